@@ -1,0 +1,69 @@
+"""A server process that cannot outlive the process that started it."""
+
+import subprocess
+from pathlib import Path
+
+from tests.services.tools import wait_for
+
+# The pipe closes however its owner dies, even by SIGKILL, and that ends the `read`.
+GUARD = 'read _; kill -s KILL -- "-$0"'
+
+
+class Process:
+    """Runs `command` in a process group of its own, with its output appended to `log`."""
+
+    def __init__(self, command, log, **options):
+        self.log = Path(log)
+        with self.log.open("ab") as output:
+            self.child = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                **options,
+            )
+        self.pid = self.child.pid
+        self._guard = subprocess.Popen(
+            ["sh", "-c", GUARD, str(self.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def wait_for(self, condition, timeout=90, what="the server to start"):
+        """As `wait_for`, but fails at once, with the end of the log, if the process exits."""
+
+        def alive_and_met():
+            exited = self.child.poll() is not None
+            result = condition()
+            if exited and not result:
+                raise RuntimeError(
+                    f"Exit status {self.child.returncode} while waiting for {what}:\n{self.output()[-4000:]}"
+                )
+            return result
+
+        return wait_for(alive_and_met, timeout, what)
+
+    def stop(self, timeout=60):
+        """Sends SIGTERM, and kills what is left after `timeout` seconds."""
+        self.child.terminate()
+        try:
+            self.child.wait(timeout)
+        finally:
+            self.kill()
+
+    def kill(self):
+        self._guard.stdin.close()
+        self._guard.wait()
+        self.child.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
