@@ -39,13 +39,11 @@ class Process:
         """As `wait_for`, but fails at once, with the end of the log, if the process exits."""
 
         def alive_and_met():
-            exited = self.child.poll() is not None
-            result = condition()
-            if exited and not result:
+            if self.child.poll() is not None:
                 raise RuntimeError(
                     f"Exit status {self.child.returncode} while waiting for {what}:\n{self.output()[-4000:]}"
                 )
-            return result
+            return condition()
 
         return wait_for(alive_and_met, timeout, what)
 

@@ -43,7 +43,7 @@ def run(*command, **options):
 
 
 def cached(name, build, inputs=""):
-    """The cache's directory for `name` and `inputs`, which `build(directory)` fills once for all processes."""
+    """The cache's directory for `name` and `inputs`, which `build(directory)` fills only once."""
     CACHE.mkdir(parents=True, exist_ok=True)
     directory = CACHE / f"{name}-{hashlib.sha256(inputs.encode()).hexdigest()[:8]}"
     complete = directory / ".complete"
@@ -115,6 +115,11 @@ def _unpack(package, directory):
     run(*apt, "download", package, cwd=downloads)
     run("dpkg", "-x", *downloads.glob("*.deb"), directory)
     shutil.rmtree(downloads)
+    if package == "prometheus-alertmanager":
+        # Debian compiles in the place of the default templates. Make it relative, at the same length.
+        program = directory / "usr" / "bin" / package
+        place = b"share/prometheus/alertmanager"
+        program.write_bytes(program.read_bytes().replace(b"/usr/" + place, b"usr//" + place))
 
 
 def free_port():

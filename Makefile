@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+
+.PHONY: demo test kafka
+
+demo: .venv/.installed
+	$(BIN)/recallwatch demo
+
+test: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+kafka: .venv/.installed
+	$(BIN)/python -m tests.services.kafka --port $(PORT)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable . --requirements pyproject.toml --all-extras --group dev
+	@touch $@
