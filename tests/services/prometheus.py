@@ -51,7 +51,7 @@ class Server:
             return True
 
     def get(self, path, **parameters):
-        """The JSON answer of an API path. A refusal, such as a wrong query, fails the test with its reason."""
+        """The JSON answer of an API path. A refusal, as of a wrong query, fails with its reason."""
         url = f"{self.url}{path}?{urllib.parse.urlencode(parameters, doseq=True)}"
         try:
             with urllib.request.urlopen(url, timeout=30) as response:
