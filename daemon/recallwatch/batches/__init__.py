@@ -1,0 +1,1 @@
+"""The column types that the stages hand to each other."""

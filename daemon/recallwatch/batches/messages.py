@@ -1,0 +1,37 @@
+"""What a topic delivers, before it is decoded."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from recallwatch.batches.arrays import Ints
+
+Headers: TypeAlias = list[tuple[str, bytes | None]]
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Committed records of one topic, in offset order within each partition."""
+
+    topic: str
+    partition: Ints
+    offset: Ints
+    timestamp: Ints
+    values: list[bytes | None]  # None is a tombstone
+    # Keys and headers cost time, so they are filled in only for a reader that asks for them.
+    keys: list[bytes | None] | None = None
+    headers: list[Headers] | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Ints) -> "Messages":
+        wanted = rows.tolist()
+        return Messages(
+            self.topic,
+            self.partition[rows],
+            self.offset[rows],
+            self.timestamp[rows],
+            [self.values[row] for row in wanted],
+            None if self.keys is None else [self.keys[row] for row in wanted],
+            None if self.headers is None else [self.headers[row] for row in wanted],
+        )

@@ -1,0 +1,1 @@
+"""Additive tables of outcomes by prediction time. No I/O and no clock."""

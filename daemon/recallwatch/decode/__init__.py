@@ -1,0 +1,1 @@
+"""Messages and rows become columns of predictions and labels."""

@@ -1,0 +1,1 @@
+"""Figures as Prometheus metrics, pages and reports."""

@@ -1,0 +1,1 @@
+"""Predictions meet their labels by id, and come out as changes to the counts."""

@@ -1,0 +1,52 @@
+"""The whole configuration."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from recallwatch.settings.base import SECOND, Duration, Section
+from recallwatch.settings.http import HttpSettings
+from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.settings.monitor import Monitor
+
+ENV_PREFIX = "RECALLWATCH_"
+
+MonitorName = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,99}$")]
+
+
+class LogSettings(Section):
+    format: Literal["text", "json"] = "text"
+    level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        extra="forbid",
+        frozen=True,
+        env_prefix=ENV_PREFIX,
+        env_nested_delimiter="__",
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    kafka: KafkaSettings = KafkaSettings()
+    state_dir: Path = Path("state")
+    checkpoint_interval: Duration = Field(default=10 * SECOND, validate_default=False)
+    """How much is read again after a crash. It changes no count."""
+    http: HttpSettings = HttpSettings()
+    log: LogSettings = LogSettings()
+    monitors: dict[MonitorName, Monitor] = Field(min_length=1)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
