@@ -1,34 +1,150 @@
 """How the messages of a topic, or the rows of a file, map to predictions and labels."""
 
-from pydantic import Field
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from recallwatch.settings.base import Section
+from recallwatch.settings.expressions import ExpressionText, valid_expression
+
+Scalar: TypeAlias = bool | int | float | str | None
+Format: TypeAlias = Literal["json", "text", "avro", "protobuf", "json_schema"]
+
+
+def _as_expression(given: object) -> object:
+    if isinstance(given, dict) and given.keys() == {"constant"}:
+        given = given["constant"]
+    elif not isinstance(given, bool | int | float):
+        return given
+    return "`" + json.dumps(given, default=str).replace("`", r"\`") + "`"
+
+
+def _keys_as_text(given: object) -> object:
+    """YAML reads the unquoted keys `yes`, `1` and `null` as a boolean, a number and nothing."""
+    if not isinstance(given, dict):
+        return given
+    return {
+        json.dumps(key) if key is None or isinstance(key, bool) else str(key): value
+        for key, value in given.items()
+    }
+
+
+def _expression_or_table(given: object) -> object:
+    """Checked here, so that a fault is reported once and not for each member of the union."""
+    for text in given if isinstance(given, dict | list) else [given]:
+        if isinstance(text, str):
+            valid_expression(text)
+    return given
+
+
+Source = Annotated[
+    ExpressionText,
+    BeforeValidator(
+        _as_expression,
+        json_schema_input_type=str | bool | float | dict[Literal["constant"], Scalar | list[str]],
+    ),
+]
+Condition = Annotated[str | dict[str, Scalar | list[Scalar]], BeforeValidator(_expression_or_table)]
+Factor = Annotated[float, Field(gt=0)]
 
 
 class EventFields(Section):
-    id: str = "id"
-    time: str = "time"
-    sample_rate: str = "sample_rate"
+    """Each is a path, a JMESPath expression or `{constant: VALUE}`. With null, the field is not read."""
+
+    id: Annotated[str | Annotated[list[str], Field(min_length=1)], BeforeValidator(_expression_or_table)] = (
+        "id"
+    )
+    """What joins a label to its prediction. A list makes one id of several fields."""
+    time: Source | None = "time"
+    """ISO 8601, or an epoch number. Without it, the Kafka timestamp serves."""
+    arrived: Source | None = "arrived"
+    """When the event became known, if that is not its Kafka timestamp."""
+    sample_rate: Source | None = "sample_rate"
+    """The chance that the item had of being picked for labelling."""
 
 
 class PredictionFields(EventFields):
-    model: str = "model"
-    prediction: str = "prediction"
-    score: str = "score"
-    amount: str = "amount"
+    """Any further key gives the path of the segment of that name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Source] = Field(init=False)
+
+    model: Source | None = "model"
+    prediction: Source | None = "prediction"
+    score: Source | None = "score"
+    amount: Source | None = "amount"
+    currency: Source | None = "currency"
+    """Read only where `amount_scale` is given by currency."""
+
+    def segment_paths(self, segments: list[str]) -> dict[str, str]:
+        """Where each segment is read. A further key that names none of them is an error."""
+        named = dict(self)
+        for key in self.__pydantic_extra__.keys() - set(segments):
+            nearest = get_close_matches(key, [*type(self).model_fields, *segments], 1)
+            advice = f"did you mean {nearest[0]!r}?" if nearest else "list it under `segments`, or remove it"
+            raise ValueError(f"predictions.fields.{key} is neither a field nor a segment; {advice}")
+        return {
+            name: path if isinstance(path := named.get(name), str) else valid_expression(name)
+            for name in segments
+        }
 
 
 class LabelFields(EventFields):
-    label: str = "label"
+    label: Source = "label"
+
+
+class Registry(Section):
+    """A schema registry with Confluent's API."""
+
+    url: str = Field(pattern=r"^https?://[^@?#\s]+$")
+    """With no user name or password in it."""
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    token: SecretStr | None = None
+    """A bearer token."""
+    token_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
 
 
 class Stream(Section):
     topic: str | None = None
-    values: dict[str, object] = Field(default_factory=dict)
+    format: Format = "json"
+    key_format: Format | None = None
+    """By default `$key` is text, and a path such as `$key.id` reads the key in the value's format."""
+    registry: Registry | None = None
+    """For Avro and Protobuf."""
+    each: ExpressionText | None = None
+    """The list of events in a message. Paths then start at one of them, and `$message` is the whole."""
+    filter: Condition | None = None
+    """The events to read: an expression, or the value (or list of values) that each path must have."""
+    values: Annotated[dict[str, Scalar], BeforeValidator(_keys_as_text)] = Field(default_factory=dict)
+    """What each value of the prediction or label means. `"*"` stands for any other."""
+
+    @field_validator("registry", mode="before")
+    @classmethod
+    def _url_alone(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_registry_for_its_format(self) -> Self:
+        needed = {self.format, self.key_format} & {"avro", "protobuf"}
+        if needed and not self.registry:
+            raise ValueError(f"{needed.pop()} needs registry.url")
+        if self.registry and not needed and self.format != "json_schema":
+            raise ValueError("registry needs format: avro, protobuf or json_schema")
+        return self
 
 
 class PredictionStream(Stream):
     fields: PredictionFields = PredictionFields()
+    amount_scale: Factor | dict[str, Factor] = 1
+    """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 
 
 class LabelSource(Stream):
@@ -37,3 +153,31 @@ class LabelSource(Stream):
     fields: LabelFields = LabelFields()
     positives_only: bool = False
     """It carries reports of positives, so it is no sample and is never scaled up."""
+    withdraw: Condition | None = None
+    """The events that take back this source's earlier labels, such as a deleted row."""
+    tombstones: Literal["reject", "ignore", "withdraw"] = "reject"
+    """What a message with no value is. To withdraw, the id must come from the key or a header."""
+    heartbeat: Condition | None = Field(
+        default_factory=lambda: dict[str, Scalar | list[Scalar]](heartbeat=True)
+    )
+    """The messages that only say that the feed is alive."""
+
+    @model_validator(mode="after")
+    def _tombstones_have_ids(self) -> Self:
+        if self.tombstones == "withdraw" and not any(v in str(self.fields.id) for v in ("$key", "$headers")):
+            raise ValueError("tombstones: withdraw needs fields.id to read $key, as a tombstone has no value")
+        return self
+
+
+def meaning(stream: PredictionStream | LabelSource) -> dict[str, object]:
+    """The settings whose change alters what stored events mean, by dotted name, defaults left out."""
+    given = stream.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        include={"topic", "each", "filter", "values", "amount_scale", "withdraw", "fields"},
+    )
+    fields = given.pop("fields", {})
+    if isinstance(stream, LabelSource) and stream.tombstones == "withdraw":
+        given["tombstones"] = stream.tombstones
+    deciding = ("id", "time", "model", "prediction", "score", "label")
+    return {**given, **{f"fields.{name}": fields[name] for name in deciding if name in fields}}

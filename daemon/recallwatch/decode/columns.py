@@ -1,0 +1,159 @@
+"""One field's values for a whole batch, and the steps into them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from recallwatch.batches.arrays import Ints
+from recallwatch.decode import arrow
+from recallwatch.decode.scalars import MISSING
+from recallwatch.settings.expressions import Steps
+
+Values: TypeAlias = list[Any] | arrow.Array
+T = TypeVar("T", bound=np.generic)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row `i` is `values[codes[i]]`, or `values[i]` without codes. A shared value is converted once."""
+
+    values: Values
+    codes: Ints | None = None
+
+    @classmethod
+    def constant(cls, value: object, length: int) -> "Column":
+        return cls([value], np.zeros(length, np.int32))
+
+    def __len__(self) -> int:
+        return len(self.values if self.codes is None else self.codes)
+
+    @property
+    def is_missing(self) -> bool:
+        values = self.values
+        return isinstance(values, list) and len(values) == 1 and values[0] is MISSING
+
+    def converted(self, convert: Callable[[Values], NDArray[T]]) -> NDArray[T]:
+        result = convert(self.values)
+        return result if self.codes is None else result.take(self.codes)
+
+    def mapped(self, convert: Callable[[Any], object], dtype: type[T]) -> NDArray[T]:
+        """For a field with few different values: `convert` is called once for each."""
+        codes, values = self.distinct()
+        return np.array([convert(value) for value in values], dtype).take(codes)
+
+    def distinct(self) -> tuple[Ints, list[Any]]:
+        codes, values = _distinct(self.values)
+        return (codes if self.codes is None else codes.take(self.codes)), values
+
+    def objects(self) -> list[Any]:
+        values = as_objects(self.values)
+        return values if self.codes is None else list(map(values.__getitem__, self.codes.tolist()))
+
+    def take(self, rows: Ints) -> "Column":
+        if self.codes is not None:
+            return Column(self.values, self.codes[rows])
+        if isinstance(self.values, list):
+            return Column(list(map(self.values.__getitem__, rows.tolist())))
+        return Column(arrow.take(self.values, rows))
+
+    def shared(self, rows: Ints) -> "Column":
+        """Like `take`, for rows that repeat."""
+        return Column(self.values, rows if self.codes is None else self.codes[rows])
+
+    def at(self, steps: Steps) -> "Column":
+        values = self.values
+        while steps:
+            if not isinstance(values, list) and pa.types.is_struct(values.type):
+                values, steps = _struct_field(values, steps)
+            else:
+                values, steps = _step(as_objects(values), steps[0]), steps[1:]
+            if isinstance(values, list) and _all_missing(values):
+                return Column.constant(MISSING, len(self))
+        return Column(values, self.codes)
+
+
+def as_objects(values: Values) -> list[Any]:
+    """A table has no way to leave a field out but a null or an empty cell."""
+    if isinstance(values, list):
+        return values
+    objects = arrow.as_list(values)
+    if values.null_count or (arrow.is_text(values) and not all(objects)):
+        return [MISSING if value is None or value == "" else value for value in objects]
+    return objects
+
+
+def attribute_for(field: str) -> str:
+    """The name under which a parsed struct holds a field, which may be any text."""
+    return "f" + field.encode(errors="surrogatepass").hex()
+
+
+@cache
+def _attribute_reader(attribute: str) -> Callable[[list[Any]], list[Any]]:
+    # The interpreter specialises a spelt-out attribute; `attrgetter` takes over twice as long.
+    reader: Callable[[list[Any]], list[Any]] = eval(f"lambda rows: [row.{attribute} for row in rows]")
+    return reader
+
+
+def _all_missing(values: list[Any]) -> bool:
+    return not values or (values[0] is MISSING and values.count(MISSING) == len(values))
+
+
+def _step(values: list[Any], step: str | int) -> list[Any]:
+    if isinstance(step, int):
+        return [v[step] if type(v) is list and -len(v) <= step < len(v) else MISSING for v in values]
+    attribute = attribute_for(step)
+    if values and isinstance(values[0], Struct):
+        try:
+            return _attribute_reader(attribute)(values)
+        except AttributeError:
+            pass
+    return [v.get(step, MISSING) if type(v) is dict else getattr(v, attribute, MISSING) for v in values]
+
+
+def _struct_field(struct: arrow.Array, steps: Steps) -> tuple[Values, Steps]:
+    """A flattened table calls its column `payment.id`."""
+    for taken in range(len(steps), 0, -1):
+        if found := struct.type.get_all_field_indices(".".join(map(str, steps[:taken]))):
+            return arrow.simplified(pc.struct_field(struct, found[:1])), steps[taken:]
+    return [], ()
+
+
+def _distinct(values: Values) -> tuple[Ints, list[Any]]:
+    if not isinstance(values, list):
+        if values.type.num_fields or isinstance(values.type, pa.BaseExtensionType | type(None)):
+            return _distinct(as_objects(values))
+        if values.null_count == len(values):
+            return np.zeros(len(values), np.int32), [MISSING]
+        encoded = values.dictionary_encode(null_encoding="encode")
+        return arrow.as_numpy(encoded.indices, np.int32), as_objects(encoded.dictionary)
+    if values and type(values[0]) is str and values[0] == values[-1] == values[len(values) // 2]:
+        if values.count(values[0]) == len(values):
+            return np.zeros(len(values), np.int32), values[:1]
+    try:
+        codes, found = _numbered(values)
+        # Python takes True, 1 and 1.0 for one key.
+        numeric = any(isinstance(value, int | float) for value in found)
+        if not numeric or len({bool, int, float}.intersection(map(type, values))) == 1:
+            return codes, found
+    except TypeError:
+        pass
+    keys = [v if type(v) is str else (type(v), v) if isinstance(v, int | float) else id(v) for v in values]
+    return _numbered(keys)[0], list(dict(zip(keys, values, strict=True)).values())
+
+
+class _Numbering(dict[object, int]):
+    def __missing__(self, key: object) -> int:
+        code = self[key] = len(self)
+        return code
+
+
+def _numbered(keys: list[Any]) -> tuple[Ints, list[Any]]:
+    numbering = _Numbering()
+    return np.fromiter(map(numbering.__getitem__, keys), np.int32, len(keys)), list(numbering)

@@ -1,0 +1,145 @@
+"""Messages and tables into predictions and labels.
+
+Bad data never raises, and an event's result never depends on its neighbours in the batch.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Generic
+
+import numpy as np
+import pyarrow as pa
+
+from recallwatch.batches.events import NO_TIME, Decoded, E, Labels, Predictions
+from recallwatch.batches.messages import Messages
+from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions import Condition, Expression
+from recallwatch.decode.fates import REJECTION_REASONS, Fates
+from recallwatch.decode.fields import FieldReader
+from recallwatch.decode.formats import TOMBSTONE
+from recallwatch.decode.frames import EVENT, Frame, split_root
+from recallwatch.decode.labels import LabelReader
+from recallwatch.decode.parser import Parser
+from recallwatch.decode.predictions import PredictionReader
+from recallwatch.decode.scalars import MISSING
+from recallwatch.errors import UsageError
+from recallwatch.settings.monitor import Monitor
+from recallwatch.settings.streams import LabelSource, PredictionStream
+
+__all__ = ["REJECTION_REASONS", "Decoder", "label_decoder", "prediction_decoder"]
+
+MOST_EVENTS_IN_MESSAGE = 100_000
+
+
+class Decoder(Generic[E]):
+    def __init__(self, stream: PredictionStream | LabelSource, fields: FieldReader[E]) -> None:
+        self.fields: FieldReader[E] = fields
+        self.paths = fields.paths
+        labels = stream if isinstance(stream, LabelSource) else None
+        self._tombstones = labels.tombstones if labels else "reject"
+        self._heartbeat = Condition(labels.heartbeat) if labels and labels.heartbeat else None
+        self._each = Expression(stream.each) if stream.each else None
+        self._filter = Condition(stream.filter) if stream.filter else None
+        of_event = fields.inputs + (self._filter.inputs if self._filter else [])
+        if self._each:
+            of_event = [path for path in of_event if split_root(path)[0] != EVENT]
+        of_message = [path for step in (self._heartbeat, self._each) if step for path in step.inputs]
+        self.inputs = of_event + of_message  # the paths that are read in a whole message or row
+        self._parser = Parser(stream, self.inputs)
+        self.wants_keys = self._parser.wants_keys
+        self.wants_headers = self._parser.wants_headers
+
+    def decode(self, messages: Messages, now: int) -> Decoded[E]:
+        """Raises RegistryUnavailable if a schema cannot be had; the same batch can then be tried again."""
+        fates = self._parsed(messages)
+        return self._read(fates, self._select(fates, now), now, from_table=False)
+
+    def decode_table(self, table: pa.Table, now: int) -> Decoded[E]:
+        length = table.num_rows
+        nothing = Column.constant(MISSING, length)
+        columns = [column.combine_chunks() for column in table.columns]
+        rows = Column(pa.StructArray.from_arrays(columns, names=table.column_names)) if columns else nothing
+        roots = {EVENT: rows, "$key": nothing, "$headers": nothing}
+        fates = Fates(Frame(roots, np.arange(length), np.full(length, NO_TIME), np.zeros(length, bool)))
+        return self._read(fates, self._select(fates, now), now, from_table=True)
+
+    def selected(self, messages: Messages, now: int) -> Frame:
+        """The events whose fields `decode` reads."""
+        fates = self._parsed(messages)
+        self._select(fates, now)
+        return fates.frame
+
+    def _parsed(self, messages: Messages) -> Fates:
+        frame, faults = self._parser.parse(messages)
+        fates = Fates(frame)
+        if self._tombstones == "ignore":
+            fates.filter_out(frame.tombstone)
+        if self._tombstones == "withdraw":
+            faults = {row: fault for row, fault in faults.items() if fault is not TOMBSTONE}
+        if faults and self._filter and all(path[:1] == ("$headers",) for path in self._filter.inputs):
+            # Messages of another kind may well be in another format.
+            holds, undecided = self._filter.read(frame)
+            fates.filter_out(~holds & ~undecided & ~frame.tombstone)
+        fates.reject_rows(faults)
+        fates.drop_decided()
+        return fates
+
+    def _select(self, fates: Fates, now: int) -> int | None:
+        """Leaves the events to be read, and gives the time of the newest heartbeat."""
+        heartbeat = None
+        if self._heartbeat and (beats := self._heartbeat.read(fates.frame)[0]).any():
+            newest = int(fates.frame.timestamp[beats].max())
+            heartbeat = min(newest, now) if newest > NO_TIME else None
+            fates.filter_out(beats)
+            fates.drop_decided()
+        listless = self._explode(fates, self._each) if self._each else None
+        if self._filter:
+            holds, undecided = self._filter.read(fates.frame)
+            has_value = ~fates.frame.tombstone
+            fates.reject(undecided & has_value, "bad_filter", "`filter` could not be worked out")
+            fates.filter_out(~holds & has_value)
+        if listless is not None:
+            fates.reject(listless & ~fates.frame.tombstone, "malformed", "`each` finds no list")
+        fates.drop_decided()
+        return heartbeat
+
+    @staticmethod
+    def _explode(fates: Fates, each: Expression) -> Any:
+        """A message with no list stays as one empty event, for the filter to see. Says which those are."""
+        found = each.read(fates.frame).objects()
+        listless = np.array([type(events) is not list for events in found], bool)
+        lists = [events if type(events) is list else [MISSING] for events in found]
+        counts = np.fromiter(map(len, lists), np.int64, len(lists))
+        fates.filter_out(counts == 0)
+        detail = f"the message holds over {MOST_EVENTS_IN_MESSAGE:,} events"
+        fates.reject(counts > MOST_EVENTS_IN_MESSAGE, "too_large", detail)
+        counts[~fates.kept] = 0
+        events = list(chain.from_iterable(one for one in lists if len(one) <= MOST_EVENTS_IN_MESSAGE))
+        fates.continue_with(fates.frame.exploded(events, counts))
+        return np.repeat(listless, counts)
+
+    def _read(self, fates: Fates, heartbeat: int | None, now: int, *, from_table: bool) -> Decoded[E]:
+        events = self.fields.read(fates, now, from_table=from_table)
+        if not fates.kept.all():
+            events = events.take(np.flatnonzero(fates.kept))
+        return Decoded(events, sorted(fates.rejections, key=attrgetter("row")), fates.filtered, heartbeat)
+
+
+def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:
+    with _settings_of("predictions"):
+        return Decoder(monitor.predictions, PredictionReader(monitor))
+
+
+def label_decoder(monitor: Monitor, source: LabelSource) -> Decoder[Labels]:
+    with _settings_of(source.name or source.topic or "labels"):
+        return Decoder(source, LabelReader(monitor, source))
+
+
+@contextmanager
+def _settings_of(stream: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"the mapping of {stream} is wrong: {error}") from None

@@ -1,0 +1,68 @@
+"""Why events are not read."""
+
+import numpy as np
+
+from recallwatch.batches.arrays import Bools
+from recallwatch.batches.events import Rejection
+from recallwatch.decode.frames import Frame
+
+REJECTION_REASONS = (
+    "malformed",
+    "tombstone",
+    "too_large",
+    "unknown_schema",
+    "bad_filter",
+    "missing_id",
+    "bad_time",
+    "future_time",
+    "bad_model",
+    "missing_prediction",
+    "missing_label",
+    "unknown_class",
+    "bad_score",
+    "no_threshold",
+    "bad_amount",
+    "bad_sample_rate",
+)
+
+
+class UnreadableError(Exception):
+    """One message or event cannot be read. The detail quotes nothing from it."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        self.reason = reason
+        self.detail = detail
+
+
+class Fates:
+    """The events of a batch that are still to be read. Each gets one fate: the first that applies."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.kept = np.ones(len(frame), bool)
+        self.rejections: list[Rejection] = []
+        self.filtered = 0
+
+    def reject(self, where: Bools, reason: str, detail: str) -> None:
+        if where.any():
+            rows = np.flatnonzero(where & self.kept)
+            self.kept[rows] = False
+            self.rejections += [Rejection(row, reason, detail) for row in self.frame.origin[rows].tolist()]
+
+    def reject_rows(self, faults: dict[int, UnreadableError]) -> None:
+        for row, fault in faults.items():
+            if self.kept[row]:
+                self.kept[row] = False
+                self.rejections.append(Rejection(int(self.frame.origin[row]), fault.reason, fault.detail))
+
+    def filter_out(self, where: Bools) -> None:
+        self.filtered += int(np.count_nonzero(where & self.kept))
+        self.kept &= ~where
+
+    def continue_with(self, frame: Frame) -> None:
+        self.frame = frame
+        self.kept = np.ones(len(frame), bool)
+
+    def drop_decided(self) -> None:
+        """So that events of another shape do not put the rest on the converters' slow paths."""
+        self.continue_with(self.frame.where(self.kept))

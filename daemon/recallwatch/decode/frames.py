@@ -1,0 +1,52 @@
+"""A batch of parsed events, and where each came from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recallwatch.batches.arrays import Bools, Ints
+from recallwatch.decode.columns import Column
+from recallwatch.settings.expressions import VARIABLES, Steps
+
+EVENT = "@"
+
+
+def split_root(path: Steps) -> tuple[str, Steps]:
+    """The variable at which a path starts, or else the event, and the steps from there."""
+    return (str(path[0]), path[1:]) if path and path[0] in VARIABLES else (EVENT, path)
+
+
+@dataclass(frozen=True)
+class Frame:
+    roots: dict[str, Column]
+    origin: Ints  # the row of the message
+    timestamp: Ints
+    tombstone: Bools
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def column(self, path: Steps) -> Column:
+        root, steps = split_root(path)
+        if root == "$timestamp":
+            return Column(self.timestamp.tolist()).at(steps)
+        if root == "$index" and root not in self.roots:
+            return Column.constant(0, len(self)).at(steps)
+        return self.roots[EVENT if root == "$message" and root not in self.roots else root].at(steps)
+
+    def where(self, kept: Bools) -> "Frame":
+        if kept.all():
+            return self
+        rows = np.flatnonzero(kept)
+        roots = {name: column.take(rows) for name, column in self.roots.items()}
+        return Frame(roots, self.origin[rows], self.timestamp[rows], self.tombstone[rows])
+
+    def exploded(self, events: list[object], counts: Ints) -> "Frame":
+        """Row `i` becomes the next `counts[i]` of the events."""
+        rows = np.repeat(np.arange(len(self)), counts)
+        roots = {name: column.shared(rows) for name, column in self.roots.items()}
+        index = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+        roots["$message"] = roots[EVENT]
+        roots["$index"] = Column(list(range(counts.max(initial=0))), index)
+        roots[EVENT] = Column(events)
+        return Frame(roots, self.origin[rows], self.timestamp[rows], self.tombstone[rows])
