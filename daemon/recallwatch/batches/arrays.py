@@ -14,7 +14,8 @@ Keys: TypeAlias = NDArray[np.uint64]
 def expand(starts: Ints, lengths: Ints) -> Ints:
     """The ranges `start .. start + length`, one after another."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
+    shifts: Ints = np.repeat(starts - (ends - lengths), lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def run_starts(ordered: NDArray[Any]) -> Bools:

@@ -1,0 +1,3 @@
+from recallwatch.cli import main
+
+main()

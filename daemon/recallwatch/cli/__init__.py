@@ -1,0 +1,26 @@
+"""The command line. Each command imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+
+import click
+
+from recallwatch import __version__
+from recallwatch.cli.run import run
+from recallwatch.errors import RecallwatchError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="recallwatch")
+def commands() -> None:
+    """Tell how good a classifier is now, from its predictions and their late labels."""
+
+
+commands.add_command(run)
+
+
+def main() -> None:
+    try:
+        commands(prog_name="recallwatch")
+    except RecallwatchError as error:
+        click.echo(f"recallwatch: {error}", err=True)
+        sys.exit(error.exit_status)

@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import click
+
+from recallwatch.cli.options import config_option
+
+
+@click.command()
+@config_option
+@click.option(
+    "--accept",
+    multiple=True,
+    metavar="KEY",
+    help="Go on with the stored state although this setting changed, such as monitors.fraud.unlabelled.",
+)
+def run(config: Path, accept: tuple[str, ...]) -> None:
+    """Run the daemon: read Kafka, keep the counts, and serve them to Prometheus."""
+    from recallwatch.app.run import run_daemon
+
+    run_daemon(config, accept)

@@ -1,0 +1,126 @@
+"""All the count tables of one monitor. This is everything that scores are worked out from."""
+
+import msgspec
+import numpy as np
+
+from recallwatch.counts.feeds import PREDICTIONS, Feed
+from recallwatch.counts.rows import Rows
+from recallwatch.counts.spans import EDGE_PRECISION, arrival_spans, prediction_spans
+from recallwatch.counts.table import Table
+from recallwatch.counts.tally import (
+    ARRIVALS,
+    CLASSES,
+    DEVELOPMENT,
+    TRAFFIC,
+    tally_arrivals,
+    tally_items,
+    tally_steps,
+)
+from recallwatch.counts.timeline import Timeline
+from recallwatch.counts.traffic import TRAFFIC_SPANS, tally_traffic
+from recallwatch.join.codebook import Codebook
+from recallwatch.join.records import Records, concatenate
+from recallwatch.join.resolve import Resolved
+from recallwatch.join.vocabulary import OTHER, Vocabulary
+from recallwatch.settings.monitor import Monitor
+
+
+class CountsState(msgspec.Struct):
+    codebook: Codebook = msgspec.field(default_factory=Codebook)
+    feeds: dict[str, Feed] = {}
+    time: int = 0  # that the buckets were last merged for; it never goes back
+    spans: list[tuple[int, int]] = []
+
+
+class Counts:
+    """See `tally` for the tables."""
+
+    def __init__(self, monitor: Monitor, state: CountsState) -> None:
+        self.monitor, self.state = monitor, state
+        self.codebook, self.feeds = state.codebook, state.feeds
+        self.tables: dict[str, Table] = {}
+        self.journal: dict[str, Table] | None = None  # if kept: the changes since it was last emptied
+        self.advance(state.time)
+
+    def configure(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.codebook.configure(monitor)
+        self.state.spans = prediction_spans(monitor)
+        for stream in (PREDICTIONS, *monitor.source_names):
+            self.feeds.setdefault(stream, Feed())
+        columns = {segment.column for segment in self.codebook.segments.values()}
+        for name in [name for name in self.tables if name.startswith("segment.")]:
+            if name.removesuffix(f".{CLASSES}") not in columns:
+                del self.tables[name]
+        self.advance(self.state.time)
+
+    def advance(self, now: int, history_from: int | None = None) -> None:
+        """Let buckets merge. With `history_from`, none since then falls into PAST."""
+        self.state.time = now = max(now, self.state.time)
+        history = [] if history_from is None else [(max(now - history_from, 1), EDGE_PRECISION)]
+        self.timeline = Timeline.at(now, self.state.spans + history)
+        self._other_timelines = {
+            ARRIVALS: Timeline.at(now, arrival_spans(self.monitor)),
+            TRAFFIC: Timeline.at(now, TRAFFIC_SPANS),
+        }
+
+    def timeline_of(self, table: str) -> Timeline:
+        return self._other_timelines.get(table, self.timeline)
+
+    def rows(self, table: str) -> Rows:
+        return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
+
+    def segment_rows(self, field: str, *, classes: bool = False) -> Rows:
+        column = self.codebook.segments[field].column
+        return self.rows(f"{column}.{CLASSES}" if classes else column)
+
+    def add(self, table: str, change: Rows) -> None:
+        for tables in (self.tables, self.journal):
+            if tables is not None and len(change):
+                tables.setdefault(table, Table()).add(change, self.timeline_of(table))
+
+    def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
+        parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]
+        items = concatenate([_signed(part.items, sign) for part, sign in parts])
+        for table, change in tally_items(items, self.timeline, self.codebook):
+            self.add(table, change)
+        steps = concatenate([Records(part.steps, sign=part.steps["sign"] * sign) for part, sign in parts])
+        self.add(DEVELOPMENT, tally_steps(steps, self.timeline))
+
+    def count_labels(self, before: Records, after: Records) -> None:
+        labels = concatenate([_signed(before, -1), _signed(after, 1)])
+        self.add(ARRIVALS, tally_arrivals(labels, self.timeline_of(ARRIVALS)))
+
+    def count_traffic(self, predictions: Records) -> None:
+        self.add(TRAFFIC, tally_traffic(predictions, self.timeline_of(TRAFFIC)))
+
+    def vocabulary_of(self, table: str, dimension: str) -> Vocabulary | None:
+        """What a dimension's codes stand for, if they are names."""
+        if dimension in ("model", "champion"):
+            return self.codebook.models
+        if dimension in ("class", "true_class"):
+            return self.codebook.classes
+        segments = {segment.column: segment.values for segment in self.codebook.segments.values()}
+        return segments.get(table.removesuffix(f".{CLASSES}")) if dimension == "value" else None
+
+    def release_names(self, forgotten_before: int) -> None:
+        """Under a full cap, move names that are only in PAST into `(other)`, to make room."""
+        before = min(forgotten_before, self.timeline.oldest)
+        book = self.codebook
+        for vocabulary in (
+            book.models,
+            book.classes,
+            *(segment.values for segment in book.segments.values()),
+        ):
+            if stale := vocabulary.release(before):
+                for table in list(self.tables):
+                    for dimension in self.rows(table).dimensions:
+                        if self.vocabulary_of(table, dimension) is vocabulary:
+                            rows = self.rows(table)
+                            rows = rows.where(np.isin(rows[dimension], stale))
+                            self.add(table, rows.negated())
+                            self.add(table, rows.replace(**{dimension: np.full(len(rows), OTHER)}))
+
+
+def _signed(records: Records, sign: int) -> Records:
+    return Records(records, sign=np.full(records.size, sign))

@@ -1,0 +1,39 @@
+"""What became of each stream's events."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+PREDICTIONS = "predictions"  # the prediction stream's name, beside those of the label sources
+
+Fate: TypeAlias = Literal["accepted", "duplicate", "expired", "filtered", "rejected"]
+FATES: tuple[Fate, ...] = ("accepted", "duplicate", "expired", "filtered", "rejected")
+CROWDED_ID = "crowded_id"  # the one reason for rejection that the join gives
+
+
+class Feed(msgspec.Struct):
+    fates: dict[Fate, int] = msgspec.field(default_factory=lambda: dict.fromkeys(FATES, 0))
+    rejected: dict[str, int] = {}  # by reason
+    skipped: dict[str, int] = {}  # offsets that could never be read, by reason
+    # Of the accepted events:
+    first_time: int | None = None
+    last_time: int | None = None
+    first_arrival: int | None = None
+    last_arrival: int | None = None
+    last_heartbeat: int | None = None
+
+    def reject(self, reason: str, count: int = 1) -> None:
+        if count:
+            self.fates["rejected"] += count
+            self.rejected[reason] = self.rejected.get(reason, 0) + count
+
+    def absorb(self, other: "Feed") -> None:
+        """Add another part of the same stream."""
+        for fate, count in other.fates.items():
+            self.fates[fate] += count
+        for mine, theirs in ((self.rejected, other.rejected), (self.skipped, other.skipped)):
+            for reason, count in theirs.items():
+                mine[reason] = mine.get(reason, 0) + count
+        for name in ("first_time", "last_time", "first_arrival", "last_arrival", "last_heartbeat"):
+            known = [time for feed in (self, other) if (time := getattr(feed, name)) is not None]
+            setattr(self, name, (min if name.startswith("first") else max)(known, default=None))

@@ -1,0 +1,22 @@
+"""The table of predictions alone, finer in time than the others, for signals that need no label."""
+
+import numpy as np
+
+from recallwatch.counts.rows import Rows, total
+from recallwatch.counts.timeline import Timeline
+from recallwatch.join.records import Records
+from recallwatch.join.score_grid import score_bins
+from recallwatch.settings.base import DAY, HOUR, MINUTE
+
+TRAFFIC_SPANS = [(20 * MINUTE, 20), (3 * HOUR, 24), (15 * DAY, 15 * 16)]
+SCORE_BINS_IN_A_BAND = 32
+
+
+def tally_traffic(predictions: Records, timeline: Timeline) -> Rows:
+    """Band 0 is for predictions with no score."""
+    dimensions = {
+        "time": timeline.starts(predictions["time"]),
+        **{name: predictions[name] for name in ("model", "shadow", "flagged")},
+        "band": -(-score_bins(predictions["score"]) // SCORE_BINS_IN_A_BAND),
+    }
+    return total(dimensions, {"count": np.ones(predictions.size)})

@@ -1,0 +1,1 @@
+"""One monitor's join, counts and scores, working together. Every command runs this."""

@@ -1,0 +1,155 @@
+"""Decoded events in, counts out."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from recallwatch.batches.arrays import Ints
+from recallwatch.batches.events import NO_TIME, Decoded, Labels, Predictions
+from recallwatch.counts.counts import Counts, CountsState
+from recallwatch.counts.feeds import CROWDED_ID, Feed
+from recallwatch.counts.rows import Rows
+from recallwatch.counts.spans import prediction_spans
+from recallwatch.join.joiner import Change, Joiner, JoinState
+from recallwatch.settings.monitor import Monitor
+
+_ROWS_FOR_A_MERGE_STEP = 20_000
+_BURSTS_IN_A_HORIZON = 360
+
+
+class EngineState(msgspec.Struct):
+    join: JoinState = msgspec.field(default_factory=JoinState)
+    counts: CountsState = msgspec.field(default_factory=CountsState)
+
+
+class Engine:
+    """One monitor, or one shard of it. It reads no clock: call `advance` as time passes."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        folder: Path,
+        state: EngineState | None = None,
+        tables: list[tuple[str, Rows]] | None = None,
+        *,
+        whole_history: bool = False,
+    ) -> None:
+        """`whole_history` is for files: the clock follows the events, and no time is too old to chart."""
+        state = state or EngineState()
+        self.counts = Counts(monitor, state.counts)
+        for table, rows in tables or ():
+            self.counts.add(table, rows)
+        self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
+        self._whole_history = whole_history
+        self._history_from: int | None = None
+        self.configure(monitor)
+
+    @property
+    def monitor(self) -> Monitor:
+        return self.counts.monitor
+
+    @property
+    def now(self) -> int:
+        return self.counts.state.time
+
+    def configure(self, monitor: Monitor) -> None:
+        """Take new settings. What is remembered is counted again if its buckets or its truth may differ."""
+        book = self.counts.codebook
+        ranked = [book.sources[code] for code in book.ranking]
+        recount = len(self.joiner.predictions) and (
+            prediction_spans(monitor) != self.counts.state.spans
+            or [name for name in monitor.source_names if name in book.sources] != ranked
+        )
+        if recount:
+            for records in self.joiner.everything():
+                self.counts.count_items(self.joiner.resolve(*records), None)
+            for table in self.counts.tables:  # cancel out under the old buckets
+                self.counts.rows(table)
+        self.counts.configure(monitor)
+        if recount:
+            for records in self.joiner.everything():
+                self.counts.count_items(None, self.joiner.resolve(*records))
+
+    def advance(self, now: int, read_up_to: int | None = None) -> None:
+        """Nothing is forgotten without `read_up_to`: the time up to which all streams have been read."""
+        self.counts.advance(now, self._history_from)
+        if read_up_to is not None:
+            self.joiner.forget(min(read_up_to, self.now), self.monitor.grace_period)
+            self.counts.release_names(self.joiner.frontier.time - (self.monitor.horizon or 0))
+
+    def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> None:
+        """`stream` is PREDICTIONS or the name of a label source."""
+        feed = self.counts.feeds[stream]
+        feed.absorb(unjoined_fates(decoded))
+        events = decoded.events
+        if not len(events):
+            return
+        if self._whole_history:
+            self._follow(events.time, events.arrival)
+        if isinstance(events, Predictions):
+            change = self.joiner.add_predictions(
+                self.counts.codebook.encode_predictions(events, self.monitor)
+            )
+            self.counts.count_traffic(change.accepted)
+        else:
+            labels = self._without_opening_burst(events, feed)
+            change = self.joiner.add_labels(self.counts.codebook.encode_labels(labels, stream, self.monitor))
+        if change.accepted.size:
+            self.counts.count_items(change.before, change.after)
+            self.counts.count_labels(change.before.labels, change.after.labels)
+            self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
+        feed.absorb(_joined_fates(change, events.arrival))
+        # Merging keeps step with reading, so that neither stalls the other.
+        for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
+            if not self.merge_step():
+                break
+
+    def merge_step(self) -> bool:
+        return any(store.merge_step() for store in self.joiner.stores)
+
+    def prepare(self) -> EngineState:
+        """Make the store durable. Call `committed` once the result is saved together with the tables."""
+        return EngineState(self.joiner.prepare(), self.counts.state)
+
+    def committed(self) -> None:
+        for store in self.joiner.stores:
+            store.committed()
+
+    def close(self) -> None:
+        for store in self.joiner.stores:
+            store.close()
+
+    def _follow(self, times: Ints, arrivals: Ints) -> None:
+        if len(known := times[times != NO_TIME]):
+            self._history_from = min(int(known.min()), self._history_from or 1 << 62)
+            self.advance(int(max(known.max(), arrivals.max())))
+
+    def _without_opening_burst(self, labels: Labels, feed: Feed) -> Labels:
+        """Old labels at the very start of a topic are history: their arrival says nothing of their delay."""
+        if not self.monitor.horizon:
+            return labels
+        opened = min(int(labels.arrival.min()), feed.first_arrival or 1 << 62)
+        burst = labels.arrival <= opened + self.monitor.horizon // _BURSTS_IN_A_HORIZON
+        return replace(labels, arrival=np.where(burst, labels.time, labels.arrival))
+
+
+def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels]) -> Feed:
+    """Of the messages that gave no event."""
+    feed = Feed(last_heartbeat=decoded.heartbeat)
+    feed.fates["filtered"] = decoded.filtered
+    for reason, count in Counter(rejection.reason for rejection in decoded.rejections).items():
+        feed.reject(reason, count)
+    return feed
+
+
+def _joined_fates(change: Change, arrivals: Ints) -> Feed:
+    feed = Feed()
+    feed.fates |= {"accepted": change.accepted.size, "duplicate": change.duplicate, "expired": change.expired}
+    feed.reject(CROWDED_ID, change.crowded)
+    if len(times := change.accepted["time"][change.accepted["time"] != NO_TIME]):
+        feed.first_time, feed.last_time = int(times.min()), int(times.max())
+        feed.first_arrival, feed.last_arrival = int(arrivals.min()), int(arrivals.max())
+    return feed

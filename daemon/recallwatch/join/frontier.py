@@ -1,0 +1,26 @@
+"""The newest time that has been forgotten, and when it may move."""
+
+import msgspec
+
+from recallwatch.batches.events import NO_TIME
+
+_MARKS_IN_A_GRACE = 16
+
+
+class Frontier(msgspec.Struct):
+    time: int = NO_TIME  # predictions from before it are forgotten, and labels from a horizon earlier
+    marks: list[tuple[int, int]] = []  # (read no later than, the oldest time that was read)
+
+    def note(self, oldest: int, now: int, grace: int) -> None:
+        if self.marks and now <= self.marks[-1][0]:
+            self.marks[-1] = self.marks[-1][0], min(self.marks[-1][1], oldest)
+        else:
+            self.marks.append((now + grace // _MARKS_IN_A_GRACE, oldest))
+
+    def advance(self, read_up_to: int, horizon: int, grace: int, oldest_kept: int | None) -> None:
+        """`read_up_to` is the time up to which every partition of every stream has been read."""
+        self.marks = [mark for mark in self.marks if mark[0] + grace > read_up_to]
+        # The grace past the horizon is for labels that reach the topic later than their own date.
+        time = min([read_up_to - horizon - grace, *(oldest for _, oldest in self.marks)])
+        if oldest_kept is not None and oldest_kept < time:  # until then, older history is still welcome
+            self.time = max(self.time, time)

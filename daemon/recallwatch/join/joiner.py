@@ -1,0 +1,135 @@
+"""Takes in predictions and labels, and says how the counts change.
+
+For the ids that a batch touches, the change is what their records mean now less what they meant
+before. So a first label, a correction, a withdrawal and a prediction that comes late are one case.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from recallwatch.batches.arrays import Bools, Ints, Keys, run_starts
+from recallwatch.join.codebook import Codebook
+from recallwatch.join.frontier import Frontier
+from recallwatch.join.key_filter import Probe
+from recallwatch.join.records import Records, concatenate, merge_by_key
+from recallwatch.join.resolve import Resolved, resolve
+from recallwatch.join.run import key_ranges
+from recallwatch.join.store import Manifest, Store
+
+MOST_RECORDS_FOR_AN_ID = 256  # of each kind; a placeholder id such as "unknown" must not swamp the join
+
+
+class JoinState(msgspec.Struct):
+    frontier: Frontier = msgspec.field(default_factory=Frontier)
+    predictions: Manifest = Manifest()
+    labels: Manifest = Manifest()
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Resolved
+    after: Resolved
+    accepted: Records
+    duplicate: int
+    expired: int
+    crowded: int  # past MOST_RECORDS_FOR_AN_ID
+
+
+class Joiner:
+    def __init__(self, folder: Path, horizon: int | None, codebook: Codebook, state: JoinState) -> None:
+        self._horizon, self._codebook = horizon, codebook
+        self.frontier = state.frontier
+        self.predictions = Store(folder / "predictions", horizon, state.predictions)
+        self.labels = Store(folder / "labels", horizon, state.labels)
+        self.stores = self.predictions, self.labels
+
+    def add_predictions(self, batch: Records) -> Change:
+        fresh = batch.take(batch["time"] >= self.frontier.time)
+        order = np.argsort(fresh["key"])
+        new = fresh.take(order)
+        predictions, labels = self.find(new["key"])
+        accepted, duplicate, crowded = self._admit(predictions, new, order, are_labels=False)
+        self.predictions.add(accepted)
+        before = self.resolve(predictions, labels)
+        after = self.resolve(merge_by_key([predictions, accepted]), labels)
+        return Change(before, after, accepted, duplicate, batch.size - fresh.size, crowded)
+
+    def add_labels(self, batch: Records) -> Change:
+        order = np.argsort(batch["key"])
+        new = batch.take(order)
+        predictions, labels = self.find(new["key"])
+        alive = new["time"] >= self.frontier.time
+        if not alive.all():  # older ones still count, for a prediction that is remembered
+            alive |= (new["time"] >= self._label_frontier) & np.isin(new["key"], predictions["key"])
+        accepted, duplicate, crowded = self._admit(labels, new.take(alive), order[alive], are_labels=True)
+        self.labels.add(accepted)
+        before = self.resolve(predictions, labels)
+        after = self.resolve(predictions, merge_by_key([labels, accepted]))
+        return Change(before, after, accepted, duplicate, int((~alive).sum()), crowded)
+
+    def find(self, keys: Keys) -> tuple[Records, Records]:
+        """The remembered predictions and labels of sorted keys."""
+        probe = Probe(keys[run_starts(keys)])
+        return self._remembered(self.predictions.find(probe), self.labels.find(probe))
+
+    def resolve(self, predictions: Records, labels: Records) -> Resolved:
+        return resolve(predictions, labels, self._horizon, self._codebook)
+
+    def everything(self) -> Iterator[tuple[Records, Records]]:
+        """All remembered predictions and labels, a range of keys at a time."""
+        for low, high in key_ranges(len(self.predictions) + len(self.labels)):
+            yield self._remembered(self.predictions.between(low, high), self.labels.between(low, high))
+
+    def forget(self, read_up_to: int, grace: int) -> None:
+        if self._horizon:
+            kept = [time for store in self.stores if (time := store.oldest()) is not None]
+            self.frontier.advance(read_up_to, self._horizon, grace, min(kept, default=None))
+            self.predictions.drop_before(self.frontier.time)
+            self.labels.drop_before(self._label_frontier)
+
+    def prepare(self) -> JoinState:
+        return JoinState(self.frontier, self.predictions.prepare(), self.labels.prepare())
+
+    @property
+    def _label_frontier(self) -> int:
+        # A label may be dated up to a horizon before its prediction.
+        return self.frontier.time - (self._horizon or 0)
+
+    def _remembered(self, predictions: Records, labels: Records) -> tuple[Records, Records]:
+        """Files expire whole and so hold forgotten records, which must make no difference."""
+        return (
+            predictions.take(predictions["time"] >= self.frontier.time),
+            labels.take(labels["time"] >= self._label_frontier),
+        )
+
+    def _admit(
+        self, old: Records, new: Records, read_order: Ints, are_labels: bool
+    ) -> tuple[Records, int, int]:
+        """The new records that stand, and how many were repeats or one too many for their id."""
+        opens = run_starts(new["key"])
+        contested: Bools = ~(opens & np.roll(opens, -1))
+        if old.size:
+            contested |= old["key"].take(np.searchsorted(old["key"], new["key"]), mode="clip") == new["key"]
+        rows = np.flatnonzero(contested)
+        if not len(rows):
+            return new, 0, 0
+        rows = rows[np.argsort(read_order[rows])]
+        rivals = concatenate([old, new.take(rows)])
+        if are_labels:
+            identity = [rivals[name] for name in ("source", "time", "value", *rivals.class_columns)]
+        else:
+            identity = [self._codebook.model_identities(rivals)]
+        order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first
+        is_first = np.logical_or.reduce([run_starts(column[order]) for column in (*identity, rivals["key"])])
+        distinct = np.sort(order[is_first])
+        distinct = distinct[np.argsort(rivals["key"][distinct], kind="stable")]
+        keys = rivals["key"][distinct]
+        has_room = np.arange(len(keys)) - np.searchsorted(keys, keys) < MOST_RECORDS_FOR_AN_ID
+        stands = ~contested
+        stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
+        crowded = int((~has_room).sum())
+        return new.take(stands), int((~stands).sum()) - crowded, crowded

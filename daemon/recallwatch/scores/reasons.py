@@ -1,0 +1,14 @@
+"""Why a figure may be withheld, in words for people."""
+
+REASONS = {
+    "no_predictions": "there are no predictions in the window",
+    "no_labels": "no label has arrived for the window yet",
+    "no_positives": "no positive is known in the window",
+    "nothing_flagged": "nothing was flagged, and no positive is known",
+    "passed_unlabelled": "no passed item has a label, so misses cannot be seen",
+    "flagged_unlabelled": "no flagged item has a label",
+    "unlabelled_scores": "some ranges of the score get no labels, so only bounds are known",
+    "warming_up": "the history is shorter than the horizon, so slow labels have not been seen yet",
+    "labels_missing": "a label feed is dead or thin",
+    "behind": "the daemon has not caught up with the topics",
+}
