@@ -56,8 +56,8 @@ class Process:
             self.kill()
 
     def kill(self):
-        self._guard.stdin.close()
-        self._guard.wait()
+        if self._guard.returncode is None:
+            self._guard.communicate(b"\n")
         self.child.wait()
 
     def __enter__(self):
