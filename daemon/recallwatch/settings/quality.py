@@ -30,7 +30,7 @@ class Cost(Section):
     fp: CellCost = UnitCost()
     fn: CellCost = UnitCost()
     tn: CellCost = UnitCost()
-    matrix: dict[str, dict[str, CellCost]] = {}
+    matrix: dict[str, dict[str, CellCost]] = Field(default_factory=dict)
     """For multiclass: the cost by true class, then by predicted class.
 
     An error that is not listed costs `fp` if the truth is the negative class, and `fn` otherwise.
@@ -70,7 +70,7 @@ class Objectives(SegmentObjectives):
     weighted_f1: Ratio | None = None
     each_class: RatioObjectives = RatioObjectives()
     """What every class has to reach, the negative one aside."""
-    classes: dict[str, RatioObjectives] = {}
+    classes: dict[str, RatioObjectives] = Field(default_factory=dict)
     """The same for single classes. These outrank `each_class`."""
     segments: SegmentObjectives | None = None
     """What every segment has to reach. By default, what the monitor has to; `{}` sets nothing."""
