@@ -13,27 +13,40 @@ _PLACE_BITS = 16
 _LARGEST = 1e300
 
 
-def _decimals(digits: range, exponents: range) -> Floats:
+# The leading digits of the edges within a power of ten.
+_TWO_DIGITS = np.arange(100, 1000, 10)
+_THREE_DIGITS = np.arange(100, 1000)
+_ONE_PERCENT = np.r_[
+    100:200, 200:500:2, 500:1000:5
+]  # which keeps the cheapest cost within 1% of the true one
+
+
+def _decimals(digits: Ints, exponents: range) -> Floats:
     # One division of exact numbers rounds as parsing the decimal does: 55 / 100 == 0.55.
-    whole = np.array(digits, np.float64)
     return np.concatenate(
-        [whole * 10.0**power if power >= 0 else whole / 10.0**-power for power in exponents]
+        [digits * 10.0**power if power >= 0 else digits / 10.0**-power for power in exponents]
     )
+
+
+def _under(top: int, digits: Ints, places: range) -> Floats:
+    return np.concatenate([(top * 10.0**place - digits) / 10.0**place for place in places])
 
 
 def _edges() -> Floats:
     magnitudes = np.concatenate(
         [
             [float(f"1e{power}") for power in range(-300, 301)],
-            _decimals(range(10, 100), range(-21, -3)),
-            _decimals(range(10, 100), range(-3, -2)),
-            _decimals(range(100, 1000), range(-3, 4)),
+            _decimals(_TWO_DIGITS, range(-22, -13)),
+            _decimals(_ONE_PERCENT, range(-13, -3)),
+            _decimals(_THREE_DIGITS, range(-3, 2)),
+            _decimals(_ONE_PERCENT, range(2, 10)),
         ]
     )
     under = [
-        (top * 10.0**places - np.arange(10, 100)) / 10.0**places
-        for top, first, last in ((1, 4, 15), (100, 2, 9), (1000, 1, 8))
-        for places in range(first, last + 1)
+        _under(1, _ONE_PERCENT, range(4, 12)),
+        _under(1, _TWO_DIGITS // 10, range(11, 16)),
+        _under(100, _TWO_DIGITS, range(3, 11)),
+        _under(1000, _TWO_DIGITS, range(2, 10)),
     ]
     return np.unique(np.concatenate([-magnitudes, [0.0], magnitudes, *under]))
 
