@@ -9,7 +9,7 @@ from recallwatch.join.score_grid import score_bins
 from recallwatch.settings.base import DAY, HOUR, MINUTE
 
 TRAFFIC_SPANS = [(20 * MINUTE, 20), (3 * HOUR, 24), (15 * DAY, 15 * 16)]
-SCORE_BINS_IN_A_BAND = 32
+SCORE_BINS_IN_A_BAND = 100  # from 0.1 to 0.9, a band is a tenth
 
 
 def tally_traffic(predictions: Records, timeline: Timeline) -> Rows:

@@ -1,0 +1,86 @@
+"""Precision and recall as the scores promise them, calibrated on each model's settled predictions."""
+
+import numpy as np
+
+from recallwatch.batches.arrays import Bools, Floats, Ints
+from recallwatch.batches.events import NEGATIVE, POSITIVE
+from recallwatch.counts.counts import Counts
+from recallwatch.counts.rows import Rows
+from recallwatch.counts.tally import SCORES
+from recallwatch.counts.timeline import PAST
+from recallwatch.join.resolve import UNLABELLED
+from recallwatch.scores.signal_results import Expected
+from recallwatch.settings.monitor import Unlabelled
+
+_BINS_IN_A_BAND = 10
+_FEWEST_POSITIVES = 20
+_FEWEST_SAMPLED_MISSES = 5
+_MOST_UNCOVERED = 0.02  # of the flagged, or of the passed, predictions
+
+
+def expected(counts: Counts, now: int, read_up_to: int | None) -> list[Expected]:
+    monitor = counts.monitor
+    if monitor.task != "binary" or not monitor.horizon or not monitor.unlabelled or read_up_to is None:
+        return []
+    rows = counts.rows(SCORES)
+    settled_before = counts.timeline.start_of(min(now, read_up_to) - monitor.horizon)
+    settled = (rows["time"] < settled_before) & (rows["time"] != PAST)
+    if not settled.any():
+        return []
+    weight = _weights(counts, rows, monitor.unlabelled) * settled
+    bands = (rows["bin"].astype(np.int64) - 1) // _BINS_IN_A_BAND
+    models = np.flatnonzero(np.bincount(rows["model"])).tolist()
+    chance = np.full(len(rows), np.nan)
+    for model in models:
+        own = np.flatnonzero(rows["model"] == model)
+        chance[own] = _calibrated(rows.where(own), bands[own], weight[own], monitor.unlabelled)
+
+    found = []
+    for window, length in monitor.window_lengths.items():
+        first = int(rows["time"].searchsorted(counts.timeline.start_of(now - length)))
+        recent, chances = rows.where(slice(first, None)), chance[first:]
+        subjects: list[tuple[str | None, Bools]] = [(None, recent["shadow"] == 0)]
+        subjects += [(counts.codebook.models.name(model), recent["model"] == model) for model in models]
+        for name, chosen in subjects:
+            flagged, passed = (chosen & (recent["flagged"] == side) for side in (1, 0))
+            caught, missed = (_positives(recent.count[part], chances[part]) for part in (flagged, passed))
+            if caught is not None and flagged.any():
+                recall = None if missed is None or not caught + missed else caught / (caught + missed)
+                found.append(Expected(window, name, caught / float(recent.count[flagged].sum()), recall))
+    return found
+
+
+def _weights(counts: Counts, rows: Rows, unlabelled: Unlabelled) -> Floats:
+    """How many predictions each row speaks for. Where silence is unknown, only a sample speaks at all."""
+    # A source is a sample if it has, on its own, called something negative.
+    heard = np.unique(rows["sources"][rows["truth"] == NEGATIVE]).tolist()
+    sources = zip(counts.codebook.ranking, counts.monitor.labels, strict=True)
+    samples = sum(1 << code for code, source in sources if not source.positives_only and 1 << code in heard)
+    sampled = (rows["truth"] != UNLABELLED) & (rows["sources"] & samples != 0)
+    complete = np.where(rows["side"], unlabelled.flagged == "negative", unlabelled.passed == "negative")
+    return np.where(complete, rows.count, rows.weight * sampled)
+
+
+def _calibrated(rows: Rows, bands: Ints, weight: Floats, unlabelled: Unlabelled) -> Floats:
+    """The chance that each row is positive. It is NaN outside the range of scores whose truth is known."""
+    chance = np.full(len(rows), np.nan)
+    positive = (rows["truth"] == POSITIVE) & (weight > 0)
+    if rows.count[positive].sum() < _FEWEST_POSITIVES:
+        return chance
+    few_misses = rows.count[positive & (rows["side"] == 0)].sum() < _FEWEST_SAMPLED_MISSES
+    for side in (1,) if few_misses and unlabelled.passed == "unknown" else (0, 1):
+        for flagged in (0, 1):
+            part = np.flatnonzero((rows["side"] == side) & (rows["flagged"] == flagged))
+            judged = np.bincount(bands[part], weight[part])
+            if len(known := np.flatnonzero(judged)):
+                shares = np.bincount(bands[part], (weight * positive)[part])[known] / judged[known]
+                chance[part] = np.interp(bands[part], known, shares, left=np.nan, right=np.nan)
+    return chance
+
+
+def _positives(count: Floats, chance: Floats) -> float | None:
+    covered = ~np.isnan(chance)
+    known, total = float(count[covered].sum()), float(count.sum())
+    if known < (1 - _MOST_UNCOVERED) * total:
+        return None
+    return float(count[covered] @ chance[covered]) * total / known if known else 0.0
