@@ -32,13 +32,14 @@ def take(array: Array, rows: Ints) -> Array:
 
 
 def ascii_array(texts: list[Any]) -> Array | None:
-    """None unless every item is ASCII text."""
+    """None unless every item is ASCII text of under 256 characters."""
     try:
+        lengths = bytes(map(len, texts))
         joined = "".join(texts).encode("ascii")
-    except (TypeError, UnicodeEncodeError):
+    except (TypeError, ValueError):
         return None
     offsets = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
+    np.cumsum(np.frombuffer(lengths, np.uint8), dtype=np.int64, out=offsets[1:])
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
     return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 

@@ -18,6 +18,7 @@ from recallwatch.settings.expressions import Steps
 
 Values: TypeAlias = list[Any] | arrow.Array
 T = TypeVar("T", bound=np.generic)
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,19 @@ def as_objects(values: Values) -> list[Any]:
     return objects
 
 
+def map_with_fallback(usual: Callable[[Any], R], fallback: Callable[[int], R], values: list[Any]) -> list[R]:
+    """The loop runs in C, and goes on after a value that fails, whose row `fallback` then gets."""
+    results: list[R] = []
+    remaining = map(usual, values)
+    while True:
+        try:
+            results.extend(remaining)
+        except (ValueError, TypeError, RecursionError):
+            results.append(fallback(len(results)))
+        else:
+            return results
+
+
 def attribute_for(field: str) -> str:
     """The name under which a parsed struct holds a field, which may be any text."""
     return "f" + field.encode(errors="surrogatepass").hex()
@@ -133,9 +147,11 @@ def _distinct(values: Values) -> tuple[Ints, list[Any]]:
             return np.zeros(len(values), np.int32), [MISSING]
         encoded = values.dictionary_encode(null_encoding="encode")
         return arrow.as_numpy(encoded.indices, np.int32), as_objects(encoded.dictionary)
-    if values and type(values[0]) is str and values[0] == values[-1] == values[len(values) // 2]:
-        if values.count(values[0]) == len(values):
-            return np.zeros(len(values), np.int32), values[:1]
+    likely_constant = (
+        values and type(values[0]) is str and values[0] == values[-1] == values[len(values) // 2]
+    )
+    if likely_constant and values.count(values[0]) == len(values):
+        return np.zeros(len(values), np.int32), values[:1]
     try:
         codes, found = _numbered(values)
         # Python takes True, 1 and 1.0 for one key.

@@ -4,7 +4,9 @@
 """
 
 from collections.abc import Sequence
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 from recallwatch.batches.arrays import Bools, Floats, Ints, Keys
 from recallwatch.batches.events import Names, id_keys
 from recallwatch.decode import arrow
-from recallwatch.decode.columns import Column, Values, as_objects
+from recallwatch.decode.columns import Column, Values, as_objects, map_with_fallback
 from recallwatch.decode.scalars import calendar_time_of, id_of, number_of
 
 _NO_ID = id_keys([b""])[0]
@@ -37,40 +39,46 @@ def _id_keys(values: Values) -> Keys:
     if not isinstance(values, list) and pa.types.is_integer(values.type):
         values = values.cast(pa.string())
     objects = as_objects(values)
+    if objects and type(objects[0]) is int and set(map(type, objects)) == {int}:
+        return id_keys(msgspec.json.encode(objects)[1:-1].split(b","))
     try:
-        if objects and type(objects[0]) is int and set(map(type, objects)) == {int}:
-            return id_keys(repr(objects)[1:-1].encode().split(b", "))
-        joined = "".join(objects)
-        if "." not in joined or ".0" not in joined:
+        if not _may_end_in_fraction("".join(objects)):
             return id_keys(map(str.encode, objects))
     except (TypeError, UnicodeEncodeError):
         pass
-    return id_keys(
-        [v.encode() if type(v) is str and v.isascii() and "." not in v else id_of(v) for v in objects]
-    )
+    spelt = map_with_fallback(str.encode, lambda row: id_of(objects[row]), objects)
+    if _may_end_in_fraction(b"".join(spelt).decode("latin-1")):
+        spelt = [id_of(one) if text[-1:] == b"0" else text for one, text in zip(objects, spelt, strict=True)]
+    return id_keys(spelt)
+
+
+def _may_end_in_fraction(joined: str) -> bool:
+    return "." in joined and ".0" in joined  # a search for one character is much the quicker
 
 
 def numbers(values: Values) -> Floats:
     """NaN where there is none, and infinity where it is unreadable or not finite."""
     if isinstance(values, list):
-        if {float, int}.issuperset(map(type, values)):
-            try:
-                return _finite_or_unreadable(np.fromiter(values, np.float64, len(values)))
-            except OverflowError:
-                pass
+        try:
+            found = np.fromiter(values, np.float64, len(values))
+        except (TypeError, ValueError, OverflowError):
+            pass
+        else:
+            # To numpy, a boolean is 0 or 1 and a null is NaN.
+            doubtful = np.flatnonzero((found == 0) | (found == 1) | ~np.isfinite(found))
+            found[doubtful] = _one_by_one(Column(values).take(doubtful).values)
+            return found
     elif arrow.is_text(values) or pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         try:
             cast = arrow.as_numpy(values.cast(pa.float64(), safe=False), np.float64)
-            return _without_nulls(values, _finite_or_unreadable(cast))
+            return _without_nulls(values, np.where(np.isfinite(cast), cast, np.inf))
         except pa.ArrowInvalid:
             pass
-    return np.array(
-        [v if type(v) is float and v - v == 0 else number_of(v) for v in as_objects(values)], float
-    )
+    return _one_by_one(as_objects(values))
 
 
-def _finite_or_unreadable(found: Floats) -> Floats:
-    return np.where(np.isfinite(found), found, np.inf)
+def _one_by_one(objects: list[Any]) -> Floats:
+    return np.array([v if type(v) is float and v - v == 0 else number_of(v) for v in objects], np.float64)
 
 
 def _without_nulls(array: arrow.Array, found: Floats) -> Floats:

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Generic
+from typing import Generic
 
 import numpy as np
 import pyarrow as pa
 
+from recallwatch.batches.arrays import Bools
 from recallwatch.batches.events import NO_TIME, Decoded, E, Labels, Predictions
 from recallwatch.batches.messages import Messages
 from recallwatch.decode.columns import Column
@@ -38,7 +39,7 @@ class Decoder(Generic[E]):
         self.fields: FieldReader[E] = fields
         self.paths = fields.paths
         labels = stream if isinstance(stream, LabelSource) else None
-        self._tombstones = labels.tombstones if labels else "reject"
+        self._tombstones = stream.tombstones
         self._heartbeat = Condition(labels.heartbeat) if labels and labels.heartbeat else None
         self._each = Expression(stream.each) if stream.each else None
         self._filter = Condition(stream.filter) if stream.filter else None
@@ -48,12 +49,16 @@ class Decoder(Generic[E]):
         of_message = [path for step in (self._heartbeat, self._each) if step for path in step.inputs]
         self.inputs = of_event + of_message  # the paths that are read in a whole message or row
         self._parser = Parser(stream, self.inputs)
+        self._whole_parser = Parser(stream, [*self.inputs, (), ("$key",), ("$headers",)])
         self.wants_keys = self._parser.wants_keys
-        self.wants_headers = self._parser.wants_headers
+
+    @property
+    def wants_headers(self) -> bool:
+        return self._parser.wants_headers
 
     def decode(self, messages: Messages, now: int) -> Decoded[E]:
         """Raises RegistryUnavailable if a schema cannot be had; the same batch can then be tried again."""
-        fates = self._parsed(messages)
+        fates = self._parsed(messages, self._parser)
         return self._read(fates, self._select(fates, now), now, from_table=False)
 
     def decode_table(self, table: pa.Table, now: int) -> Decoded[E]:
@@ -66,13 +71,17 @@ class Decoder(Generic[E]):
         return self._read(fates, self._select(fates, now), now, from_table=True)
 
     def selected(self, messages: Messages, now: int) -> Frame:
-        """The events whose fields `decode` reads."""
-        fates = self._parsed(messages)
+        """The events whose fields `decode` reads, with everything else that they hold."""
+        fates = self._parsed(messages, self._whole_parser)
         self._select(fates, now)
         return fates.frame
 
-    def _parsed(self, messages: Messages) -> Fates:
-        frame, faults = self._parser.parse(messages)
+    def unselected(self, messages: Messages) -> Frame:
+        """The whole of each message that can be parsed."""
+        return self._parsed(messages, self._whole_parser).frame
+
+    def _parsed(self, messages: Messages, parser: Parser) -> Fates:
+        frame, faults = parser.parse(messages)
         fates = Fates(frame)
         if self._tombstones == "ignore":
             fates.filter_out(frame.tombstone)
@@ -106,7 +115,7 @@ class Decoder(Generic[E]):
         return heartbeat
 
     @staticmethod
-    def _explode(fates: Fates, each: Expression) -> Any:
+    def _explode(fates: Fates, each: Expression) -> Bools:
         """A message with no list stays as one empty event, for the filter to see. Says which those are."""
         found = each.read(fates.frame).objects()
         listless = np.array([type(events) is not list for events in found], bool)

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
 
 from recallwatch.batches.messages import Headers
-from recallwatch.decode.columns import attribute_for
+from recallwatch.decode.columns import attribute_for, map_with_fallback
 from recallwatch.decode.fates import UnreadableError
 from recallwatch.decode.scalars import MISSING
 from recallwatch.settings.expressions import Steps
@@ -48,24 +48,21 @@ def wanted_fields(paths: Iterable[Steps]) -> Wanted:
 def parse_each(
     payloads: list[Any], parse: Callable[[Any], object], recover: Callable[[Any], object]
 ) -> Parsed:
-    """The loop runs in C, and goes on after a payload that fails, which `recover` then gets."""
-    objects: list[Any] = []
+    """`recover` gets the payloads on which `parse` fails, and gives an object or an UnreadableError."""
     faults = {}
-    remaining: Iterator[object] = map(parse, payloads)
-    while True:
-        try:
-            objects.extend(remaining)
-        except (ValueError, TypeError, RecursionError):
-            recovered = recover(payloads[len(objects)])
-            if isinstance(recovered, UnreadableError):
-                faults[len(objects)], recovered = recovered, MISSING
-            objects.append(recovered)
-        else:
-            return objects, faults
+
+    def recovered(row: int) -> object:
+        if isinstance(found := recover(payloads[row]), UnreadableError):
+            faults[row] = found
+            return MISSING
+        return found
+
+    return map_with_fallback(parse, recovered, payloads), faults
 
 
 def parse_within_limit(format: Format, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
-    if max(map(len, filter(None, payloads)), default=0) <= LARGEST_MESSAGE:
+    # A sum takes half the time of a maximum, and mostly settles it.
+    if sum(map(len, filter(None, payloads))) <= LARGEST_MESSAGE:
         return format.parse(payloads, headers)
     too_long = {row: _TOO_LONG for row, data in enumerate(payloads) if data and len(data) > LARGEST_MESSAGE}
     objects, faults = format.parse(

@@ -7,6 +7,7 @@ each different combination of their values. A filter on an event's type thus cos
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -27,7 +28,7 @@ class Formula:
         tree = syntax_tree(text)
         self.is_path = _path_of(tree) is not None
         self.inputs: list[Steps] = []
-        self._tree = self._with_inputs(tree)
+        self._tree: Any = self._with_inputs(tree)
         self._needs_an_input = not is_condition and tree["type"] in _QUESTIONS
         self._interpreter = TreeInterpreter(Options(custom_functions=MappingFunctions()))
         for node in _nodes(self._tree):
@@ -107,7 +108,7 @@ def _require_valid(node: Node, text: str) -> None:
         raise ValueError(f"in {text!r}, {node['value']} cannot follow a pipe or stand inside a projection")
     if node["type"] != "function_expression":
         return
-    if (function := MappingFunctions.FUNCTION_TABLE.get(node["value"])) is None:  # type: ignore[attr-defined]
+    if (function := MappingFunctions.FUNCTION_TABLE.get(node["value"])) is None:
         raise ValueError(f"in {text!r}, there is no function {node['value']}()")
     wanted, given = function["signature"], len(node["children"])
     if given < len(wanted) or (given > len(wanted) and not wanted[-1].get("variadic")):

@@ -17,12 +17,17 @@ from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions import Expression
 from recallwatch.decode.fates import Fates
 from recallwatch.decode.fields import FieldReader
-from recallwatch.decode.scalars import FAILED, is_absent, name_of
+from recallwatch.decode.scalars import MISSING, is_absent, name_of
 from recallwatch.decode.verdicts import ABSENT, ANY_OTHER, BAD_SCORE, NO_THRESHOLD, UNREADABLE, Verdicts
 from recallwatch.settings.monitor import Monitor
 
 DEFAULT_MODEL = "default"
 UNREADABLE_SEGMENT = "(unreadable)"
+
+
+def costs_use_amount(monitor: Monitor) -> bool:
+    cost = monitor.cost
+    return any(cell.amount for cell in (cost.tp, cost.fp, cost.fn, cost.tn))
 
 
 class PredictionReader(FieldReader[Predictions]):
@@ -44,8 +49,7 @@ class PredictionReader(FieldReader[Predictions]):
         self._task = monitor.task
         threshold = monitor.threshold
         self._thresholds = threshold if isinstance(threshold, dict) else {ANY_OTHER: threshold}
-        cost = monitor.cost
-        self._needs_amount = any(cell.amount for cell in (cost.tp, cost.fp, cost.fn, cost.tn))
+        self._needs_amount = costs_use_amount(monitor)
 
     def read(self, fates: Fates, now: int, *, from_table: bool) -> Predictions:
         frame = fates.frame
@@ -93,7 +97,7 @@ class PredictionReader(FieldReader[Predictions]):
                 scored = self._by_threshold(model, score)
             else:
                 scores = self.column("score", fates.frame).objects()
-                maps = [s if isinstance(s, dict) or is_absent(s) else FAILED for s in scores]
+                maps = [s if isinstance(s, dict) else MISSING for s in scores]
                 scored = self._verdicts.read(Column(maps), threshold_for_class)
             verdicts = verdicts.replaced(undecided, scored)
         state = verdicts.state

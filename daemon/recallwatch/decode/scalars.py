@@ -49,10 +49,7 @@ def id_of(value: object) -> bytes:
     """Empty for what cannot be an id. A float past 2^53 has lost digits, and may be another item's id."""
     if isinstance(value, bool) or (isinstance(value, float) and abs(value) >= 2**53):
         return b""
-    text = text_of(value) or ""
-    if text.endswith(".0") and (whole := _WHOLE_WITH_FRACTION.fullmatch(text)):
-        text = whole[1]
-    return text.encode(errors="surrogatepass")
+    return without_fraction(text_of(value) or "").encode(errors="surrogatepass")
 
 
 def name_of(value: object) -> str | None:
@@ -82,7 +79,7 @@ def number_of(value: object) -> float:
     """NaN where there is none, and infinity where it is unreadable or not finite."""
     if value is None or value is MISSING or value == "":
         return math.nan
-    if isinstance(value, bool) or not isinstance(value, int | float | str | Decimal):
+    if type(value) is bool or not isinstance(value, (float, int, str, bytes, Decimal)):
         return math.inf
     try:
         number = float(value)

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, field_valida
 
 from recallwatch.settings.base import Section
 from recallwatch.settings.expressions import ExpressionText, valid_expression
+from recallwatch.settings.kafka import TlsSettings
 
 Scalar: TypeAlias = bool | int | float | str | None
 Format: TypeAlias = Literal["json", "text", "avro", "protobuf", "json_schema"]
@@ -99,7 +100,7 @@ class LabelFields(EventFields):
 class Registry(Section):
     """A schema registry with Confluent's API."""
 
-    url: str = Field(pattern=r"^https?://[^@?#\s]+$")
+    url: str = Field(pattern=r"^https?://[\w.:\[\]-]+(/[\w./%~-]*)?$")
     """With no user name or password in it."""
     username: str | None = None
     password: SecretStr | None = None
@@ -107,9 +108,7 @@ class Registry(Section):
     token: SecretStr | None = None
     """A bearer token."""
     token_file: Path | None = None
-    ca_file: Path | None = None
-    cert_file: Path | None = None
-    key_file: Path | None = None
+    tls: TlsSettings = Field(default_factory=TlsSettings)
 
 
 class Stream(Section):
@@ -143,6 +142,8 @@ class Stream(Section):
 
 class PredictionStream(Stream):
     fields: PredictionFields = PredictionFields()
+    tombstones: Literal["reject", "ignore"] = "reject"
+    """What a message with no value is."""
     amount_scale: Factor | dict[str, Factor] = 1
     """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 

@@ -1,0 +1,213 @@
+"""Made-up events for each recipe, with the traps of its source, and what they must come to."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import yaml
+
+from tests.services.kafka import Record
+
+DIRECTORY = Path(__file__).resolve().parents[2] / "config" / "recipes"
+
+
+@dataclass
+class Case:
+    monitors: dict
+    topics: dict
+    outcomes: dict  # by monitor: tp, fp, fn, tn and pending
+    rejected: dict = field(default_factory=dict)  # by monitor: the reasons
+
+
+def recipe(name):
+    return yaml.safe_load((DIRECTORY / f"{name}.yml").read_text())["monitors"]
+
+
+def stripe(now):
+    def event(kind, charge, reason="fraudulent", status="needs_response", live=True):
+        dispute = {
+            "id": "du_1",
+            "charge": charge,
+            "reason": reason,
+            "status": status,
+            "created": 1,
+            "amount": 5,
+        }
+        return {
+            "id": "evt_1",
+            "type": kind,
+            "created": now // 1000,
+            "livemode": live,
+            "data": {"object": dispute},
+        }
+
+    def payment(number, score, currency="usd"):
+        return {"charge": f"ch_{number}", "score": score, "amount": 12999, "currency": currency}
+
+    scores = [
+        payment(1, 0.9),
+        payment(2, 0.1, "jpy"),
+        *(payment(n, 0.1) for n in range(3, 7)),
+        payment(7, 0.1, "xts"),
+    ]
+    events = [
+        event("charge.dispute.closed", "ch_1", status="won"),
+        event("charge.dispute.created", "ch_1"),
+        event("radar.early_fraud_warning.created", "ch_1", reason=None),
+        event("charge.dispute.created", {"id": "ch_2", "object": "charge"}),
+        event("radar.early_fraud_warning.created", "ch_3", reason=None),
+        event("charge.dispute.created", "ch_4", reason="product_not_received"),
+        event("charge.dispute.created", "ch_5", live=False),
+        event("refund.created", "ch_6"),
+    ]
+    topics = {"payment-scores": scores, "stripe-events": events}
+    return Case(recipe("stripe-disputes"), topics, {"fraud": (1, 0, 2, 0, 3)}, {"fraud": ["bad_amount"]})
+
+
+def adyen(now):
+    def item(number, code="CHARGEBACK", scheme="mc", reason=" 4837", success="true"):
+        fields = {
+            "eventCode": code,
+            "success": success,
+            "pspReference": "DSP9",
+            "originalReference": f"PAY{number}",
+            "eventDate": datetime.fromtimestamp(now // 1000, timezone(timedelta(hours=2))).isoformat(),
+        }
+        if reason:
+            fields["additionalData"] = {"chargebackReasonCode": reason, "chargebackSchemeCode": scheme}
+        return {"NotificationRequestItem": fields}
+
+    scores = [
+        {
+            "pspReference": f"PAY{n}",
+            "score": 0.9 if n == 1 else 0.1,
+            "amount": {"value": 12999, "currency": "EUR"},
+        }
+        for n in range(1, 9)
+    ]
+    notifications = [
+        {"live": "true", "notificationItems": [item(1), item(2, scheme="visa", reason="10.4")]},
+        {"live": "true", "notificationItems": [item(1, "CHARGEBACK_REVERSED"), item(1, "SECOND_CHARGEBACK")]},
+        {"live": "true", "notificationItems": [item(3, "NOTIFICATION_OF_FRAUD", reason=None)]},
+        {"live": "true", "notificationItems": [item(4, success="false"), item(5, reason="4853")]},
+        {"live": "true", "notificationItems": [item(6, scheme="visa"), item(7, "CAPTURE", reason=None)]},
+        {"live": "false", "notificationItems": [item(8)]},
+    ]
+    topics = {"payment-scores": scores, "adyen-notifications": notifications}
+    return Case(recipe("adyen-notifications"), topics, {"fraud": (1, 0, 2, 0, 5)})
+
+
+def debezium(now):
+    def change(op, after=None, before=None, later=0):
+        return {"op": op, "before": before, "after": after, "source": {"ts_ms": now + later}, "ts_ms": 1}
+
+    def scored(op, number, score):
+        return change(op, {"txn_id": str(number), "score": score, "amount": "Msc=", "scored_at": now * 1000})
+
+    def review(op, number, fraud, later=0):
+        return change(op, {"txn_id": number, "is_fraud": fraud}, later=later)
+
+    scores = [scored("c", 0, 0.9), scored("r", 0, 0.9), *(scored("c", n, 0.1) for n in range(1, 5)), None]
+    reviews = [
+        review("c", 0, True),
+        review("r", 0, True),
+        review("c", 1, True),
+        review("u", 1, False, later=1),
+        review("c", 2, True),
+        change("d", before={"txn_id": 2, "is_fraud": False}, later=1),
+        None,
+        review("c", 3, None),
+        review("c", 4, True),
+        change("t"),
+    ]
+    topics = {"shop.public.scores": scores, "shop.public.reviews": reviews}
+    return Case(recipe("debezium-rows"), topics, {"fraud": (1, 0, 1, 1, 2)})
+
+
+def kserve(now):
+    def attributes(id, kind="response", component="predictor"):
+        return {"id": id, "type": f"org.kubeflow.serving.inference.{kind}", "component": component}
+
+    def binary(body, *given):
+        return Record(
+            body, headers=[(f"ce_{name}", text.encode()) for name, text in attributes(*given).items()]
+        )
+
+    def response(data, shape):
+        tensors = [
+            {"name": "class", "shape": [1], "data": [1]},
+            {"name": "proba", "shape": shape, "data": data},
+        ]
+        return {"model_name": "fraud", "id": "not-the-event's", "outputs": tensors}
+
+    logs = [
+        binary({"inputs": []}, "a", "request"),
+        binary(response([0.0, 1.0], [1, 2]), "a", "response", "transformer"),
+        binary(response([0.97, 0.03, 0.2, 0.8], [2, 2]), "a"),
+        binary(response([[0.4, 0.6]], [1, 2]), "b"),
+        {**attributes("c"), "data": response([0.9, 0.1], [1, 2])},
+        binary(response([0.1, 0.2, 0.3], [2, 2]), "d"),
+        binary({"inputs": []}, "failed", "request"),
+    ]
+    outcomes = [
+        {"request_id": "a", "row": 0, "label": False},
+        {"request_id": "a", "row": 1, "label": True},
+        {"request_id": "b", "label": False},
+        {"request_id": "c", "label": True},
+    ]
+    topics = {"inference-logs": logs, "outcomes": outcomes}
+    return Case(recipe("kserve-inference-logs"), topics, {"fraud": (1, 1, 1, 1, 0)}, {"fraud": ["malformed"]})
+
+
+def moderation(now):
+    def result(*hits):
+        categories = {name: name in hits for name in ("harassment", "self-harm/intent")} | {"illicit": None}
+        return {
+            "flagged": bool(hits),
+            "categories": categories,
+            "category_scores": dict.fromkeys(categories, 0.9),
+        }
+
+    results = [
+        {"id": "modr-1", "model": "omni", "results": [result("harassment", "self-harm/intent"), result()]},
+        {"id": "modr-2", "model": "omni", "results": [result()]},
+    ]
+    reviews = [
+        {"id": "modr-1", "input": 0, "categories": ["self-harm/intent"]},
+        {"id": "modr-1", "input": 1, "categories": []},
+        {"id": "modr-2", "categories": ["illicit"]},
+    ]
+    outcomes = dict.fromkeys(["moderation", "moderation-categories"], (1, 0, 1, 1, 0))
+    return Case(
+        recipe("openai-moderation"), {"moderation-results": results, "moderation-reviews": reviews}, outcomes
+    )
+
+
+def llama_guard(now):
+    texts = [
+        "\n\nunsafe\nS2,S10",
+        "safe",
+        "\n\nsafe\n",
+        "I cannot say if it is safe",
+        "safe to say: unsafe",
+        "",
+    ]
+    verdicts = [Record(text, key=f"req-{number}") for number, text in enumerate(texts)]
+    reviews = [{"id": f"req-{n}", "hazards": hazards} for n, hazards in enumerate([["S10"], [], ["S1"]])]
+    names = ["guard", "guard-hazards"]
+    return Case(
+        recipe("llama-guard"),
+        {"guard-verdicts": verdicts, "guard-reviews": reviews},
+        dict.fromkeys(names, (1, 0, 1, 1, 0)),
+        {name: ["unknown_class"] * 3 for name in names},
+    )
+
+
+RECIPES = {
+    "stripe-disputes": stripe,
+    "adyen-notifications": adyen,
+    "debezium-rows": debezium,
+    "kserve-inference-logs": kserve,
+    "openai-moderation": moderation,
+    "llama-guard": llama_guard,
+}

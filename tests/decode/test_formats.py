@@ -1,0 +1,205 @@
+import json
+import random
+import socket
+import sys
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+from confluent_kafka.schema_registry import SchemaReference
+from confluent_kafka.schema_registry.confluent.type import decimal_pb2
+from google.protobuf import timestamp_pb2, wrappers_pb2
+from google.type import money_pb2
+
+from recallwatch.batches.events import NO_TIME
+from recallwatch.decode.registry import RegistryUnavailable
+from recallwatch.errors import UsageError
+from tests.decode.registry import Registry, flat_writer, proto_class, proto_fields, record_schema
+from tests.decode.support import NOW, fate, key_of, labels, messages, predictions, rows
+from tests.services.kafka import Record
+
+MOMENT = datetime(2026, 3, 20, tzinfo=UTC)
+MILLISECONDS = int(MOMENT.timestamp()) * 1000
+FORMATS = ["avro", "protobuf", "json_schema"]
+
+
+@pytest.fixture
+def registry():
+    with Registry() as running:
+        yield running
+
+
+def label_record(registry, format, label=True):
+    return flat_writer(registry, format, id="string", label="boolean")({"id": "a", "label": label})
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_false_is_a_negative(registry, format):
+    decoder = labels({"format": format, "registry": registry.url})
+    assert [fate(decoder, label_record(registry, format, label), "label") for label in (False, True)] == [
+        False,
+        True,
+    ]
+    assert registry.requests <= 2  # one for each schema
+
+
+@pytest.mark.parametrize("in_header", [False, True])
+def test_avro_with_logical_types_references_and_evolution(registry, in_header):
+    registry.register("card", {"schema": json.dumps(record_schema("Card", brand="string"))})
+    old = registry.avro(record_schema("Scored", id="long", score="double"), in_header=in_header)
+    schema = record_schema(
+        "Scored",
+        card=["null", "Card"],
+        time={"type": "long", "logicalType": "timestamp-micros"},
+        amount={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        id="string",
+        score=["null", "double"],
+    )
+    new = registry.avro(schema, [SchemaReference("Card", "card", 1)], in_header=in_header)
+    event = {"id": "8", "score": 0.2, "time": MOMENT, "amount": Decimal("129.99"), "card": {"brand": "visa"}}
+    decoder = predictions(
+        threshold=0.5, segments=["card.brand"], predictions={"format": "avro", "registry": registry.url}
+    )
+    first, second = rows(decoder.decode(messages(old({"id": 7, "score": 0.9}), new(event)), NOW))
+    assert (first["key"], first["flagged"], first["card.brand"]) == (key_of("7"), True, "(none)")
+    assert (second["time"], second["amount"], second["card.brand"]) == (MILLISECONDS, 129.99, "visa")
+
+
+@pytest.mark.parametrize("in_header", [False, True])
+def test_protobuf_with_nested_types_imports_and_evolution(registry, in_header):
+    modules = [timestamp_pb2, wrappers_pb2, money_pb2, decimal_pb2]
+    imports = " ".join(f'dependency: "{module.DESCRIPTOR.name}"' for module in modules)
+    fields = proto_fields(
+        id="uint64",
+        time="google.protobuf.Timestamp",
+        score="google.protobuf.DoubleValue",
+        prediction="shop.Action",
+        amount="confluent.type.Decimal",
+        price="google.type.Money",
+        cards=["shop.Card"],
+    )
+    card = f"""name: "card.proto" message_type {{name: "Card" {proto_fields(brand="string")}}}
+        enum_type {{name: "Action" value {{name: "PASS" number: 0}} value {{name: "BLOCK" number: 1}}}}"""
+    scored = f"""name: "scored.proto" dependency: "card.proto" {imports} message_type {{name: "Other"}}
+        message_type {{name: "Outer"
+            nested_type {{name: "Unused"}} nested_type {{name: "Scored" {fields}}}}}"""
+    new = registry.protobuf(proto_class("Outer.Scored", card, scored, imports=modules), in_header=in_header)
+    old = flat_writer(registry, "protobuf", score="double", id="string")
+    event = {
+        "id": 2**64 - 1,
+        "time": "2026-03-20T00:00:00.123Z",
+        "score": 0.0,
+        "prediction": "BLOCK",
+        "amount": {"value": "Msc=", "scale": 2},
+        "price": {"currency_code": "EUR"},
+        "cards": [{"brand": "visa"}],
+    }
+    stream = {"format": "protobuf", "registry": registry.url, "values": {"PASS": 0, "BLOCK": 1}}
+    decoder = predictions(
+        threshold=0.5, segments=["cards[0].brand", "price.currency_code"], predictions=stream
+    )
+    full, bare, older = rows(
+        decoder.decode(messages(new(event), new({"id": 1}), old({"id": "7", "score": 0.9})), NOW)
+    )
+    assert (full["key"], full["time"]) == (key_of(str(2**64 - 1)), MILLISECONDS + 123)
+    assert (full["flagged"], full["score"], full["amount"]) == (True, 0, 129.99)
+    assert (full["cards[0].brand"], full["price.currency_code"]) == ("visa", "EUR")
+    assert (bare["flagged"], bare["score"]) == (False, None)
+    assert (older["key"], older["flagged"]) == (key_of("7"), True)
+
+
+def test_json_schema_with_its_id_in_a_header(registry):
+    record = registry.json_schema(in_header=True)({"id": 1, "label": 0})
+    assert fate(labels({"format": "json_schema"}), record, "label") is False
+
+
+def test_a_framed_key_names_what_a_tombstone_withdraws(registry):
+    key = registry.avro(record_schema("Key", txn="long"), part="key")({"txn": 71}).value
+    source = {
+        "format": "avro",
+        "registry": registry.url,
+        "tombstones": "withdraw",
+        "fields": {"id": "$key.txn"},
+    }
+    row = fate(labels(source), Record(None, key=key))
+    assert (row["key"], row["label"]) == (key_of("71"), None)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [(500, {}), (429, {}), (404, {"error_code": 404}), (404, "no such page"), (200, "a login page")],
+)
+def test_no_record_is_skipped_while_the_registry_fails(registry, failure):
+    decoder = labels({"format": "avro", "registry": registry.url})
+    batch = messages(label_record(registry, "avro"))
+    registry.failure = failure
+    with pytest.raises(RegistryUnavailable, match=registry.url):
+        decoder.decode(batch, NOW)
+    registry.failure = None
+    assert len(decoder.decode(batch, NOW).events) == 1
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["refuses", "hangs"])
+def test_a_registry_that_does_not_answer(registry, listening):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        if listening:
+            silent.listen()
+        decoder = labels({"format": "avro", "registry": f"http://127.0.0.1:{silent.getsockname()[1]}"})
+        with pytest.raises(RegistryUnavailable, match="cannot be reached"):
+            decoder.decode(messages(label_record(registry, "avro")), NOW)
+
+
+def test_credentials(registry, tmp_path):
+    record = label_record(registry, "avro")
+
+    def read(**credentials):
+        return fate(
+            labels({"format": "avro", "registry": {"url": registry.url, **credentials}}), record, "label"
+        )
+
+    registry.authorization = "Basic dXNlcjpyaWdodA=="
+    assert read(username="user", password="right") is True
+    with pytest.raises(RegistryUnavailable, match="refuses the credentials") as refusal:
+        read(username="user", password="mistyped")
+    assert "mistyped" not in str(refusal.value)
+    registry.authorization = "Bearer abc"
+    (tmp_path / "token").write_text("abc\n")
+    assert read(token_file=tmp_path / "token") is True
+
+
+def test_what_the_registry_cannot_explain_is_rejected(registry):
+    decoder = labels({"format": "avro", "registry": registry.url})
+    assert fate(decoder, b"\0\0\0\0\x09body") == "unknown_schema"
+    assert registry.requests == 1
+    assert fate(decoder, label_record(registry, "protobuf")) == "unknown_schema"
+    assert fate(decoder, {"id": 1, "label": 1}) == "malformed"
+    assert fate(decoder, label_record(registry, "avro").value[:-2]) == "malformed"
+
+
+def test_endless_nesting_in_avro(registry):
+    prefix = registry.avro(record_schema("Link", next=["null", "Link"]))({"next": None}).value[:5]
+    decoded = labels({"format": "avro", "registry": registry.url}).decode(
+        messages(prefix + b"\2" * 10**6), NOW
+    )
+    assert [rejection.reason for rejection in decoded.rejections] == ["too_large"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_damaged_bodies_each_get_one_fate(registry, format):
+    good, chance = label_record(registry, format).value, random.Random(1)
+    damaged = [
+        good[: chance.randint(5, len(good))] + chance.randbytes(chance.randrange(12)) for _ in range(3000)
+    ]
+    decoded = labels({"format": format, "registry": registry.url}).decode(messages(*damaged, good), NOW)
+    assert len(decoded.events) + len(decoded.rejections) == 3001
+    assert rows(decoded)[-1]["key"] == key_of("a")
+
+
+def test_a_missing_extra_is_named_and_files_do_without_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastavro", None)
+    monkeypatch.delitem(sys.modules, "recallwatch.decode.avro", raising=False)
+    decoder = labels({"format": "avro", "registry": "http://127.0.0.1:1"})
+    assert fate(decoder, Record({"id": 1, "label": 1}, timestamp=NO_TIME), "label") is True
+    with pytest.raises(UsageError, match=r"recallwatch\[avro\]"):
+        decoder.decode(messages(b"\0\0\0\0\1"), NOW)

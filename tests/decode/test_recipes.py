@@ -1,0 +1,54 @@
+from collections import Counter
+
+import pytest
+
+from recallwatch.decode.decoder import label_decoder, prediction_decoder
+from recallwatch.settings.load import load_settings, require_daemon_settings
+from tests.decode.recipes import DIRECTORY, RECIPES
+from tests.decode.support import NOW, STAMP, messages, rows
+
+
+def decoded(name, monitor_name):
+    settings = load_settings(DIRECTORY / f"{name}.yml")
+    require_daemon_settings(settings)
+    monitor, topics = settings.monitors[monitor_name], RECIPES[name](STAMP).topics
+    streams = [(prediction_decoder(monitor), monitor.predictions)]
+    streams += [(label_decoder(monitor, source), source) for source in monitor.labels]
+    return [decoder.decode(messages(*topics[stream.topic]), NOW) for decoder, stream in streams]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in DIRECTORY.iterdir()))
+def test_outcomes(name):
+    case = RECIPES[name](STAMP)
+    for monitor in case.monitors:
+        predictions, *sources = streams = decoded(name, monitor)
+        truth = {row["key"]: row["label"] for source in sources for row in rows(source)}
+        flags = {row["key"]: row["flagged"] for row in rows(predictions)}
+        cells = Counter(
+            (flag, truth[key]) if truth.get(key) is not None else None for key, flag in flags.items()
+        )
+        order = [(True, True), (True, False), (False, True), (False, False), None]
+        assert tuple(cells[cell] for cell in order) == case.outcomes[monitor]
+        assert [r.reason for stream in streams for r in stream.rejections] == case.rejected.get(monitor, [])
+        assert all(0 <= row["time"] - STAMP <= 1 for stream in streams for row in rows(stream))
+
+
+@pytest.mark.parametrize(
+    ("name", "monitor", "field", "expected"),
+    [
+        ("stripe-disputes", "fraud", "amount", pytest.approx([129.99, 12999 * 0.0065, *[129.99] * 4])),
+        ("adyen-notifications", "fraud", "amount", pytest.approx([129.99] * 8)),
+        ("debezium-rows", "fraud", "amount", [129.99] * 6),
+        ("kserve-inference-logs", "fraud", "score", [0.03, 0.8, 0.6, 0.1]),
+        ("kserve-inference-logs", "fraud", "model", ["fraud"] * 4),
+        (
+            "openai-moderation",
+            "moderation-categories",
+            "classes",
+            [["harassment", "self-harm/intent"], [], []],
+        ),
+        ("llama-guard", "guard-hazards", "classes", [["S10", "S2"], [], []]),
+    ],
+)
+def test_predicted_fields(name, monitor, field, expected):
+    assert [row[field] for row in rows(decoded(name, monitor)[0])] == expected
