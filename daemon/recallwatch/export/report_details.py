@@ -1,0 +1,145 @@
+"""The text report's answers to the next questions: which model, threshold, segment and class."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+
+from recallwatch.export.catalogue.figures import FIGURES, spell_amount, spell_costs
+from recallwatch.export.snapshot import MonitorSnapshot
+from recallwatch.export.terminal import interval, number, section, table, text
+from recallwatch.scores.analysis_results import Analysis, ClassMatrix, Comparison, ScoreAnalysis, WorstSegment
+from recallwatch.scores.figures import ALL, Figure, Result
+from recallwatch.scores.reasons import REASONS
+
+_MOST_ROWS = 30
+_MOST_OF_THE_WORST = 10
+_MOST_MATRIX_CLASSES = 6
+
+
+def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]:
+    analysis = monitor.scores.analysis or Analysis()
+    models = [
+        (result.model + " (shadow)" * result.shadow, result)
+        for result in monitor.scores.results
+        if result.window == ALL and result.model is not None
+    ]
+    if len(models) > 1:
+        yield section("Models", results_table("model", _largest_first(models)))
+    yield from (_comparison(one) for one in analysis.comparisons if one.window == ALL)
+    scored = [one for one in analysis.scores if one.window == ALL and (one.model is None or len(models) > 1)]
+    yield from (_scores(monitor, one) for one in scored[:_MOST_OF_THE_WORST])
+    if whole.classes:
+        yield section("Classes", results_table("class", _largest_first(list(whole.classes.items()))))
+    yield from (_class_matrix(one) for one in analysis.matrices if one.window == ALL and one.model is None)
+    if worst := [one for one in analysis.worst_segments if one.window == ALL]:
+        yield _worst_segments(worst[:_MOST_OF_THE_WORST])
+    segments = [
+        ("=".join(one.segment), one)
+        for one in analysis.segments
+        if one.segment and one.window == ALL and one.model is None
+    ]
+    if segments:
+        yield section("Segments", results_table("segment", _largest_first(segments)))
+
+
+def _largest_first(results: list[tuple[str, Result]]) -> list[tuple[str, Result]]:
+    return sorted(results, key=lambda named: (-named[1].counts.tp - named[1].counts.fn, named[0]))
+
+
+def results_table(heading: str, results: list[tuple[str, Result]]) -> RenderableType:
+    keys = ("precision", "recall", "f1")
+    rows, reasons = [], {}
+    for name, result in results[:_MOST_ROWS]:
+        figures = {key: result.figures.get(key, Figure()) for key in keys}
+        counts = (f"{count:,}" for count in result.counts[:3])
+        values = (number(key, figure.value) for key, figure in figures.items())
+        rows.append((name, *counts, *values, interval("recall", figures["recall"])))
+        reasons |= {figure.withheld: None for figure in figures.values() if figure.withheld}
+    remarks = (
+        [f"{number('recall', None)} withheld: {'; or '.join(REASONS[one] for one in reasons)}."]
+        if reasons
+        else []
+    )
+    if len(results) > _MOST_ROWS:
+        remarks.append(f"{len(results) - _MOST_ROWS:,} more are in the JSON.")
+    headings = (heading, "tp", "fp", "fn", *(FIGURES[key].title for key in keys), "recall, 95%")
+    return Group(table(headings, rows), *map(text, remarks))
+
+
+def _comparison(comparison: Comparison) -> RenderableType:
+    rows = [
+        (
+            FIGURES[key].title,
+            comparison.verdicts.get(key, ""),
+            number(key, figure.value),
+            interval(key, figure),
+        )
+        for key, figure in comparison.differences.items()
+    ]
+    return section(
+        f"{comparison.challenger} against {comparison.champion}, on {comparison.pairs:,} shared items",
+        table(("", "verdict", "difference", "95% interval"), rows, names=2),
+    )
+
+
+def _scores(monitor: MonitorSnapshot, scores: ScoreAnalysis) -> RenderableType:
+    parts: list[RenderableType] = []
+    if known := [(key, figure.value) for key, figure in scores.figures.items() if figure.value is not None]:
+        parts.append(", ".join(f"{FIGURES[key].title} {number(key, value)}" for key, value in known))
+    if scores.withheld:
+        parts.append(f"No threshold is recommended: {REASONS[scores.withheld]}.")
+    points = {
+        "cheapest": scores.cheapest,
+        "at the set precision": scores.at_precision,
+        "within budget": scores.at_budget,
+    }
+    # A threshold is shown in full, since its counts hold for that very number.
+    rows = [
+        (
+            name,
+            str(at.threshold),
+            number("precision", at.precision),
+            number("recall", at.recall),
+            spell_amount(at.cost),
+        )
+        for name, at in points.items()
+        if at
+    ]
+    if rows:
+        parts.append(table(("", "threshold", "precision", "recall", "cost"), rows))
+        advice = f"This assumes costs of {spell_costs(monitor.settings.cost)}."
+        if scores.saving is not None:
+            advice += f" The cheapest threshold would have saved {spell_amount(scores.saving)}."
+        if scores.break_even is not None:
+            advice += f" False alarms that one more catch is worth: {spell_amount(scores.break_even)}."
+        parts.append(advice)
+    return section("Scores" if scores.model is None else f"Scores of {scores.model}", *parts)
+
+
+def _class_matrix(matrix: ClassMatrix) -> RenderableType:
+    classes = sorted({name for pair in matrix.cells for name in pair})
+    if len(classes) <= _MOST_MATRIX_CLASSES:
+        rows = [
+            (truth, *(f"{matrix.cells.get((truth, said), 0):,}" for said in classes)) for truth in classes
+        ]
+        return section("Truth (rows) by prediction (columns)", table(("", *classes), rows))
+    errors = sorted((-count, pair) for pair, count in matrix.cells.items() if pair[0] != pair[1])
+    rows = [(*pair, f"{-count:,}") for count, pair in errors[:_MOST_OF_THE_WORST]]
+    return section("Commonest confusions", table(("truth", "prediction", "count"), rows, names=2))
+
+
+def _worst_segments(worst: list[WorstSegment]) -> RenderableType:
+    rows = [
+        (
+            "=".join(one.segment),
+            FIGURES[one.metric].title,
+            number(one.metric, one.figure.value),
+            interval(one.metric, one.figure),
+            number(one.metric, one.rest),
+            "real" if one.significant else "may be chance",
+        )
+        for one in worst
+    ]
+    return section(
+        "Worst segments", table(("segment", "", "estimate", "95% interval", "the rest", "gap"), rows, names=2)
+    )
