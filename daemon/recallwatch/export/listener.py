@@ -21,6 +21,7 @@ from tornado.web import Application, RequestHandler
 
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.settings.http import HttpSettings, HttpTls
+from recallwatch.sources.kafka.credentials import read_secret
 
 MOST_CONNECTIONS = 256
 _IDLE_SECONDS = 120
@@ -68,20 +69,12 @@ def _tls_context(tls: HttpTls) -> ssl.SSLContext:
 
 def authorization(settings: HttpSettings) -> str | None:
     """The value of the Authorization header that the port asks for, if any."""
-    if settings.password:
-        password = settings.password.get_secret_value().encode()
-    elif settings.password_file:
-        try:
-            password = settings.password_file.read_bytes().rstrip(b"\r\n")
-        except OSError as error:
-            raise UsageError(
-                f"http.password_file: cannot read {settings.password_file}: {error.strerror}"
-            ) from error
-        if not password:
-            raise UsageError(f"http.password_file: {settings.password_file} is empty")
-    else:
+    if not (settings.password or settings.password_file):
         return None
-    return "Basic " + base64.b64encode(settings.username.encode() + b":" + password).decode()
+    password = read_secret(settings.password, settings.password_file, "http.password")
+    if not password:
+        raise UsageError(f"http.password_file: {settings.password_file} is empty")
+    return "Basic " + base64.b64encode(f"{settings.username}:{password}".encode()).decode()
 
 
 class _Handler(RequestHandler):

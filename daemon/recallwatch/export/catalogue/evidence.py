@@ -82,7 +82,7 @@ EVIDENCE_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     Metric(
         "labels_arrived_ratio",
-        "The learned delay curve: the share of labels, on flagged or passed items, that is in within a delay.",
+        "The learned delay curve: the share of labels on flagged or passed items that is in by a delay.",
         ("side", "within"),
         _delay_curves,
     ),

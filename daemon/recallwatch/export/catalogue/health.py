@@ -8,7 +8,7 @@ from recallwatch.decode.fates import REJECTION_REASONS
 from recallwatch.export.catalogue.metric import Metric, Samples, Scope, seconds, single
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
 
-_SKIP_REASONS = ("retention", "truncated", "recreated", "corrupt")
+_SKIP_REASONS = ("retention", "truncated", "recreated", "oversized")
 
 
 def _labelled(counts: dict[str, int], known: tuple[str, ...] = ()) -> Samples:
