@@ -1,11 +1,17 @@
-"""Made-up events for each recipe, with the traps of its source, and what they must come to."""
+"""Made-up events for each recipe, with the traps of its source, and what they must come to.
+
+Each `copy` of a case has ids of its own.
+"""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
+from functools import cache
 from pathlib import Path
+from uuid import UUID
 
 import yaml
 
+from tests.decode.registry import flat_writer
 from tests.services.kafka import Record
 
 DIRECTORY = Path(__file__).resolve().parents[2] / "config" / "recipes"
@@ -19,11 +25,12 @@ class Case:
     rejected: dict = field(default_factory=dict)  # by monitor: the reasons
 
 
+@cache
 def recipe(name):
     return yaml.safe_load((DIRECTORY / f"{name}.yml").read_text())["monitors"]
 
 
-def stripe(now):
+def stripe(now, copy=0):
     def event(kind, charge, reason="fraudulent", status="needs_response", live=True):
         dispute = {
             "id": "du_1",
@@ -42,7 +49,7 @@ def stripe(now):
         }
 
     def payment(number, score, currency="usd"):
-        return {"charge": f"ch_{number}", "score": score, "amount": 12999, "currency": currency}
+        return {"charge": f"ch_{copy}_{number}", "score": score, "amount": 12999, "currency": currency}
 
     scores = [
         payment(1, 0.9),
@@ -51,26 +58,26 @@ def stripe(now):
         payment(7, 0.1, "xts"),
     ]
     events = [
-        event("charge.dispute.closed", "ch_1", status="won"),
-        event("charge.dispute.created", "ch_1"),
-        event("radar.early_fraud_warning.created", "ch_1", reason=None),
-        event("charge.dispute.created", {"id": "ch_2", "object": "charge"}),
-        event("radar.early_fraud_warning.created", "ch_3", reason=None),
-        event("charge.dispute.created", "ch_4", reason="product_not_received"),
-        event("charge.dispute.created", "ch_5", live=False),
-        event("refund.created", "ch_6"),
+        event("charge.dispute.closed", f"ch_{copy}_1", status="won"),
+        event("charge.dispute.created", f"ch_{copy}_1"),
+        event("radar.early_fraud_warning.created", f"ch_{copy}_1", reason=None),
+        event("charge.dispute.created", {"id": f"ch_{copy}_2", "object": "charge"}),
+        event("radar.early_fraud_warning.created", f"ch_{copy}_3", reason=None),
+        event("charge.dispute.created", f"ch_{copy}_4", reason="product_not_received"),
+        event("charge.dispute.created", f"ch_{copy}_5", live=False),
+        event("refund.created", f"ch_{copy}_6"),
     ]
     topics = {"payment-scores": scores, "stripe-events": events}
     return Case(recipe("stripe-disputes"), topics, {"fraud": (1, 0, 2, 0, 3)}, {"fraud": ["bad_amount"]})
 
 
-def adyen(now):
+def adyen(now, copy=0):
     def item(number, code="CHARGEBACK", scheme="mc", reason=" 4837", success="true"):
         fields = {
             "eventCode": code,
             "success": success,
             "pspReference": "DSP9",
-            "originalReference": f"PAY{number}",
+            "originalReference": f"PAY{copy}{number}",
             "eventDate": datetime.fromtimestamp(now // 1000, timezone(timedelta(hours=2))).isoformat(),
         }
         if reason:
@@ -79,7 +86,7 @@ def adyen(now):
 
     scores = [
         {
-            "pspReference": f"PAY{n}",
+            "pspReference": f"PAY{copy}{n}",
             "score": 0.9 if n == 1 else 0.1,
             "amount": {"value": 12999, "currency": "EUR"},
         }
@@ -97,15 +104,19 @@ def adyen(now):
     return Case(recipe("adyen-notifications"), topics, {"fraud": (1, 0, 2, 0, 5)})
 
 
-def debezium(now):
+def debezium(now, copy=0):
+    first = 10 * copy
+
     def change(op, after=None, before=None, later=0):
         return {"op": op, "before": before, "after": after, "source": {"ts_ms": now + later}, "ts_ms": 1}
 
     def scored(op, number, score):
-        return change(op, {"txn_id": str(number), "score": score, "amount": "Msc=", "scored_at": now * 1000})
+        return change(
+            op, {"txn_id": str(first + number), "score": score, "amount": "Msc=", "scored_at": now * 1000}
+        )
 
     def review(op, number, fraud, later=0):
-        return change(op, {"txn_id": number, "is_fraud": fraud}, later=later)
+        return change(op, {"txn_id": first + number, "is_fraud": fraud}, later=later)
 
     scores = [scored("c", 0, 0.9), scored("r", 0, 0.9), *(scored("c", n, 0.1) for n in range(1, 5)), None]
     reviews = [
@@ -114,7 +125,7 @@ def debezium(now):
         review("c", 1, True),
         review("u", 1, False, later=1),
         review("c", 2, True),
-        change("d", before={"txn_id": 2, "is_fraud": False}, later=1),
+        change("d", before={"txn_id": first + 2, "is_fraud": False}, later=1),
         None,
         review("c", 3, None),
         review("c", 4, True),
@@ -124,9 +135,9 @@ def debezium(now):
     return Case(recipe("debezium-rows"), topics, {"fraud": (1, 0, 1, 1, 2)})
 
 
-def kserve(now):
+def kserve(now, copy=0):
     def attributes(id, kind="response", component="predictor"):
-        return {"id": id, "type": f"org.kubeflow.serving.inference.{kind}", "component": component}
+        return {"id": f"{id}{copy}", "type": f"org.kubeflow.serving.inference.{kind}", "component": component}
 
     def binary(body, *given):
         return Record(
@@ -135,7 +146,7 @@ def kserve(now):
 
     def response(data, shape):
         tensors = [
-            {"name": "class", "shape": [1], "data": [1]},
+            {"name": "class", "shape": [1], "data": [copy]},
             {"name": "proba", "shape": shape, "data": data},
         ]
         return {"model_name": "fraud", "id": "not-the-event's", "outputs": tensors}
@@ -150,16 +161,16 @@ def kserve(now):
         binary({"inputs": []}, "failed", "request"),
     ]
     outcomes = [
-        {"request_id": "a", "row": 0, "label": False},
-        {"request_id": "a", "row": 1, "label": True},
-        {"request_id": "b", "label": False},
-        {"request_id": "c", "label": True},
+        {"request_id": f"a{copy}", "row": 0, "label": False},
+        {"request_id": f"a{copy}", "row": 1, "label": True},
+        {"request_id": f"b{copy}", "label": False},
+        {"request_id": f"c{copy}", "label": True},
     ]
     topics = {"inference-logs": logs, "outcomes": outcomes}
     return Case(recipe("kserve-inference-logs"), topics, {"fraud": (1, 1, 1, 1, 0)}, {"fraud": ["malformed"]})
 
 
-def moderation(now):
+def moderation(now, copy=0):
     def result(*hits):
         categories = {name: name in hits for name in ("harassment", "self-harm/intent")} | {"illicit": None}
         return {
@@ -169,13 +180,17 @@ def moderation(now):
         }
 
     results = [
-        {"id": "modr-1", "model": "omni", "results": [result("harassment", "self-harm/intent"), result()]},
-        {"id": "modr-2", "model": "omni", "results": [result()]},
+        {
+            "id": f"modr-{copy}-1",
+            "model": "omni",
+            "results": [result("harassment", "self-harm/intent"), result()],
+        },
+        {"id": f"modr-{copy}-2", "model": "omni", "results": [result()]},
     ]
     reviews = [
-        {"id": "modr-1", "input": 0, "categories": ["self-harm/intent"]},
-        {"id": "modr-1", "input": 1, "categories": []},
-        {"id": "modr-2", "categories": ["illicit"]},
+        {"id": f"modr-{copy}-1", "input": 0, "categories": ["self-harm/intent"]},
+        {"id": f"modr-{copy}-1", "input": 1, "categories": []},
+        {"id": f"modr-{copy}-2", "categories": ["illicit"]},
     ]
     outcomes = dict.fromkeys(["moderation", "moderation-categories"], (1, 0, 1, 1, 0))
     return Case(
@@ -183,7 +198,7 @@ def moderation(now):
     )
 
 
-def llama_guard(now):
+def llama_guard(now, copy=0):
     texts = [
         "\n\nunsafe\nS2,S10",
         "safe",
@@ -192,8 +207,10 @@ def llama_guard(now):
         "safe to say: unsafe",
         "",
     ]
-    verdicts = [Record(text, key=f"req-{number}") for number, text in enumerate(texts)]
-    reviews = [{"id": f"req-{n}", "hazards": hazards} for n, hazards in enumerate([["S10"], [], ["S1"]])]
+    verdicts = [Record(text, key=f"req-{copy}-{number}") for number, text in enumerate(texts)]
+    reviews = [
+        {"id": f"req-{copy}-{n}", "hazards": hazards} for n, hazards in enumerate([["S10"], [], ["S1"]])
+    ]
     names = ["guard", "guard-hazards"]
     return Case(
         recipe("llama-guard"),
@@ -201,6 +218,44 @@ def llama_guard(now):
         dict.fromkeys(names, (1, 0, 1, 1, 0)),
         {name: ["unknown_class"] * 3 for name in names},
     )
+
+
+def in_format(format, registry=None):
+    """A case of flat events in one of the formats, as a function like the recipes'."""
+    stream = {"format": format, "registry": registry.url} if registry else {}
+    write_prediction = write_label = dict
+    if registry:
+        kinds = {
+            "id": "string",
+            "model": "string",
+            "score": "double",
+            "amount": "double",
+            "country": "string",
+        }
+        write_prediction = flat_writer(registry, format, **kinds)
+        write_label = flat_writer(registry, format, id="string", label="boolean")
+    monitor = {
+        "predictions": {"topic": "scores", **stream},
+        "labels": [{"topic": "reviews", **stream}],
+        "threshold": 0.5,
+        "horizon": "7d",
+        "unlabelled": "unknown",
+        "segments": ["country"],
+    }
+
+    def case(now, copy=0):
+        ids = [str(UUID(int=10 * copy + n)) for n in range(10)]
+        rest = {"model": "v7", "amount": 12.5, "country": "DE"}
+        scores = [write_prediction({"id": id, "score": n / 10, **rest}) for n, id in enumerate(ids)]
+        reviews = [write_label({"id": ids[n], "label": n in (0, 9)}) for n in (0, 1, 2, 5, 9)]
+        return Case({"flat": monitor}, {"scores": scores, "reviews": reviews}, {"flat": (1, 1, 1, 2, 5)})
+
+    return case
+
+
+def every_case(registry):
+    framed = {format: in_format(format, registry) for format in ("json_schema", "avro", "protobuf")}
+    return {"json": in_format("json"), **framed, **RECIPES}
 
 
 RECIPES = {

@@ -2,6 +2,7 @@
 
 import json
 
+import jmespath
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 from recallwatch.decode import convert
 from recallwatch.decode.decoder import REJECTION_REASONS
+from recallwatch.decode.expressions import Expression
+from recallwatch.decode.scalars import MISSING
 from tests.decode.support import NOW, labels, messages, predictions, rows
 from tests.services.kafka import Record
 
@@ -121,3 +124,23 @@ def test_one_odd_time_in_a_long_column(odd, place):
     column[place] = odd
     expected = [convert.times([value])[0] for value in column]
     assert convert.times(column).tolist() == pytest.approx(expected, rel=0, abs=0, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id || shop",
+        "id || shop || model",
+        "[id, shop.id, items[0]]",
+        "items[?id].shop",
+        "shop.id.id || `0`",
+        "*.id",
+        "items[:2]",
+    ],
+)
+@settings(max_examples=40)
+@given(st.lists(documents, max_size=5))
+def test_expressions_over_columns_agree_with_jmespath(text, batch):
+    frame = labels().unselected(messages(*batch))
+    found = [None if value is MISSING else value for value in Expression(text).read(frame).objects()]
+    assert json.dumps(found) == json.dumps([jmespath.search(text, document) for document in batch])

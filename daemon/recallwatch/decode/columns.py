@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
 from recallwatch.batches.arrays import Ints
@@ -160,8 +160,18 @@ def _distinct(values: Values) -> tuple[Ints, list[Any]]:
             return codes, found
     except TypeError:
         pass
-    keys = [v if type(v) is str else (type(v), v) if isinstance(v, int | float) else id(v) for v in values]
+    keys = [value if type(value) is str else _identity(value) for value in values]
     return _numbered(keys)[0], list(dict(zip(keys, values, strict=True)).values())
+
+
+def _identity(value: object) -> object:
+    """Equal only for values that no reader could tell apart."""
+    if not isinstance(value, (list, dict)):
+        return type(value), value
+    try:
+        return msgpack.encode(value)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return id(value)
 
 
 class _Numbering(dict[object, int]):

@@ -29,12 +29,16 @@ class Formula:
         self.is_path = _path_of(tree) is not None
         self.inputs: list[Steps] = []
         self._tree: Any = self._with_inputs(tree)
+        operands = [child["type"] for child in self._tree["children"]] if len(self.inputs) == 2 else []
+        self._is_fallback = tree["type"] == "or_expression" and operands == ["field", "field"]
         self._needs_an_input = not is_condition and tree["type"] in _QUESTIONS
         self._interpreter = TreeInterpreter(Options(custom_functions=MappingFunctions()))
         for node in _nodes(self._tree):
             _require_valid(node, text)
 
     def apply(self, columns: list[Column], length: int) -> Column:
+        if self._is_fallback:
+            return _first_or_second(*columns)
         distinct = [column.distinct() for column in columns]
         combination = np.zeros(length, np.int64)
         for codes, values in distinct:
@@ -74,6 +78,16 @@ class Formula:
                 if _path_of(start := {**node, "children": children[:taken]}) is not None:
                     return {**node, "children": [self._with_inputs(start), *children[taken:]]}
         return {**node, "children": [self._with_inputs(children[0]), *children[1:]]}
+
+
+def _first_or_second(first: Column, second: Column) -> Column:
+    """`a || b` mostly reads ids, which all differ. Unlike Python, JMESPath takes 0 for true."""
+    return Column(
+        [
+            one if one or (one == 0 and one is not False) else MISSING if other is None else other
+            for one, other in zip(first.objects(), second.objects(), strict=True)
+        ]
+    )
 
 
 def _as_json(value: object) -> object:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,17 @@ from recallwatch.decode.scalars import truth_of
 from recallwatch.decode.survey import EVERY_ITEM, Found, id_shapes
 
 _YEAR_2001 = 1e12
-_VERDICT_WORDS = "verdict|decision|outcome|class|fraud|result|flag|block|action|categor|tags?$"
+_VERDICT_WORDS = "verdict|decision|outcome|disposition|class|fraud|result|flag|block|action|categor|tags?$"
+_VERDICT_VALUES = re.compile(
+    r"(?i)fraud|legit|genuine|spam|safe|toxic|abus|block|allow|approv|declin|confirm|clear|positive|\b(ok|bad)\b"
+)
 # The first pattern that a name matches counts the most.
 _NAMES = {
     "id": ["(^|[^a-z])(id|ref)$|Id$|ID$", "(?i)id$|ref|key|number"],
     "time": ["(?i)time|(^|_)(ts|at)$", "At$|(?i:date|created|when)"],
     "model": ["(?i)model.*(version|name|id)|model$", "(?i)model|version|variant"],
     "prediction": ["(?i)predict|pred$", f"(?i){_VERDICT_WORDS}", "(?i)label|(^|\\.)is"],
-    "label": ["(?i)label|truth|actual|target", f"(?i){_VERDICT_WORDS}", "(?i)status|(^|\\.)is|confirm"],
+    "label": ["(?i)label|truth|actual|target", f"(?i){_VERDICT_WORDS}", "(?i)(^|\\.)is|confirm"],
     "score": ["(?i)score|proba?|risk", "(?i)confidence|likelihood|(^|[._])p($|_)"],
     "amount": ["(?i)amount", "(?i)price|total|cents"],
 }
@@ -49,35 +53,34 @@ def guess_ids(predictions: list[Found], labels: list[Found]) -> tuple[Found | No
 
 def guess_field(name: str, fields: list[Found], now: int, *, binary: bool) -> Found | None:
     """Its values must fit; names choose among those that do, and are needed where values say little."""
-    most_classes = 6 if binary else 1000
     tests: dict[str, Callable[[Found], float]] = {
         "time": lambda found: _are_times(found, now),
         "score": _score_fit,
         "amount": lambda found: _are_numbers(found) / 2,
         "model": lambda found: (0 < len(found.texts) <= 50) / 2,
     }
-    values_fit = tests.get(name, lambda found: _verdict_fit(found, most_classes, binary=binary))
+    values_fit = tests.get(name, lambda found: _verdict_fit(name, found, binary=binary))
     fits = [(fit + _name_fit(name, found), found) for found in fields if (fit := values_fit(found))]
     fit, best = max(fits, key=lambda pair: (pair[0], len(pair[1].events)), default=(0, None))
-    return best if fit >= (1.5 if name == "prediction" else 1) else None
+    return best if fit >= 1 else None
 
 
-def as_mapping(guesses: dict[str, Found]) -> dict[str, object]:
-    """The stream's settings for these fields. If the verdict lies in a list, its items are the events."""
-    deciding = next((guesses[name].path for name in ("label", "score", "prediction") if name in guesses), "")
-    items = deciding[: deciding.rindex(EVERY_ITEM) + 2] if EVERY_ITEM in deciding else ""
-    if items.startswith("$"):
-        items = ""
+def as_mapping(guessed: dict[str, str], working: dict[str, str]) -> dict[str, Any]:
+    """Settings for the guessed paths. If the verdict or the id lies in a list, its items are the events."""
+    deciding = [guessed.get(name, "") for name in ("label", "prediction", "score", "id")]
+    inside = next((path for path in deciding if EVERY_ITEM in path and not path.startswith("$")), None)
+    if inside is None:
+        return {"fields": {name: path.replace(EVERY_ITEM, "[0]") for name, path in guessed.items()}}
+    items = inside[: inside.rindex(EVERY_ITEM)] + EVERY_ITEM
 
     def relative(path: str) -> str:
-        if items and path.startswith(items + "."):
+        if path.startswith(items + "."):
             path = path.removeprefix(items + ".")
-        elif items and not path.startswith("$"):
+        elif not path.startswith("$"):
             path = "$message." + path
         return path.replace(EVERY_ITEM, "[0]")
 
-    fields = {"fields": {name: relative(found.path) for name, found in guesses.items()}}
-    return {"each": items, **fields} if items else {**fields}
+    return {"each": items, "fields": {name: relative(path) for name, path in (working | guessed).items()}}
 
 
 def _name_fit(name: str, found: Found) -> float:
@@ -120,12 +123,15 @@ def _score_fit(found: Found) -> float:
     return 1 if np.mean((numbers > 0) & (numbers < 1)) > 0.5 else 0.25
 
 
-def _verdict_fit(found: Found, most_classes: int, *, binary: bool) -> float:
+def _verdict_fit(name: str, found: Found, *, binary: bool) -> float:
+    """Having few values is not enough: a wrong guess at the verdict would give plausible, wrong numbers."""
     if not binary and any(isinstance(value, list) for value in found.values):
         return 1
-    if not 0 < len(found.texts) <= most_classes or any(
-        isinstance(value, float) and value % 1 for value in found.values
-    ):
+    fractional = any(isinstance(value, float) and not value.is_integer() for value in found.values)
+    if fractional or not 0 < len(found.texts) <= (6 if binary else 1000):
         return 0
-    varies = len(found.texts) > 1
-    return 0.25 + 0.75 * varies + 0.25 * (binary and all(truth_of(text) is not None for text in found.texts))
+    telling = any(map(_VERDICT_VALUES.search, found.texts))
+    if not telling and not _name_fit(name, found):
+        return 0
+    yes_or_no = binary and all(truth_of(text) is not None for text in found.texts)
+    return 0.25 + 0.5 * (len(found.texts) > 1) + 0.5 * (telling or yes_or_no)
