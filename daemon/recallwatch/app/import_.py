@@ -1,0 +1,66 @@
+"""`recallwatch import`: past events from files into the daemon's state."""
+
+import time
+from collections.abc import Sequence
+from copy import deepcopy
+from datetime import UTC, datetime
+from pathlib import Path
+
+from recallwatch.app.files import History, choose_monitor, scratch_folder
+from recallwatch.app.files_progress import progress_bar
+from recallwatch.batches.events import NO_TIME
+from recallwatch.counts.feeds import FATES, Feed
+from recallwatch.decode.files import Spelling
+from recallwatch.errors import UsageError
+from recallwatch.settings.base import SECOND
+from recallwatch.settings.load import load_settings, require_daemon_settings
+from recallwatch.state.folder import StateFolder
+
+_FATES_IN_WORDS = {"accepted": "loaded", "duplicate": "already there", "filtered": "left out"}
+
+
+def import_history(config: Path, monitor: str | None, files: Sequence[str], spelling: Spelling) -> None:
+    settings = load_settings(config)
+    require_daemon_settings(settings)
+    if settings.cluster:
+        raise UsageError("a cluster keeps its state in Kafka, so write the history to its topics instead")
+    name = choose_monitor(settings.monitors, monitor)
+    with scratch_folder() as scratch:
+        history = History(settings.monitors[name], files, spelling, scratch, for_report=False)
+        with StateFolder(settings) as state, progress_bar("Importing") as progress:
+            engine = state.engines[name]
+            before = deepcopy(engine.counts.feeds)
+            spans: dict[str, list[int]] = {}
+            engine.advance(time.time_ns() // 1_000_000)
+            for stream, file, decoded in history.read(progress):
+                times = decoded.events.time
+                if (times == NO_TIME).any():
+                    raise UsageError(
+                        f"{file} has rows with no time, which could be placed in no window, so nothing was "
+                        f"imported. Give every row a time, and name its field under `fields` of {stream}"
+                    )
+                engine.add(stream, decoded)
+                spans.setdefault(stream, []).extend((times.min(), times.max()) if len(times) else ())
+            state.checkpoint()
+    print(f"Imported into the monitor {name} in {settings.state_dir}:")
+    feeds = engine.counts.feeds
+    for stream, span in spans.items():
+        dates = f"{_date(min(span))} to {_date(max(span))}"
+        print(f"  {stream}, {dates}: {_fates(before[stream], feeds[stream])}")
+    for note in history.notes:
+        print(note)
+    if any(feeds[stream].fates["expired"] > before[stream].fates["expired"] for stream in spans):
+        print("Expired events are from a time that the daemon has forgotten. Only a new state can take them.")
+
+
+def _fates(before: Feed, after: Feed) -> str:
+    counts = {fate: after.fates[fate] - before.fates[fate] for fate in FATES}
+    return ", ".join(
+        f"{count:,} {_FATES_IN_WORDS.get(fate, fate)}"
+        for fate, count in counts.items()
+        if count or fate == "accepted"
+    )
+
+
+def _date(moment: int) -> str:
+    return datetime.fromtimestamp(moment / SECOND, UTC).date().isoformat()

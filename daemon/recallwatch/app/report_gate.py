@@ -1,0 +1,50 @@
+"""`report --check`: the objectives as an exit status."""
+
+from recallwatch.errors import RecallwatchError
+from recallwatch.scores.results import Verdict
+
+
+class BreachError(RecallwatchError):
+    exit_status = 3
+
+
+class NoEvidenceError(RecallwatchError):
+    exit_status = 4
+
+
+def check_objectives(verdicts: list[Verdict], *, strict: bool) -> list[str]:
+    """Raises unless the gate is passed. Gives what a reader should still know."""
+    verdicts = [verdict for verdict in verdicts if verdict.kind == "objective"]
+    own = [verdict for verdict in verdicts if verdict.segment is None]
+    if breached := [verdict for verdict in verdicts if verdict.breached]:
+        raise BreachError("objective breached: " + "; ".join(map(_finding, breached)))
+    short = [verdict for verdict in own if _falls_short(verdict)]
+    if strict and short:
+        raise BreachError("objective missed: " + "; ".join(map(_finding, short)))
+    if blind := [verdict for verdict in own if verdict.estimate is None and not verdict.judged]:
+        raise NoEvidenceError(f"nothing can be said of {', '.join(map(_subject, blind))}: labels are lacking")
+    return [
+        f"{_finding(verdict)}, but that may be chance, so the check passes. With --strict it would fail."
+        for verdict in short
+    ]
+
+
+def _is_ceiling(verdict: Verdict) -> bool:
+    return verdict.objective == "cost_per_prediction"
+
+
+def _falls_short(verdict: Verdict) -> bool:
+    if verdict.estimate is None:
+        return False
+    return verdict.estimate > verdict.limit if _is_ceiling(verdict) else verdict.estimate < verdict.limit
+
+
+def _subject(verdict: Verdict) -> str:
+    of_class = f" of {verdict.class_name}" if verdict.class_name else ""
+    in_segment = f" where {' is '.join(verdict.segment)}" if verdict.segment else ""
+    return verdict.objective + of_class + in_segment
+
+
+def _finding(verdict: Verdict) -> str:
+    value = "is" if verdict.estimate is None else f"is {verdict.estimate:.4g},"
+    return f"{_subject(verdict)} {value} {'above' if _is_ceiling(verdict) else 'below'} {verdict.limit:g}"

@@ -1,0 +1,35 @@
+"""What every file format gives."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import pyarrow as pa
+
+from recallwatch.batches.arrays import Ints
+from recallwatch.sources.files.inputs import Input
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: list[bytes] | pa.Table  # JSON texts, or columns
+    lines: Ints  # where each row starts in the file, from 1
+    broken: list[tuple[int, str]] = field(default_factory=list)  # the line and fault of what gave no row
+
+
+class RowFile(Protocol):
+    input: Input
+    unit: str  # what `Chunk.lines` counts
+    fields: list[str]  # the dotted paths that are there, as far as the start of the file tells
+
+    def chunks(self) -> Iterator[Chunk]: ...
+
+
+def loosely(name: str) -> str:
+    return "_".join(name.replace("-", " ").casefold().split())
+
+
+def as_wanted(names: list[str], wanted: Iterable[str]) -> list[str]:
+    """A column stands for a wanted field whatever its case and padding, unless another is spelt exactly."""
+    spellings = {loosely(name): name for name in wanted if name not in names}
+    return [name if name in wanted else spellings.get(loosely(name), name) for name in names]

@@ -1,0 +1,177 @@
+"""CSV and TSV. Every cell stays text, so that an id keeps its leading zeros."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from io import StringIO
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from recallwatch.batches.arrays import Ints
+from recallwatch.errors import UsageError
+from recallwatch.sources.files.chunks import Chunk, as_wanted
+from recallwatch.sources.files.inputs import Input
+
+_BLOCK = 2 << 20  # also the longest row
+_DELIMITERS = ",\t;|"
+_ROWS_ABOVE_HEADER = 50
+_ROWS_IN_A_RUNAWAY_CELL = 3
+
+
+class _Header(NamedTuple):
+    wanted: int
+    filled: int
+    delimiter: str
+    last_line: int
+    names: list[str]
+    width: int
+
+
+class _Skipped(NamedTuple):
+    number: int
+    line_breaks: int
+    cells: int  # none for a blank row
+
+
+class Delimited:
+    unit = "line"
+
+    def __init__(self, input: Input, wanted: set[str]) -> None:
+        self.input = input
+        text = input.head.decode("utf-8-sig", "replace")
+        candidates = [header for delimiter in _DELIMITERS for header in _headers(text, delimiter, wanted)]
+        nothing = _Header(0, 0, ",", 0, [], 0)
+        self._header = max(candidates, key=lambda header: (header.wanted, header.filled), default=nothing)
+        self.delimiter, names = self._header.delimiter, self._header.names
+        self.fields = [name for name in names if name]
+        self._columns = {name: number for number, name in enumerate(names) if name in wanted}
+        if repeated := [name for name in self._columns if names.count(name) > 1]:
+            raise UsageError(f"{input.name} has two columns called {repeated[0]!r}; rename or remove one")
+
+    def chunks(self) -> Iterator[Chunk]:
+        if not self._columns or len(self.input.head.splitlines()) <= self._header.last_line:
+            return
+        skipped: deque[_Skipped] = deque()
+        number = line = self._header.last_line + 1
+        for batch in self._batches(skipped):
+            # Arrow numbers rows, and leaves out those of the wrong width. A cell may hold line breaks.
+            ahead = list(skipped)
+            numbers = np.arange(number, number + len(batch) + len(ahead))
+            parsed = np.flatnonzero(~np.isin(numbers, [row.number for row in ahead]))[: len(batch)]
+            heights = np.ones(parsed[-1] + 1 if len(batch) else len(ahead), np.int64)
+            left_out = [skipped.popleft() for _ in range(len(heights) - len(batch))]
+            for row in left_out:
+                heights[row.number - number] += row.line_breaks
+            heights[parsed] += sum(map(_line_breaks, batch.columns))
+            lines = line + np.cumsum(heights) - heights
+            broken = [
+                (int(lines[row.number - number]), self._wrong_width(row.cells))
+                for row in left_out
+                if row.cells
+            ]
+            number, line = number + len(heights), line + int(heights.sum())
+            self._refuse_open_quotes(batch, lines[parsed], heights[parsed])
+            self.input.note_progress()
+            yield self._chunk(batch, lines[parsed], broken)
+
+    def _batches(self, skipped: deque[_Skipped]) -> Iterator[Any]:
+        def skip(row: Any) -> str:
+            cells = row.actual_columns if row.text.strip(f' \t"{self.delimiter}') else 0
+            skipped.append(_Skipped(row.number, row.text.count("\n"), cells))
+            return "skip"
+
+        names = list(map(str, range(self._header.width)))
+        with self.input.open() as stream:
+            try:
+                reader = pyarrow.csv.open_csv(
+                    stream,
+                    pyarrow.csv.ReadOptions(
+                        use_threads=False,
+                        block_size=_BLOCK,
+                        skip_rows=self._header.last_line,
+                        column_names=names,
+                    ),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=self.delimiter,
+                        newlines_in_values=True,
+                        ignore_empty_lines=False,
+                        invalid_row_handler=skip,
+                    ),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+                )
+                yield from filter(len, reader)
+            except pa.ArrowInvalid as error:
+                if "straddl" not in str(error):
+                    raise
+                limit = f"a row is over {_BLOCK >> 20} MiB, or a quote is never closed"
+                raise UsageError(f"{self.input.name}: {limit}") from None
+        yield pa.record_batch([pa.nulls(0, pa.binary())] * len(names), names)  # for what was skipped last
+
+    def _wrong_width(self, cells: int) -> str:
+        if cells < self._header.width:
+            return "the row has fewer cells than the header"
+        return f"the row has more cells than the header; a value with {self.delimiter!r} in it needs quotes"
+
+    def _refuse_open_quotes(self, batch: Any, lines: Ints, heights: Ints) -> None:
+        """A stray quote makes one cell of the rows below it, which would then be missed in silence."""
+        for row in np.flatnonzero(heights > _ROWS_IN_A_RUNAWAY_CELL).tolist():
+            cell = max((column[row].as_py() for column in batch.columns), key=len)
+            widths = {inner.count(self.delimiter.encode()) + 1 for inner in cell.splitlines()[1:-1]}
+            if widths == {self._header.width}:
+                raise UsageError(f"{self.input.name}, line {lines[row]}: a quote is never closed")
+
+    def _chunk(self, batch: Any, lines: Ints, broken: list[tuple[int, str]]) -> Chunk:
+        table = pa.table({name: self._text(batch[at], lines) for name, at in self._columns.items()})
+        filled = np.logical_or.reduce([_integers(pc.binary_length(c.chunk(0))) for c in table.columns])
+        if not filled.all():
+            for other in set(range(batch.num_columns)) - set(self._columns.values()):
+                filled |= _integers(pc.binary_length(batch[other])) > 0
+            table, lines = table.filter(filled), lines[filled]
+        return Chunk(table, lines, broken)
+
+    def _text(self, cells: Any, lines: Ints) -> Any:
+        try:
+            return pc.utf8_trim_whitespace(cells.cast(pa.string()))
+        except pa.ArrowInvalid:
+            texts = cells.to_pylist()
+            row = next(row for row, text in enumerate(texts) if text.decode(errors="ignore").encode() != text)
+            raise UsageError(
+                f"{self.input.name}, line {lines[row]}: the text is not UTF-8. "
+                "Name its encoding, such as --encoding cp1252"
+            ) from None
+
+
+def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
+    """The header is the row that names most of the wanted fields, so titles and notes may stand above it."""
+    reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    with suppress(csv.Error):  # with the wrong delimiter, a quote may run on
+        for row in islice(reader, _ROWS_ABOVE_HEADER):
+            rows.append((reader.line_num, row))
+    for at, (last_line, row) in enumerate(rows):
+        names = as_wanted([re.sub(r"^#\s*", "", name.strip()) for name in row], wanted)
+        # A delimiter may end the header alone, or every row but the header.
+        below = [cells for _, cells in rows[at + 1 :] if any(cells)]
+        width = len(below[0]) if len(set(map(len, below))) == 1 else len(names)
+        if any(names[width:]) or any(any(cells[len(names) :]) for cells in below):
+            width = len(names)
+        yield _Header(
+            len(wanted.intersection(names)), sum(map(bool, names)), delimiter, last_line, names, width
+        )
+
+
+def _integers(array: Any) -> Ints:
+    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int32)
+
+
+def _line_breaks(cells: Any) -> Ints | int:
+    if len(cells) and b"\n" in cells.buffers()[2].to_pybytes():
+        return _integers(pc.count_substring(cells, "\n"))
+    return 0

@@ -1,0 +1,110 @@
+"""From a command-line argument to bytes that can be read more than once."""
+
+import glob
+import json
+import lzma
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import TextIOWrapper
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+import pyarrow as pa
+
+from recallwatch.errors import UsageError
+
+STANDARD_INPUT = "-"
+PARQUET = b"PAR1"
+
+_HEAD = 1 << 18
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+_XZ = b"\xfd7zXZ"
+
+
+class Input:
+    """One file, decompressed as it is read."""
+
+    def __init__(self, name: str, path: Path, scratch: Path) -> None:
+        self.name, self._scratch = name, scratch
+        self.share_read = 0.0
+        with self.blamed():
+            self.size = path.stat().st_size
+            self._use(path)
+            if self.head.startswith(_XZ):
+                with lzma.open(path) as packed:
+                    self._use(_spooled(packed, scratch))
+            elif self._codec and self.head.startswith(PARQUET):  # it is read from its end
+                with self.open() as packed:
+                    self._use(_spooled(packed, scratch))
+
+    def _use(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            start = file.read(4)
+        self._codec = next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
+        with self.open() as stream:
+            self.head: bytes = stream.read(_HEAD)
+
+    def as_utf8(self, encoding: str | None) -> None:
+        encoding = encoding or json.detect_encoding(self.head)
+        if not encoding.startswith("utf-8"):
+            with self.open() as stream, NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
+                text = TextIOWrapper(stream, encoding, newline="")
+                copy.writelines(block.encode() for block in iter(lambda: text.read(_HEAD), ""))
+            self._use(Path(copy.name))
+
+    @contextmanager
+    def open(self) -> Iterator[Any]:
+        with self.blamed():
+            # Arrow may still be reading ahead when its reader is dropped, so it closes the file itself.
+            self._raw = pa.OSFile(bytes(self.path))
+            yield pa.input_stream(self._raw, compression=self._codec)
+
+    def note_progress(self) -> None:
+        self.share_read = self._raw.tell() / max(self._raw.size(), 1)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise UsageError(f"{self.name} is in another encoding; name it with --encoding") from None
+        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+            cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            raise UsageError(f"{self.name} cannot be read: {cause}") from None
+
+
+def find_inputs(argument: str, scratch: Path) -> list[Input]:
+    """A file, a pipe, the files in a folder, or those that match a pattern."""
+    path = Path(argument)
+    if argument == STANDARD_INPUT:
+        return [Input("standard input", _spooled(sys.stdin.buffer, scratch), scratch)]
+    if path.is_file():
+        return [Input(argument, path, scratch)]
+    if path.is_dir():
+        # Spark and its kin leave markers such as _SUCCESS beside their parts.
+        found = [
+            part
+            for part in path.rglob("*")
+            if not any(name.startswith((".", "_")) for name in part.relative_to(path).parts)
+        ]
+    elif path.exists():
+        try:
+            with path.open("rb") as pipe:
+                return [Input(argument, _spooled(pipe, scratch), scratch)]
+        except OSError as error:
+            raise UsageError(f"{argument} cannot be read: {error.strerror}") from None
+    else:
+        found = list(map(Path, glob.glob(argument, recursive=True)))  # noqa: PTH207 (it may be absolute)
+    if not (files := sorted(filter(Path.is_file, found))):
+        raise UsageError(f"{argument}: {'the folder holds no file' if path.is_dir() else 'no such file'}")
+    return [Input(str(file), file, scratch) for file in files]
+
+
+def _spooled(stream: IO[bytes], scratch: Path) -> Path:
+    with NamedTemporaryFile(dir=scratch, delete=False) as copy:
+        shutil.copyfileobj(stream, copy)
+    return Path(copy.name)

@@ -1,0 +1,311 @@
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recallwatch.app.files import History
+from recallwatch.decode.files import Spelling
+from recallwatch.errors import UsageError
+from recallwatch.settings.monitor import Monitor
+from recallwatch.sources.files import delimited, json_text
+from recallwatch.sources.files.formats import open_rows
+from recallwatch.sources.files.inputs import Input
+from tests.files.support import json_lines, matrix, report
+
+ROWS = [
+    {
+        "id": "007",
+        "time": "2024-01-02T13:04:05Z",
+        "score": 0.75,
+        "amount": 1234.5,
+        "label": 1,
+        "city": "Köln",
+    },
+    {"id": "7", "time": "2024-01-25T00:30:00Z", "score": 0.125, "amount": 20.0, "label": 1, "city": "A, b"},
+    {"id": "08", "time": "2024-02-03T12:00:00Z", "score": 0.5, "amount": 1500.0, "label": 0, "city": "Köln"},
+]
+
+
+def as_csv(rows=ROWS, delimiter=",", **spell):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows([spell.get(name, str)(value) for name, value in row.items()] for row in rows)
+    return text.getvalue()
+
+
+def as_parquet(rows=ROWS):
+    sink = io.BytesIO()
+    typed = [row | {"time": datetime.fromisoformat(row["time"])} for row in rows]
+    pyarrow.parquet.write_table(pa.Table.from_pylist(typed), sink)
+    return sink.getvalue()
+
+
+def dated(pattern):
+    return lambda time: datetime.fromisoformat(time).strftime(pattern)
+
+
+def european(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+def events(file, **spelling):
+    """Everything that the engine would be given."""
+    monitor = Monitor(threshold=0.5, segments=["city"])
+    history = History(monitor, [file], Spelling(**spelling), Path(), for_report=True)
+    found = []
+    for _, _, decoded in history.read(lambda share: None):
+        assert decoded.rejections == []
+        batch = decoded.events
+        if hasattr(batch, "value"):
+            found += zip(batch.key, batch.time, batch.value, strict=True)
+        elif len(batch):
+            cities = [batch.segments["city"].values[code] for code in batch.segments["city"].codes]
+            found += zip(batch.key, batch.time, batch.score, batch.amount, cities, strict=True)
+    return found
+
+
+CSV, JSONL = as_csv(), json_lines(ROWS)
+HEADER, BODY = CSV.split("\n", 1)
+SAME = {
+    "csv": CSV,
+    "tsv": as_csv(delimiter="\t"),
+    "pipes": as_csv(delimiter="|"),
+    "parquet": as_parquet(),
+    "array": json.dumps(ROWS),
+    "indented array": json.dumps(ROWS, indent=2, ensure_ascii=False),
+    "indented objects": "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    "gzip": gzip.compress(JSONL.encode()),
+    "two gzip members": gzip.compress(JSONL[:50].encode()) + gzip.compress(JSONL[50:].encode()),
+    "bzip2": bz2.compress(CSV.encode()),
+    "fast bzip2": bz2.compress(CSV.encode(), 1),
+    "xz": lzma.compress(CSV.encode()),
+    "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "lz4": pa.compress(JSONL.encode(), "lz4", asbytes=True),
+    "gzipped parquet": gzip.compress(as_parquet()),
+    "json lines from windows": ("\n" + JSONL + " \n").replace("\n", "\r\n").encode("utf-8-sig"),
+    "json in utf-16": json.dumps(ROWS).encode("utf-16"),
+    "csv from windows": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "csv from an old mac": CSV.replace("\n", "\r"),
+    "unicode text": as_csv(delimiter="\t").encode("utf-16"),
+    "no last line end": CSV.rstrip(),
+    "decimal commas": as_csv(delimiter=";", score=european, amount=european),
+    "quoted decimal commas": as_csv(score=european, amount=european),
+    "thousands": as_csv(amount=lambda amount: f"{amount:,g}"),
+    "european thousands": as_csv(
+        delimiter=";", score=european, amount=lambda n: european(n).removesuffix(",0")
+    ),
+    "currency": as_csv(amount=lambda amount: f"${amount:,.2f}"),
+    "spaced currency": as_csv(amount=lambda amount: f"{amount:,.2f} €".replace(",", "\N{NO-BREAK SPACE}")),
+    "percent": as_csv(score=lambda score: f"{score:.1%}"),
+    "TRUE": as_csv(label=lambda label: str(bool(label)).upper()),
+    "Yes": as_csv(label=lambda label: "Yes" if label else "No"),
+    "1.0": as_csv(label=float),
+    "1,0": as_csv(delimiter=";", label=lambda label: f"{label},0"),
+    "loud header": " , ".join(HEADER.upper().split(",")) + "\n" + BODY,
+    "padded cells": as_csv(id=" {} ".format, score=" {}".format, label="{} ".format),
+    "empty rows": f"\n{HEADER}\n\n,,,,,\n \n{BODY},,\n\n",
+    "title": f'Scores by id, "final"\nid\n,,,,,\n{CSV}',
+    "separator line": "sep=;\n" + as_csv(delimiter=";"),
+    "delimiter after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "delimiter after the header": f"{HEADER},\n{BODY}",
+    "index column": as_csv([{"": n} | row for n, row in enumerate(ROWS)]),
+    "month first": as_csv(time=dated("%m/%d/%Y %I:%M:%S %p")),
+    "day first": as_csv(time=dated("%d/%m/%y %H:%M:%S")),
+    "dotted": as_csv(time=dated("%d.%m.%Y %H:%M:%S")),
+    "slashed": as_csv(time=dated("%Y/%m/%d %H:%M:%S")),
+    "month names": as_csv(time=dated("%b %d, %Y %H:%M:%S UTC")),
+    "mail": as_csv(time=dated("%a, %d %b %Y %H:%M:%S +0000")),
+    "compact": as_csv(time=dated("%Y%m%d%H%M%S")),
+    "epoch": as_csv(time=lambda time: datetime.fromisoformat(time).timestamp()),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_the_same_events(write, form):
+    expected = events(write("clean.jsonl", JSONL))
+    assert len({key for key, *_ in expected}) == 3
+    assert events(write("data", SAME[form])) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("2 Jan 2024 12:30 am", "2024-01-02T00:30"),
+        ("02-Jan-24", "2024-01-02"),
+        ("13/1/2024 1:02:03.456 PM", "2024-01-13T13:02:03.456"),
+        ("2024-1-2 9:05", "2024-01-02T09:05"),
+        ("2024/01/02 09:05 GMT+2", "2024-01-02T07:05"),
+        ("2024-01-02 09:05:00 -05:30", "2024-01-02T14:35"),
+        ("01.02.2024", "2024-02-01"),
+        ("20240102", "2024-01-02"),
+        ("Jan 2024", None),
+        ("09:05", None),
+        ("31/31/2024", None),
+        ("2 Jan 2024 09:05 CST", None),
+    ],
+)
+def test_a_date_is_read_whole_or_rejected(write, text, meant):
+    file = write("f.csv", as_csv([ROWS[0] | {"time": text}]))
+    if meant:
+        assert events(file)[0][1] == round(
+            datetime.fromisoformat(meant).replace(tzinfo=UTC).timestamp() * 1000
+        )
+    else:
+        assert "bad_time (line 2)" in report(file).refusal
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "option", "readings"),
+    [
+        ("time", "01/02/2024", "dates", {"day-first": "2024-02-01", "month-first": "2024-01-02"}),
+        ("time", "24-01-02", "dates", {"day-first": "2002-01-24", "year-first": "2024-01-02"}),
+        ("time", "45292.5", "dates", {"spreadsheet": "2024-01-01T12:00", "epoch": "1970-01-01T12:34:52.5"}),
+        ("amount", "1,234", "decimal", {"point": 1234, "comma": 1.234}),
+        ("amount", "1.234", "decimal", {"point": 1.234, "comma": 1234}),
+    ],
+)
+def test_what_is_ambiguous_is_named_and_an_option_settles_it(write, field, text, option, readings):
+    row = ROWS[0] | {"score": 1}
+    file = write("f.csv", "Title\n" + as_csv([row | {field: text}], ";"))
+    refusal = report(file).refusal
+    assert f"f.csv, line 3: {text!r}" in refusal
+    assert f"--{option} " in refusal
+    for choice, meant in readings.items():
+        assert events(file, **{option: choice}) == events(write("meant.jsonl", [row | {field: meant}]))
+
+
+def test_a_row_far_below_settles_the_order_unless_another_contradicts_it(write, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", 256)
+    rows = [ROWS[0] | {"id": n, "time": "01/02/2024"} for n in range(30)] + [ROWS[0] | {"time": "13/02/2024"}]
+    assert events(write("f.csv", as_csv(rows)))[0][1] == datetime(2024, 2, 1, tzinfo=UTC).timestamp() * 1000
+    assert "--dates" in report(write("f.csv", as_csv([*rows, ROWS[1] | {"time": "02/13/2024"}]))).refusal
+
+
+def test_another_encoding_has_to_be_named(write):
+    file = write("f.csv", CSV.encode("cp1252"))
+    assert "line 2: the text is not UTF-8" in report(file, "--segment", "city").refusal
+    assert events(file, encoding="cp1252") == events(write("clean.csv", CSV))
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("id,label,prediction,label\n1,1,1,0\n", "two columns called 'label'"),
+        (
+            "id,label,prediction\n1.23457E+15,1,1\n",
+            "line 2: '1.23457E+15' is an id that a spreadsheet has rounded",
+        ),
+        (
+            'id,label,prediction,note\n0,1,1,\n1,1,1,"open\n' + "2,1,1,x\n" * 5,
+            "line 3: a quote is never closed",
+        ),
+        (json.dumps(matrix(tp=3), indent=1)[:-20], "cut off"),
+        (json.dumps(matrix(tp=3))[:-1], "cut off"),
+        (gzip.compress(json_lines(matrix(tp=999)).encode())[:-40], "cannot be read"),
+    ],
+    ids=range(6),
+)
+def test_damage_that_would_change_the_figures_is_refused(write, content, said):
+    assert said in report(write("data", content)).refusal
+
+
+def test_placeholders_are_empty_cells_but_may_be_classes(write):
+    file = write("f.csv", "id,prediction,score,label\n1,1,NA,1\n2,NA,0.9,#N/A\n")
+    assert report(file, "--unlabelled", "unknown").cells() == {"tp": 1, "unknown": 1}
+    file = write("f.csv", "id,prediction,label\n1,NA,NA\n2,EU,NA\n")
+    assert report(file, "--task", "multiclass").row()["classes"]["NA"]["metrics"]["recall"] == 0.5
+
+
+def test_parts_in_a_folder_or_by_pattern_may_differ_in_format(write):
+    write("parts/a.csv", as_csv(ROWS[:1]))
+    write("parts/b.parquet", as_parquet(ROWS[1:]))
+    write("parts/c.jsonl", "")
+    write("parts/_SUCCESS", "done")
+    assert events("parts") == events("parts/?.*") == events(write("clean.jsonl", JSONL))
+
+
+def test_nested_fields_are_found_in_parquet_and_in_flattened_csv(write):
+    pyarrow.parquet.write_table(pa.Table.from_pylist([{"pay": {"id": 7}, "Prediction": True}]), "p.parquet")
+    assert report("p.parquet", write("l.csv", "pay.id,label\n7,0\n"), "--id", "pay.id").cells() == {"fp": 1}
+
+
+def chunks_of(folder, content, module, block):
+    (path := folder / "data").write_bytes(content)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, "_BLOCK", block)
+        return list(open_rows(Input("data", path, folder), {"id", "text"}, None).chunks())
+
+
+AWKWARD = st.text('ab{}[]",\\\n é', max_size=8)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.dictionaries(
+            AWKWARD, AWKWARD | st.lists(st.dictionaries(AWKWARD, AWKWARD, max_size=1), max_size=2)
+        )
+    ),
+    st.sampled_from([None, 1]),
+    st.integers(1, 60),
+)
+def test_an_array_is_cut_into_its_objects_wherever_a_block_ends(tmp_path_factory, rows, indent, block):
+    text = json.dumps(rows, indent=indent)
+    chunks = chunks_of(tmp_path_factory.getbasetemp(), text.encode(), json_text, block)
+    assert [json.loads(row) for chunk in chunks for row in chunk.rows] == rows
+    starts = [number for number, line in enumerate(text.split("\n"), 1) if line.startswith(" {")]
+    assert [line for chunk in chunks for line in chunk.lines] == (starts if indent else [1] * len(rows))
+    assert not any(chunk.broken for chunk in chunks)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.lists(st.text('a",\n', max_size=3), max_size=3), min_size=1, max_size=40),
+    st.integers(64, 200),
+)
+def test_csv_rows_keep_their_lines_among_blank_broken_and_tall_ones(tmp_path_factory, rests, block):
+    text, good, broken = io.StringIO("Title\nid,text\n0,\n"), {"0": 3}, []
+    text.seek(0, io.SEEK_END)
+    for number, rest in enumerate(rests, 1):
+        line = text.getvalue().count("\n") + 1
+        csv.writer(text, lineterminator="\n").writerow([number, *rest] if rest else [])
+        good |= {str(number): line} if len(rest) == 1 else {}
+        broken += [line] * (len(rest) > 1)
+    chunks = chunks_of(tmp_path_factory.getbasetemp(), text.getvalue().encode(), delimited, block)
+    assert {id: n for c in chunks for id, n in zip(c.rows["id"].to_pylist(), c.lines, strict=True)} == good
+    assert [line for chunk in chunks for line, _ in chunk.broken] == broken
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["csv", "array", "month first", "decimal commas"]),
+    st.integers(0, 250),
+    st.binary(max_size=3),
+)
+def test_a_damaged_file_is_read_or_refused(tmp_path_factory, form, at, junk):
+    folder, content = tmp_path_factory.getbasetemp(), SAME[form].encode()
+    (path := folder / "damaged").write_bytes(content[:at] + junk + content[at + 2 :])
+    try:
+        history = History(Monitor(), [str(path)], Spelling(), folder, for_report=True)
+        assert 0 < sum(len(decoded.events) for *_, decoded in history.read(lambda share: None)) <= 6
+    except UsageError as error:
+        assert "damaged" in str(error)
+
+
+def test_an_endless_row_is_refused(write, monkeypatch):
+    monkeypatch.setattr(json_text, "LONGEST_ROW", 1 << 20)
+    assert (
+        "line 2: a row is over 1 MiB" in report(write("f.jsonl", '{"id": 1}\n{"id": "' + "x" * 2**21)).refusal
+    )
+    assert "a row is over 2 MiB" in report(write("f.csv", "id,label\n1,1\n2," + "x" * 2**23)).refusal
