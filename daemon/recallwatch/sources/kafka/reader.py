@@ -67,6 +67,7 @@ class TopicReader:
         self._busy: set[Node] = set()
         self._buffered: deque[_Buffered] = deque()
         self._turn = 0
+        self._survivors: list[list[bytes | None]] = []
         self._failure: RecallwatchError | None = None
         self.reassign(partitions, positions)
         self._wire = Wire(settings)
@@ -147,7 +148,11 @@ class TopicReader:
             raise self._failure
         for topic in self._topics.values():
             topic.settle()
-        return Fetched([join(found) for found in pieces.values()], skipped)
+        messages = [join(found) for found in pieces.values()]
+        # Python gives a megabyte back to the system once all its objects have gone, and faulting it in again
+        # costs as much as the splitting. A few survivors keep that memory for the next poll.
+        self._survivors = [found.values[1023::1024] for found in messages]
+        return Fetched(messages, skipped)
 
     def close(self) -> None:
         self._wire.close()
@@ -167,7 +172,7 @@ class TopicReader:
         self._directory.ask_if_due(self._busy, self._deliver)
         now = time.monotonic()
         occupied = self._busy | {buffered.node for buffered in self._buffered}
-        ready: dict[Node, list[Partition]] = defaultdict(list)
+        ready: dict[int, list[Partition]] = defaultdict(list)
         for one in self._partitions():
             node = one.leader.node
             is_free = node not in occupied and not one.is_buffered and one.retry_at <= now

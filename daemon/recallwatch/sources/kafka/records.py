@@ -47,7 +47,7 @@ def _decompress(data: Bytes, starts: Longs, lengths: Longs, codec: int, limit: i
     else:
         written = kernels.gather(data, starts, lengths, False, packed)
     try:
-        return _DECOMPRESS[codec](packed[:written], max_output_size=limit)
+        return _DECOMPRESS[codec](packed[:written].data, max_output_size=limit)
     except cramjam.OutputLimitExceededError:
         raise TooLargeError from None
     except cramjam.DecompressionError:

@@ -1,8 +1,10 @@
 """Turns what a fetch brought for one topic into messages, a few megabytes at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import reduce
+from operator import iadd
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from recallwatch.settings.kafka import MEGABYTE
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.batch_table import BatchTable, Part
 from recallwatch.sources.kafka.records import MalformedError, TooLargeError, locate
+
+T = TypeVar("T")
 
 LARGEST_BATCH = 64 * MEGABYTE  # once decompressed
 _PIECE_WEIGHT = 4 * MEGABYTE
@@ -33,6 +37,10 @@ class Piece:
     oversized: dict[int, int] = field(default_factory=dict)  # records refused by partition
 
 
+def _joined(lists: Iterable[list[T]]) -> list[T]:
+    return reduce(iadd, lists, [])
+
+
 def join(pieces: Sequence[Messages]) -> Messages:
     first = pieces[0]
     if len(pieces) == 1:
@@ -42,9 +50,9 @@ def join(pieces: Sequence[Messages]) -> Messages:
         np.concatenate([piece.partition for piece in pieces]),
         np.concatenate([piece.offset for piece in pieces]),
         np.concatenate([piece.timestamp for piece in pieces]),
-        list(chain.from_iterable(piece.values for piece in pieces)),
-        None if first.keys is None else list(chain.from_iterable(piece.keys or () for piece in pieces)),
-        None if first.headers is None else list(chain.from_iterable(piece.headers or () for piece in pieces)),
+        _joined(piece.values for piece in pieces),
+        None if first.keys is None else _joined(piece.keys or [] for piece in pieces),
+        None if first.headers is None else _joined(piece.headers or [] for piece in pieces),
     )
 
 

@@ -5,7 +5,6 @@ it makes an object of every record and hides the topic ids and end offsets that 
 """
 
 import contextlib
-import io
 import itertools
 import ssl
 from collections.abc import Callable, Iterator, Sequence
@@ -24,7 +23,9 @@ from recallwatch.sources.kafka.trouble import LoginExpectedError
 EARLIEST, LATEST = -2, -1
 # Below the 336 MB that a TLS alert spells when it is read as a length.
 _LARGEST_RESPONSE = 300 * MEGABYTE
+_LARGEST_KEPT = 16 * MEGABYTE
 _TLS_RECORD = 1 << 14
+_SPARE = 4 * _TLS_RECORD
 _HANG_UPS_THAT_MEAN_LOGIN = 3
 
 Node = int | str
@@ -70,45 +71,76 @@ def _error(code: int) -> Exception | None:
     return errors.for_code(code)() if code else None
 
 
-class _Frame(io.RawIOBase):
+class _Frame:
     """Hands the decoder the body of a response as a view, where the library would copy it twice."""
 
-    def __init__(self, frame: bytearray) -> None:
-        self._rest = memoryview(frame)
+    def __init__(self, frame: memoryview) -> None:
+        self._frame, self._at = frame, 0
 
-    def read(self, size: int = -1) -> Any:
-        if size < 0:
-            return self._rest
-        head, self._rest = self._rest[:size], self._rest[size:]
-        return bytes(head)
+    def read(self, size: int | None = None) -> bytes | memoryview:
+        rest = self._frame[self._at :]
+        self._at += len(rest[:size])
+        return rest if size is None else bytes(rest[:size])
+
+    def tell(self) -> int:
+        return self._at
+
+    def seek(self, at: int) -> None:
+        self._at = at
 
 
-def _receive(sock: Any, buffer: memoryview) -> tuple[memoryview, Exception | None]:
-    """Replaces the library's reads of 4 KB, each of which has to win the interpreter lock back."""
-    filled = 0
-    failure = None
-    try:
-        # TLS keeps the rest of a half-read record where the selector cannot see it.
-        while filled + _TLS_RECORD <= len(buffer):
-            if not (count := sock.recv_into(buffer[filled:])):
-                raise ConnectionError("the broker closed the connection")
-            filled += count
-    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-        pass
-    except OSError as error:
-        # A broker says why before it hangs up, so what arrived goes first. The next read fails again.
-        failure = None if filled else errors.KafkaConnectionError(error)
-    return buffer[:filled], failure
+class _Receiver:
+    """Reads responses into one lasting buffer.
+
+    The library reads 4 KB at a time, winning the interpreter lock back for each, and copies five times.
+    """
+
+    def __init__(self, transport: Any, parser: Any) -> None:
+        self._socket, self._parser = transport._sock, parser
+        self._buffer = memoryview(bytearray(_SPARE))
+        self._filled = 0
+        transport._sock_recv, parser.receive_bytes = self._receive, self._responses
+
+    def _receive(self) -> tuple[bytes, Exception | None]:
+        before = self._filled
+        try:
+            # TLS would keep the rest of a half-read record where the selector cannot see it.
+            while self._filled + _TLS_RECORD <= len(self._buffer):
+                if not (count := self._socket.recv_into(self._buffer[self._filled :])):
+                    raise ConnectionError("the broker closed the connection")
+                self._filled += count
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            pass
+        except OSError as error:
+            # A broker says why before it hangs up, so what arrived goes first. The next read fails again.
+            if self._filled == before:
+                return b"", errors.KafkaConnectionError(error)
+        return b"", None
+
+    def _responses(self, _: bytes) -> list[Any]:
+        responses = []
+        while self._filled >= 4:
+            size = int.from_bytes(self._buffer[:4])
+            self._parser._validate_frame_size(size)
+            end, old = 4 + size, self._buffer
+            if self._filled < end:
+                if end + _TLS_RECORD > len(old):
+                    self._buffer = memoryview(bytearray(end + end // 8 + _SPARE))
+                    self._buffer[: self._filled] = old[: self._filled]
+                break
+            responses.append(self._parser._process_response(_Frame(old[4:end])))
+            self._filled -= end
+            if len(old) > _LARGEST_KEPT:
+                self._buffer = memoryview(bytearray(self._filled + _SPARE))
+            self._buffer[: self._filled] = old[end : end + self._filled]
+        return responses
 
 
 class _Manager(KafkaConnectionManager):  # type: ignore[misc]
-    def __init__(self, net: Any, **options: Any) -> None:
-        super().__init__(net, **options)
-        self._buffer = memoryview(bytearray(MEGABYTE))
-
     async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         transport = await super()._build_transport(node, timeout_at)
-        transport._sock_recv = lambda: _receive(transport._sock, self._buffer)
+        # The connection gets its parser in the step that this returns to, before anything is read.
+        self._net.call_soon(lambda: transport._protocol and _Receiver(transport, transport._protocol.parser))
         return transport
 
     async def open(self, node: Node) -> Any:
@@ -120,8 +152,6 @@ class _Manager(KafkaConnectionManager):  # type: ignore[misc]
             except errors.KafkaTimeoutError as error:
                 connection.close(error)
                 raise
-            parser = connection.parser
-            parser._process_response = lambda frame: type(parser)._process_response(parser, _Frame(frame))
         return connection
 
 
