@@ -65,6 +65,12 @@ def test_a_nightly_job_pages_only_the_first_time(tmp_path):
     assert not any(run.watch(2 * DAY, 30 * MINUTE))
 
 
+def test_a_daily_step_inside_a_wide_bucket_is_known_as_a_habit(tmp_path):
+    world = World(lambda age: 1, lambda age: np.where(age % DAY >= 17 * HOUR + 45 * MINUTE, 0.3, 0.01))
+    run = Run(world, tmp_path).skip(2 * DAY + 17 * HOUR)
+    assert not any(run.watch(2 * HOUR))
+
+
 def test_a_shadow_pages_nobody(tmp_path):
     world = World(flag_rate=lambda age: np.where((age > HOUR) & (age % 2000 > 0), 0, 0.02))
     world.version = lambda age: age % 2000 > 0

@@ -18,6 +18,7 @@ _SURELY = 25.0  # deviance: five standard deviations
 _FLAGS_IN_A_BLOCK = 20
 _BLOCKS, _FEWEST_BLOCKS = 32, 4
 _SMALLEST_FLOOD = 30
+_LEEWAY = 90 * MINUTE
 _UPPER_QUARTILE_OF_NORMAL_STEPS = 1.15 * math.sqrt(2)
 
 
@@ -80,12 +81,13 @@ def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Inciden
 
     # The most lenient of: its whole past, its recent past, and this time of the day and of the week.
     low, high, dispersion = blocks
-    rates = [overall, low if stopped else high]
-    for period in (DAY, 7 * DAY):
-        earlier = [whole.between(start - back, now - back).rate for back in (period, 2 * period)]
-        if window < period and (known := [rate for rate in earlier if rate is not None]):
-            rates.append(max(known) if stopped else min(known))  # once is an accident, twice a habit
-    level = min(rates) if stopped else max(rates)
+    lenient, strict = (min, max) if stopped else (max, min)
+    rates = [overall, lenient(low, high)]
+    for period in (period for period in (DAY, 7 * DAY) if period > window):
+        earlier = (_rates_around(whole, start - back, now - back) for back in (period, 2 * period))
+        if known := [lenient(around) for around in earlier if around]:
+            rates.append(strict(known))  # once is an accident, twice a habit
+    level = lenient(rates)
     if not 0 < level < 1:
         return None
 
@@ -102,6 +104,12 @@ def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Inciden
     if far and evidence * _deviance(rate, nearest_normal / (1 + nearest_normal)) > _SURELY:
         return Incident("stopped" if stopped else "flooding", level, start)
     return None
+
+
+def _rates_around(series: Series, start: int, end: int) -> list[float]:
+    """Old buckets are wide and clocks change in spring, so a habit may show a little earlier or later."""
+    rates = [series.between(start + shift, end + shift).rate for shift in (0, -_LEEWAY, _LEEWAY)]
+    return [] if rates[0] is None else [rate for rate in rates if rate is not None]
 
 
 def _blocks(past: Series, size: float) -> tuple[float, float, float] | None:
