@@ -7,6 +7,8 @@ import pathway as pw
 
 from tests.benchmarks.peers.job import Job
 
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
+
 
 class Prediction(pw.Schema):
     item: str  # `id` is Pathway's own column
@@ -24,7 +26,7 @@ class Label(pw.Schema):
 
 
 def read(job, topic, schema):
-    events = pw.io.kafka.read(
+    return pw.io.kafka.read(
         {
             "bootstrap.servers": job.broker,
             "group.id": f"{job.name}-{topic}",
@@ -37,27 +39,26 @@ def read(job, topic, schema):
         json_field_paths={"item": "/id"},
         name=topic,
         # Unbounded, the reader would run far ahead of the progress that is reported.
-        max_backlog_size=100_000,
+        max_backlog_size=20_000,
         autocommit_duration_ms=250,
     )
-    return events.with_columns(time=pw.this.time.dt.strptime("%Y-%m-%dT%H:%M:%S%.fZ"))
 
 
 def count_outcomes(job, predictions, labels):
-    row = pw.make_tuple(pw.this.time, pw.this.score, pw.this.amount, pw.this.country)
-    firsts = predictions.groupby(pw.this.item, pw.this.model).reduce(pw.this.item, row=pw.reducers.min(row))
-    firsts = firsts.select(
-        pw.this.item, time=pw.this.row[0], flagged=pw.this.row[1] >= job.threshold, country=pw.this.row[3]
-    )
+    # The fastest way found to drop repeats: `deduplicate` is slower, and `earliest` has no order in a batch.
+    oldest = predictions.groupby(pw.this.item, pw.this.model).reduce(row=pw.reducers.argmin(pw.this.time))
+    firsts = predictions.ix(oldest.row)
     matches = firsts.join(labels, pw.left.item == pw.right.item).select(
-        pw.left.country, pw.left.flagged, pw.right.label, delay=pw.right.time - pw.left.time
+        pw.left.country,
+        pw.right.label,
+        flagged=pw.left.score >= job.threshold,
+        delay=pw.right.time.dt.strptime(TIME_FORMAT) - pw.left.time.dt.strptime(TIME_FORMAT),
     )
     matches = matches.filter(pw.this.delay <= timedelta(milliseconds=job.horizon_ms))
     count = pw.reducers.count()
     cell = (pw.this.country, pw.this.flagged, pw.this.label)
-    return firsts.groupby(pw.this.country).reduce(pw.this.country, count=count), matches.groupby(
-        *cell
-    ).reduce(*cell, count=count)
+    totals = firsts.groupby(pw.this.country).reduce(pw.this.country, count=count)
+    return totals, matches.groupby(*cell).reduce(*cell, count=count)
 
 
 def main(job):

@@ -38,7 +38,6 @@ public final class LabelJoin {
 
     static KeyValueBytesStoreSupplier supplier(String kind, JSONObject job) {
         if (kind.equals("rocksdb")) return Stores.persistentKeyValueStore(STORE);
-        if (kind.equals("tree")) return Stores.inMemoryKeyValueStore(STORE);
         // The usual in-memory store is a tree. This one is a hash table, sized here never to evict.
         return Stores.lruMap(STORE, (int) (1.1 * job.getLongValue("events") / job.getIntValue("partitions")) + 1000);
     }
