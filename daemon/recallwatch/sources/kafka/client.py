@@ -1,7 +1,10 @@
 """The keyword arguments of every kafka-python client."""
 
+import contextlib
 import logging
 from typing import Any
+
+from kafka.errors import KafkaTimeoutError
 
 from recallwatch.settings.kafka import KafkaSettings
 from recallwatch.sources.kafka.credentials import Tokens, read_secret, tls_context
@@ -28,3 +31,9 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
         options["sasl_plain_password"] = read_secret(sasl.password, sasl.password_file, "kafka.sasl.password")
         options["sasl_oauth_token_provider"] = Tokens(sasl)
     return options
+
+
+def abandon(producer: Any) -> None:
+    """Closes a producer at once, with whatever it has not sent."""
+    with contextlib.suppress(KafkaTimeoutError):
+        producer.close(timeout=0)

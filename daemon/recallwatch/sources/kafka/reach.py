@@ -1,0 +1,66 @@
+"""For work that cannot wait for ever: find Kafka, or say why not."""
+
+import difflib
+import itertools
+import queue
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from kafka import errors
+
+from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.settings.base import SECOND
+from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.sources.kafka.trouble import describe, not_allowed, refusal
+from recallwatch.sources.kafka.wire import Listing, Wire
+
+_RETRY_SECONDS = 0.1
+_ROUNDS = 10
+
+
+def list_topics(settings: KafkaSettings, topics: list[str] | None = None) -> dict[str, Listing]:
+    """These topics, or all that the user may see. Unlike the stock clients, it never creates one."""
+    deadline = time.monotonic() + settings.client.bootstrap_timeout_ms / SECOND
+    answers: queue.SimpleQueue[dict[str, Listing] | Exception] = queue.SimpleQueue()
+    reason = "it does not answer"
+    with closing(Wire(settings)) as wire:
+        nodes = wire.nodes()
+        for node in itertools.islice(itertools.cycle(nodes), _ROUNDS * len(nodes)):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            wire.list_topics(node, topics, answers.put)
+            try:
+                answer = answers.get(timeout=left if len(nodes) == 1 else min(left, 2))
+            except queue.Empty:
+                continue
+            if not isinstance(answer, Exception):
+                return answer
+            if problem := refusal(answer, settings):
+                raise RecallwatchError(problem)
+            reason = describe(answer)
+            time.sleep(_RETRY_SECONDS)
+    raise RecallwatchError(f"cannot reach Kafka at {settings.bootstrap_servers}: {reason}")
+
+
+def require_topic(settings: KafkaSettings, topic: str) -> Listing:
+    listing = list_topics(settings, [topic])[topic]
+    if isinstance(listing.error, errors.TopicAuthorizationFailedError):
+        raise RecallwatchError(not_allowed(topic))
+    if isinstance(listing.error, errors.UnknownTopicOrPartitionError | errors.InvalidTopicError):
+        others = [name for name in list_topics(settings) if not name.startswith("__")]
+        nearest = difflib.get_close_matches(topic, others, 1, cutoff=0)
+        hint = f"the nearest is {nearest[0]!r}" if nearest else "no topics are visible there"
+        raise UsageError(f"topic {topic!r} does not exist in Kafka at {settings.bootstrap_servers}; {hint}")
+    if listing.error:
+        raise RecallwatchError(f"cannot read topic {topic!r}: {describe(listing.error)}")
+    return listing
+
+
+@contextmanager
+def explained(settings: KafkaSettings, action: str) -> Iterator[None]:
+    """Turns a stock client's failure into a RecallwatchError."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        raise RecallwatchError(f"cannot {action}: {refusal(error, settings) or describe(error)}") from None
