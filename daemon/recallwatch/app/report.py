@@ -148,7 +148,7 @@ def _write(report: Report, snapshot: Snapshot, request: Request, scratch: Path) 
 
         print(render_json(snapshot))
     elif request.format == "html":
-        from recallwatch.export.page import render_page
+        from recallwatch.export.page.render import render_page
 
         sys.stdout.buffer.write(render_page(snapshot).encode())
 

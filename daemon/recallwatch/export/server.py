@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from recallwatch.export.exposition import CONTENT_TYPE, Exposition
 from recallwatch.export.listener import Listener, Request, Response
+from recallwatch.export.page.render import render_page
 from recallwatch.export.report_json import render_json
-from recallwatch.export.report_table import render_table
 from recallwatch.export.snapshot import DaemonHealth, Snapshot
 from recallwatch.settings.http import HttpSettings
 
@@ -72,7 +72,7 @@ class Server:
         self._last_beat = time.monotonic()
         self._routes: dict[str, tuple[Handler, ThreadPoolExecutor]] = {}
         self._view("/metrics", Exposition().render, CONTENT_TYPE, rest=0)
-        self._view("/", lambda snapshot: render_table(snapshot).encode(), "text/plain; charset=utf-8")
+        self._view("/", lambda snapshot: render_page(snapshot).encode(), "text/html; charset=utf-8")
         self._view("/status.json", lambda snapshot: render_json(snapshot).encode(), "application/json")
         self._listener = Listener(settings, self._answer)
         self.url = self._listener.url

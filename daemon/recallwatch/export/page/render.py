@@ -1,0 +1,38 @@
+"""A snapshot as a page."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recallwatch import __version__
+from recallwatch.export.page import charts, words
+from recallwatch.export.page.verdict import TONES
+from recallwatch.export.page.view import MonitorView
+from recallwatch.export.snapshot import Snapshot
+from recallwatch.scores.figures import Figure
+from recallwatch.settings.base import spell_duration
+
+_templates = Environment(
+    loader=PackageLoader("recallwatch.export.page"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(charts=charts, version=__version__, no_figure=Figure())
+_templates.filters.update(
+    amount=words.amount,
+    change=words.change,
+    duration=spell_duration,
+    metric_name=words.metric_name,
+    moment=words.moment,
+    number=words.number,
+    percent=words.percent,
+    reason=words.reason,
+    sentence=words.sentence,
+    window_name=words.window_name,
+)
+
+
+def render_page(snapshot: Snapshot) -> str:
+    views = [MonitorView(monitor, snapshot.daemon) for monitor in snapshot.monitors]
+    views.sort(key=lambda view: TONES.index(view.summary.tone))
+    return _templates.get_template("page.html").render(views=views, daemon=snapshot.daemon)

@@ -1,0 +1,93 @@
+"""What the page shows of one monitor, picked out of its snapshot."""
+
+from recallwatch.export.page.verdict import Tone, is_past, summarise
+from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
+from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
+from recallwatch.scores.figures import ALL, SETTLED, Figure, Result
+from recallwatch.scores.results import Verdict
+
+_MOST_ROWS = 8
+
+
+class MonitorView:
+    """All of it tells of one window, unless it names another."""
+
+    def __init__(self, monitor: MonitorSnapshot, daemon: DaemonHealth | None) -> None:
+        self.snapshot, self.settings, self.scores = monitor, monitor.settings, monitor.scores
+        self.windows = [result for result in self.scores.results if result.model is None]
+        self.limits = {
+            each.objective: each
+            for each in self.scores.verdicts
+            if each.segment is None and each.class_name is None
+        }
+        self.headline = self._headline(live=daemon is not None)
+        self.summary = summarise(monitor, self.headline, daemon)
+        self.metrics = (
+            ("accuracy", "macro_recall", "macro_precision", "cost")
+            if self.settings.task == "multiclass" and not self.settings.negative_class
+            else ("recall", "precision", "f1", "cost")
+        )
+        window, analysis = self.headline.window, self.scores.analysis or Analysis()
+        models = [each for each in self.scores.results if each.model is not None and each.window == window]
+        self.models = sorted(
+            (each for each in models if any(each.counts)), key=lambda each: -sum(each.counts)
+        )
+        self.classes = sorted(self.headline.classes.items(), key=lambda named: _weakness(named[1]))
+        self.segments = [each for each in analysis.worst_segments if each.window == window][:_MOST_ROWS]
+        self.comparisons = [each for each in analysis.comparisons if each.window == window]
+        matrices = (each for each in analysis.matrices if each.window == window and each.model is None)
+        self.matrix = next((each.cells for each in matrices), {})
+        self.matrix_classes = sorted({name for pair in self.matrix for name in pair})
+        mistakes = ((pair, count) for pair, count in self.matrix.items() if pair[0] != pair[1])
+        self.confusions = sorted(mistakes, key=lambda cell: -cell[1])[:_MOST_ROWS]
+        self.ranking = self._ranking(analysis)
+        self.expected = (
+            [each for each in self.scores.signals.expected if each.window == window]
+            if (self.scores.signals)
+            else []
+        )
+
+    @property
+    def threshold(self) -> float | None:
+        """The one that decides for the model whose curves are shown."""
+        given = self.settings.threshold
+        return given.get((self.ranking and self.ranking.model) or "") if isinstance(given, dict) else given
+
+    def tone_of(self, metric: str) -> Tone:
+        verdict: Verdict | None = self.limits.get(metric)
+        if verdict and verdict.breached:
+            return "bad"
+        if self.headline.figures.get(metric, Figure()).value is None:
+            return "unknown"
+        if not verdict or not verdict.judged or self.summary.trust[0].tone == "unknown":
+            return "plain"
+        return "watch" if is_past(verdict) else "good"
+
+    def _headline(self, *, live: bool) -> Result:
+        """The window of a breach; else for a daemon the shortest with a recall, and for a report all."""
+        by_window = {result.window: result for result in self.windows}
+        breaches = (each.window for each in self.limits.values() if each.breached)
+        if breached := next((window for window in breaches if window in by_window), None):
+            return by_window[breached]
+        sliding = [each for each in self.windows if live and each.window not in (ALL, SETTLED)]
+        known = [each for each in sliding if each.figures.get("recall", Figure()).value is not None]
+        return next(iter(known or [each for each in sliding if any(each.counts)]), by_window[ALL])
+
+    def _ranking(self, analysis: Analysis) -> ScoreAnalysis | None:
+        """Of the monitor, else of its busiest deciding model; of another window if this has no curve."""
+        subjects = [None, *(each.model for each in self.models if not each.shadow)]
+        return min(
+            (each for each in analysis.scores if each.model in subjects),
+            key=lambda each: (
+                each.curve is None,
+                each.window != self.headline.window,
+                subjects.index(each.model),
+            ),
+            default=None,
+        )
+
+
+def _weakness(result: Result) -> float:
+    """By the best that recall can be, so that a class with two items does not lead by chance."""
+    upper = result.figures.get("recall", Figure()).upper
+    return 2 if upper is None else upper

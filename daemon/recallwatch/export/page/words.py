@@ -1,0 +1,57 @@
+"""Figures as people read them."""
+
+from datetime import UTC, datetime
+
+from recallwatch.scores.reasons import REASONS
+
+NOTHING = "–"
+_NAMES = {"f1": "F1", "roc_auc": "ROC AUC", "brier": "Brier score"}
+
+
+def metric_name(metric: str) -> str:
+    return _NAMES.get(metric) or metric.replace("f1", "F1").replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def window_name(window: str | None) -> str:
+    return {"all": "all predictions", "settled": "settled predictions"}.get(
+        window or "", f"the last {window}"
+    )
+
+
+def reason(withheld: str | None) -> str:
+    return REASONS.get(withheld or "", "there is no evidence")
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return NOTHING
+    # Rounding must not turn a few into none, or most into all.
+    return "<0.1%" if 0 < share < 0.0005 else ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return NOTHING
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def amount(value: float | None, metric: str, currency: str = "") -> str:
+    """A value of any metric."""
+    if value is None or not metric.startswith("cost"):
+        return percent(value)
+    return f"{number(value)}\N{NO-BREAK SPACE}{currency}" if currency else number(value)
+
+
+def change(value: float | None, metric: str, currency: str = "") -> str:
+    if value is None:
+        return NOTHING
+    size = amount(abs(value), metric, currency) if metric.startswith("cost") else f"{abs(value) * 100:.1f}"
+    return ("−" if value < 0 else "+") + size
+
+
+def moment(time: float, form: str = "%Y-%m-%d %H:%M UTC") -> str:
+    return datetime.fromtimestamp(time / 1000, UTC).strftime(form)
