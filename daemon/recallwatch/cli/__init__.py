@@ -5,8 +5,10 @@ import sys
 import click
 
 from recallwatch import __version__
+from recallwatch.cli.check import check
 from recallwatch.cli.import_ import import_
 from recallwatch.cli.report import report
+from recallwatch.cli.demo import demo
 from recallwatch.cli.run import run
 from recallwatch.cli.schema import schema
 from recallwatch.errors import RecallwatchError
@@ -19,6 +21,8 @@ def commands() -> None:
 
 
 commands.add_command(run)
+commands.add_command(check)
+commands.add_command(demo)
 commands.add_command(report)
 commands.add_command(import_)
 commands.add_command(schema)

@@ -1,0 +1,1 @@
+../daemon/recallwatch/sources/demo/demo.yml

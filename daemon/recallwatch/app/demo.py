@@ -1,0 +1,42 @@
+"""`recallwatch demo`: the real daemon on a simulated stream."""
+
+import tempfile
+from pathlib import Path
+
+from recallwatch.app.daemon import Daemon
+from recallwatch.app.demo_narrator import Narrator
+from recallwatch.app.demo_settings import with_option
+from recallwatch.app.logs import start_logging
+from recallwatch.app.run import run_until_signalled
+from recallwatch.engine.clock import Clock
+from recallwatch.errors import RecallwatchError
+from recallwatch.settings.load import load_settings
+from recallwatch.settings.root import LogSettings
+from recallwatch.sources.demo.reader import DemoReader
+from recallwatch.sources.demo.world import CONFIG
+
+
+class _SimulatedClock(Clock):
+    def __init__(self, reader: DemoReader) -> None:
+        super().__init__()
+        self._reader = reader
+
+    def __call__(self) -> int:
+        return self._reader.now
+
+
+def run_demo(listen: str | None) -> None:
+    settings = load_settings(CONFIG)
+    http = with_option(settings.http, "--listen", listen=listen or settings.http.listen)
+    start_logging(LogSettings(level="warning"))
+    reader = DemoReader(Clock()())
+    with tempfile.TemporaryDirectory(prefix="recallwatch-demo-") as folder:
+        # Set after loading, so that no environment variable can point the demo at real state.
+        settings = settings.model_copy(update={"state_dir": Path(folder), "http": http})
+        daemon = Daemon(settings, reader, _SimulatedClock(reader))
+        daemon.listeners = [Narrator(reader, lambda: daemon.server.url)]
+        try:
+            run_until_signalled(daemon)
+        except RecallwatchError as error:
+            # The demo has no file in which to change that setting.
+            raise type(error)(str(error).replace("http.listen", "--listen")) from None

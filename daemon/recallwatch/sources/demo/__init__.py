@@ -1,0 +1,1 @@
+"""A simulated business, for trying the daemon out."""

@@ -1,0 +1,52 @@
+"""The simulated world behind the interface of a topic reader, with a clock of its own."""
+
+import time
+
+import numpy as np
+
+from recallwatch.settings.base import DAY, HOUR
+from recallwatch.sources.demo.world import TOPICS, World
+from recallwatch.sources.kafka.progress import NO_EPOCH, Position, Positions
+from recallwatch.sources.kafka.reader import Fetched
+
+TROUBLE_AFTER = 3 * DAY
+FAST_FOR = 24 * DAY  # then time slows, so that there is leisure to look at the incident
+
+_FAST, _SLOW = DAY, HOUR  # in a second
+_HISTORY_IN_A_POLL = 30 * DAY
+
+
+class DemoReader:
+    """Time moves only in `poll`, so a slow machine sees the same story, later."""
+
+    connected = True
+
+    def __init__(self, present: int) -> None:
+        self.began = self.now = present
+        self.missing_topics: set[str] = set()
+        self._world = World(present, present + TROUBLE_AFTER)
+
+    @property
+    def in_trouble(self) -> bool:
+        return bool(self._world.in_trouble(np.array([self.now]))[0])
+
+    @property
+    def positions(self) -> Positions:
+        return {(topic, 0): Position(offset, NO_EPOCH, "") for topic, offset in self._world.offsets.items()}
+
+    @property
+    def read_up_to(self) -> dict[str, int | None]:
+        return dict.fromkeys(TOPICS, self.now if self._world.time == self.now else None)
+
+    @property
+    def lag(self) -> dict[str, int]:
+        return dict.fromkeys(TOPICS, 0)
+
+    def poll(self, timeout: float) -> Fetched:
+        if self._world.time == self.now:
+            time.sleep(timeout)
+            self.now += round(timeout * (_FAST if self.now < self.began + FAST_FOR else _SLOW))
+        return Fetched(self._world.advance(min(self._world.time + _HISTORY_IN_A_POLL, self.now)), [])
+
+    def close(self) -> None:
+        """There is nothing to let go of."""
