@@ -2,9 +2,20 @@
 
 import msgspec
 
+from recallwatch.scores.bands import Bands
+from recallwatch.scores.results import Verdict
 from recallwatch.scores.signals.flag_rate import Incident
 
 
+class Outage(msgspec.Struct, frozen=True):
+    since: int
+    usual_flow: float | None  # as it was before, so that the outage does not become the usual
+
+
 class Memory(msgspec.Struct):
+    breaches: dict[str, float] = {}  # the limit of each claim that is breached now, which freezes a baseline
+    verdicts: list[Verdict] = []  # the latest, which stand while the daemon is behind
+    outages: dict[str, Outage] = {}  # by label source
+    bands: list[Bands] = []  # by side
     incidents: list[Incident] = []  # of the monitor's flag rate
     model_incidents: dict[str, list[Incident]] = {}

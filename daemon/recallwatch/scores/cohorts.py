@@ -1,0 +1,80 @@
+"""The time buckets of one monitor as they stand now, and the windows over them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from recallwatch.batches.arrays import Bools, Floats, Ints, run_starts
+from recallwatch.counts.counts import Counts
+from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.counts.rows import Rows
+from recallwatch.counts.tally import OUTCOMES
+from recallwatch.counts.timeline import PAST
+from recallwatch.scores.figures import ALL, SETTLED
+
+FOREVER = 1 << 62
+_HORIZONS_REMEMBERED = 2
+
+
+class Span(NamedTuple):
+    """The buckets that start at or after `start` and before `end`."""
+
+    start: int = PAST
+    end: int = FOREVER
+
+    def holds(self, times: Ints) -> Bools:
+        return (times >= self.start) & (times < self.end)
+
+
+class Cohorts:
+    """A cohort is the predictions of one bucket. Each array has one entry for each, oldest first."""
+
+    def __init__(self, counts: Counts, now: int, read_up_to: int | None) -> None:
+        self.timeline, self.now = counts.timeline, now
+        self.horizon = horizon = counts.monitor.horizon or 0
+        self.read_up_to = min(read_up_to or 0, now)
+        feed = counts.feeds[PREDICTIONS]
+        self.timed = bool(horizon) and feed.first_time is not None
+
+        times = counts.rows(OUTCOMES)["time"]
+        self.starts: Ints = times[run_starts(times)]
+        ends = self.timeline.ends(self.starts)
+        self.settled: Bools = (ends + horizon <= (read_up_to or 0)) | (not self.timed)
+        # The first and the open cohort are only partly filled.
+        first, last = feed.first_time or 0, feed.last_time or 0
+        self.oldest_age: Floats = self.read_up_to - np.clip(self.starts, first, last) + 1.0
+        self.youngest_age: Floats = self.read_up_to - np.clip(ends, first, last) + 0.0
+        # Those that delays and shares are learned from. They stay when the traffic stops.
+        newest = min(self.read_up_to, last)
+        self.recent: Bools = (self.starts > PAST) & (ends > newest - _HORIZONS_REMEMBERED * horizon)
+
+        self.sliding = {name: self.last(length) for name, length in counts.monitor.window_lengths.items()}
+        settled = Span()
+        if self.timed:
+            pending = self.starts[~self.settled]
+            start = self.timeline.start_of(min(self.read_up_to - horizon, last) - horizon)
+            settled = Span(start, int(pending[0]) if len(pending) else FOREVER)
+        self.windows = self.sliding | {ALL: Span(), SETTLED: settled}
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def last(self, length: int) -> Span:
+        """It has the whole bucket at its old edge, and whatever is dated a little ahead."""
+        return Span(max(self.timeline.start_of(self.now - length), PAST + 1))
+
+    def of(self, rows: Rows) -> Ints:
+        return np.minimum(np.searchsorted(self.starts, rows["time"]), len(self) - 1)
+
+    def sums(self, cohort: Ints, values: Floats) -> Floats:
+        return sums(cohort, values, len(self))
+
+
+def sums(group: Ints, values: Floats, size: int) -> Floats:
+    return np.asarray(np.bincount(group, values, size), np.float64)
+
+
+def ratio(above: Floats, below: Floats, otherwise: float = 0) -> Floats:
+    """The quotient, and `otherwise` where `below` is not positive."""
+    positive = below > 0
+    return np.where(positive, above / np.where(positive, below, 1), otherwise)

@@ -1,0 +1,140 @@
+"""How the items of one side, passed or flagged, come by their labels."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from recallwatch.batches.arrays import Floats
+from recallwatch.batches.events import NEGATIVE, POSITIVE
+from recallwatch.counts.counts import Counts
+from recallwatch.counts.rows import Rows
+from recallwatch.counts.tally import ARRIVALS
+from recallwatch.join.resolve import ON_PASSED, UNLABELLED
+from recallwatch.scores.bands import Bands
+from recallwatch.scores.cohorts import Cohorts, ratio
+from recallwatch.scores.delays import Delay, Development
+
+PASSED, FLAGGED = 0, 1
+SIDES = ("passed", "flagged")
+EVERY_SOURCE = (1 << 15) - 1
+
+DRIFT = 0.1  # the standard deviation allowed for the speed of labels, against their learned curve
+_ALL_LABELLED, _ALL_LABELLED_SO_FAR = 0.98, 0.9  # of settled items; of those due, before any has settled
+_STALLED = 3.5  # standard deviations under the labels that a cohort should have
+_NEXT_TO_NONE = 1e-6
+
+
+class Design(Enum):
+    REPORTS = "every positive is reported in the end"
+    SAMPLE = "some or all items get a verdict, whatever their truth"
+    NONE = "nothing speaks for the items that have no label"
+
+
+@dataclass
+class Labelling:
+    """The arrays have one entry for each cohort."""
+
+    design: Design
+    silence_is_negative: bool
+    completeness: Floats  # the share of its evidence that is in
+    # By truth: the weight that thins a label to that completeness.
+    thinning: Floats
+    noise: Floats  # the relative error of its positives that comes from the learned curves
+    sensitivity: Floats  # the same from a change in the speed of labels, for each unit of drift
+    delay: Delay | None = None
+    sample_sources: int = 0  # a bit for each source whose labels are a sample
+    warming_up: bool = False  # slow labels have not been seen yet, and no prior stands in
+    bands: Bands = field(default_factory=Bands)
+
+
+def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, past: Development) -> Labelling:
+    """`rows` are the outcomes of the deciding models on this side."""
+    monitor = counts.monitor
+    negative = bool(monitor.unlabelled) and getattr(monitor.unlabelled, SIDES[side]) == "negative"
+    sources = sample_sources(side, counts)
+    if sources:
+        sample, coverage = _sample(side, EVERY_SOURCE if negative else sources, rows, cohorts, past)
+        sample.silence_is_negative = negative
+        if not negative or _all_get_labels(rows, cohorts, coverage):
+            return sample
+    size = len(cohorts)
+    if not negative:
+        return Labelling(Design.NONE, False, np.ones(size), np.ones((3, size)), *np.zeros((2, size)))
+
+    prior = past.prior(getattr(monitor.estimation.prior_delay, SIDES[side]))
+    delay = past.learn((past.side == side) & (past.truth == POSITIVE), prior)
+    arrived = delay.of(cohorts)
+    return Labelling(
+        Design.REPORTS,
+        True,
+        np.minimum(arrived, 1),
+        np.tile(1 / np.maximum(arrived, 1), (3, 1)),
+        np.sqrt(delay.variance_of(cohorts)),
+        np.abs(_elasticity(delay, cohorts, arrived)),
+        delay,
+        warming_up=prior is None and not cohorts.settled.any(),
+    )
+
+
+def sample_sources(side: int, counts: Counts) -> int:
+    """A source that has only ever sent positives reports them, and must not be scaled up.
+
+    One topic may carry reviews of flags and complaints about the rest, so for passed items the
+    negative must be on a passed item.
+    """
+    monitor, arrivals = counts.monitor, counts.rows(ARRIVALS)
+    shown = arrivals["value"] == NEGATIVE
+    if monitor.task == "multiclass" and not monitor.negative_class:
+        shown = arrivals["value"] == POSITIVE
+    if side == PASSED:
+        shown &= arrivals["status"] == ON_PASSED
+    samplers = np.flatnonzero(np.bincount(arrivals["source"][shown])).tolist()
+    ranked = zip(counts.codebook.ranking, monitor.labels, strict=True)
+    return sum(1 << code for code, source in ranked if code in samplers and not source.positives_only)
+
+
+def _sample(
+    side: int, sources: int, rows: Rows, cohorts: Cohorts, past: Development
+) -> tuple[Labelling, float]:
+    """With it, the share of items that get a label."""
+    chosen = (past.side == side) & (past.sources & sources > 0)
+    delay = past.learn(chosen)
+    curves = [past.learn(chosen & (past.truth == truth), delay.arrived) for truth in (NEGATIVE, POSITIVE)]
+    negatives, positives = (curve.of(cohorts) + _NEXT_TO_NONE * ~cohorts.settled for curve in curves)
+    slower = np.minimum(np.minimum(negatives, positives), 1)
+
+    cohort = cohorts.of(rows)
+    labels = cohorts.sums(cohort, rows.count * (rows["sources"] & sources > 0))
+    due = cohorts.sums(cohort, rows.count) * delay.of(cohorts)
+    coverage = float(ratio(labels @ cohorts.recent, due @ cohorts.recent, 1))
+    expected = due * min(coverage, 1)
+    stalled = (labels < expected - _STALLED * np.sqrt(expected)) & ~cohorts.settled
+    pace = np.where(stalled, ratio(labels, expected) + _NEXT_TO_NONE, 1)
+
+    # A change of speed that both kinds of label share cancels out.
+    sensitivity = _elasticity(curves[1], cohorts, positives) - _elasticity(curves[0], cohorts, negatives)
+    labelling = Labelling(
+        Design.SAMPLE,
+        False,
+        slower * pace,
+        np.stack([np.ones(len(cohorts)), slower / negatives, slower / positives]),
+        np.sqrt(sum(curve.variance_of(cohorts) for curve in curves)),
+        np.abs(sensitivity),
+        delay,
+        sources,
+    )
+    return labelling, coverage
+
+
+def _all_get_labels(rows: Rows, cohorts: Cohorts, coverage: float) -> bool:
+    """If so, a cohort's own share of labels tells how complete it is, even while reviews stall."""
+    settled = rows.count * (cohorts.settled & cohorts.recent)[cohorts.of(rows)]
+    if not settled.any():
+        return coverage >= _ALL_LABELLED_SO_FAR
+    return bool(settled @ (rows["truth"] != UNLABELLED) >= _ALL_LABELLED * settled.sum())
+
+
+def _elasticity(delay: Delay, cohorts: Cohorts, arrived: Floats) -> Floats:
+    change = (delay.of(cohorts, 1 + DRIFT) - delay.of(cohorts, 1 - DRIFT)) / (2 * DRIFT)
+    return ratio(change, arrived)

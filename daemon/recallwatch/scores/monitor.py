@@ -1,0 +1,168 @@
+"""Everything that is said about one monitor, from its count tables."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from recallwatch.counts.counts import Counts
+from recallwatch.scores.cells import DOUBTS, Cells, concatenate
+from recallwatch.scores.cohorts import Span
+from recallwatch.scores.evidence import Evidence
+from recallwatch.scores.figures import ALL, Figure, Result
+from recallwatch.scores.history import history
+from recallwatch.scores.labelling import FLAGGED, PASSED
+from recallwatch.scores.memory import Memory
+from recallwatch.scores.metrics import BOUNDED, Subject, figures, results
+from recallwatch.scores.results import DelayCurve, MonitorScores, Verdict, WindowEvidence
+from recallwatch.scores.signals.expected import expected
+from recallwatch.scores.signals.traffic import signals
+from recallwatch.scores.verdicts import ALARM, Claim, judge
+
+_WATCHED = ("recall", "precision")  # against their earlier level, where no objective is set
+_TOLERATED_DROP = 0.05  # of that level
+_WIDEST_BASELINE = 0.2
+_POWER = 0.8
+
+
+def score_monitor(
+    counts: Counts,
+    now: int,
+    read_up_to: int | None,
+    memory: Memory,
+    *,
+    behind: bool = False,
+    details: bool = True,
+) -> MonitorScores:
+    """`read_up_to` is the time up to which all label topics are read: nothing is settled or overdue past it.
+
+    `behind` withholds every estimate and leaves the verdicts as they were. Without `details`, the history,
+    the analysis and the segments' verdicts are left out.
+    """
+    evidence = Evidence(counts, now, read_up_to, Memory() if behind else memory, quick=not details)
+    own, found = _results(evidence)
+    if behind:
+        found = [_withheld(result, "behind") for result in found]
+        verdicts = memory.verdicts or [
+            Verdict(claim.metric, claim.limit, claim.kind, False, False) for claim in _objectives(evidence)
+        ]
+    else:
+        verdicts = memory.verdicts = _verdicts(evidence, own)
+    details &= not behind
+    label_free = None if behind else signals(counts, now, read_up_to, memory)
+    if label_free and details:
+        label_free = replace(label_free, expected=expected(counts, now, read_up_to))
+    return MonitorScores(
+        now,
+        found,
+        verdicts,
+        _window_evidence(evidence, own, [result for result in found if result.model is None]),
+        _delay_curves(evidence),
+        evidence.sources,
+        warming_up=bool(evidence.monitor.horizon) and not evidence.cohorts.settled.any(),
+        signals=label_free,
+        history=history(evidence) if details else [],
+    )
+
+
+def _results(evidence: Evidence) -> tuple[Cells, list[Result]]:
+    """With them, the monitor's own cells: for each window, and then for the time before them."""
+    weighed, names = evidence.weighed, evidence.counts.codebook.models
+    windows, spans = list(evidence.windows), [*evidence.windows.values(), _earlier(evidence)]
+    codes = np.flatnonzero(np.bincount(weighed.rows["model"]))
+    model, shadow = np.searchsorted(codes, weighed.rows["model"]), weighed.rows["shadow"]
+    by_model = evidence.cells_by_span(weighed, spans, model, len(codes))
+    alone = len(codes) == 1 and not shadow.any()
+    own = by_model if alone else evidence.cells_by_span(weighed, spans, shadow, 2).take(slice(0, None, 2))
+
+    subjects, groups = [], []
+    filled = by_model.outcomes.any(axis=1).tolist()
+    models = sorted((names.name(code), place) for place, code in enumerate(codes.tolist()))
+    for at, window in enumerate(windows):
+        subjects.append(Subject(window))
+        groups.append(at)
+        for name, place in models:
+            if filled[group := at * len(codes) + place]:
+                subjects.append(Subject(window, name, shadow=name in evidence.monitor.shadow))
+                groups.append(len(own) + group)
+    return own, results(concatenate([own, by_model]).take(np.array(groups)), evidence.monitor, subjects)
+
+
+def _earlier(evidence: Evidence) -> Span:
+    """The predictions that the monitor's earlier level is taken from."""
+    cohorts, longest = evidence.cohorts, max(evidence.monitor.window_lengths.values(), default=0)
+    return Span(cohorts.last(3 * max(longest, cohorts.horizon)).start, cohorts.last(longest).start)
+
+
+def _objectives(evidence: Evidence) -> list[Claim]:
+    return [
+        Claim(metric, limit)
+        for metric, limit in evidence.monitor.objectives.limits.items()
+        if metric in BOUNDED
+    ]
+
+
+def _baselines(evidence: Evidence, earlier: Cells) -> list[Claim]:
+    claims = []
+    for metric, [level] in figures(earlier, evidence.monitor, _WATCHED).items():
+        claim = Claim(metric, 0, "baseline")
+        limit = evidence.memory.breaches.get(claim.key)
+        if (
+            limit is None
+            and level.value
+            and level.lower
+            and level.value - level.lower <= _WIDEST_BASELINE / 2
+        ):
+            limit = min(level.lower, level.value * (1 - _TOLERATED_DROP))
+        if limit is not None:
+            claims.append(claim._replace(limit=limit))
+    return claims
+
+
+def _verdicts(evidence: Evidence, own: Cells) -> list[Verdict]:
+    windows, claims = [*evidence.cohorts.sliding, ALL], _objectives(evidence)
+    if not claims and evidence.cohorts.sliding:
+        windows, claims = windows[:-1], _baselines(evidence, own.take(slice(-1, None)))
+    cells = own.take(slice(len(windows)))
+    return [
+        verdict
+        for claim in claims
+        for verdict in judge(cells, windows, [claim], evidence.monitor, evidence.memory)
+    ]
+
+
+def _window_evidence(evidence: Evidence, own: Cells, found: list[Result]) -> dict[str, WindowEvidence]:
+    unknowable = np.isin(own.doubt, [DOUBTS.index("warming_up"), DOUBTS.index("labels_missing")]).any(axis=1)
+    # A drop is found four times in five when it is this many 95% margins deep.
+    margins = float((ndtri(1 - ALARM) + ndtri(_POWER)) / ndtri(0.975))
+    windows = {}
+    for at, result in enumerate(found):
+        drops = {
+            metric: min(margins * (figure.upper - figure.lower) / 2, 1)
+            for metric in ("recall", "precision", "f1")
+            if (figure := result.figures.get(metric)) and figure.value is not None
+            if figure.upper is not None and figure.lower is not None
+        }
+        filled = any(result.counts)
+        windows[result.window] = WindowEvidence(
+            float(own.completeness[at]) if filled and not unknowable[at] else None,
+            float(own.age[at]) if own.age[at] > 0 and evidence.cohorts.timed else None,
+            drops,
+        )
+    return windows
+
+
+def _delay_curves(evidence: Evidence) -> list[DelayCurve]:
+    curves = []
+    for side in (FLAGGED, PASSED):
+        delay = evidence.sides[side].delay
+        if delay is not None and delay.variance.any() | (delay.arrived[1] < 1):
+            first = max(int(np.argmax(delay.arrived > 0.001)) - 1, 0)
+            delays, arrived = delay.edges[first:].astype(np.int64).tolist(), delay.arrived[first:].tolist()
+            curves.append(DelayCurve("flagged" if side == FLAGGED else "passed", delays, arrived))
+    return curves
+
+
+def _withheld(result: Result, reason: str) -> Result:
+    classes = {name: _withheld(each, reason) for name, each in result.classes.items()}
+    return replace(result, figures=dict.fromkeys(result.figures, Figure(withheld=reason)), classes=classes)

@@ -1,0 +1,87 @@
+"""Whether a figure is past its limit: decided on evidence, once, and without flapping."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from recallwatch.batches.arrays import Floats
+from recallwatch.scores.cells import FN, FP, TP, Cells
+from recallwatch.scores.figures import ALL
+from recallwatch.scores.memory import Memory
+from recallwatch.scores.metrics import INTERVAL, bound, doubts, values
+from recallwatch.scores.results import Verdict
+from recallwatch.settings.monitor import Monitor
+
+ALARM = 0.0025  # the chance, at one look at one window, of a breach where the figure is at its limit
+_RELIEF = 0.2  # a breach lasts until no window shows it even at this chance
+_WIDEST_INTERVAL = 0.4  # of a ratio that can be judged; for a cost, of the cost and its limit together
+_LABELS_OF = {"precision": [TP, FP], "recall": [TP, FN]}
+
+
+class Claim(NamedTuple):
+    """That a metric of the monitor, or of one segment or class, keeps to a limit."""
+
+    metric: str
+    limit: float
+    kind: Literal["objective", "baseline"] = "objective"
+    segment: tuple[str, str] | None = None
+    class_name: str | None = None
+
+    @property
+    def key(self) -> str:
+        return repr((self.metric, self.kind, self.segment, self.class_name))
+
+
+def judge(
+    cells: Cells, windows: list[str], claims: list[Claim], monitor: Monitor, memory: Memory, looks: int = 1
+) -> list[Verdict]:
+    """The claims are about one metric. Claim `c` in window `w` is group `w * len(claims) + c`.
+
+    ALL decides only where no other window has enough evidence, since it never forgets a bad month.
+    `looks` is how many claims share one budget of false alarms.
+    """
+    if not claims:
+        return []
+    metric, shape = claims[0].metric, (len(windows), len(claims))
+    sign = -1 if metric == "cost_per_prediction" else 1  # so that more is better
+    chances = np.array([[ALARM / looks], [_RELIEF]])
+    levels = np.concatenate([1 - chances if sign > 0 else chances, INTERVAL[::sign]])
+    best, fair, low, high = sign * bound(cells, metric, levels, monitor).reshape(4, *shape)
+    value = np.where(doubts(cells, metric) > 0, np.nan, values(cells, monitor)[metric]).reshape(shape)
+    labels = cells.outcomes[:, _LABELS_OF.get(metric, [TP, FP, FN])].sum(axis=1).reshape(shape)
+    limit = sign * np.array([claim.limit for claim in claims])
+
+    filled = cells.outcomes.any(axis=1).reshape(shape)
+    shown = filled & (best < limit)
+    scale: Floats | float = 1 if sign > 0 else np.abs(value) + np.abs(limit)
+    enough = shown | ~np.isnan(value) & ((low >= limit) | (high - low <= _WIDEST_INTERVAL * scale))
+    sliding = np.array([window != ALL for window in windows])[:, None]
+    heard = np.where(enough[sliding[:, 0]].any(axis=0), sliding, True)
+    judged, breached = (enough & heard).any(axis=0), (shown & heard).any(axis=0)
+    lingers = (filled & heard & (fair < limit)).any(axis=0) | ~judged
+    strongest = np.where(heard & (enough | filled & ~judged), best, np.inf).argmin(axis=0)
+
+    verdicts = []
+    for at, (claim, window) in enumerate(zip(claims, strongest.tolist(), strict=True)):
+        firing = bool(breached[at] or (lingers[at] and memory.breaches.get(claim.key) == claim.limit))
+        if firing:
+            memory.breaches[claim.key] = claim.limit
+        else:
+            memory.breaches.pop(claim.key, None)
+        there = bool(filled[window, at])
+        verdicts.append(
+            Verdict(
+                metric,
+                claim.limit,
+                claim.kind,
+                firing,
+                bool(judged[at]),
+                windows[window] if there else None,
+                None if np.isnan(value[window, at]) else float(value[window, at]),
+                float(sign * best[window, at]) if there else None,
+                float(labels[window, at]),
+                claim.segment,
+                claim.class_name,
+            )
+        )
+    return verdicts
