@@ -106,6 +106,7 @@ def adyen(now, copy=0):
 
 def debezium(now, copy=0):
     first = 10 * copy
+    tombstone = Record(None, key={"txn_id": first + 2})
 
     def change(op, after=None, before=None, later=0):
         return {"op": op, "before": before, "after": after, "source": {"ts_ms": now + later}, "ts_ms": 1}
@@ -118,7 +119,12 @@ def debezium(now, copy=0):
     def review(op, number, fraud, later=0):
         return change(op, {"txn_id": first + number, "is_fraud": fraud}, later=later)
 
-    scores = [scored("c", 0, 0.9), scored("r", 0, 0.9), *(scored("c", n, 0.1) for n in range(1, 5)), None]
+    scores = [
+        scored("c", 0, 0.9),
+        scored("r", 0, 0.9),
+        *(scored("c", n, 0.1) for n in range(1, 5)),
+        tombstone,
+    ]
     reviews = [
         review("c", 0, True),
         review("r", 0, True),
@@ -126,7 +132,7 @@ def debezium(now, copy=0):
         review("u", 1, False, later=1),
         review("c", 2, True),
         change("d", before={"txn_id": first + 2, "is_fraud": False}, later=1),
-        None,
+        tombstone,
         review("c", 3, None),
         review("c", 4, True),
         change("t"),
@@ -251,6 +257,21 @@ def in_format(format, registry=None):
         return Case({"flat": monitor}, {"scores": scores, "reviews": reviews}, {"flat": (1, 1, 1, 2, 5)})
 
     return case
+
+
+def on_broker(broker, copies):
+    """Writes copies of a case to fresh topics, and returns its monitors, which then read those."""
+    topics = {name: broker.create_topic() for name in copies[0].topics}
+    for name, topic in topics.items():
+        broker.produce(topic, [event for case in copies for event in case.topics[name]])
+
+    def moved(stream):
+        return {**stream, "topic": topics[stream["topic"]]}
+
+    return {
+        name: {**one, "predictions": moved(one["predictions"]), "labels": list(map(moved, one["labels"]))}
+        for name, one in copies[0].monitors.items()
+    }
 
 
 def every_case(registry):

@@ -74,7 +74,13 @@ def test_the_parts_of_an_id_do_not_run_together():
 
 def test_constants():
     decoder = predictions(
-        predictions={"fields": {"model": {"constant": "v`7"}, "prediction": True, "amount": 5}}
+        predictions={
+            "fields": {
+                "model": {"constant": "v`7"},
+                "prediction": {"constant": True},
+                "amount": {"constant": 5},
+            }
+        }
     )
     row = fate(decoder, {"id": 1, "model": "other", "prediction": 0})
     assert (row["model"], row["flagged"], row["amount"]) == ("v`7", True, 5)
@@ -183,6 +189,9 @@ def test_segments_are_paths_or_named_fields():
         ({"fields": {"id": "trim(a, b)"}}, "takes 1 argument"),
         ({"fields": {"id": "a[?b == $key]"}}, "inside a projection"),
         ({"values": {"block": "fraud"}}, "'block' must map to 1, 0 or null"),
+        ({"fields": {"prediction": False}}, "give a path"),
+        ({"filter": {"a": {"b": 1}}}, "write a nested field as a.b"),
+        ({"format": "avro", "registry": "http://me:secret@127.0.0.1:1"}, "credentials go in username"),
         ({"format": "avro"}, "avro needs registry.url"),
         ({"registry": "http://127.0.0.1:1"}, "registry needs format"),
     ],

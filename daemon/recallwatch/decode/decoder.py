@@ -137,12 +137,12 @@ class Decoder(Generic[E]):
 
 
 def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:
-    with _settings_of("predictions"):
+    with _settings_of("the predictions"):
         return Decoder(monitor.predictions, PredictionReader(monitor))
 
 
 def label_decoder(monitor: Monitor, source: LabelSource) -> Decoder[Labels]:
-    with _settings_of(source.name or source.topic or "labels"):
+    with _settings_of(f"the label source {source.name or source.topic or ''}".strip()):
         return Decoder(source, LabelReader(monitor, source))
 
 
@@ -151,4 +151,4 @@ def _settings_of(stream: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise UsageError(f"the mapping of {stream} is wrong: {error}") from None
+        raise UsageError(f"in the settings of {stream}, {error}") from None

@@ -12,7 +12,7 @@ from recallwatch.decode.scalars import truth_of
 from recallwatch.decode.survey import EVERY_ITEM, Found, id_shapes
 
 _YEAR_2001 = 1e12
-_VERDICT_WORDS = "verdict|decision|outcome|disposition|class|fraud|result|flag|block|action|categor|tags?$"
+_VERDICT_WORDS = "verdict|decision|outcome|disposition|class|fraud|result|flag|block|(?<!trans)action"
 _VERDICT_VALUES = re.compile(
     r"(?i)fraud|legit|genuine|spam|safe|toxic|abus|block|allow|approv|declin|confirm|clear|positive|\b(ok|bad)\b"
 )
@@ -21,7 +21,7 @@ _NAMES = {
     "id": ["(^|[^a-z])(id|ref)$|Id$|ID$", "(?i)id$|ref|key|number"],
     "time": ["(?i)time|(^|_)(ts|at)$", "At$|(?i:date|created|when)"],
     "model": ["(?i)model.*(version|name|id)|model$", "(?i)model|version|variant"],
-    "prediction": ["(?i)predict|pred$", f"(?i){_VERDICT_WORDS}", "(?i)label|(^|\\.)is"],
+    "prediction": ["(?i)predict|pred$", f"(?i){_VERDICT_WORDS}", "(?i)label"],
     "label": ["(?i)label|truth|actual|target", f"(?i){_VERDICT_WORDS}", "(?i)(^|\\.)is|confirm"],
     "score": ["(?i)score|proba?|risk", "(?i)confidence|likelihood|(^|[._])p($|_)"],
     "amount": ["(?i)amount", "(?i)price|total|cents"],

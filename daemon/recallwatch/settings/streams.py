@@ -1,6 +1,7 @@
 """How the messages of a topic, or the rows of a file, map to predictions and labels."""
 
 import json
+import re
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
@@ -17,10 +18,10 @@ Format: TypeAlias = Literal["json", "text", "avro", "protobuf", "json_schema"]
 
 def _as_expression(given: object) -> object:
     if isinstance(given, dict) and given.keys() == {"constant"}:
-        given = given["constant"]
-    elif not isinstance(given, bool | int | float):
-        return given
-    return "`" + json.dumps(given, default=str).replace("`", r"\`") + "`"
+        return "`" + json.dumps(given["constant"], default=str).replace("`", r"\`") + "`"
+    if isinstance(given, dict | list | bool):
+        raise ValueError("give a path, an expression (in quotes if it begins with [), or {constant: VALUE}")
+    return given
 
 
 def _keys_as_text(given: object) -> object:
@@ -38,6 +39,8 @@ def _expression_or_table(given: object) -> object:
     for text in given if isinstance(given, dict | list) else [given]:
         if isinstance(text, str):
             valid_expression(text)
+    if isinstance(given, dict) and any(isinstance(wanted, dict) for wanted in given.values()):
+        raise ValueError("each path takes a value or a list of values; write a nested field as a.b")
     return given
 
 
@@ -45,7 +48,7 @@ Source = Annotated[
     ExpressionText,
     BeforeValidator(
         _as_expression,
-        json_schema_input_type=str | bool | float | dict[Literal["constant"], Scalar | list[str]],
+        json_schema_input_type=str | dict[Literal["constant"], Scalar | list[str]],
     ),
 ]
 Condition = Annotated[str | dict[str, Scalar | list[Scalar]], BeforeValidator(_expression_or_table)]
@@ -86,7 +89,7 @@ class PredictionFields(EventFields):
         for key in self.__pydantic_extra__.keys() - set(segments):
             nearest = get_close_matches(key, [*type(self).model_fields, *segments], 1)
             advice = f"did you mean {nearest[0]!r}?" if nearest else "list it under `segments`, or remove it"
-            raise ValueError(f"predictions.fields.{key} is neither a field nor a segment; {advice}")
+            raise ValueError(f"fields.{key} is neither a field nor a segment; {advice}")
         return {
             name: path if isinstance(path := named.get(name), str) else valid_expression(name)
             for name in segments
@@ -100,8 +103,7 @@ class LabelFields(EventFields):
 class Registry(Section):
     """A schema registry with Confluent's API."""
 
-    url: str = Field(pattern=r"^https?://[\w.:\[\]-]+(/[\w./%~-]*)?$")
-    """With no user name or password in it."""
+    url: str
     username: str | None = None
     password: SecretStr | None = None
     password_file: Path | None = None
@@ -109,6 +111,13 @@ class Registry(Section):
     """A bearer token."""
     token_file: Path | None = None
     tls: TlsSettings = Field(default_factory=TlsSettings)
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", url, re.ASCII):
+            raise ValueError("give a URL such as https://host:8081; credentials go in username and password")
+        return url
 
 
 class Stream(Section):
