@@ -39,11 +39,11 @@ class Counts:
         self.monitor, self.state = monitor, state
         self.codebook, self.feeds = state.codebook, state.feeds
         self.tables: dict[str, Table] = {}
-        self.journal: dict[str, Table] | None = None  # if kept: the changes since it was last emptied
+        self.journal: dict[str, Table] | None = None  # the changes since `take_changes`, once it was called
         self.advance(state.time)
 
     def configure(self, monitor: Monitor) -> None:
-        self.monitor = monitor
+        self.monitor, self.journal = monitor, None
         self.codebook.configure(monitor)
         self.state.spans = prediction_spans(monitor)
         for stream in (PREDICTIONS, *monitor.source_names):
@@ -78,6 +78,12 @@ class Counts:
         for tables in (self.tables, self.journal):
             if tables is not None and len(change):
                 tables.setdefault(table, Table()).add(change, self.timeline_of(table))
+
+    def take_changes(self, *, whole: bool) -> list[tuple[str, Rows]]:
+        """The rows that changed since the last call; `whole`, or if there is no journal, all rows."""
+        tables = self.tables if whole or self.journal is None else self.journal
+        self.journal = {}
+        return [(name, table.rows(self.timeline_of(name))) for name, table in tables.items()]
 
     def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
         parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]

@@ -6,6 +6,7 @@ from recallwatch.counts.rows import Rows, stack, total
 from recallwatch.counts.timeline import Timeline
 
 _SMALLEST_BACKLOG = 50_000
+_ROUNDING = 1e-6
 
 
 class Table:
@@ -34,8 +35,17 @@ class Table:
             starts = timeline.starts(rows["time"])
             if self._changes or not np.array_equal(starts, rows["time"]):
                 rows = total(rows.replace(time=starts).dimensions, rows.measures)
-                # What rounding leaves in the measures of an emptied row goes with it.
-                live = (rows.count != 0) | (rows.measure("amount") != 0)
-                self._rows = rows if live.all() else rows.where(live)
+                self._rows = _without_empty(rows)
             self._timeline, self._changes, self._backlog = timeline, [], 0
         return self._rows
+
+
+def _without_empty(rows: Rows) -> Rows:
+    """A row of changes can count nothing and still move a sum. What rounding left in a row is dropped."""
+    live = rows.count != 0
+    if live.all():
+        return rows
+    for name, column in rows.measures.items():
+        if not name.endswith("_squares"):
+            live |= np.abs(column) > _ROUNDING
+    return rows.where(live)

@@ -108,7 +108,16 @@ class Engine:
                 break
 
     def merge_step(self) -> bool:
+        """Do a few milliseconds of merging. False if there was none to do."""
         return any(store.merge_step() for store in self.joiner.stores)
+
+    def scrub_step(self) -> None:
+        for store in self.joiner.stores:
+            store.scrub_step()
+
+    @property
+    def stored(self) -> dict[str, int]:
+        return {"predictions": len(self.joiner.predictions), "labels": len(self.joiner.labels)}
 
     def prepare(self) -> EngineState:
         """Make the store durable. Call `committed` once the result is saved together with the tables."""

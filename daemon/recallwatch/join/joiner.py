@@ -63,7 +63,7 @@ class Joiner:
         new = batch.take(order)
         predictions, labels = self.find(new["key"])
         alive = new["time"] >= self.frontier.time
-        if not alive.all():  # older ones still count, for a prediction that is remembered
+        if not alive.all():  # an older one still counts for a prediction that is remembered
             alive |= (new["time"] >= self._label_frontier) & np.isin(new["key"], predictions["key"])
         accepted, duplicate, crowded = self._admit(labels, new.take(alive), order[alive], are_labels=True)
         self.labels.add(accepted)

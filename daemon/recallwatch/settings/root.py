@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from recallwatch.settings.base import SECOND, Duration, Section
+from recallwatch.settings.cluster import ClusterSettings
 from recallwatch.settings.http import HttpSettings
 from recallwatch.settings.kafka import KafkaSettings
 from recallwatch.settings.monitor import Monitor
@@ -37,6 +38,14 @@ class Settings(BaseSettings):
     checkpoint_interval: Duration = Field(default=10 * SECOND, validate_default=False)
     """How much is read again after a crash. It changes no count."""
     http: HttpSettings = HttpSettings()
+    cluster: Annotated[
+        ClusterSettings | None,
+        BeforeValidator(
+            lambda given: {"true": {}, "false": None}.get(str(given).lower(), given),
+            json_schema_input_type=ClusterSettings | bool,
+        ),
+    ] = None
+    """`true`: replicas with this configuration share the work."""
     log: LogSettings = LogSettings()
     monitors: dict[MonitorName, Monitor] = Field(min_length=1)
 

@@ -1,0 +1,131 @@
+"""The daemon's loop: count, score, publish."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from recallwatch.app.announcer import Announcer
+from recallwatch.app.refresher import Refresher
+from recallwatch.app.single import Single
+from recallwatch.engine.clock import Clock
+from recallwatch.engine.worker import Source, Worker
+from recallwatch.errors import UsageError
+from recallwatch.export.server import Server
+from recallwatch.export.snapshot import Snapshot
+from recallwatch.settings.root import Settings
+from recallwatch.state.folder import StateFolder
+from recallwatch.state.lock import lock_folder
+
+log = logging.getLogger(__name__)
+
+_STEP_SECONDS = 0.25
+_RELOADABLE = ("cost", "objectives", "analysis")
+
+
+class Daemon:
+    """`source` and `clock` stand in for Kafka and real time in the demo."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        source: Source | None = None,
+        clock: Clock | None = None,
+        accepted: Collection[str] = (),
+    ) -> None:
+        self.settings, self._source, self._accepted = settings, source, accepted
+        self._clock = clock or Clock()
+        self.is_running = False  # until then, there is nothing to save
+        self._stopping = False
+        self._load_again: Callable[[], Settings] | None = None
+        self._reload_failed = False
+        self.listeners: list[Callable[[Snapshot], None]] = [Announcer()]  # each is given every snapshot
+        self.server: Server
+
+    def stop(self) -> None:
+        """Safe in a signal handler, as `reload` is."""
+        self._stopping = True
+
+    def reload(self, load: Callable[[], Settings]) -> None:
+        self._load_again = load
+
+    def run(self) -> None:
+        """Until `stop`."""
+        with ExitStack() as closing:
+            lock_folder(self.settings.state_dir).close()  # a second daemon is told of this, not of the port
+            self.server = Server(self.settings.http)
+            closing.callback(self.server.close)
+            log.info("Serving %s, with metrics at %s/metrics", self.server.url, self.server.url.rstrip("/"))
+            with _beating(self.server):
+                worker = self._start_worker(closing)
+            self.is_running = True
+            self._loop(worker)
+            worker.save()
+        log.info("Stopped, with everything saved")
+
+    def _start_worker(self, closing: ExitStack) -> Worker:
+        state = closing.enter_context(StateFolder(self.settings, self._accepted))
+        return Single(self.settings, state, self._clock, closing, self._source)
+
+    def _loop(self, worker: Worker) -> None:
+        views = worker.views()
+        refreshers = {name: Refresher(name, view, len(views)) for name, view in views.items()}
+        self._publish(worker, refreshers, force=True)
+        while not self._stopping:
+            self.server.beat()
+            if worker.step(_STEP_SECONDS):
+                for refresher in refreshers.values():
+                    refresher.counts_changed()
+            self._publish(worker, refreshers, force=self._reload(worker))
+
+    def _publish(self, worker: Worker, refreshers: dict[str, Refresher], force: bool) -> None:
+        now = self._clock()
+        fresh = [refreshers[name].refresh(view, now, force=force) for name, view in worker.views().items()]
+        if any(fresh):
+            caught_up = not any(refresher.behind for refresher in refreshers.values())
+            health = replace(worker.health(), caught_up=caught_up, reload_failed=self._reload_failed)
+            snapshot = Snapshot([refresher.snapshot for refresher in refreshers.values()], health)
+            self.server.publish(snapshot)
+            self.server.ready = caught_up
+            for listener in self.listeners:
+                listener(snapshot)
+
+    def _reload(self, worker: Worker) -> bool:
+        load, self._load_again = self._load_again, None
+        if load is None:
+            return False
+        try:
+            wanted = load()
+        except UsageError as error:
+            log.error("Keeping the old settings: %s", error)
+            self._reload_failed = True
+            return True
+        monitors = {
+            name: monitor.model_copy(
+                update={key: getattr(wanted.monitors.get(name, monitor), key) for key in _RELOADABLE}
+            )
+            for name, monitor in self.settings.monitors.items()
+        }
+        self.settings, self._reload_failed = self.settings.model_copy(update={"monitors": monitors}), False
+        worker.reload(self.settings)
+        log.info("Reloaded objectives and costs")
+        if self.settings.model_dump() != wanted.model_dump():
+            log.warning("The file has other changes too, which take effect at the next start")
+        return True
+
+
+@contextmanager
+def _beating(server: Server) -> Iterator[None]:
+    """Opening a large state after a change of windows can take minutes, and is no sign of being stuck."""
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(1):
+            server.beat()
+
+    threading.Thread(target=beat, name="starting", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

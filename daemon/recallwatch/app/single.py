@@ -1,0 +1,113 @@
+"""The worker of a single daemon: it reads every partition and keeps its own state folder."""
+
+import time
+from contextlib import ExitStack
+
+from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.engine.clock import Clock
+from recallwatch.engine.intake import Intake, earliest, streams_of, wants_of
+from recallwatch.engine.rejections import Rejections, ask_for_threshold
+from recallwatch.engine.worker import Source, View
+from recallwatch.export.snapshot import DaemonHealth
+from recallwatch.settings.base import SECOND
+from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.reader import TopicReader
+from recallwatch.state.folder import StateFolder
+
+_SECONDS_BETWEEN_IDLE_CHECKPOINTS = 60
+
+
+class Single:
+    def __init__(
+        self, settings: Settings, state: StateFolder, clock: Clock, closing: ExitStack, source: Source | None
+    ) -> None:
+        self._state, self._clock = state, clock
+        self._interval = settings.checkpoint_interval / SECOND
+        clock.resume(state.saved.time, state.saved.clock_in_doubt)
+        self._streams = streams_of(settings)
+        self._rejections = closing.enter_context(Rejections(settings))
+        progress = {one: state.saved.monitors[one.monitor].progress[one.name] for one in self._streams}
+        self._intake = Intake(progress, self._rejections)
+        self._source = source or TopicReader(
+            settings.kafka, wants_of(self._streams), self._intake.starting_positions()
+        )
+        closing.callback(self._source.close)
+        self._read_to_end: set[str] = set()
+        self._unsaved = False
+        self._saved_at, self._checkpoint_seconds = time.monotonic(), 0.0
+
+    def step(self, timeout: float) -> bool:
+        engines = self._state.engines
+        is_idle = not any(self._source.lag.values())
+        if is_idle and any(engine.merge_step() for engine in engines.values()):
+            timeout = 0
+        if self._intake.is_waiting:
+            time.sleep(timeout)
+        else:
+            fetched = self._source.poll(timeout)
+            for messages in fetched.messages:
+                self._clock.witness(int(messages.timestamp.max()))
+            self._intake.receive(fetched, self._source.positions, self._source.read_up_to)
+        now, changed = self._clock(), False
+        for name, engine in engines.items():
+            engine.advance(now, earliest(list(self._read_up_to(name).values())))
+        for delivery in self._intake.deliveries(now):
+            engine = engines[delivery.stream.monitor]
+            engine.counts.feeds[delivery.stream.name].absorb(delivery.skipped)
+            if delivery.decoded:
+                engine.add(delivery.stream.name, delivery.decoded)
+                if delivery.stream.name == PREDICTIONS:
+                    ask_for_threshold(delivery.stream.monitor, engine.counts.feeds[PREDICTIONS])
+            changed = self._unsaved = True
+        if not self._intake.is_waiting:
+            self._read_to_end |= {topic for topic, time in self._source.read_up_to.items() if time}
+        due = self._interval if self._unsaved else max(self._interval, _SECONDS_BETWEEN_IDLE_CHECKPOINTS)
+        if time.monotonic() - self._saved_at >= due:
+            self.save()
+        return changed
+
+    def views(self) -> dict[str, View]:
+        lag = self._source.lag
+        views = {}
+        for name, engine in self._state.engines.items():
+            streams = [stream for stream in self._streams if stream.monitor == name]
+            views[name] = View(
+                engine.counts,
+                self._state.saved.monitors[name].memory,
+                self._read_up_to(name),
+                lag={stream.name: lag.get(stream.topic, 0) for stream in streams},
+                stored=engine.stored,
+                whole=all(stream.topic in self._read_to_end for stream in streams),
+            )
+        return views
+
+    def health(self) -> DaemonHealth:
+        return DaemonHealth(
+            caught_up=True,
+            connected=self._source.connected,
+            missing_topics=tuple(sorted(self._source.missing_topics)),
+            state_bytes=self._state.disk_bytes,
+            last_checkpoint=self._state.saved.time or None,
+            checkpoint_seconds=self._checkpoint_seconds,
+        )
+
+    def reload(self, settings: Settings) -> None:
+        for name, engine in self._state.engines.items():
+            engine.counts.monitor = settings.monitors[name]
+
+    def save(self) -> None:
+        started = time.monotonic()
+        self._rejections.flush()
+        for engine in self._state.engines.values():
+            engine.scrub_step()
+        self._state.saved.time, self._state.saved.clock_in_doubt = self._clock(), self._clock.in_doubt
+        self._state.checkpoint()
+        self._unsaved, self._saved_at = False, time.monotonic()
+        self._checkpoint_seconds = self._saved_at - started
+
+    def _read_up_to(self, monitor: str) -> dict[str, int | None]:
+        return {
+            stream.name: progress.read_up_to
+            for stream, progress in self._intake.progress.items()
+            if stream.monitor == monitor
+        }

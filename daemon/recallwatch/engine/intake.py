@@ -1,0 +1,157 @@
+"""Hands each topic's messages to the streams that read it, and keeps each stream's place."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from recallwatch.batches.events import Decoded
+from recallwatch.batches.messages import Messages
+from recallwatch.counts.feeds import PREDICTIONS, Feed
+from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.decode.registry import RegistryUnavailable
+from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.reader import Fetched, Position, Positions, Skipped, Wants
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+class Progress(msgspec.Struct):
+    """Streams keep their own, so that a new one can read a topic from its start while others wait."""
+
+    positions: dict[int, Position] = {}  # by partition
+    read_up_to: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    monitor: str
+    name: str  # PREDICTIONS or a label source's
+    topic: str
+    decoder: Decoder[Any]
+
+
+def streams_of(settings: Settings) -> list[Stream]:
+    streams = []
+    for name, monitor in settings.monitors.items():
+        streams.append(
+            Stream(name, PREDICTIONS, monitor.predictions.topic or "", prediction_decoder(monitor))
+        )
+        for source_name, source in zip(monitor.source_names, monitor.labels, strict=True):
+            streams.append(Stream(name, source_name, source.topic or "", label_decoder(monitor, source)))
+    return streams
+
+
+def wants_of(streams: list[Stream]) -> dict[str, Wants]:
+    def wants(topic: str) -> Wants:
+        decoders = [stream.decoder for stream in streams if stream.topic == topic]
+        return Wants(any(one.wants_keys for one in decoders), any(one.wants_headers for one in decoders))
+
+    return {stream.topic: wants(stream.topic) for stream in streams}
+
+
+OnRejected: TypeAlias = Callable[[Stream, Messages, Decoded[Any]], None]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    stream: Stream
+    decoded: Decoded[Any] | None
+    skipped: Feed
+
+
+class Intake:
+    def __init__(self, progress: Mapping[Stream, Progress], on_rejected: OnRejected) -> None:
+        self.progress = progress
+        self._on_rejected = on_rejected
+        self._quiet_until = 0.0
+        self._waiting: deque[tuple[Stream, Fetched, Positions, int | None]] = deque()
+
+    @property
+    def is_waiting(self) -> bool:
+        """Something that was fetched is not delivered yet, so nothing more may be."""
+        return bool(self._waiting)
+
+    def starting_positions(self) -> Positions:
+        """Those of the stream that is furthest behind, and none where a stream has none."""
+        starts: Positions = {}
+        for stream, progress in self.progress.items():
+            readers = [one.positions for other, one in self.progress.items() if other.topic == stream.topic]
+            for partition in progress.positions:
+                if all(partition in positions for positions in readers):
+                    known = (positions[partition] for positions in readers)
+                    starts[stream.topic, partition] = min(known, key=lambda position: position.offset)
+        return starts
+
+    def receive(self, fetched: Fetched, positions: Positions, read_up_to: Mapping[str, int | None]) -> None:
+        """`positions` and `read_up_to` are the reader's, after it gave `fetched`."""
+        self._waiting += [
+            (stream, fetched, positions, read_up_to.get(stream.topic)) for stream in self.progress
+        ]
+
+    def deliveries(self, now: int) -> Iterator[Delivery]:
+        """A stream's place moves once its delivery has been taken. If `is_waiting` after, call again."""
+        while self._waiting:
+            stream, fetched, positions, read_up_to = self._waiting[0]
+            progress = self.progress[stream]
+            reached = {number: at for (topic, number), at in positions.items() if topic == stream.topic}
+            skips = [skip for skip in fetched.skipped if skip.topic == stream.topic]
+            restarted = {skip.partition for skip in skips if skip.reason in ("recreated", "truncated")}
+            own = {
+                number: at
+                for number, at in progress.positions.items()
+                if number not in restarted and reached.get(number, at).topic_id == at.topic_id
+            }
+            ahead = {n: at for n, at in own.items() if n not in reached or at.offset > reached[n].offset}
+            messages = next((one for one in fetched.messages if one.topic == stream.topic), None)
+            try:
+                decoded = self._decode(stream, _unread(messages, own), now) if messages else None
+            except RegistryUnavailable as trouble:
+                if time.monotonic() >= self._quiet_until:
+                    self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
+                    log.warning("Waiting for the schema registry: %s", trouble)
+                return
+            skips = [skip for skip in skips if skip.partition not in ahead]
+            if decoded or skips:
+                yield Delivery(stream, decoded, _note_skips(stream, skips))
+            progress.positions = reached | ahead
+            progress.read_up_to = read_up_to or progress.read_up_to
+            self._waiting.popleft()
+
+    def _decode(self, stream: Stream, messages: Messages, now: int) -> Decoded[Any] | None:
+        if not len(messages):
+            return None
+        decoded = stream.decoder.decode(messages, now)
+        if decoded.rejections:
+            self._on_rejected(stream, messages, decoded)
+        return decoded
+
+
+def _unread(messages: Messages, positions: dict[int, Position]) -> Messages:
+    first_unread = np.zeros(max([int(messages.partition.max()), *positions]) + 1, np.int64)
+    first_unread[list(positions)] = [position.offset for position in positions.values()]
+    unread = messages.offset >= first_unread[messages.partition]
+    return messages if unread.all() else messages.take(np.flatnonzero(unread))
+
+
+def _note_skips(stream: Stream, skips: list[Skipped]) -> Feed:
+    feed = Feed()
+    for skip in skips:
+        log.error(
+            "%s: %d offsets of topic %s, partition %d could not be read (%s) and are not counted",
+            *(stream.monitor, skip.records, skip.topic, skip.partition, skip.reason),
+        )
+        feed.skipped[skip.reason] = feed.skipped.get(skip.reason, 0) + skip.records
+    return feed
+
+
+def earliest(times: list[int | None]) -> int | None:
+    """The time up to which all have been read; None if one never has."""
+    return None if None in times else min((time for time in times if time is not None), default=None)

@@ -1,0 +1,70 @@
+"""Scores a monitor's counts, and adds what a reader should know about them."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from recallwatch.counts.counts import Counts
+from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.export.snapshot import MonitorSnapshot
+from recallwatch.join.vocabulary import OTHER_NAME
+from recallwatch.scores.figures import ALL
+from recallwatch.scores.memory import Memory
+from recallwatch.scores.monitor import score_monitor
+from recallwatch.scores.results import MonitorScores
+from recallwatch.settings.base import spell_duration
+
+
+class Publisher:
+    def __init__(self, name: str, counts: Counts, memory: Memory) -> None:
+        self.name, self.counts, self.memory = name, counts, memory
+        self._detailed: MonitorScores | None = None
+
+    def snapshot(
+        self, now: int, read_up_to: int | None, *, behind: bool = False, details: bool = True
+    ) -> MonitorSnapshot:
+        """`read_up_to` is of the label topics. Without `details`, the last ones stand."""
+        scores = score_monitor(self.counts, now, read_up_to, self.memory, behind=behind, details=details)
+        if details:
+            self._detailed = scores
+        elif self._detailed:
+            scores = _with_details(scores, self._detailed)
+        monitor = self.counts.monitor
+        feeds = {name: deepcopy(self.counts.feeds[name]) for name in (PREDICTIONS, *monitor.source_names)}
+        return MonitorSnapshot(self.name, monitor, scores, feeds, self._notes(scores, behind))
+
+    def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
+        monitor, book = self.counts.monitor, self.counts.codebook
+        notes = [
+            f"There are more than {cap} {what}, so the rest are counted together as {OTHER_NAME}; "
+            f"limits.{key} sets how many."
+            for what, key, cap, vocabulary in [
+                ("models", "models", monitor.limits.models, book.models),
+                ("classes", "classes", monitor.limits.classes, book.classes),
+                *(
+                    (f"values of {field}", "segment_values", monitor.limits.segment_values, segment.values)
+                    for field, segment in book.segments.items()
+                ),
+            ]
+            if vocabulary.overflowed
+        ]
+        newest = self.counts.feeds[PREDICTIONS].last_time
+        longest = max(monitor.window_lengths.values(), default=None)
+        if not behind and newest and longest and newest < scores.now - longest:
+            notes.append(
+                f"Every prediction is older than the longest window ({spell_duration(longest)}), "
+                f"so they show only in the window '{ALL}'. Check the time field, or add a longer window."
+            )
+        return notes
+
+
+def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:
+    signals = scores.signals
+    if signals and detailed.signals:
+        signals = replace(signals, expected=detailed.signals.expected)
+    return replace(
+        scores,
+        history=detailed.history,
+        analysis=detailed.analysis,
+        signals=signals,
+        verdicts=scores.verdicts + [verdict for verdict in detailed.verdicts if verdict.segment],
+    )

@@ -1,0 +1,125 @@
+"""The SQLite file whose one transaction commits the runs, the count tables and the positions together."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from recallwatch.counts.rows import Rows
+from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
+from recallwatch.join.run_file import sync
+from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor, unpack_tables
+
+DATABASE = "state.sqlite"
+
+_SCHEMA = f"""
+    PRAGMA auto_vacuum = FULL;
+    PRAGMA user_version = {FORMAT_VERSION};
+    CREATE TABLE checkpoint (body BLOB NOT NULL, checksum TEXT NOT NULL);
+    CREATE TABLE changes (id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, tables BLOB NOT NULL);
+"""
+_SECONDS_TO_WAIT_FOR_A_READER = 5
+
+
+class Checkpoint(msgspec.Struct):
+    monitors: dict[str, SavedMonitor] = {}
+    time: int = 0
+    clock_in_doubt: bool = False
+
+
+class Database:
+    """The checksum runs through every row of `changes` and then the body, so that none can go unnoticed."""
+
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+        self.path = folder / DATABASE
+        self._running_checksum = 0
+        with self._explained():
+            self._connection = sqlite3.connect(
+                f"{self.path.resolve().as_uri()}?mode={'ro' if read_only else 'rw'}",
+                uri=True,
+                timeout=_SECONDS_TO_WAIT_FOR_A_READER,
+                check_same_thread=False,
+            )
+            self._connection.execute("PRAGMA synchronous = EXTRA")
+
+    @staticmethod
+    def create(folder: Path) -> None:
+        """It appears whole or not at all, so an empty or partial file is always damage."""
+        draft = folder / f"{DATABASE}.new"
+        for path in folder.glob(f"{draft.name}*"):
+            path.unlink()
+        body = msgspec.msgpack.encode(Checkpoint())
+        with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.executescript(_SCHEMA)
+            connection.execute("INSERT INTO checkpoint VALUES (?, ?)", (body, str(xxh3_64_intdigest(body))))
+        draft.rename(folder / DATABASE)
+        sync(folder)
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[Checkpoint, dict[str, list[tuple[str, Rows]]]]]:
+        """The last checkpoint and its tables. Until the block ends no other can follow, so its files stay."""
+        with self._explained(), self._connection as connection:
+            connection.execute("BEGIN")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise UsageError(
+                    f"{self.path} has format {version}, and this release reads format {FORMAT_VERSION}. "
+                    "Run the newer release that wrote it, or use another state_dir"
+                )
+            changes = connection.execute(
+                "SELECT monitor, CAST(tables AS BLOB) FROM changes ORDER BY id"
+            ).fetchall()
+            rows = connection.execute("SELECT CAST(body AS BLOB), checksum FROM checkpoint").fetchall()
+            self._running_checksum = _extended(0, changes)
+            if len(rows) != 1 or rows[0][1] != str(
+                xxh3_64_intdigest(rows[0][0] or b"", self._running_checksum)
+            ):
+                raise DamagedStateError(f"{self.path} fails its checksum")
+            tables: dict[str, list[tuple[str, Rows]]] = {}
+            while changes:
+                monitor, packed = changes.pop()
+                tables.setdefault(monitor, []).extend(unpack_tables(packed))
+            yield msgspec.msgpack.decode(rows[0][0], type=Checkpoint), tables
+
+    def write(self, checkpoint: Checkpoint, whole: bool, tables: dict[str, bytes]) -> None:
+        body = msgspec.msgpack.encode(checkpoint)
+        checksum = _extended(0 if whole else self._running_checksum, list(tables.items()))
+        with self._explained(), self._connection as connection:
+            if whole:
+                connection.execute("DELETE FROM changes")
+            connection.executemany("INSERT INTO changes (monitor, tables) VALUES (?, ?)", tables.items())
+            connection.execute(
+                "UPDATE checkpoint SET body = ?, checksum = ?", (body, str(xxh3_64_intdigest(body, checksum)))
+            )
+        self._running_checksum = checksum
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            cause = getattr(error, "sqlite_errorname", "")
+            if cause.startswith(
+                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
+            ):
+                raise unusable(self.path, error) from None
+            raise DamagedStateError(f"{self.path} cannot be read ({error})") from None
+
+
+def unusable(path: Path, cause: object) -> RecallwatchError:
+    return RecallwatchError(
+        f"cannot use {path}: {cause}. The last checkpoint is whole: "
+        "make room or allow writing there, and start again"
+    )
+
+
+def _extended(checksum: int, changes: list[tuple[str, bytes]]) -> int:
+    for monitor, packed in changes:
+        checksum = xxh3_64_intdigest(packed or b"", xxh3_64_intdigest(str(monitor).encode(), checksum))
+    return checksum

@@ -1,0 +1,91 @@
+"""A single daemon's state folder: its engines, and the checkpoint that makes them survive a crash."""
+
+import shutil
+from collections.abc import Collection
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from recallwatch.errors import DamagedStateError
+from recallwatch.settings.root import Settings
+from recallwatch.state.database import DATABASE, Database, unusable
+from recallwatch.state.lock import lock_folder
+from recallwatch.state.meaning import meaning_of, refuse_removal
+from recallwatch.state.saved import SavedMonitor, TableLog, plain_name
+
+_MONITORS = "monitors"
+
+
+def monitor_folder(state_dir: Path, monitor: str) -> Path:
+    return state_dir / _MONITORS / plain_name(monitor)
+
+
+class StateFolder:
+    """Only `checkpoint` saves anything: leaving without it is as if nothing had been read since the last."""
+
+    def __init__(self, settings: Settings, accepted: Collection[str] = ()) -> None:
+        self.path = settings.state_dir
+        self._table_log = TableLog()
+        with ExitStack() as opened:
+            opened.enter_context(lock_folder(self.path))
+            opened.push(self._explain)
+            self._open(settings, accepted, opened)
+            self._opened = opened.pop_all()
+
+    def _open(self, settings: Settings, accepted: Collection[str], opened: ExitStack) -> None:
+        if not (self.path / DATABASE).exists():
+            if any((self.path / _MONITORS).glob("*/*/*.run")):
+                raise DamagedStateError(f"{self.path / DATABASE} is missing")
+            Database.create(self.path)
+        self._database = Database(self.path)
+        opened.callback(self._database.close)
+        with self._database.reading() as (self.saved, tables):
+            stored = self.saved.monitors
+        for name, saved in stored.items():
+            if name in settings.monitors:
+                saved.check(name, settings.monitors[name], accepted)
+            elif not saved.is_unused:
+                refuse_removal(name, accepted)
+        self.saved.monitors = {
+            name: stored.get(name) or SavedMonitor(meaning_of(monitor))
+            for name, monitor in settings.monitors.items()
+        }
+        self.engines = {
+            name: saved.start_engine(
+                settings.monitors[name], monitor_folder(self.path, name), tables.pop(name, [])
+            )
+            for name, saved in self.saved.monitors.items()
+        }
+        for engine in self.engines.values():
+            opened.callback(engine.close)
+        self.checkpoint()
+        kept = {monitor_folder(self.path, name) for name in settings.monitors}
+        for folder in set((self.path / _MONITORS).glob("*")) - kept:
+            shutil.rmtree(folder)
+
+    @property
+    def disk_bytes(self) -> int:
+        stores = (store for engine in self.engines.values() for store in engine.joiner.stores)
+        return self._database.path.stat().st_size + sum(store.disk_bytes for store in stores)
+
+    def checkpoint(self) -> None:
+        """Sync the new files; commit their names, the tables and the positions as one; delete old files."""
+        for name, engine in self.engines.items():
+            self.saved.monitors[name].engine = engine.prepare()
+        changes = self._table_log.take({name: engine.counts for name, engine in self.engines.items()})
+        self._database.write(self.saved, *changes)
+        for engine in self.engines.values():
+            engine.committed()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._opened.__exit__(kind, error, trace)
+
+    def _explain(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, OSError):
+            raise unusable(self.path, error.strerror) from None
