@@ -43,12 +43,15 @@ def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]
 
 
 def _largest_first(results: list[tuple[str, Result]]) -> list[tuple[str, Result]]:
-    return sorted(results, key=lambda named: (-named[1].counts.tp - named[1].counts.fn, named[0]))
+    """Those with the most positives make the table, where they stand by name."""
+    ranked = sorted(results, key=lambda named: -named[1].counts.tp - named[1].counts.fn)
+    return sorted(ranked[:_MOST_ROWS], key=lambda named: named[0]) + ranked[_MOST_ROWS:]
 
 
 def results_table(heading: str, results: list[tuple[str, Result]]) -> RenderableType:
     keys = ("precision", "recall", "f1")
-    rows, reasons = [], {}
+    rows = []
+    reasons: dict[str, None] = {}
     for name, result in results[:_MOST_ROWS]:
         figures = {key: result.figures.get(key, Figure()) for key in keys}
         counts = (f"{count:,}" for count in result.counts[:3])

@@ -114,7 +114,7 @@ def _stream(monitor: MonitorSnapshot, name: str) -> Json:
     source = monitor.scores.sources.get(name)
     times = ("first_time", "last_time", "first_arrival", "last_arrival", "last_heartbeat")
     return {
-        **feed.fates,
+        **_stream_counts(monitor, name),
         "rejected_by_reason": feed.rejected,
         "skipped_by_reason": feed.skipped,
         **{key: _time(getattr(feed, key)) for key in times},

@@ -71,8 +71,10 @@ def spell_amount(value: float) -> str:
 def spell_figure(key: str, value: float) -> str:
     if FIGURES[key].unit == "cost":
         return spell_amount(value)
-    # A rare event must not read as none.
-    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
+    # Nearly none must not read as none, nor nearly all as all.
+    if 1e-9 < abs(value) < 0.01:
+        return f"{value:.2g}"
+    return f"{value:.6g}" if 0.9995 <= value < 1 - 1e-9 else f"{value:.3f}"
 
 
 def spell_costs(cost: Cost) -> str:

@@ -110,10 +110,8 @@ DAEMON_METRICS: list[Metric[DaemonHealth]] = [
         "1 if the last reload was refused and the earlier settings still apply, else 0.",
         lambda daemon: daemon.reload_failed,
     ),
-    single("shards", "The number of shards. Only in a cluster.", lambda daemon: daemon.shards),
+    single("shards", "The number of shards. A single daemon has one.", lambda daemon: daemon.shards or 1),
     single(
-        "shards_behind",
-        "Shards that are missing or behind. Only in a cluster.",
-        lambda daemon: None if daemon.shards is None else daemon.shards_behind,
+        "shards_behind", "A cluster's shards that are missing or behind.", lambda daemon: daemon.shards_behind
     ),
 ]

@@ -1,0 +1,122 @@
+import json
+
+import pytest
+
+from recallwatch.export.catalogue.figures import spell_figure
+from recallwatch.export.report_json import render_json
+from recallwatch.export.report_table import print_table, render_table
+from tests.export.snapshots import AWKWARD, WITHHELD, monitor, result, snapshot
+
+
+def row(document, model=None, window="all", segment=None):
+    (found,) = [
+        one
+        for one in document["results"]
+        if (one["model"], one["window"], one["segment"]) == (model, window, segment or {})
+    ]
+    return found
+
+
+def words(shown):
+    return " ".join(render_table(shown).split())
+
+
+def test_a_row_of_json():
+    found = row(json.loads(render_json(snapshot())), "v7")
+    assert found["monitor"] == "fraud"
+    assert found["counts"] == {"tp": 70, "fp": 330, "fn": 30, "tn": 9570, "pending": 0, "unknown": 0}
+    expected = {
+        "precision": 0.175,
+        "recall": 0.7,
+        "f1": 0.28,
+        "accuracy": 0.964,
+        "cost": 7650,
+        "roc_auc": 0.25,
+    }
+    assert found["metrics"].items() >= expected.items()
+    assert found["intervals"]["recall"] == [0.6, 0.78]
+    assert found["best_threshold"].items() >= {"threshold": 0.31, "cost": 6900, "saving": 750}.items()
+    assert found["scores"]["curve"]["threshold"] == [0, 0.31, 0.5, None]
+
+
+def test_withheld_figures_are_null_with_a_reason():
+    found = row(json.loads(render_json(snapshot())), window="1d")
+    assert [found["metrics"][key] for key in ("precision", "recall", "mcc", "log_loss")] == [
+        0.175,
+        None,
+        None,
+        None,
+    ]
+    assert found["withheld"] == {"recall": "warming_up"}
+    assert found["intervals"]["recall"] == [None, 0.9]
+    assert found["best_threshold"] is None
+
+
+def test_segments_and_classes_in_json():
+    document = json.loads(render_json(snapshot()))
+    segment = row(document, "v7", segment={"country": AWKWARD})
+    assert (segment["metrics"]["recall"], segment["metrics"]["roc_auc"], segment["best_threshold"]) == (
+        0.7,
+        None,
+        None,
+    )
+    assert row(document)["classes"]["spam"]["counts"]["fp"] == 330
+    assert {"truth": "spam", "prediction": AWKWARD, "count": 13} in row(document)["matrix"]
+
+
+def test_events_sum_the_sources():
+    document = json.loads(render_json(snapshot()))
+    assert document["events"]["predictions"].items() >= {"accepted": 10_000, "rejected": 2}.items()
+    assert document["events"]["labels"].items() >= {"accepted": 430, "rejected": 1, "unmatched": 6}.items()
+    chargebacks = document["monitors"]["fraud"]["streams"]["chargebacks"]
+    assert chargebacks["rejected_by_reason"] == {"malformed": 1}
+    assert chargebacks["last_time"] == "2025-06-15T15:06:40Z"
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        "precision 0.175 0.140 to 0.220 positive 70 30 recall 0.700 0.600 to 0.780 negative 330 9,570",
+        "accuracy 0.964 accuracy, flagging nothing 0.990",
+        "macro F1 0.500",
+        "the counts give recall 0.970",
+        "recall, against an objective of 0.800: BREACHED. It is 0.700 in window all, at best 0.780, on 100 labels.",
+        "F1, against an objective of 0.200: too few labels to judge.",
+        "1d 7 33 0 0.175 – – at most 0.900",
+        "cheapest 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",
+        "recall too early to tell 0.030 -0.050 to 0.110",
+        "country=DE recall 0.400 0.300 to 0.500 0.800 real",
+        "spam 70 330 30 0.175 0.700 0.280",
+        "chargebacks: 1 rejected as malformed, 3 with no prediction, 1 past the horizon.",
+        "A note in [bold]brackets[/bold].",
+    ],
+)
+def test_the_table_says(expected):
+    assert expected in words(snapshot())
+
+
+def test_the_table_says_why_a_figure_is_withheld():
+    shown = words(snapshot(monitor(results=[result(figures=WITHHELD)])))
+    assert "recall withheld at most 0.900" in shown
+    assert "No recall: the history is shorter than the horizon" in shown
+
+
+def test_a_piped_table_is_plain_and_narrow(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    print_table(snapshot(monitor(segment_values=["x" * 300, AWKWARD])))
+    lines = capsys.readouterr().out.split("\n")
+    assert all(line.isprintable() and len(line) <= 80 for line in lines)
+    assert any(r'a"\\n[red]{ü}\x1b[2J' in line for line in lines)
+    assert any("0.600 to 0.780" in line for line in lines if "xxx" in line)
+
+
+def test_a_long_table_says_what_it_leaves_out():
+    assert "470 more are in the JSON" in words(snapshot(monitor(segment_values=list(map(str, range(500))))))
+
+
+@pytest.mark.parametrize(
+    ("value", "spelt"), [(0, "0.000"), (0.0002, "0.0002"), (0.9996, "0.9996"), (1, "1.000")]
+)
+def test_nearly_none_and_nearly_all_are_not_rounded_off(value, spelt):
+    assert spell_figure("recall", value) == spelt
