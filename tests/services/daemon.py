@@ -23,6 +23,11 @@ OUTCOMES = ("tp", "fp", "fn", "tn", "pending", "unknown")
 class Scrape(list):
     """The samples of one scrape. Names are given without `recallwatch_`."""
 
+    @classmethod
+    def of(cls, text):
+        text = re.sub(r"(?m)^#.*\n", "", text)  # so that the parser leaves every name as it is
+        return cls(sample for family in text_string_to_metric_families(text) for sample in family.samples)
+
     def all(self, name, **labels):
         return [
             one for one in self if one.name == f"recallwatch_{name}" and labels.items() <= one.labels.items()
@@ -112,11 +117,9 @@ class Daemon:
     def scrape(self):
         """Empty if nothing answers."""
         try:
-            text = self.get("/metrics")
+            return Scrape.of(self.get("/metrics"))
         except OSError:
             return Scrape()
-        text = re.sub(r"(?m)^#.*\n", "", text)
-        return Scrape(sample for family in text_string_to_metric_families(text) for sample in family.samples)
 
     def log(self):
         return self.process.output()

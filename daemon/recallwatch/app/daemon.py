@@ -9,6 +9,7 @@ from dataclasses import replace
 from recallwatch.app.announcer import Announcer
 from recallwatch.app.refresher import Refresher
 from recallwatch.app.single import Single
+from recallwatch.cluster.replica import Replica
 from recallwatch.engine.clock import Clock
 from recallwatch.engine.worker import Source, Worker
 from recallwatch.errors import UsageError
@@ -65,6 +66,8 @@ class Daemon:
         log.info("Stopped, with everything saved")
 
     def _start_worker(self, closing: ExitStack) -> Worker:
+        if self.settings.cluster:
+            return Replica(self.settings, self._clock, closing, self._accepted)
         state = closing.enter_context(StateFolder(self.settings, self._accepted))
         return Single(self.settings, state, self._clock, closing, self._source)
 

@@ -11,6 +11,7 @@ from recallwatch.engine.worker import Source, View
 from recallwatch.export.snapshot import DaemonHealth
 from recallwatch.settings.base import SECOND
 from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.offsets import OffsetPublisher
 from recallwatch.sources.kafka.reader import TopicReader
 from recallwatch.state.folder import StateFolder
 
@@ -25,13 +26,16 @@ class Single:
         self._interval = settings.checkpoint_interval / SECOND
         clock.resume(state.saved.time, state.saved.clock_in_doubt)
         self._streams = streams_of(settings)
-        self._rejections = closing.enter_context(Rejections(settings))
+        self._rejections = Rejections(settings)
+        closing.callback(self._rejections.close)
         progress = {one: state.saved.monitors[one.monitor].progress[one.name] for one in self._streams}
         self._intake = Intake(progress, self._rejections)
         self._source = source or TopicReader(
-            settings.kafka, wants_of(self._streams), self._intake.starting_positions()
+            settings.kafka, wants_of(self._streams, settings), self._intake.starting_positions()
         )
         closing.callback(self._source.close)
+        self._offsets = OffsetPublisher(settings.kafka)
+        closing.callback(self._offsets.close)
         self._read_to_end: set[str] = set()
         self._unsaved = False
         self._saved_at, self._checkpoint_seconds = time.monotonic(), 0.0
@@ -97,11 +101,11 @@ class Single:
 
     def save(self) -> None:
         started = time.monotonic()
-        self._rejections.flush()
         for engine in self._state.engines.values():
             engine.scrub_step()
         self._state.saved.time, self._state.saved.clock_in_doubt = self._clock(), self._clock.in_doubt
         self._state.checkpoint()
+        self._offsets.publish(self._intake.starting_positions())
         self._unsaved, self._saved_at = False, time.monotonic()
         self._checkpoint_seconds = self._saved_at - started
 

@@ -1,11 +1,14 @@
 """What a topic delivers, before it is decoded."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from recallwatch.batches.arrays import Ints
+import numpy as np
+
+from recallwatch.batches.arrays import Bools, Ints
 
 Headers: TypeAlias = list[tuple[str, bytes | None]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,28 @@ class Messages:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def where(self, wanted: Bools) -> "Messages":
+        """Quick where the wanted ones lie together, as those of a partition do."""
+        if wanted.all():
+            return self
+        edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+        def cut(column: list[T]) -> list[T]:
+            kept: list[T] = []
+            for start, end in edges:
+                kept += column[start:end]
+            return kept
+
+        return Messages(
+            self.topic,
+            self.partition[wanted],
+            self.offset[wanted],
+            self.timestamp[wanted],
+            cut(self.values),
+            None if self.keys is None else cut(self.keys),
+            None if self.headers is None else cut(self.headers),
+        )
 
     def take(self, rows: Ints) -> "Messages":
         wanted = rows.tolist()

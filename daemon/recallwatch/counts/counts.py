@@ -70,6 +70,10 @@ class Counts:
     def rows(self, table: str) -> Rows:
         return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
 
+    def size(self, table: str) -> int:
+        """About how many rows reading it has to go through."""
+        return len(self.tables.get(table, ()))
+
     def segment_rows(self, field: str, *, classes: bool = False) -> Rows:
         column = self.codebook.segments[field].column
         return self.rows(f"{column}.{CLASSES}" if classes else column)

@@ -36,8 +36,12 @@ class Engine:
         tables: list[tuple[str, Rows]] | None = None,
         *,
         whole_history: bool = False,
+        configured: bool = True,
     ) -> None:
-        """`whole_history` is for files: the clock follows the events, and no time is too old to chart."""
+        """`whole_history` is for files: the clock follows the events, and no time is too old to chart.
+
+        Without `configured`, the caller fills the store first, and then calls `configure`.
+        """
         state = state or EngineState()
         self.counts = Counts(monitor, state.counts)
         for table, rows in tables or ():
@@ -45,7 +49,8 @@ class Engine:
         self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
         self._whole_history = whole_history
         self._history_from: int | None = None
-        self.configure(monitor)
+        if configured:
+            self.configure(monitor)
 
     @property
     def monitor(self) -> Monitor:
@@ -109,26 +114,30 @@ class Engine:
 
     def merge_step(self) -> bool:
         """Do a few milliseconds of merging. False if there was none to do."""
-        return any(store.merge_step() for store in self.joiner.stores)
+        return any(store.merge_step() for store in self.joiner.stores.values())
 
     def scrub_step(self) -> None:
-        for store in self.joiner.stores:
+        for store in self.joiner.stores.values():
             store.scrub_step()
 
     @property
+    def disk_bytes(self) -> int:
+        return sum(store.disk_bytes for store in self.joiner.stores.values())
+
+    @property
     def stored(self) -> dict[str, int]:
-        return {"predictions": len(self.joiner.predictions), "labels": len(self.joiner.labels)}
+        return {kind: len(store) for kind, store in self.joiner.stores.items()}
 
     def prepare(self) -> EngineState:
         """Make the store durable. Call `committed` once the result is saved together with the tables."""
         return EngineState(self.joiner.prepare(), self.counts.state)
 
     def committed(self) -> None:
-        for store in self.joiner.stores:
+        for store in self.joiner.stores.values():
             store.committed()
 
     def close(self) -> None:
-        for store in self.joiner.stores:
+        for store in self.joiner.stores.values():
             store.close()
 
     def _follow(self, times: Ints, arrivals: Ints) -> None:

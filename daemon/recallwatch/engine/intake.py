@@ -49,8 +49,10 @@ def streams_of(settings: Settings) -> list[Stream]:
     return streams
 
 
-def wants_of(streams: list[Stream]) -> dict[str, Wants]:
+def wants_of(streams: list[Stream], settings: Settings) -> dict[str, Wants]:
     def wants(topic: str) -> Wants:
+        if settings.kafka.dead_letter_topic:  # a dead letter is the whole message
+            return Wants(keys=True, headers=True)
         decoders = [stream.decoder for stream in streams if stream.topic == topic]
         return Wants(any(one.wants_keys for one in decoders), any(one.wants_headers for one in decoders))
 
@@ -137,8 +139,7 @@ class Intake:
 def _unread(messages: Messages, positions: dict[int, Position]) -> Messages:
     first_unread = np.zeros(max([int(messages.partition.max()), *positions]) + 1, np.int64)
     first_unread[list(positions)] = [position.offset for position in positions.values()]
-    unread = messages.offset >= first_unread[messages.partition]
-    return messages if unread.all() else messages.take(np.flatnonzero(unread))
+    return messages.where(messages.offset >= first_unread[messages.partition])
 
 
 def _note_skips(stream: Stream, skips: list[Skipped]) -> Feed:

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from typing import Any, Self
+from typing import Any
 
 from recallwatch.batches.events import Decoded
 from recallwatch.batches.messages import Messages
@@ -10,6 +10,7 @@ from recallwatch.counts.feeds import Feed
 from recallwatch.engine.intake import Stream
 from recallwatch.errors import UsageError
 from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.dead_letters import DeadLetters
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,11 @@ class Rejections:
     """The log says where a rejected message is, and never what it holds."""
 
     def __init__(self, settings: Settings) -> None:
+        self._dead_letters = DeadLetters(settings.kafka)
         self._quiet_until: dict[tuple[Stream, str], float] = {}
 
     def __call__(self, stream: Stream, messages: Messages, decoded: Decoded[Any]) -> None:
+        self._dead_letters.send(messages, decoded.rejections, stream.monitor, stream.name)
         now = time.monotonic()
         for reason in {rejection.reason for rejection in decoded.rejections}:
             if now < self._quiet_until.get((stream, reason), 0):
@@ -35,14 +38,8 @@ class Rejections:
                 *(reason, first.detail, f"; and {len(others)} more like it" if others else ""),
             )
 
-    def flush(self) -> None:
-        pass
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        pass
+    def close(self) -> None:
+        self._dead_letters.close()
 
 
 def ask_for_threshold(monitor: str, predictions: Feed) -> None:

@@ -45,7 +45,7 @@ class Joiner:
         self.frontier = state.frontier
         self.predictions = Store(folder / "predictions", horizon, state.predictions)
         self.labels = Store(folder / "labels", horizon, state.labels)
-        self.stores = self.predictions, self.labels
+        self.stores = {"predictions": self.predictions, "labels": self.labels}
 
     def add_predictions(self, batch: Records) -> Change:
         fresh = batch.take(batch["time"] >= self.frontier.time)
@@ -86,7 +86,7 @@ class Joiner:
 
     def forget(self, read_up_to: int, grace: int) -> None:
         if self._horizon:
-            kept = [time for store in self.stores if (time := store.oldest()) is not None]
+            kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
             self.frontier.advance(read_up_to, self._horizon, grace, min(kept, default=None))
             self.predictions.drop_before(self.frontier.time)
             self.labels.drop_before(self._label_frontier)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from recallwatch.batches.events import NO_TIME
 from recallwatch.join.key_filter import Probe
 from recallwatch.join.records import Records, merge_by_key
 from recallwatch.join.run import Run, read_range
@@ -38,6 +39,9 @@ class Store:
         self._committed = {entry.name for entry in manifest.runs}
         self._merge: Generator[None] | None = None
         self._merging: list[RunFile] = []
+        self._merge_path: Path | None = None
+        self.journal: list[Records] | None = None  # if set, it is given all that is added
+        self.dropped_before = NO_TIME
         self._scrub: Iterator[None] = iter(())
         for run in self._files:
             run.check_index()
@@ -66,12 +70,20 @@ class Store:
         """Keep records that are in key order."""
         if not records.size:
             return
+        if self.journal is not None:
+            self.journal.append(records)
         self._recent.append(Run.of(records))
         if small := _worth_merging(self._recent, 4, _LARGEST_MERGE_IN_MEMORY):
             self._recent = [run for run in self._recent if run not in small]
             self._recent.append(Run.of(read_range(small, 0, (1 << 64) - 1)))
-        if sum(map(len, self._recent)) >= _MOST_ROWS_IN_MEMORY:
-            self._flush()
+        self.flush(beyond=_MOST_ROWS_IN_MEMORY)
+
+    def flush(self, beyond: int = 0) -> None:
+        """Write the records that are in memory to a file, if there are more than `beyond`."""
+        if sum(map(len, self._recent)) > beyond:
+            for _ in self._write(self._new_path(), self._recent):
+                pass
+            self._recent = []
 
     def merge_step(self) -> bool:
         """Do a few milliseconds of merging. False if there was none to do."""
@@ -81,7 +93,7 @@ class Store:
                 return False
             self._merge = self._replace(self._merging)
         if next(self._merge, True):
-            self._merge, self._merging = None, []
+            self._merge, self._merging, self._merge_path = None, [], None
         return True
 
     def scrub_step(self) -> None:
@@ -90,12 +102,13 @@ class Store:
             self._scrub = self._check_files()
 
     def drop_before(self, time: int) -> None:
+        self.dropped_before = time
         self._recent = [run for run in self._recent if run.newest >= time]
         self._retire([run for run in self._files if run.newest < time and run not in self._merging])
 
     def prepare(self) -> Manifest:
         """Make everything durable, and say what a checkpoint has to record."""
-        self._flush()
+        self.flush()
         if new := [run for run in self._files if run.entry.name not in self._committed]:
             for path in (*(run.path for run in new), self._folder, self._folder.parent):
                 sync(path)
@@ -105,7 +118,7 @@ class Store:
         """The prepared manifest is saved: delete every file that it leaves out, a crash's leftovers too."""
         self._committed = {run.entry.name for run in self._files}
         for path in self._folder.glob("*.run"):
-            if path.name not in self._committed and not (self._merge and path == self._merge_path):
+            if path.name not in self._committed and path != self._merge_path:
                 path.unlink()
 
     def close(self) -> None:
@@ -121,12 +134,6 @@ class Store:
         self._folder.mkdir(parents=True, exist_ok=True)
         self._files_made += 1
         return self._folder / f"{self._files_made:010}.run"
-
-    def _flush(self) -> None:
-        if self._recent:
-            for _ in self._write(self._new_path(), self._recent):
-                pass
-            self._recent = []
 
     def _write(self, path: Path, runs: Sequence[Run]) -> Generator[None]:
         run = yield from RunFile.write(path, runs)

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from recallwatch.engine.engine import Engine
 from recallwatch.errors import DamagedStateError
 from recallwatch.settings.root import Settings
 from recallwatch.state.database import DATABASE, Database, unusable
@@ -51,14 +52,12 @@ class StateFolder:
             name: stored.get(name) or SavedMonitor(meaning_of(monitor))
             for name, monitor in settings.monitors.items()
         }
-        self.engines = {
-            name: saved.start_engine(
-                settings.monitors[name], monitor_folder(self.path, name), tables.pop(name, [])
-            )
-            for name, saved in self.saved.monitors.items()
-        }
-        for engine in self.engines.values():
-            opened.callback(engine.close)
+        self.engines: dict[str, Engine] = {}
+        for name, saved in self.saved.monitors.items():
+            monitor, folder = settings.monitors[name], monitor_folder(self.path, name)
+            saved.adopt(monitor, saved.unused_streams)
+            self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
+            opened.callback(self.engines[name].close)
         self.checkpoint()
         kept = {monitor_folder(self.path, name) for name in settings.monitors}
         for folder in set((self.path / _MONITORS).glob("*")) - kept:
@@ -66,8 +65,7 @@ class StateFolder:
 
     @property
     def disk_bytes(self) -> int:
-        stores = (store for engine in self.engines.values() for store in engine.joiner.stores)
-        return self._database.path.stat().st_size + sum(store.disk_bytes for store in stores)
+        return self._database.path.stat().st_size + sum(engine.disk_bytes for engine in self.engines.values())
 
     def checkpoint(self) -> None:
         """Sync the new files; commit their names, the tables and the positions as one; delete old files."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 import msgspec
 from xxhash import xxh32_hexdigest
@@ -11,7 +10,7 @@ from recallwatch.batches.packing import pack, unpack
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS, Feed
 from recallwatch.counts.rows import Rows
-from recallwatch.engine.engine import Engine, EngineState
+from recallwatch.engine.engine import EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.scores.memory import Memory
 from recallwatch.settings.monitor import Monitor
@@ -41,9 +40,9 @@ class SavedMonitor(msgspec.Struct):
         if not self.is_unused:
             refuse_changes(name, self.meaning, monitor, self.unused_streams, accepted)
 
-    def adopt(self, monitor: Monitor) -> None:
-        """Take the meaning of settings that passed `check`."""
-        meaning, unused = meaning_of(monitor), self.unused_streams
+    def adopt(self, monitor: Monitor, unused: Collection[str]) -> None:
+        """Take the meaning of settings that were checked. No event of the `unused` streams was accepted."""
+        meaning = meaning_of(monitor)
         for stream in list(self.progress):
             before, after = self.meaning.get(stream_key(stream), {}), meaning.get(stream_key(stream), {})
             feed = self.engine.counts.feeds[stream]
@@ -57,10 +56,6 @@ class SavedMonitor(msgspec.Struct):
         for stream in (PREDICTIONS, *monitor.source_names):
             self.progress.setdefault(stream, Progress())
 
-    def start_engine(self, monitor: Monitor, folder: Path, tables: list[tuple[str, Rows]]) -> Engine:
-        self.adopt(monitor)
-        return Engine(monitor, folder, self.engine, tables)
-
 
 class TableLog:
     """Tables are saved as their changed rows, and whole again once the changes outweigh them."""
@@ -68,9 +63,9 @@ class TableLog:
     def __init__(self) -> None:
         self._whole_bytes = self._changed_bytes = self._changes = 0
 
-    def take(self, counts: dict[str, Counts]) -> tuple[bool, dict[str, bytes]]:
+    def take(self, counts: dict[str, Counts], *, whole: bool = False) -> tuple[bool, dict[str, bytes]]:
         """Whether these replace all earlier ones, and the packed rows of each monitor that has any."""
-        whole = (
+        whole |= (
             any(one.journal is None for one in counts.values())
             or self._changed_bytes > 2 * self._whole_bytes + _LEAST_BYTES_TO_REWRITE
             or self._changes > _MOST_CHANGES

@@ -1,0 +1,73 @@
+"""A shard's checkpoints, as entries in its partition of the tables topic."""
+
+from collections.abc import Iterator
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from recallwatch.cluster.changelog import Extent
+from recallwatch.cluster.shuffle import Marks
+from recallwatch.cluster.topics import LARGEST_MESSAGE
+from recallwatch.errors import UsageError
+from recallwatch.settings.monitor import Monitor
+from recallwatch.sources.kafka.reader import Position
+from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor
+
+_OPENS, _CLOSES = 1, 2
+
+
+class Header(msgspec.Struct):
+    number: int = 0  # one more than that of the entry before
+    time: int = 0
+    monitors: dict[str, SavedMonitor] = {}
+    fingerprints: dict[str, str] = {}  # by monitor
+    events: Position | None = None
+    heard: dict[int, Marks] = {}  # from each reading shard
+    changelogs: dict[str, Extent] = {}  # by topic
+    lag: dict[str, dict[str, int]] = {}  # by monitor and stream
+    stored: dict[str, dict[str, int]] = {}
+
+
+class Entry(msgspec.Struct):
+    header: Header
+    whole: bool  # its tables replace all before, rather than add to them
+    tables: dict[str, bytes]
+
+
+def fingerprint(monitor: Monitor) -> str:
+    """Of the settings that may change from day to day, but that shards must agree on to be added up."""
+    settings = monitor.threshold, sorted(monitor.shadow), monitor.window_lengths, sorted(monitor.segments)
+    return xxh3_64_hexdigest(msgspec.json.encode([settings, monitor.source_names], order="sorted"))
+
+
+def pack_entry(entry: Entry) -> Iterator[bytes]:
+    packed = memoryview(msgspec.msgpack.encode(entry))
+    for start in range(0, len(packed), LARGEST_MESSAGE):
+        place = (start == 0) * _OPENS | (start + LARGEST_MESSAGE >= len(packed)) * _CLOSES
+        yield bytes([FORMAT_VERSION, place]) + packed[start : start + LARGEST_MESSAGE]
+
+
+class EntryReader:
+    def __init__(self) -> None:
+        self._pieces: list[bytes] | None = None
+
+    def skip(self) -> None:
+        """The next message does not follow the last."""
+        self._pieces = None
+
+    def take(self, message: bytes) -> Entry | None:
+        version, place = message[:2]
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"the cluster's state has format {version}, and this release reads format {FORMAT_VERSION}. "
+                "Run the newer release that wrote it"
+            )
+        if place & _OPENS:
+            self._pieces = []
+        if self._pieces is None:
+            return None
+        self._pieces.append(message[2:])
+        if not place & _CLOSES:
+            return None
+        packed, self._pieces = b"".join(self._pieces), None
+        return msgspec.msgpack.decode(packed, type=Entry)

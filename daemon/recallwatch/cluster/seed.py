@@ -1,0 +1,98 @@
+"""Brings a single daemon's state into a new cluster."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+
+import msgspec
+
+from recallwatch.cluster.changelog import Extent, pack_records
+from recallwatch.cluster.entries import Entry, Header, pack_entry
+from recallwatch.cluster.offline import read_picture
+from recallwatch.cluster.shuffle import shard_of
+from recallwatch.cluster.topics import Topics
+from recallwatch.cluster.writer import Outgoing, Writer
+from recallwatch.counts.feeds import PREDICTIONS, Feed
+from recallwatch.engine.engine import EngineState
+from recallwatch.engine.intake import Progress
+from recallwatch.errors import UsageError
+from recallwatch.join.joiner import JoinState
+from recallwatch.state.database import DATABASE
+from recallwatch.state.folder import StateFolder
+from recallwatch.state.meaning import stream_key
+from recallwatch.state.saved import SavedMonitor, TableLog
+
+_SEEDED = "seeded"
+_LONGEST_TRANSACTION = 15 * 60_000  # that a broker allows by default
+
+
+def refuse_unseeded(state_dir: Path) -> None:
+    if (state_dir / DATABASE).exists() and not (state_dir / _SEEDED).exists():
+        raise UsageError(
+            f"{state_dir} holds a single daemon's state, which a cluster would not use. "
+            "Bring it in with `recallwatch seed`, or use another state_dir"
+        )
+
+
+def seed(topics: Topics, state: StateFolder) -> None:
+    """One transaction writes it all, so that a failure leaves the cluster empty."""
+    topics.ensure()
+    if not read_picture(topics).is_empty:
+        raise UsageError(
+            f"the cluster {topics.cluster.name!r} has already started, and only a new one can be seeded. "
+            "Use another cluster.name"
+        )
+    writer = Writer(topics, 0, _LONGEST_TRANSACTION)
+    try:
+        writer.commit(_messages(topics, state))
+    finally:
+        writer.close()
+    (state.path / _SEEDED).write_text(f"This state was brought into the cluster {topics.cluster.name}.\n")
+
+
+def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
+    shards = range(topics.cluster.shards)
+    written = {(topic, shard): 0 for topic in topics.records for shard in shards}
+    topic_of = {place: topic for topic, place in topics.records.items()}
+    for name, engine in state.engines.items():
+        for both in engine.joiner.everything():
+            for kind, records in zip(engine.joiner.stores, both, strict=True):
+                topic, owners = topic_of[name, kind], shard_of(records["key"], len(shards))
+                for shard in shards:
+                    for key, value in pack_records(records.take(owners == shard), written[topic, shard]):
+                        written[topic, shard] += 1
+                        yield Outgoing(topic, shard, value, key)
+
+    # Only the shards' sum means anything, so the first one can carry all the counts so far.
+    _, tables = TableLog().take({name: engine.counts for name, engine in state.engines.items()}, whole=True)
+    for shard in shards:
+        header = Header(
+            monitors={name: _share(topics, saved, shard) for name, saved in state.saved.monitors.items()},
+            changelogs={topic: Extent(0, written[topic, shard]) for topic in topics.records},
+        )
+        marks = {
+            name: {s: one.read_up_to for s, one in saved.progress.items()}
+            for name, saved in header.monitors.items()
+        }
+        header.heard = dict.fromkeys(shards, marks)
+        for value in pack_entry(Entry(header, True, tables if shard == 0 else {})):
+            yield Outgoing(topics.tables, shard, value)
+
+
+def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:
+    counts = deepcopy(saved.engine.counts)
+    if shard:
+        counts.feeds = {
+            stream: Feed(first_arrival=feed.first_arrival) for stream, feed in counts.feeds.items()
+        }
+    progress = {}
+    for stream in (PREDICTIONS, *saved.meaning["labels"]):
+        topic, whole = saved.meaning[stream_key(stream)]["topic"], saved.progress[stream]
+        own = {
+            number: at
+            for number, at in whole.positions.items()
+            if topics.reading_shard(topic, number) == shard
+        }
+        progress[stream] = Progress(own, whole.read_up_to)
+    engine = EngineState(JoinState(saved.engine.join.frontier), counts)
+    return msgspec.structs.replace(saved, engine=engine, progress=progress)

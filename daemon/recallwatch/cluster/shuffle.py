@@ -1,0 +1,118 @@
+"""Decoded events on their way to the shard of their id, and the marks that say how far a reader has come."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from recallwatch.batches.arrays import Ints, Keys
+from recallwatch.batches.events import Labels, Names, Predictions, Tags
+from recallwatch.batches.packing import pack, unpack
+from recallwatch.cluster.topics import LARGEST_MESSAGE
+from recallwatch.counts.feeds import PREDICTIONS
+
+StreamName: TypeAlias = tuple[str, str]  # monitor and stream
+Marks: TypeAlias = dict[str, dict[str, int | None]]  # read up to, by monitor and stream
+Batch: TypeAlias = Predictions | Labels
+
+
+def shard_of(keys: Keys, shards: int) -> Ints:
+    # These bits are the ones that a store's filter does not use.
+    return ((keys >> 24 & 0xFFFF).astype(np.uint32) % shards).astype(np.uint8)
+
+
+def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> Iterator[tuple[int, bytes]]:
+    """Messages for each shard. Each stands alone, since those of several writers interleave."""
+    events = _joined(batches)
+    owners = shard_of(events.key, shards)
+    order = np.argsort(owners, kind="stable")
+    for shard, rows in enumerate(np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])):
+        parts = np.array_split(rows, len(rows) // 15_000 + 1)[::-1] if len(rows) else []
+        while parts:
+            part = parts.pop()
+            packed = pack({"stream": stream, "events": _lean(events.take(part))})
+            if len(packed) <= LARGEST_MESSAGE or len(part) == 1:
+                yield shard, packed
+            else:
+                parts += np.array_split(part, 2)[::-1]
+
+
+def pack_marks(shard: int, marks: Marks) -> bytes:
+    """All that this shard has read up to these times lies before this message."""
+    return pack({"shard": shard, "marks": marks})
+
+
+def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch], dict[int, Marks]]:
+    """One batch for each stream, and each reading shard's latest marks."""
+    batches: dict[StreamName, list[Batch]] = defaultdict(list)
+    marks: dict[int, Marks] = {}
+    for message in map(unpack, filter(None, values)):
+        if "marks" in message:
+            marks[message["shard"]] = message["marks"]
+        else:
+            monitor, stream = message["stream"]
+            columns = {name: _column(column) for name, column in message["events"].items()}
+            batches[monitor, stream].append((Predictions if stream == PREDICTIONS else Labels)(**columns))
+    return {stream: _joined(parts) for stream, parts in batches.items()}, marks
+
+
+def _column(packed: Any) -> Any:
+    if not isinstance(packed, dict):
+        return packed
+    if isinstance(packed.get("codes"), np.ndarray):
+        return Names(**packed)
+    if isinstance(packed.get("lengths"), np.ndarray):
+        return Tags(packed["lengths"], Names(**packed["names"]))
+    return {field: Names(**names) for field, names in packed.items()}
+
+
+def _lean(column: Any) -> Any:
+    """Without the names that no row uses, and with codes no wider than they need be."""
+    if isinstance(column, Names):
+        if len(column.values) > 256:
+            used, codes = np.unique(column.codes, return_inverse=True)
+            column = Names(codes, [column.values[code] for code in used.tolist()])
+        return Names(column.codes.astype(np.min_scalar_type(len(column.values))), column.values)
+    if isinstance(column, Predictions | Labels | Tags | dict):
+        return {
+            name: _lean(part) for name, part in (column if isinstance(column, dict) else vars(column)).items()
+        }
+    return column
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """Batches of one stream as one, or the same column of each."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if isinstance(first, Predictions | Labels):
+        return type(first)(**{name: _joined(_columns(parts, name)) for name in vars(first)})
+    if isinstance(first, Names):
+        codes = {
+            name: code
+            for code, name in enumerate(dict.fromkeys(name for one in parts for name in one.values))
+        }
+        recoded = [np.array([codes[name] for name in one.values], np.int32)[one.codes] for one in parts]
+        return Names(np.concatenate(recoded), list(codes))
+    if isinstance(first, Tags):
+        return Tags(_joined([one.lengths for one in parts]), _joined([one.names for one in parts]))
+    if isinstance(first, dict):  # while replicas differ on a segment, it is left out
+        return {
+            field: _joined([one[field] for one in parts])
+            for field in first
+            if all(field in one for one in parts)
+        }
+    return None if first is None else np.concatenate(parts)
+
+
+def _columns(batches: Sequence[Batch], name: str) -> list[Any]:
+    """An optional column that only some batches have is filled in for the others."""
+    columns = [getattr(batch, name) for batch in batches]
+    if all(column is None for column in columns):
+        return columns
+    absent = 0.0 if name == "amount" else np.nan
+    return [
+        np.full(len(batch), absent) if one is None else one
+        for batch, one in zip(batches, columns, strict=True)
+    ]
