@@ -188,7 +188,7 @@ def test_rejected_rows_are_counted_with_reasons_and_lines(write):
         ("l.xlsx", b"PK\x03\x04", ["save it as CSV"]),
         ("l.gz", b"\x1f\x8bbroken", ["cannot be read"]),
         ("l.parquet", b"PAR1broken", ["cannot be read"]),
-        ("l.bin", bytes(range(256)), ["is not JSON, CSV, TSV or Parquet"]),
+        ("l.bin", b"\x89PNG" + bytes(range(256)), ["is not JSON, CSV, TSV or Parquet"]),
     ],
 )
 def test_a_file_with_no_usable_row_fails_with_the_cause(write, name, content, said):
@@ -215,7 +215,10 @@ def test_flags_stand_for_settings_and_outrank_the_configuration(write):
 
 def test_zero_can_be_the_positive_class(write):
     assert report(write("f.jsonl", matrix(1, 2, 3, 4)), "--positive", 0).cells() == {
-        "tp": 4, "fp": 3, "fn": 2, "tn": 1
+        "tp": 4,
+        "fp": 3,
+        "fn": 2,
+        "tn": 1,
     }
 
 

@@ -68,8 +68,6 @@ class Account:
                 )
             if self.lacks_verdict:
                 lines, reasons = [f"there is no {path!r}"], {f"missing_{verdict}"}
-            elif self._paths["id"] not in fields and self._filtered and verdict == "label":
-                lines, reasons = [f"no row has both {path!r} and {self._paths['id']!r}"], {"missing_id"}
             elif self._filtered:
                 lines = [f"in each row {path!r} is empty, or `filter` leaves the row out"]
             else:

@@ -127,7 +127,7 @@ class Report:
 
 def _count(counts: Counts, table: str, dimension: str, value: int) -> int:
     rows = counts.rows(table)
-    return round(rows["count"][rows[dimension] == value].sum()) if len(rows) else 0
+    return round(rows.count[rows[dimension] == value].sum())
 
 
 def _moment(text: str) -> int:
@@ -146,11 +146,18 @@ def _write(report: Report, snapshot: Snapshot, request: Request, scratch: Path) 
     elif request.format == "json":
         from recallwatch.export.report_json import render_json
 
-        print(render_json(snapshot))
+        sys.stdout.buffer.write(f"{render_json(snapshot)}\n".encode())
     elif request.format == "html":
         from recallwatch.export.page.render import render_page
 
         sys.stdout.buffer.write(render_page(snapshot).encode())
+    else:
+        from recallwatch.app.report_replay import moments, replay
+        from recallwatch.export.openmetrics import render_openmetrics
+
+        (final,) = snapshot.monitors
+        past = replay(final, report.events(), moments(final, request.step), scratch / "replay")
+        sys.stdout.buffer.write(render_openmetrics(list(past)).encode())
 
 
 def _tell(notes: list[str]) -> None:

@@ -30,6 +30,8 @@ class Input:
     def __init__(self, name: str, path: Path, scratch: Path) -> None:
         self.name, self._scratch = name, scratch
         self.share_read = 0.0
+        self._is_utf8 = False
+        self._handles: list[Any] = []
         with self.blamed():
             self.size = path.stat().st_size
             self._use(path)
@@ -50,21 +52,27 @@ class Input:
 
     def as_utf8(self, encoding: str | None) -> None:
         encoding = encoding or json.detect_encoding(self.head)
-        if not encoding.startswith("utf-8"):
+        if not self._is_utf8 and not encoding.startswith("utf-8"):
             with self.open() as stream, NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
                 text = TextIOWrapper(stream, encoding, newline="")
                 copy.writelines(block.encode() for block in iter(lambda: text.read(_HEAD), ""))
             self._use(Path(copy.name))
+        self._is_utf8 = True
 
     @contextmanager
     def open(self) -> Iterator[Any]:
         with self.blamed():
             # Arrow may still be reading ahead when its reader is dropped, so it closes the file itself.
-            self._raw = pa.OSFile(bytes(self.path))
-            yield pa.input_stream(self._raw, compression=self._codec)
+            self._handles.append(raw := pa.OSFile(bytes(self.path)))
+            try:
+                yield pa.input_stream(raw, compression=self._codec)
+            finally:
+                self._handles.remove(raw)
 
     def note_progress(self) -> None:
-        self.share_read = self._raw.tell() / max(self._raw.size(), 1)
+        """By the outermost reader: another may look ahead meanwhile."""
+        for raw in self._handles[:1]:
+            self.share_read = raw.tell() / max(raw.size(), 1)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
