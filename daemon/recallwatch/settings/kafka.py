@@ -155,7 +155,7 @@ class KafkaSettings(Section):
     @field_validator("bootstrap_servers", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _comma_separated(cls, given: object) -> str:
-        listed = given if isinstance(given, list) else str(given).split(",")
+        listed = given if isinstance(given, list) else str(given or "").split(",")
         servers = [server for entry in listed if (server := str(entry).strip())]
         matches = [_SERVER.fullmatch(server) for server in servers]
         if not servers or not all(match and 0 < int(match[1] or 1) < 1 << 16 for match in matches):

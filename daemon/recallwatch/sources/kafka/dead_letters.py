@@ -69,6 +69,7 @@ class DeadLetters:
         self._changed = threading.Condition()
         self._letters: list[_Letter] = []  # until they are written or given up
         self._bytes = 0
+        self._is_failing = False
         self._is_closed = False
         if self._topic:
             threading.Thread(target=self._run, name="dead-letters", daemon=True).start()
@@ -88,9 +89,10 @@ class DeadLetters:
             self._changed.notify_all()
 
     def flush(self, timeout: float = 1) -> bool:
-        """Whether the buffer emptied within `timeout` seconds."""
+        """Whether the buffer emptied within `timeout` seconds. It does not wait for a topic that fails."""
         with self._changed:
-            return self._changed.wait_for(lambda: not self._letters, timeout)
+            self._changed.wait_for(lambda: not self._letters or self._is_failing, timeout)
+            return not self._letters
 
     def close(self) -> None:
         self.flush()
@@ -109,6 +111,7 @@ class DeadLetters:
                 producer = producer or self._connect()
                 failures = self._write(producer, letters)
             except Exception as error:
+                self._is_failing = True
                 self._warnings.warn(
                     "write", f"Cannot write dead letters to {self._topic!r}: {describe(error)}"
                 )
@@ -118,6 +121,7 @@ class DeadLetters:
                 time.sleep(_RETRY_SECONDS)
                 continue
             with self._changed:
+                self._is_failing = False
                 if failures:
                     self._drop(len(failures), describe(failures[0]))
                 del self._letters[: len(letters)]

@@ -20,7 +20,7 @@ _WIDENING = 16
 
 
 def newest_messages(settings: KafkaSettings, topic: str, count: int) -> Messages:
-    """Of each partition's last committed messages, the `count` with the latest times, with keys and headers."""
+    """Of the last committed messages in all partitions, the `count` latest, with keys and headers."""
     listing = require_topic(settings, topic)
     partitions = [TopicPartition(topic, number) for number in listing.leaders]
     timeout = settings.client.bootstrap_timeout_ms

@@ -79,7 +79,8 @@ class TopicReader:
         positions = self.positions | positions
         before = {(one.topic, one.number): one for one in self._partitions()}
         self._buffered.clear()
-        self._topics.update({name: Topic(name, is_mine) for name in self._wants})
+        read = {name for name, topic in self._topics.items() if topic.was_read}
+        self._topics.update({name: Topic(name, is_mine, was_read=name in read) for name in self._wants})
         for (name, number), position in positions.items():
             if (topic := self._topics.get(name)) and is_mine(name, number):
                 partition = topic.resume(number, position)
