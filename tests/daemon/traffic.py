@@ -1,0 +1,92 @@
+"""Seeded events with every awkward case in them, and the counts that they must give."""
+
+import random
+import time
+
+from tests.engine import oracle
+
+MINUTE, DAY = 60_000, 86_400_000
+HORIZON = 10 * DAY
+
+
+def now():
+    return int(time.time() * 1000)
+
+
+class Traffic:
+    """Repeats are exact copies, since no order holds between partitions."""
+
+    def __init__(self, broker, seed=0, partitions=(3, 2, 1)):
+        self.broker, self.random = broker, random.Random(seed)
+        self.topics = [broker.create_topic(count) for count in partitions]
+        self.predictions, self.reviews, self.chargebacks = [], [], []
+        self._ids = 0
+
+    def monitor(self, **settings):
+        return {
+            "predictions": {"topic": self.topics[0]},
+            "labels": [{"topic": self.topics[1]}, {"topic": self.topics[2]}],
+            "horizon": "10d",
+            "unlabelled": "negative",
+            "segments": ["country"],
+            **settings,
+        }
+
+    def make(self, count):
+        """Events for the three topics. Some labels are for earlier or later calls' predictions."""
+        rng, moment = self.random, now()
+        first, self._ids = self._ids, self._ids + count
+
+        def some_time():  # well clear of the end of pending
+            return moment - int(DAY * rng.choice([rng.uniform(0, 9), rng.uniform(11, 25)]))
+
+        made = [
+            {
+                "id": number,
+                "time": some_time(),
+                "model": model,
+                "prediction": rng.random() < 0.3,
+                "score": round(rng.random(), 2),
+                "country": rng.choice(["DE", "FR", "US"]),
+            }
+            for number in range(first, self._ids)
+            for model in ["v1", "v2"][: 1 + (number % 10 == 0)]
+        ]
+        made += rng.sample(made, count // 20)
+        reviews, chargebacks = (
+            [
+                {
+                    "id": str(rng.randrange(self._ids + count)),
+                    "time": some_time(),
+                    "label": rng.choice(values),
+                }
+                for _ in range(count // share)
+            ]
+            for share, values in ((2, [0, 0, 1, None]), (4, [1]))
+        )
+        return made, reviews, chargebacks
+
+    def send(self, count, **options):
+        streams = self.predictions, self.reviews, self.chargebacks
+        for topic, sent, events in zip(self.topics, streams, self.make(count), strict=True):
+            self.broker.produce(topic, events, **options)
+            sent += events
+
+    @property
+    def events(self):
+        return len(self.predictions) + len(self.reviews) + len(self.chargebacks)
+
+    def expected(self, country=None):
+        standing = oracle.standing_predictions(self.predictions)
+        chosen = [one for one in standing if country in (None, one["country"])]
+        return oracle.outcomes(chosen, [self.reviews, self.chargebacks], HORIZON, now(), "negative")
+
+    def check(self, daemon, timeout=90):
+        """The daemon comes to the oracle's counts, with one fate for each event, and is ready."""
+        daemon.wait_for(lambda: daemon.scrape().total("events_total") >= self.events, timeout, "every event")
+        daemon.wait_until_ready(timeout)
+        scrape = daemon.wait_for_outcomes(self.expected(), timeout)
+        assert scrape.total("events_total") == self.events
+        accepted = scrape.value("events_total", stream="predictions", fate="accepted")
+        assert accepted == len(oracle.standing_predictions(self.predictions))
+        return scrape
