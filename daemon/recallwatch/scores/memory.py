@@ -15,6 +15,7 @@ class Outage(msgspec.Struct, frozen=True):
 class Memory(msgspec.Struct):
     breaches: dict[str, float] = {}  # the limit of each claim that is breached now, which freezes a baseline
     verdicts: list[Verdict] = []  # the latest, which stand while the daemon is behind
+    segment_breaches: list[Verdict] = []  # and so do these
     outages: dict[str, Outage] = {}  # by label source
     bands: list[Bands] = []  # by side
     incidents: list[Incident] = []  # of the monitor's flag rate

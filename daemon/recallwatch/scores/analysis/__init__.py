@@ -1,0 +1,1 @@
+"""Answers to the next questions: which threshold, segment, class and model."""
