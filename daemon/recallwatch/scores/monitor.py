@@ -6,6 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from recallwatch.counts.counts import Counts
+from recallwatch.scores.analysis.analyse import analyse
+from recallwatch.scores.analysis.classes import ClassScores, micro_history, summed_cells
 from recallwatch.scores.cells import DOUBTS, Cells, concatenate
 from recallwatch.scores.cohorts import Span
 from recallwatch.scores.evidence import Evidence
@@ -40,28 +42,35 @@ def score_monitor(
     the analysis and the segments' verdicts are left out.
     """
     evidence = Evidence(counts, now, read_up_to, Memory() if behind else memory, quick=not details)
-    own, found = _results(evidence)
+    classes = None if counts.monitor.task == "binary" else ClassScores(evidence)
+    own, found = (classes.own, classes.results()) if classes else _results(evidence)
     if behind:
         found = [_withheld(result, "behind") for result in found]
         verdicts = memory.verdicts or [
             Verdict(claim.metric, claim.limit, claim.kind, False, False) for claim in _objectives(evidence)
         ]
     else:
-        verdicts = memory.verdicts = _verdicts(evidence, own)
+        verdicts = memory.verdicts = _verdicts(evidence, own, classes)
+    analysis, of_segments = None, memory.segment_breaches if details else []
     details &= not behind
+    if details:
+        analysis, of_segments = analyse(evidence, classes)
+        memory.segment_breaches = [verdict for verdict in of_segments if verdict.breached]
+    points = history(evidence) if details else []
     label_free = None if behind else signals(counts, now, read_up_to, memory)
     if label_free and details:
         label_free = replace(label_free, expected=expected(counts, now, read_up_to))
     return MonitorScores(
         now,
         found,
-        verdicts,
+        verdicts + of_segments,
         _window_evidence(evidence, own, [result for result in found if result.model is None]),
         _delay_curves(evidence),
         evidence.sources,
         warming_up=bool(evidence.monitor.horizon) and not evidence.cohorts.settled.any(),
         signals=label_free,
-        history=history(evidence) if details else [],
+        history=micro_history(evidence, points) if classes else points,
+        analysis=analysis,
     )
 
 
@@ -119,10 +128,13 @@ def _baselines(evidence: Evidence, earlier: Cells) -> list[Claim]:
     return claims
 
 
-def _verdicts(evidence: Evidence, own: Cells) -> list[Verdict]:
+def _verdicts(evidence: Evidence, own: Cells, classes: ClassScores | None) -> list[Verdict]:
+    if classes and (evidence.monitor.objectives.limits or evidence.monitor.objectives.need_classes):
+        return classes.verdicts()
     windows, claims = [*evidence.cohorts.sliding, ALL], _objectives(evidence)
     if not claims and evidence.cohorts.sliding:
-        windows, claims = windows[:-1], _baselines(evidence, own.take(slice(-1, None)))
+        earlier = summed_cells(evidence, [_earlier(evidence)]) if classes else own.take(slice(-1, None))
+        windows, claims = windows[:-1], _baselines(evidence, earlier)
     cells = own.take(slice(len(windows)))
     return [
         verdict
