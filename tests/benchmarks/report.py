@@ -63,7 +63,7 @@ area = duckdb.sql("""
                  sum(sum(1 - truth)) over (order by score) as below
           from items group by score)
 """)
-print(json.dumps({"cells": [count for count, in cells.fetchall()], "roc_auc": area.fetchone()[0]}))
+print(json.dumps({"cells": [count for count, in cells.fetchall()], "roc_auc": area.fetchall()[0][0]}))
 '''
 
 

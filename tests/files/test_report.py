@@ -181,7 +181,7 @@ def test_rejected_rows_are_counted_with_reasons_and_lines(write):
     [
         ("l.jsonl", [{"payment": {"ref": 1}, "label": 1}], ["missing_id", "payment.ref, label", "--id"]),
         ("l.jsonl", [{"id": 0, "label": "fraud"}], ["unknown_class", "--positive"]),
-        ("l.csv", "id,truth\n0,1\n", ["there is no 'label'", "id, truth", "--label"]),
+        ("l.csv", "id,truth\n0,1\n", ["missing_label", "id, truth", "--label"]),
         ("l.csv", "id,label\n", ["nothing below the header"]),
         ("l.csv", "id,label\n0,\n", ["'label' is empty"]),
         ("l.jsonl", "", ["empty"]),

@@ -127,7 +127,7 @@ class Report:
 
 def _count(counts: Counts, table: str, dimension: str, value: int) -> int:
     rows = counts.rows(table)
-    return round(rows.count[rows[dimension] == value].sum())
+    return int(rows.count[rows[dimension] == value].sum())
 
 
 def _moment(text: str) -> int:

@@ -9,10 +9,10 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
-from typing import Any, get_origin
+from typing import Any
 
 from recallwatch.errors import UsageError
-from recallwatch.settings.load_keys import Kinds, Place, inside, keys_of, nearest
+from recallwatch.settings.load_keys import Kinds, Place, inside, items_of, keys_of, nearest
 from recallwatch.settings.root import ENV_PREFIX, Settings
 from recallwatch.settings.streams import PredictionFields
 
@@ -79,8 +79,8 @@ def _key(step: str, given: dict[str, Any], kinds: Kinds) -> str:
 
 
 def _value(old: Any, kinds: Kinds, text: str) -> Any:
-    is_list = any(get_origin(kind) is list for kind in kinds)
-    if is_list or keys_of(kinds) or any(get_origin(kind) is dict for kind in kinds):
+    is_list = bool(items_of(kinds, list))
+    if is_list or keys_of(kinds) or items_of(kinds, dict):
         with suppress(ValueError, RecursionError):
             if isinstance(parsed := json.loads(text), dict | list | None):
                 return _merged(old, parsed)

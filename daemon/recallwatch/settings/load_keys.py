@@ -40,10 +40,13 @@ def keys_of(kinds: Kinds) -> dict[str, Any]:
     return {name: field.annotation for model in models for name, field in model.model_fields.items()}
 
 
+def items_of(kinds: Kinds, container: type) -> Kinds:
+    return [get_args(kind)[-1] for kind in kinds if get_origin(kind) in (container,)]
+
+
 def inside(kinds: Kinds, step: str | int) -> Kinds:
     """Empty where there is no such key."""
-    container = list if isinstance(step, int) else dict
-    found = [get_args(kind)[-1] for kind in kinds if get_origin(kind) is container]
+    found = items_of(kinds, list if isinstance(step, int) else dict)
     if step in (keys := keys_of(kinds)):
         found.append(keys[str(step)])
     return [member for kind in found for member in _alternatives(kind)]

@@ -35,7 +35,7 @@ def _as_written(loader: _Loader, node: yaml.ScalarNode) -> object:
 
 for _kind in ("bool", "int", "float"):
     _Loader.add_constructor(_TAG + _kind, _as_written)
-_Loader.add_constructor(f"{_TAG}timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor(f"{_TAG}timestamp", lambda loader, node: node.value)
 
 
 class Document:

@@ -20,7 +20,10 @@ class Chunk:
 class RowFile(Protocol):
     input: Input
     unit: str  # what `Chunk.lines` counts
-    fields: list[str]  # the dotted paths that are there, as far as the start of the file tells
+
+    @property
+    def fields(self) -> list[str]:
+        """The dotted paths that are there, as far as the start of the file tells."""
 
     def chunks(self) -> Iterator[Chunk]: ...
 

@@ -168,7 +168,7 @@ def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
 
 
 def _integers(array: Any) -> Ints:
-    return np.from_dlpack(array) if len(array) else np.zeros(0, np.int32)
+    return np.asarray(np.from_dlpack(array) if len(array) else (), np.int32)
 
 
 def _line_breaks(cells: Any) -> Ints | int:

@@ -1,0 +1,51 @@
+# recallwatch's configuration, as in a file. It needs `kafka` and `monitors`; see ci/ for examples.
+# The chart sets state_dir and http.listen.
+config: {}
+
+# More than one needs `cluster: true` in the configuration.
+replicas: 1
+
+image:
+  # Build deploy/Dockerfile and push it to a registry of yours.
+  repository: recallwatch
+  tag: "" # the chart's appVersion by default
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Secrets that exist already. Those under `env` become variables, so their keys are named like
+# RECALLWATCH_KAFKA__SASL__PASSWORD. Those under `files` are mounted at /etc/recallwatch-secrets/NAME/.
+secrets:
+  env: []
+  files: []
+
+# Further variables, as in a container's spec, and further arguments, such as [--accept, monitors.old].
+env: []
+args: []
+
+persistence:
+  size: 10Gi
+  storageClass: "" # the cluster's default
+
+resources:
+  requests: {cpu: 250m, memory: 512Mi}
+
+# These two need the Prometheus Operator, which picks them by their labels.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  endpoint: {interval: 15s} # also basicAuth and tlsConfig
+prometheusRule:
+  enabled: false # the rules serve every release, so turn them on in one
+  labels: {}
+
+# For the dashboard sidecar of Grafana's chart.
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
