@@ -27,13 +27,13 @@ groups:
           description: &verdict >-
             {{- $monitor := printf "namespace=%q,job=%q,monitor=%q" $labels.namespace $labels.job $labels.monitor -}}
             {{- $on := printf "%s,objective=%q" $monitor $labels.objective -}}
-            {{- range query (printf "topk(1, recallwatch_verdict_estimate{%s})" $on) -}}
+            {{- range query (printf "topk(1, recallwatch_verdict_labels{%s})" $on) -}}
             {{- $window := .Labels.window -}}
             {{- $of := printf "%s,window=%q,instance=%q" $on $window .Labels.instance -}}
-            {{ $labels.objective }} is {{ printf "%.3g" .Value }} in window {{ $window }}
+            In window {{ $window }}, on {{ printf "%.0f" .Value }} labels, {{ $labels.objective }} is
+            {{- range query (printf "max(recallwatch_verdict_estimate{%s})" $of) }} {{ printf "%.3g" .Value }}{{ else }} withheld{{ end }}
             {{- range query (printf "max(recallwatch_verdict_bound{%s})" $of) }} (at best {{ printf "%.3g" .Value }}){{ end }}
-            {{- range query (printf "max(recallwatch_%s{%s})" .Labels.kind $on) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}
-            {{- range query (printf "max(recallwatch_verdict_labels{%s})" $of) }}, on {{ printf "%.0f" .Value }} labels{{ end }}.
+            {{- range query (printf "max(recallwatch_%s{%s})" .Labels.kind $on) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}.
             {{- $busy := printf "sum by (model) (recallwatch_model_outcomes{%s,window=%q}) > 0" $monitor $window -}}
             {{- $deciding := printf "recallwatch_model_info{%s,role='deciding'}" $monitor -}}
             {{- range $rank, $model := query (printf "topk(5, %s and on (model) %s)" $busy $deciding) -}}
@@ -64,12 +64,12 @@ groups:
             {{- if $labels.segment }}{{ $name = "recallwatch_segment_verdict" }}{{ end -}}
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,objective=%q,segment=%q,value=%q,class=%q"
             $labels.namespace $labels.job $labels.monitor $labels.objective $labels.segment $labels.value $labels.class -}}
-            {{- range query (printf "topk(1, %s_estimate{%s})" $name $on) -}}
+            {{- range query (printf "topk(1, %s_labels{%s})" $name $on) -}}
             {{- $of := printf "%s,instance=%q" $on .Labels.instance -}}
-            {{ $labels.objective }} is {{ printf "%.3g" .Value }} in window {{ .Labels.window }}
+            In window {{ .Labels.window }}, on {{ printf "%.0f" .Value }} labels, {{ $labels.objective }} is
+            {{- range query (printf "max(%s_estimate{%s})" $name $of) }} {{ printf "%.3g" .Value }}{{ else }} withheld{{ end }}
             {{- range query (printf "max(%s_bound{%s})" $name $of) }} (at best {{ printf "%.3g" .Value }}){{ end }}
-            {{- range query (printf "max(%s_limit{%s})" $name $of) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}
-            {{- range query (printf "max(%s_labels{%s})" $name $of) }}, on {{ printf "%.0f" .Value }} labels{{ end }}.
+            {{- range query (printf "max(%s_limit{%s})" $name $of) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}.
             {{- else -}}
             This is the last verdict. The daemon has no figures at the moment.
             {{- end -}}
@@ -304,7 +304,7 @@ groups:
             recallwatch_clock_timestamp_seconds - recallwatch_read_up_to_timestamp_seconds
           ) > 300
           or (
-            0 * max by (namespace, job, monitor) (recallwatch_monitor_info)
+            0 * max by (namespace, job, monitor) (recallwatch_withheld{reason="behind"})
             and on (namespace, job) max by (namespace, job) (recallwatch_caught_up) == 0
           )
         for: 15m

@@ -33,7 +33,7 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: critical}
             exp_annotations:
               summary: "fraud: recall misses its objective"
-              description: "recall is 0.612 in window 14d (at best 0.66), against a limit of 0.7, on 412 labels. Models: v7, v8"
+              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7. Models: v7, v8"
               runbook_url: docs/runbooks.md#recallwatchobjectivebreached
       - {alertname: RecallwatchObjectiveBreached, eval_time: 4m, exp_alerts: []}
 
@@ -108,7 +108,7 @@ tests:
       - {alertname: RecallwatchObjectiveBreached, eval_time: 11m, exp_alerts: []}
       - {alertname: RecallwatchObjectiveBreached, eval_time: 13m, exp_alerts: []}
 
-  - name: a drop from the baseline, until an objective takes over
+  - name: a drop from the baseline, shown by its bound alone, until an objective takes over
     interval: 1m
     input_series:
       - {series: 'recallwatch_baseline_breached{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0 1 1 1 stale}
@@ -117,8 +117,6 @@ tests:
       - {series: 'recallwatch_baseline{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0.78x30}
       - {series: 'recallwatch_objective{job="ml",instance="a",monitor="fraud",objective="recall"}', values: _x4 0.5}
       - {series: 'recallwatch_objective{job="ml",instance="b",monitor="fraud",objective="recall"}', values: _x4 0.5}
-      - {series: 'recallwatch_verdict_estimate{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.6123x30}
-      - {series: 'recallwatch_verdict_estimate{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.6123x30}
       - {series: 'recallwatch_verdict_bound{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_verdict_bound{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 412x30}
@@ -131,7 +129,7 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: warning}
             exp_annotations:
               summary: "fraud: recall has dropped from its earlier level"
-              description: "recall is 0.612 in window 14d (at best 0.66), against a limit of 0.78, on 412 labels."
+              description: "In window 14d, on 412 labels, recall is withheld (at best 0.66), against a limit of 0.78."
               runbook_url: docs/runbooks.md#recallwatchbelowbaseline
       - {alertname: RecallwatchBelowBaseline, eval_time: 4m, exp_alerts: []}
 
@@ -158,7 +156,7 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, segment: shop, value: "a\"} {{b}}", severity: warning}
             exp_annotations:
               summary: "fraud: recall misses its objective where shop is a\"} {{b}}"
-              description: "recall is 0.612 in window 14d (at best 0.66), against a limit of 0.7, on 412 labels."
+              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7."
               runbook_url: docs/runbooks.md#recallwatchsegmentbreached
       - {alertname: RecallwatchSegmentBreached, eval_time: 2m, exp_alerts: []}
 
@@ -183,7 +181,7 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, class: abuse, severity: warning}
             exp_annotations:
               summary: "fraud: recall of class abuse misses its objective"
-              description: "recall is 0.612 in window 14d (at best 0.66), against a limit of 0.7, on 412 labels."
+              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7."
               runbook_url: docs/runbooks.md#recallwatchclassbreached
       - {alertname: RecallwatchClassBreached, eval_time: 2m, exp_alerts: []}
 
@@ -532,8 +530,6 @@ tests:
   - name: a fast clock is no lag, but falling behind it is
     interval: 1m
     input_series:
-      - {series: 'recallwatch_monitor_info{job="ml",instance="a",monitor="fraud"}', values: 1x50}
-      - {series: 'recallwatch_monitor_info{job="ml",instance="b",monitor="fraud"}', values: 1x50}
       - {series: 'recallwatch_caught_up{job="ml",instance="a"}', values: 1x50}
       - {series: 'recallwatch_caught_up{job="ml",instance="b"}', values: 1x50}
       - {series: 'recallwatch_clock_timestamp_seconds{job="ml",instance="a",monitor="fraud"}', values: 0+86400x50}
@@ -554,8 +550,8 @@ tests:
   - name: it never catches up
     interval: 1m
     input_series:
-      - {series: 'recallwatch_monitor_info{job="ml",instance="a",monitor="fraud"}', values: 1x20}
-      - {series: 'recallwatch_monitor_info{job="ml",instance="b",monitor="fraud"}', values: 1x20}
+      - {series: 'recallwatch_withheld{job="ml",instance="a",monitor="fraud",window="all",metric="recall",reason="behind"}', values: 1x20}
+      - {series: 'recallwatch_withheld{job="ml",instance="b",monitor="fraud",window="all",metric="recall",reason="behind"}', values: 1x20}
       - {series: 'recallwatch_caught_up{job="ml",instance="a"}', values: 0x20}
       - {series: 'recallwatch_caught_up{job="ml",instance="b"}', values: 0x20}
     alert_rule_test:

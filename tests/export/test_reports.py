@@ -1,11 +1,19 @@
+import io
 import json
+from contextlib import redirect_stdout
 
 import pytest
 
 from recallwatch.export.catalogue.figures import spell_figure
 from recallwatch.export.report_json import render_json
-from recallwatch.export.report_table import print_table, render_table
+from recallwatch.export.report_table import print_table
 from tests.export.snapshots import AWKWARD, WITHHELD, monitor, result, snapshot
+
+
+@pytest.fixture(autouse=True)
+def pipe(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
 def row(document, model=None, window="all", segment=None):
@@ -18,7 +26,9 @@ def row(document, model=None, window="all", segment=None):
 
 
 def words(shown):
-    return " ".join(render_table(shown).split())
+    with redirect_stdout(io.StringIO()) as output:
+        print_table(shown)
+    return " ".join(output.getvalue().split())
 
 
 def test_a_row_of_json():
@@ -80,7 +90,8 @@ def test_events_sum_the_sources():
         "accuracy 0.964 accuracy, flagging nothing 0.990",
         "macro F1 0.500",
         "the counts give recall 0.970",
-        "recall, against an objective of 0.800: BREACHED. It is 0.700 in window all, at best 0.780, on 100 labels.",
+        "recall, against an objective of 0.800: BREACHED.",
+        "It is 0.700 in window all, at best 0.780, on 100 labels.",
         "F1, against an objective of 0.200: too few labels to judge.",
         "1d 7 33 0 0.175 – – at most 0.900",
         "cheapest 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",
@@ -101,9 +112,7 @@ def test_the_table_says_why_a_figure_is_withheld():
     assert "No recall: the history is shorter than the horizon" in shown
 
 
-def test_a_piped_table_is_plain_and_narrow(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
+def test_a_piped_table_is_plain_and_narrow(capsys):
     print_table(snapshot(monitor(segment_values=["x" * 300, AWKWARD])))
     lines = capsys.readouterr().out.split("\n")
     assert all(line.isprintable() and len(line) <= 80 for line in lines)

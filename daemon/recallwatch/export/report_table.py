@@ -1,6 +1,5 @@
 """A snapshot as tables for a terminal."""
 
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -18,19 +17,8 @@ from recallwatch.scores.results import Verdict
 
 
 def print_table(snapshot: Snapshot) -> None:
-    Console().print(_report(snapshot))
-
-
-def render_table(snapshot: Snapshot) -> str:
-    """As `print_table`, but without colour and for 80 columns."""
-    output = io.StringIO()
-    Console(file=output, width=80, color_system=None).print(_report(snapshot))
-    return output.getvalue()
-
-
-def _report(snapshot: Snapshot) -> Group:
     parts = [part for monitor in snapshot.monitors for part in (text(""), *_monitor(monitor))]
-    return Group(*parts[1:])
+    Console().print(Group(*parts[1:]))
 
 
 def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:

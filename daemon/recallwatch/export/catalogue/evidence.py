@@ -114,7 +114,7 @@ SIGNAL_METRICS: list[Metric[MonitorSnapshot]] = [
     single(
         "predictions_stopped",
         "1 while predictions have been absent for far longer than their past explains, else 0.",
-        lambda monitor: _signals(monitor).predictions_stopped,
+        lambda monitor: monitor.scores.signals.predictions_stopped if monitor.scores.signals else None,
     ),
     *_traffic(
         Scope("", (), lambda monitor: (((), one) for one in _signals(monitor).traffic if one.model is None))

@@ -56,6 +56,13 @@ def _withheld(result: Result) -> Samples:
             yield (key, figure.withheld), 1
 
 
+def _unit_costs(monitor: MonitorSnapshot) -> Samples:
+    for outcome in ("tp", "fp", "fn", "tn"):
+        unit = getattr(monitor.settings.cost, outcome)
+        yield (outcome, "item"), unit.fixed
+        yield (outcome, "amount"), unit.amount or None
+
+
 def _roles(monitor: MonitorSnapshot) -> Samples:
     shadows = {result.model: result.shadow for result in monitor.scores.results if result.model is not None}
     return (((model, "shadow" if shadow else "deciding"), 1) for model, shadow in shadows.items())
@@ -104,6 +111,13 @@ MONITOR_METRICS = [
     *(_observed(_MONITOR, key) for key in HEADLINE),
     _MONITOR.split(
         "withheld", "1 for each headline figure that is left out, with why.", ("metric", "reason"), _withheld
+    ),
+    Metric(
+        "unit_cost",
+        "The configured cost of an outcome, per item or per unit of its amount.",
+        ("outcome", "per"),
+        _unit_costs,
+        priced=True,
     ),
 ]
 MODEL_METRICS: list[Metric[MonitorSnapshot]] = [
