@@ -237,7 +237,7 @@ def test_waits_for_a_missing_topic_and_a_broker_that_is_frozen_or_away(caplog):
 
 
 def test_follows_leaders_when_a_broker_of_three_is_killed():
-    with Cluster({"broker.session.timeout.ms": 2500}) as cluster:
+    with Cluster() as cluster:
         topic = cluster.create_topic(3)
         cluster.produce(topic, [Record(n, partition=n % 3) for n in range(30)])
         with Reading(settings_for(cluster), topic) as reader:
