@@ -120,7 +120,7 @@ KINDS = {
     "no broker": ({"daemon": replace(LIVE, connected=False)}, "unknown", "Kafka cannot be reached"),
     "only flags are labelled": ({"labelled": lambda flagged, time: flagged}, "unknown", "Recall is unknown"),
     "a dead feed": (
-        {"labelled": lambda flagged, time: time < NOW - DAY},
+        {"labelled": lambda flagged, time: time < NOW - 5 * HOUR},
         "unknown",
         "Labels from labels are missing",
     ),

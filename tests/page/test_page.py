@@ -14,7 +14,7 @@ from recallwatch.settings.http import HttpSettings
 from tests.page.monitors import KINDS, LIVE, MARKUP, snapshot
 from tests.services.tools import free_port, require
 
-PHONE = {"width": 360, "height": 740}
+DESK, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
 
 # The lowest contrast between any text and what is behind it, as WCAG defines it.
 LOWEST_CONTRAST = """() => {
@@ -37,35 +37,34 @@ LOWEST_CONTRAST = """() => {
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
     program = require("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program).new_page()
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def show(tab, tmp_path):
     """Opens a snapshot as a file. The page must ask for nothing else, and complain of nothing."""
-    page, requests, complaints = browser.new_page(), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    file = tmp_path / "page.html"
 
     def opened(shown):
-        file.write_text(render_page(shown), encoding="utf-8")
-        page.goto(file.as_uri())
-        return page
+        (file := tmp_path / "page.html").write_text(render_page(shown), encoding="utf-8")
+        requests, complaints = [], []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.on("console", lambda message: complaints.append(message.text))
+        tab.set_viewport_size(DESK)
+        tab.goto(file.as_uri())
+        assert (requests, complaints) == ([file.as_uri()], [])
+        return tab
 
-    yield opened
-    page.close()
-    assert (set(requests), complaints) == ({file.as_uri()}, [])
+    return opened
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_monitor_gets_its_verdict_and_fits_a_phone(show, tmp_path, kind):
     options, tone, title = KINDS[kind]
     page = show(snapshot(tmp_path / "state", **options))
-    assert page.inner_text(f".verdict.{tone} h1", timeout=1000) == title
+    assert (page.inner_text("h1"), page.get_attribute(".verdict", "class").split()[-1]) == (title, tone)
     assert not {"None", "nan", "nan%", "inf"} & set(page.inner_text("body").split())
     if tone == "unknown":
         assert page.locator(".good").count() == 0
@@ -79,7 +78,7 @@ def test_markup_in_names_stays_text(show, tmp_path, kind):
     page = show(snapshot(tmp_path / "state", **KINDS[kind][0]))
     cards = ["Models", "Worst segments", "Feeds"] if kind == "markup" else ["Classes", "Outcomes so far"]
     for card in cards:
-        assert MARKUP in page.inner_text(f".card:has(h2:has-text('{card}'))", timeout=1000)
+        assert MARKUP in page.inner_text(f".card:has(h2:has-text('{card}'))")
     assert page.locator("img, script").count() == 0
 
 
@@ -134,18 +133,17 @@ def test_text_is_legible_by_day_and_by_night(show, tmp_path):
     assert len(backgrounds) == 2
 
 
-def test_the_server_serves_it_with_working_links(browser, tmp_path):
-    server, page = Server(HttpSettings(listen=f"127.0.0.1:{free_port()}")), browser.new_page()
+def test_the_server_serves_it_with_working_links(tab, tmp_path):
+    server = Server(HttpSettings(listen=f"127.0.0.1:{free_port()}"))
     try:
-        page.goto(server.url)
-        assert page.inner_text("h1") == "Starting up"
+        tab.goto(server.url)
+        assert tab.inner_text("h1") == "Starting up"
         server.publish(snapshot(tmp_path))
-        page.reload()
-        assert page.inner_text("h1") == "Every objective is met"
-        page.click("text=JSON")
-        assert '"results"' in page.inner_text("body")
+        tab.reload()
+        assert tab.inner_text("h1") == "Every objective is met"
+        tab.click("text=JSON")
+        assert '"results"' in tab.inner_text("body")
     finally:
-        page.close()
         server.close()
 
 

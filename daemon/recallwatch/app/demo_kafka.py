@@ -11,7 +11,7 @@ from recallwatch.settings.load import load_settings
 from recallwatch.sources.demo.world import CONFIG, HISTORY, TOPICS, World
 from recallwatch.sources.kafka.writer import EventWriter
 
-_TROUBLE_BEGAN = 20 * DAY  # ago: long enough for the evidence to be in
+_TROUBLE_BEGAN = 27 * DAY  # ago: long enough for the evidence to be in
 
 
 def write_demo(address: str) -> None:

@@ -82,7 +82,7 @@ def label_delay(curves: list[results.DelayCurve]) -> Markup | None:
     low, high = min(*places, max(places) - 1), max(places)
     ticks = [tick for tick in map(math.log10, _DELAY_TICKS) if low <= tick <= high] or [high]
     x = Axis(low, high, ticks, lambda tick: spell_duration(round(10**tick)), "time since the prediction")
-    return plot("Share of labels that is in after each delay", x, _shares(), marks)
+    return plot("Share of labels that is in after each delay", x, _shares(), marks, width=480)
 
 
 def _trade_off(curve: Curve, in_use: float | None, *sides: tuple[str, Floats, Floats]) -> Markup | None:

@@ -11,7 +11,7 @@ from leather.ticks.score import ScoreTicker
 from markupsafe import Markup
 
 Point = tuple[float, float]
-_HEIGHT = 250
+_HEIGHT, _MARGIN = 240, 10
 
 
 class Axis(NamedTuple):
@@ -43,8 +43,11 @@ def plot(description: str, x: Axis, y: Axis, marks: list[Mark], width: int = 400
     chart.add_x_axis(x.ticks, lambda value, *_: x.spell(value), x.name)
     chart.add_y_axis(y.ticks, lambda value, *_: y.spell(value), y.name)
     chart.add_series(leather.Series([(x.low, y.low), (x.high, y.high)]), _Marks(marks))
-    root = Element("svg", {"viewBox": f"0 0 {width} {_HEIGHT}", "role": "img", "aria-label": description})
-    root.append(chart.to_svg_group(width, _HEIGHT))
+    # leather's margin grows with the width, so all but a fixed part of it is left out of view.
+    hidden = round(width * leather.theme.margin) - _MARGIN
+    view = f"{hidden} {hidden} {width - 2 * hidden} {_HEIGHT}"
+    root = Element("svg", {"viewBox": view, "role": "img", "aria-label": description})
+    root.append(chart.to_svg_group(width, _HEIGHT + 2 * hidden))
     return Markup(tostring(root, encoding="unicode"))
 
 

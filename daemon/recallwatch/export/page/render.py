@@ -8,7 +8,6 @@ from recallwatch.export.page.verdict import TONES
 from recallwatch.export.page.view import MonitorView
 from recallwatch.export.snapshot import Snapshot
 from recallwatch.scores.figures import Figure
-from recallwatch.settings.base import spell_duration
 
 _templates = Environment(
     loader=PackageLoader("recallwatch.export.page"),
@@ -19,9 +18,9 @@ _templates = Environment(
 )
 _templates.globals.update(charts=charts, version=__version__, no_figure=Figure())
 _templates.filters.update(
+    ago=words.ago,
     amount=words.amount,
     change=words.change,
-    duration=spell_duration,
     metric_name=words.metric_name,
     moment=words.moment,
     number=words.number,

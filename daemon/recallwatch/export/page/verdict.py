@@ -14,6 +14,7 @@ Tone = Literal["bad", "unknown", "watch", "plain", "good"]
 TONES: tuple[Tone, ...] = ("bad", "unknown", "watch", "plain", "good")  # most urgent first
 
 _MOST_FINDINGS = 3
+_NEARLY_ALL = 0.99
 _MANY_REJECTED, _MANY_UNMATCHED, _ENOUGH_LABELS = 0.01, 0.2, 20
 
 
@@ -103,7 +104,7 @@ def _standing(verdict: Verdict, monitor: MonitorSnapshot, headline: Result) -> s
         amount(each, verdict.objective, monitor.settings.cost.currency)
         for each in (figure.value if figure and figure.value is not None else verdict.estimate, verdict.limit)
     )
-    kind = "a limit" if verdict.kind == "objective" else "an earlier level"
+    kind = "an objective" if verdict.kind == "objective" else "an earlier level"
     return f"{sentence(metric_name(verdict.objective))} is {value}, against {kind} of {limit}."
 
 
@@ -119,9 +120,12 @@ def _breach(verdict: Verdict, monitor: MonitorSnapshot) -> Finding:
         subject += f" of {verdict.class_name}"
     past = f"{'above' if _is_cost(verdict) else 'below'} its"
     past += " objective" if verdict.kind == "objective" else " earlier level"
-    measured = f"{bound} at best" if verdict.estimate is None else f"about {estimate}, and {bound} at best,"
+    measured = (
+        f"{bound} at best" if verdict.estimate is None else f"about {estimate} ({bound} at the very best)"
+    )
     detail = (
-        f"Over {window_name(verdict.window)} it is {measured} against {limit}."
+        f"Over {window_name(verdict.window)} it is {measured}, and should be"
+        f" {'at most' if _is_cost(verdict) else 'at least'} {limit}."
         f" That rests on {verdict.evidence:,.0f} labels."
     )
     if not verdict.breached:
@@ -134,7 +138,8 @@ def _remedy(verdict: Verdict, monitor: MonitorSnapshot) -> str:
     steps = ["Find what changed: a deployment, the model's inputs, or the traffic."]
     if analysis := monitor.scores.analysis:
         worst = (each for each in analysis.worst_segments if each.metric == verdict.objective)
-        if segment := next((each.segment for each in worst if each.significant), None):
+        sure = (each.segment for each in worst if each.significant and each.window == verdict.window)
+        if not verdict.segment and (segment := next(sure, None)):
             steps.append("Start with {} {}, which does worse than the rest.".format(*segment))
         better = (each for each in analysis.comparisons if each.verdicts.get(verdict.objective) == "better")
         if comparison := next(better, None):
@@ -231,8 +236,8 @@ def _confidence(monitor: MonitorSnapshot, headline: Result) -> Finding:
     if not headline.counts.pending + headline.counts.unknown:
         return Finding("good", "Yes", f"The outcome of {window_name(headline.window)} is known in full.")
     evidence = monitor.scores.evidence.get(headline.window)
-    detail = "The figures are corrected for the labels that are not in."
-    if evidence and evidence.completeness is not None:
+    detail = "They are corrected for the labels that are not in."
+    if evidence and evidence.completeness is not None and evidence.completeness < _NEARLY_ALL:
         detail += (
             f" {evidence.completeness:.0%} of those expected for {window_name(headline.window)} have come."
         )

@@ -30,7 +30,7 @@ class MonitorView:
         window, analysis = self.headline.window, self.scores.analysis or Analysis()
         models = [each for each in self.scores.results if each.model is not None and each.window == window]
         self.models = sorted(
-            (each for each in models if any(each.counts)), key=lambda each: -sum(each.counts)
+            (each for each in models if any(each.counts)), key=lambda each: (each.shadow, -sum(each.counts))
         )
         self.classes = sorted(self.headline.classes.items(), key=lambda named: _weakness(named[1]))
         self.segments = [each for each in analysis.worst_segments if each.window == window][:_MOST_ROWS]

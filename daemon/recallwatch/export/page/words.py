@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from recallwatch.scores.reasons import REASONS
+from recallwatch.settings.base import DAY, HOUR, MINUTE, SECOND
 
 NOTHING = "–"
 _NAMES = {"f1": "F1", "roc_auc": "ROC AUC", "brier": "Brier score"}
@@ -51,6 +52,13 @@ def change(value: float | None, metric: str, currency: str = "") -> str:
         return NOTHING
     size = amount(abs(value), metric, currency) if metric.startswith("cost") else f"{abs(value) * 100:.1f}"
     return ("−" if value < 0 else "+") + size
+
+
+def ago(length: float) -> str:
+    for size, unit in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes"), (SECOND, "seconds")):
+        if length >= 2 * size:
+            return f"{length / size:,.0f} {unit} ago"
+    return "just now"
 
 
 def moment(time: float, form: str = "%Y-%m-%d %H:%M UTC") -> str:

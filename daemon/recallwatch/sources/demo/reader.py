@@ -10,19 +10,21 @@ from recallwatch.sources.kafka.progress import NO_EPOCH, Position, Positions
 from recallwatch.sources.kafka.reader import Fetched
 
 TROUBLE_AFTER = 3 * DAY
-FAST_FOR = 24 * DAY  # then time slows, so that there is leisure to look at the incident
+FAST_FOR = 28 * DAY  # then time slows, so that there is leisure to look at the incident
 
 _FAST, _SLOW = DAY, HOUR  # in a second
+_LONGEST_STEP_SECONDS = 0.5
 _HISTORY_IN_A_POLL = 30 * DAY
 
 
 class DemoReader:
-    """Time moves only in `poll`, so a slow machine sees the same story, later."""
+    """Time moves only in `poll`, and by small steps, so a slow machine misses none of the story."""
 
     connected = True
 
     def __init__(self, present: int) -> None:
         self.began = self.now = present
+        self._polled_at = time.monotonic()
         self.missing_topics: set[str] = set()
         self._world = World(present, present + TROUBLE_AFTER)
 
@@ -45,7 +47,9 @@ class DemoReader:
     def poll(self, timeout: float) -> Fetched:
         if self._world.time == self.now:
             time.sleep(timeout)
-            self.now += round(timeout * (_FAST if self.now < self.began + FAST_FOR else _SLOW))
+            seconds = min(time.monotonic() - self._polled_at, _LONGEST_STEP_SECONDS)
+            self.now += round(seconds * (_FAST if self.now < self.began + FAST_FOR else _SLOW))
+        self._polled_at = time.monotonic()
         return Fetched(self._world.advance(min(self._world.time + _HISTORY_IN_A_POLL, self.now)), [])
 
     def close(self) -> None:
