@@ -124,7 +124,15 @@ def test_prometheus_loads_history(tmp_path):
         for time, recall in recalls.items()
     ]
     (tmp_path / "past.om").write_text(render_openmetrics(history))
-    promtool("tsdb", "create-blocks-from", "openmetrics", tmp_path / "past.om", tmp_path / "blocks")
+    promtool(
+        "tsdb",
+        "create-blocks-from",
+        "openmetrics",
+        "--max-block-duration=168h",
+        "past.om",
+        "blocks",
+        cwd=tmp_path,
+    )
     prometheus = Prometheus()
     (tmp_path / "blocks").rename(prometheus.data)
     with prometheus:

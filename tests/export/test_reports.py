@@ -86,9 +86,10 @@ def test_events_sum_the_sources():
 @pytest.mark.parametrize(
     "expected",
     [
-        "precision 0.175 0.140 to 0.220 positive 70 30 recall 0.700 0.600 to 0.780 negative 330 9,570",
-        "accuracy 0.964 accuracy, flagging nothing 0.990",
-        "macro F1 0.500",
+        "precision 0.175 0.140 to 0.220 positive 70 30 micro recall 0.700 0.600 to 0.780 negative 330 9,570",
+        "as decided 0.964 7,650 flagging nothing 0.990 0.5",
+        "macro average 0.500 0.500 0.500",
+        "Also: cost per prediction 0.5, balanced accuracy 0.500",
         "the counts give recall 0.970",
         "recall, against an objective of 0.800: BREACHED.",
         "It is 0.700 in window all, at best 0.780, on 100 labels.",

@@ -11,9 +11,24 @@ from recallwatch.export.catalogue.figures import FIGURES, HEADLINE, spell_costs
 from recallwatch.export.report_details import details, results_table
 from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.export.terminal import interval, number, section, table, text
-from recallwatch.scores.figures import ALL, Outcomes, Result
+from recallwatch.scores.figures import ALL, Figure, Outcomes, Result
 from recallwatch.scores.reasons import REASONS
 from recallwatch.scores.results import Verdict
+
+_BESIDE_THE_MATRIX = ("precision", "recall", "f1", "accuracy", "cost")
+# Small tables: the figures in their columns, and how each row's keys are spelt.
+_AVERAGES = (
+    ("precision", "recall", "f1"),
+    {f"{average} average": average + "_{}" for average in ("macro", "micro", "weighted")},
+)
+_DOING_NOTHING = (
+    ("accuracy", "cost"),
+    {
+        "as decided": "{}",
+        "flagging nothing": "{}_flagging_nothing",
+        "flagging everything": "{}_flagging_everything",
+    },
+)
 
 
 def print_table(snapshot: Snapshot) -> None:
@@ -26,8 +41,9 @@ def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
     whole = next(result for result in own if result.window == ALL)
     yield text(f"{monitor.name}: {sum(whole.counts):,} predictions", "bold")
     yield text("")
-    yield Columns([_figures(whole), _matrix(whole.counts, monitor.settings.task)], padding=(1, 2))
+    yield Columns([_headline(whole), _matrix(whole.counts, monitor.settings.task)], padding=(1, 2))
     yield text("")
+    yield from _summaries(whole)
     yield from map(text, _caveats(monitor, whole))
     yield from _verdicts(monitor.scores.verdicts)
     if any(result.counts != whole.counts for result in own):
@@ -51,19 +67,39 @@ def _matrix(counts: Outcomes, task: str) -> RenderableType:
     )
 
 
-def _figures(result: Result) -> RenderableType:
-    rows = [
-        (kind.title, "withheld" if figure.value is None else number(key, figure.value), interval(key, figure))
-        for key, kind in FIGURES.items()
-        if (figure := result.figures.get(key)) and (figure.value is not None or key in HEADLINE)
-    ]
+def _headline(result: Result) -> RenderableType:
+    rows = []
+    for key in _BESIDE_THE_MATRIX:
+        figure = result.figures.get(key, Figure())
+        # With several classes, the plain ratios are the micro averages.
+        title = FIGURES[f"micro_{key}" if f"micro_{key}" in result.figures else key].title
+        rows.append(
+            (title, "withheld" if figure.value is None else number(key, figure.value), interval(key, figure))
+        )
     return table(("", "estimate", "95% interval"), rows)
+
+
+def _summaries(result: Result) -> Iterator[RenderableType]:
+    left = {key: figure.value for key, figure in result.figures.items() if figure.value is not None}
+    for columns, rows in (_AVERAGES, _DOING_NOTHING):
+        keys = {name: [pattern.format(column) for column in columns] for name, pattern in rows.items()}
+        if any(key in left for row in keys.values() for key in row if key not in _BESIDE_THE_MATRIX):
+            cells = [(name, *(number(key, left.pop(key, None)) for key in row)) for name, row in keys.items()]
+            yield table(("", *(FIGURES[column].title for column in columns)), cells)
+            yield text("")
+    others = [
+        f"{FIGURES[key].title} {number(key, value)}"
+        for key, value in left.items()
+        if key not in _BESIDE_THE_MATRIX
+    ]
+    if others:
+        yield text(f"Also: {', '.join(others)}.")
 
 
 def _caveats(monitor: MonitorSnapshot, result: Result) -> Iterator[str]:
     withheld = defaultdict(list)
     for key, figure in result.figures.items():
-        if figure.withheld:
+        if figure.withheld and figure.withheld != "no_amounts":  # most streams have none
             withheld[figure.withheld].append(key)
     for reason, keys in withheld.items():
         named = [key for key in keys if key in HEADLINE] or keys

@@ -65,7 +65,7 @@ HEADLINE = ("precision", "recall", "f1", "cost")
 def spell_amount(value: float) -> str:
     if abs(value) < 1:
         return f"{value:.3g}"
-    return f"{value:,.0f}" if abs(value) >= 1000 or value == round(value) else f"{value:.2f}"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:.2f}"
 
 
 def spell_figure(key: str, value: float) -> str:
