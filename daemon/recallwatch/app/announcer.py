@@ -39,7 +39,7 @@ class Announcer:
             (monitor.name, source)
             for monitor in snapshot.monitors
             for source, health in monitor.scores.sources.items()
-            if health.missing
+            if health.missing and caught_up
         }
         for name, source in sorted(missing - self._missing):
             log.warning("%s: labels from %s are missing", name, source)

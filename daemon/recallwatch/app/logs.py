@@ -4,6 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from recallwatch.printable import printable
 from recallwatch.settings.root import LogSettings
 
 
@@ -22,8 +23,7 @@ class _Formatter(logging.Formatter):
         trace = self.formatException(record.exc_info) if record.exc_info else None
         if self._as_json:
             return json.dumps(line | {"logger": record.name} | ({"exception": trace} if trace else {}))
-        # Names from events end up in messages, and must not start a line of their own or steer a terminal.
-        message = "".join(char if char.isprintable() else repr(char)[1:-1] for char in line["message"])
+        message = printable(line["message"])
         return f"{line['time']} {record.levelname:7} {message}" + (f"\n{trace}" if trace else "")
 
 

@@ -6,11 +6,12 @@ import click
 
 from recallwatch import __version__
 from recallwatch.cli.check import check
+from recallwatch.cli.demo import demo
 from recallwatch.cli.import_ import import_
 from recallwatch.cli.report import report
-from recallwatch.cli.demo import demo
 from recallwatch.cli.run import run
 from recallwatch.cli.schema import schema
+from recallwatch.cli.state import backup, explain, seed
 from recallwatch.errors import RecallwatchError
 
 
@@ -21,6 +22,9 @@ def commands() -> None:
 
 
 commands.add_command(run)
+commands.add_command(explain)
+commands.add_command(backup)
+commands.add_command(seed)
 commands.add_command(check)
 commands.add_command(demo)
 commands.add_command(report)

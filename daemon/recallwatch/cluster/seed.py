@@ -1,6 +1,7 @@
 """Brings a single daemon's state into a new cluster."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from copy import deepcopy
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from recallwatch.engine.engine import EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.errors import UsageError
 from recallwatch.join.joiner import JoinState
+from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.reach import explained
 from recallwatch.state.database import DATABASE
 from recallwatch.state.folder import StateFolder
 from recallwatch.state.meaning import stream_key
@@ -34,20 +37,25 @@ def refuse_unseeded(state_dir: Path) -> None:
         )
 
 
-def seed(topics: Topics, state: StateFolder) -> None:
-    """One transaction writes it all, so that a failure leaves the cluster empty."""
-    topics.ensure()
-    if not read_picture(topics).is_empty:
+def seed(settings: Settings) -> int:
+    """One transaction writes it all, so that a failure leaves the cluster empty. Returns how many records."""
+    topics = Topics(settings)
+    name = topics.cluster.name
+    if not (settings.state_dir / DATABASE).exists():
         raise UsageError(
-            f"the cluster {topics.cluster.name!r} has already started, and only a new one can be seeded. "
-            "Use another cluster.name"
+            f"there is no state in {settings.state_dir}; `recallwatch import` makes one from files"
         )
-    writer = Writer(topics, 0, _LONGEST_TRANSACTION)
-    try:
-        writer.commit(_messages(topics, state))
-    finally:
-        writer.close()
-    (state.path / _SEEDED).write_text(f"This state was brought into the cluster {topics.cluster.name}.\n")
+    with StateFolder(settings) as state, explained(settings.kafka, f"seed the cluster {name!r}"):
+        topics.ensure()
+        if not read_picture(topics).is_empty:
+            raise UsageError(
+                f"the cluster {name!r} has already started, and only a new one can be seeded. "
+                "Use another cluster.name"
+            )
+        with closing(Writer(topics, 0, _LONGEST_TRANSACTION)) as writer:
+            writer.commit(_messages(topics, state))
+        (state.path / _SEEDED).write_text(f"This state was brought into the cluster {name}.\n")
+        return sum(sum(engine.stored.values()) for engine in state.engines.values())
 
 
 def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:

@@ -3,13 +3,27 @@
 import msgspec
 
 from recallwatch.batches.events import NO_TIME
+from recallwatch.join.records import Records
 
 _MARKS_IN_A_GRACE = 16
 
 
 class Frontier(msgspec.Struct):
-    time: int = NO_TIME  # predictions from before it are forgotten, and labels from a horizon earlier
+    time: int = NO_TIME  # predictions from before it are forgotten
     marks: list[tuple[int, int]] = []  # (read no later than, the oldest time that was read)
+
+    def for_labels(self, horizon: int | None) -> int:
+        # A label may be dated up to a horizon before its prediction.
+        return self.time - (horizon or 0)
+
+    def remembered(
+        self, predictions: Records, labels: Records, horizon: int | None
+    ) -> tuple[Records, Records]:
+        """Files expire whole and so hold forgotten records, which must make no difference."""
+        return (
+            predictions.take(predictions["time"] >= self.time),
+            labels.take(labels["time"] >= self.for_labels(horizon)),
+        )
 
     def note(self, oldest: int, now: int, grace: int) -> None:
         if self.marks and now <= self.marks[-1][0]:

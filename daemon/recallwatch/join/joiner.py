@@ -74,7 +74,7 @@ class Joiner:
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""
         probe = Probe(keys[run_starts(keys)])
-        return self._remembered(self.predictions.find(probe), self.labels.find(probe))
+        return self.frontier.remembered(self.predictions.find(probe), self.labels.find(probe), self._horizon)
 
     def resolve(self, predictions: Records, labels: Records) -> Resolved:
         return resolve(predictions, labels, self._horizon, self._codebook)
@@ -82,7 +82,8 @@ class Joiner:
     def everything(self) -> Iterator[tuple[Records, Records]]:
         """All remembered predictions and labels, a range of keys at a time."""
         for low, high in key_ranges(len(self.predictions) + len(self.labels)):
-            yield self._remembered(self.predictions.between(low, high), self.labels.between(low, high))
+            predictions, labels = self.predictions.between(low, high), self.labels.between(low, high)
+            yield self.frontier.remembered(predictions, labels, self._horizon)
 
     def forget(self, read_up_to: int, grace: int) -> None:
         if self._horizon:
@@ -96,15 +97,7 @@ class Joiner:
 
     @property
     def _label_frontier(self) -> int:
-        # A label may be dated up to a horizon before its prediction.
-        return self.frontier.time - (self._horizon or 0)
-
-    def _remembered(self, predictions: Records, labels: Records) -> tuple[Records, Records]:
-        """Files expire whole and so hold forgotten records, which must make no difference."""
-        return (
-            predictions.take(predictions["time"] >= self.frontier.time),
-            labels.take(labels["time"] >= self._label_frontier),
-        )
+        return self.frontier.for_labels(self._horizon)
 
     def _admit(
         self, old: Records, new: Records, read_order: Ints, are_labels: bool

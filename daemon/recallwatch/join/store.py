@@ -46,8 +46,7 @@ class Store:
         for run in self._files:
             run.check_index()
         if self.disk_bytes <= _CHECKED_AT_START:
-            for _ in self._check_files():
-                pass
+            self.check()
 
     def __len__(self) -> int:
         return sum(map(len, self._files)) + sum(map(len, self._recent))
@@ -55,6 +54,14 @@ class Store:
     @property
     def disk_bytes(self) -> int:
         return sum(run.size for run in self._files)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [run.path for run in self._files]
+
+    def check(self) -> None:
+        for _ in self._check_files():
+            pass
 
     def oldest(self) -> int | None:
         return min((run.spans["time"].low for run in (*self._files, *self._recent)), default=None)

@@ -1,0 +1,154 @@
+"""`recallwatch explain`: what is known of one id, and why it counts as it does."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from recallwatch.batches.arrays import Keys
+from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN, id_keys
+from recallwatch.cluster.offline import find_records, read_picture
+from recallwatch.cluster.shuffle import shard_of
+from recallwatch.cluster.topics import KINDS, Topics
+from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.engine.clock import Clock
+from recallwatch.engine.intake import earliest
+from recallwatch.errors import RecallwatchError
+from recallwatch.join.codebook import Codebook, tags_of
+from recallwatch.join.records import AMOUNT_UNIT, Records
+from recallwatch.join.resolve import ON_PASSED, PAST_HORIZON, UNLABELLED, resolve
+from recallwatch.join.score_grid import decode_scores
+from recallwatch.printable import printable
+from recallwatch.settings.base import SECOND, spell_duration
+from recallwatch.settings.load import load_settings
+from recallwatch.settings.root import Settings
+from recallwatch.state.copying import last_checkpoint
+from recallwatch.state.saved import SavedMonitor
+
+_VALUES = {WITHDRAWN: "withdrawal", NEGATIVE: "negative", POSITIVE: "positive"}
+_OUTCOMES = {
+    (1, POSITIVE): "a true positive (tp)",
+    (1, NEGATIVE): "a false positive (fp)",
+    (0, POSITIVE): "a false negative (fn)",
+    (0, NEGATIVE): "a true negative (tn)",
+}
+
+
+@dataclass(frozen=True)
+class _Found:
+    saved: SavedMonitor
+    predictions: Records
+    labels: Records
+    labels_read_up_to: int | None
+
+
+def explain(config: Path, identifier: str) -> None:
+    settings = load_settings(config)
+    key = id_keys([identifier.encode(errors="replace")])
+    saved_at, monitors = (_from_cluster if settings.cluster else _from_folder)(settings, key)
+    known = {name: found for name, found in monitors.items() if found.predictions.size or found.labels.size}
+    if not known:
+        forgotten = max((found.saved.engine.join.frontier.time for found in monitors.values()), default=0)
+        raise RecallwatchError(
+            f"nothing is known of {identifier!r} as of {_when(saved_at)}. It has not been read, was rejected, "
+            "or is spelt differently"
+            + (f"; or it is from before {_when(forgotten)} and forgotten" if forgotten else "")
+        )
+    for name, found in known.items():
+        print(printable(f"{identifier} in the monitor {name}, as of {_when(saved_at)}"))
+        for line in _story(found):
+            print(f"  {printable(line)}")
+
+
+def _from_folder(settings: Settings, key: Keys) -> tuple[int, dict[str, _Found]]:
+    with last_checkpoint(settings.state_dir) as (checkpoint, joiners):
+        monitors = checkpoint.monitors
+    return checkpoint.time or Clock()(), {
+        name: _Found(
+            saved,
+            *joiners[name].find(key),
+            earliest([saved.progress[source].read_up_to for source in saved.meaning["labels"]]),
+        )
+        for name, saved in monitors.items()
+    }
+
+
+def _from_cluster(settings: Settings, key: Keys) -> tuple[int, dict[str, _Found]]:
+    topics = Topics(settings)
+    picture = read_picture(topics)
+    header, _ = picture.state_of(int(shard_of(key, topics.cluster.shards)[0]))
+    records, monitors = find_records(topics, key), {}
+    for name in header.monitors.keys() & settings.monitors.keys():
+        saved = header.monitors[name]
+        remembered = saved.engine.join.frontier.remembered(
+            *(records[name, kind] for kind in KINDS), saved.meaning["horizon"]
+        )
+        read = picture.view(name, header.time, 0).read_up_to
+        monitors[name] = _Found(
+            saved, *remembered, earliest([read[one] for one in read if one != PREDICTIONS])
+        )
+    return header.time, monitors
+
+
+def _story(found: _Found) -> Iterator[str]:
+    book, horizon = found.saved.engine.counts.codebook, found.saved.meaning["horizon"]
+    resolved = resolve(found.predictions, found.labels, horizon, book)
+    labels = resolved.labels
+    for row in np.argsort(labels["time"], kind="stable"):
+        label = labels.take(np.array([row]))
+        time, lag, status = (int(label[name][0]) for name in ("time", "lag", "status"))
+        value = _classes(label, book, "") or _VALUES[int(label["value"][0])]
+        line = f"Label from {book.sources[label['source'][0]]}: {value}, dated {_when(time)}"
+        line += f", reached the topic {spell_duration(lag)} later" if lag >= SECOND else ""
+        if status < ON_PASSED:
+            why = "it is past the horizon" if status == PAST_HORIZON else "no prediction has this id"
+            line += f". It does not count: {why}"
+        yield f"{line}."
+    for row in np.argsort(resolved.items["time"], kind="stable"):
+        item = resolved.items.take(np.array([row]))
+        yield _prediction(item, book)
+        yield f"  {_verdict(item, found)}"
+
+
+def _prediction(item: Records, book: Codebook) -> str:
+    facts = [_classes(item, book, "") or ("flagged" if item["flagged"][0] else "passed")]
+    if math.isfinite(score := float(decode_scores(item["score"])[0])):
+        facts.append(f"score {score:.5g}")
+    if amount := int(item["amount"][0]):
+        facts.append(f"amount {amount / AMOUNT_UNIT:.12g}")
+    for field, segment in book.segments.items():
+        if code := int(item[segment.column][0]):
+            facts.append(f"{field} {segment.values.name(code)}")
+    model = book.models.name(int(item["model"][0])) + (" (shadow)" if item["shadow"][0] else "")
+    return f"Prediction by {model} at {_when(int(item['time'][0]))}: {', '.join(facts)}."
+
+
+def _verdict(item: Records, found: _Found) -> str:
+    book, meaning = found.saved.engine.counts.codebook, found.saved.meaning
+    flagged, truth = int(item["flagged"][0]), int(item["truth"][0])
+    binary = meaning["task"] == "binary"
+    if truth != UNLABELLED:
+        source = next(book.sources[code] for code in book.ranking if item["sources"][0] >> code & 1)
+        counts = _OUTCOMES[flagged, truth] if binary else f"truly {_classes(item, book, 'true_') or '[]'}"
+        return f"It counts as {counts}, by the latest label of {source}, the highest-ranked source with one."
+    settles = int(item["time"][0]) + meaning["horizon"]
+    side = "flagged" if item["side"][0] else "passed"
+    silence = meaning["unlabelled"][side]
+    then = "unknown" if silence == "unknown" else _OUTCOMES[flagged, NEGATIVE] if binary else "negative"
+    rule = f"silence on {side} items means {silence}"
+    if settles > (found.labels_read_up_to or 0):
+        return f"It is pending: no label stands. Once labels are read up to {_when(settles)} it is {then}, as {rule}."
+    return f"It counts as {then}: no label stood when the horizon passed at {_when(settles)}, and {rule}."
+
+
+def _classes(record: Records, book: Codebook, prefix: str) -> str:
+    codes = [*record[f"{prefix}class"].tolist(), *tags_of(record, f"{prefix}tags.")[1].tolist()]
+    names = sorted(book.classes.name(code) for code in codes if code)
+    return f"[{', '.join(names)}]" if names else ""
+
+
+def _when(time: int) -> str:
+    return datetime.fromtimestamp(time / SECOND, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

@@ -1,0 +1,57 @@
+"""Commands that work on a daemon's state."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from recallwatch.cli.options import config_option
+from recallwatch.errors import UsageError
+
+
+@click.command()
+@click.argument("identifier", metavar="ID")
+@config_option
+def explain(identifier: str, config: Path) -> None:
+    """Show what is known of one prediction, and why it counts as it does.
+
+    It reads the last checkpoint, so the daemon may be running or not.
+    """
+    from recallwatch.app.explain import explain
+
+    explain(config, identifier)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@config_option
+def backup(folder: Path, config: Path) -> None:
+    """Copy the state to a new FOLDER, while the daemon runs.
+
+    To restore it, stop the daemon and put FOLDER in the place of state_dir.
+    """
+    from recallwatch.settings.load import load_settings
+    from recallwatch.state.copying import back_up
+
+    settings = load_settings(config)
+    if settings.cluster:
+        raise UsageError("a cluster keeps its state in Kafka's replicated topics, not in state_dir")
+    saved_at = back_up(settings.state_dir, folder)
+    when = (
+        f", as it was at {datetime.fromtimestamp(saved_at // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
+        if saved_at
+        else ""
+    )
+    click.echo(f"Copied {settings.state_dir} to {folder}{when}.")
+
+
+@click.command()
+@config_option
+def seed(config: Path) -> None:
+    """Bring the state in state_dir into a new cluster, before its first replica starts."""
+    from recallwatch.cluster.seed import seed
+    from recallwatch.settings.load import load_settings, require_daemon_settings
+
+    settings = load_settings(config)
+    require_daemon_settings(settings)
+    click.echo(f"Brought {seed(settings):,} records and all counts into the cluster. Start its replicas now.")
