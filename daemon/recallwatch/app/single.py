@@ -31,7 +31,7 @@ class Single:
         progress = {one: state.saved.monitors[one.monitor].progress[one.name] for one in self._streams}
         self._intake = Intake(progress, self._rejections)
         self._source = source or TopicReader(
-            settings.kafka, wants_of(self._streams, settings), self._intake.starting_positions()
+            settings.kafka, wants_of(self._streams, settings), self._intake.starting_positions(), clock=clock
         )
         closing.callback(self._source.close)
         self._offsets = OffsetPublisher(settings.kafka)

@@ -59,8 +59,9 @@ class TopicReader:
         topics: Mapping[str, Wants],
         positions: Positions,
         partitions: Callable[[str, int], bool] | None = None,
+        clock: Callable[[], int] = lambda: time.time_ns() // 1_000_000,
     ) -> None:
-        self._client = settings.client
+        self._client, self._clock = settings.client, clock
         self._wants = dict(topics)
         self._topics: dict[str, Topic] = {}
         self._answers: queue.SimpleQueue[Callable[[], Iterable[Skipped]]] = queue.SimpleQueue()
@@ -101,6 +102,10 @@ class TopicReader:
         return {
             name: sum(one.lag for one in topic.partitions.values()) for name, topic in self._topics.items()
         }
+
+    @property
+    def partition_lag(self) -> dict[Key, int]:
+        return {(one.topic, one.number): one.lag for one in self._partitions()}
 
     @property
     def connected(self) -> bool:
@@ -166,7 +171,7 @@ class TopicReader:
 
     def _deliver(self, handler: Callable[..., Iterable[Skipped]], *context: object) -> Callable[[Any], None]:
         """A callback that brings an answer to this thread, with the time from before it was asked for."""
-        asked_at = time.time_ns() // 1_000_000
+        asked_at = self._clock()
         return lambda answer: self._answers.put(partial(handler, *context, asked_at, answer))
 
     def _ask(self) -> None:
