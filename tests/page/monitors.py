@@ -84,6 +84,8 @@ def _numbered(count):
 KINDS = {
     "healthy": ({}, "good", "Every objective is met"),
     "breached": ({"objectives": {"recall": 0.95}}, "bad", "Recall is below its objective"),
+    "close": ({"objectives": {"recall": 0.85}}, "watch", "Recall may be below its objective"),
+    "no objective": ({"objectives": {}}, "good", "As good as it used to be"),
     "costly": (
         {"objectives": {"cost_per_prediction": 0.01}},
         "bad",
@@ -93,7 +95,7 @@ KINDS = {
     "a report with no horizon": (
         {"horizon": None, "windows": None, "objectives": {}, "daemon": None},
         "plain",
-        "Nothing to judge it by",
+        "Recall is 84.2% and precision 87.2%",
     ),
     "multiclass": (
         {"task": "multiclass", "scored": False, "class_names": ["billing", "shipping", "returns"]},

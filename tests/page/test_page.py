@@ -106,6 +106,15 @@ def test_the_figures_shown_are_those_of_the_snapshot(show, tmp_path):
     assert heights[0] == pytest.approx(0.75 * heights[1] + 0.25 * heights[2], abs=0.2)
 
 
+@pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
+def test_a_prediction_counts_once_however_many_classes_there_are(show, tmp_path, task):
+    classes = [] if task == "binary" else ["a", "b", "c"]
+    page = show(snapshot(tmp_path / "state", task=task, class_names=classes, models="xy", daemon=None))
+    assert "Of 20,000 predictions" in page.inner_text("body")
+    by_model = page.locator(".card:has(h2:has-text('Models')) td:last-child").all_inner_texts()
+    assert sum(int(count.replace(",", "")) for count in by_model) == 20_000
+
+
 def test_a_withheld_figure_reads_unknown_with_its_reason(show, tmp_path):
     page = show(snapshot(tmp_path / "state", **KINDS["only flags are labelled"][0]))
     assert page.inner_text(".tile.unknown .value") == "unknown"

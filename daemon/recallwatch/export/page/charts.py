@@ -30,7 +30,7 @@ def recall_over_time(history: list[results.Point], objective: float | None, widt
         None if recall.upper is None else (middle, recall.lower or 0, recall.upper)
         for middle, recall in zip(middles, (point.recall for point in history), strict=True)
     ]
-    if len(history) < 2 or not any(plain + estimate):
+    if len(history) < 2 or not any(each and each[2] - each[1] < 1 for each in bounds):
         return None
     marks = []
     for _, group in itertools.groupby(bounds, bool):

@@ -94,8 +94,10 @@ def _objectives(monitor: MonitorSnapshot, headline: Result) -> Iterator[Finding]
         title = "Every objective is met" if objectives else "As good as it used to be"
         yield Finding("good", title, " ".join(_standing(each, monitor, headline) for each in judged))
     else:
-        detail = "It has no objective of its own to meet, and no earlier level to be held against."
-        yield Finding("plain", "Nothing to judge it by", detail, "Set objectives in the configuration.")
+        detail = "There is no objective to meet, and no earlier level to hold it against."
+        recall, precision = (percent(headline.figures[metric].value) for metric in ("recall", "precision"))
+        title = f"Recall is {recall} and precision {precision}"
+        yield Finding("plain", title, detail, "Set objectives in the configuration.")
 
 
 def _standing(verdict: Verdict, monitor: MonitorSnapshot, headline: Result) -> str:

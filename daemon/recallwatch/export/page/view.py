@@ -3,8 +3,9 @@
 from recallwatch.export.page.verdict import Tone, is_past, summarise
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
-from recallwatch.scores.figures import ALL, SETTLED, Figure, Result
+from recallwatch.scores.figures import ALL, SETTLED, Figure, Outcomes, Result
 from recallwatch.scores.results import Verdict
+from recallwatch.scores.signal_results import Signals
 
 _MOST_ROWS = 8
 
@@ -22,11 +23,14 @@ class MonitorView:
         }
         self.headline = self._headline(live=daemon is not None)
         self.summary = summarise(monitor, self.headline, daemon)
-        self.metrics = (
-            ("accuracy", "macro_recall", "macro_precision", "cost")
+        usual = (
+            ["accuracy", "macro_recall", "macro_precision", "cost"]
             if self.settings.task == "multiclass" and not self.settings.negative_class
-            else ("recall", "precision", "f1", "cost")
+            else ["recall", "precision", "f1", "cost"]
         )
+        # Whatever has an objective gets a place.
+        wanted = [metric for metric in self.settings.objectives.limits if metric not in usual]
+        self.metrics = (wanted + usual)[: len(usual)]
         window, analysis = self.headline.window, self.scores.analysis or Analysis()
         models = [each for each in self.scores.results if each.model is not None and each.window == window]
         self.models = sorted(
@@ -41,11 +45,15 @@ class MonitorView:
         mistakes = ((pair, count) for pair, count in self.matrix.items() if pair[0] != pair[1])
         self.confusions = sorted(mistakes, key=lambda cell: -cell[1])[:_MOST_ROWS]
         self.ranking = self._ranking(analysis)
-        self.expected = (
-            [each for each in self.scores.signals.expected if each.window == window]
-            if (self.scores.signals)
-            else []
-        )
+        signals = self.scores.signals or Signals()
+        self.expected = {each.model: each.recall for each in signals.expected if each.window == window}
+        deciding = [each for each in signals.traffic if each.model not in (None, *self.settings.shadow)]
+        self.traffic = [
+            each
+            for each in signals.traffic
+            if daemon and (each.flag_rate is not None or each.score_shift is not None)
+            if each.model is not None or len(deciding) != 1 or each.anomaly
+        ]
 
     @property
     def threshold(self) -> float | None:
@@ -85,6 +93,11 @@ class MonitorView:
             ),
             default=None,
         )
+
+
+def by_item(result: Result) -> Outcomes:
+    """Counts that add up to the predictions. With several classes, only each class's own do."""
+    return next(iter(result.classes.values()), result).counts
 
 
 def _weakness(result: Result) -> float:
