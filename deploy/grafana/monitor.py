@@ -84,7 +84,7 @@ def _trust() -> list[Any]:
         grid(
             "Evidence",
             {
-                "predictions": (f"sum by (window) ({top('outcomes', MONITOR, 'window, outcome')})", COUNT),
+                "decisions": (f"sum by (window) ({top('outcomes', MONITOR, 'window, outcome')})", COUNT),
                 "labels in": (top("label_completeness_ratio", MONITOR, "window"), RATIO),
                 "age": (top("evidence_age_seconds", MONITOR, "window"), "s"),
                 "detectable drop": (

@@ -39,7 +39,10 @@ def print_table(snapshot: Snapshot) -> None:
 def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
     own = [result for result in monitor.scores.results if result.model is None]
     whole = next(result for result in own if result.window == ALL)
-    yield text(f"{monitor.name}: {sum(whole.counts):,} predictions", "bold")
+    counted = (
+        "predictions" if monitor.settings.task == "binary" else "decisions, one for each prediction and class"
+    )
+    yield text(f"{monitor.name}: {sum(whole.counts):,} {counted}", "bold")
     yield text("")
     yield Columns([_headline(whole), _matrix(whole.counts, monitor.settings.task)], padding=(1, 2))
     yield text("")
