@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import sync_playwright
 
+from recallwatch.export.page.plot import round_axis
 from recallwatch.export.page.render import render_page
 from recallwatch.export.page.words import percent
 from recallwatch.export.server import Server
@@ -154,6 +155,13 @@ def test_the_server_serves_it_with_working_links(tab, tmp_path):
         assert '"results"' in tab.inner_text("body")
     finally:
         server.close()
+
+
+@pytest.mark.parametrize("ends", [(0, 1), (0, 0), (-7, -7), (1 - 1e-12, 1), (1e-20, 3e-18), (-1e300, 1e300)])
+def test_an_axis_holds_any_range_of_scores(ends):
+    axis = round_axis(*ends, str)
+    assert axis.low <= ends[0] <= ends[1] <= axis.high
+    assert 2 <= len(set(axis.ticks)) <= 8
 
 
 def test_rounding_never_reads_as_none_or_all():

@@ -130,4 +130,4 @@ def _short(value: float) -> str:
     size, suffix = next(
         (unit for unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if abs(value) >= unit[0]), (1, "")
     )
-    return f"{value / size:.4g}{suffix}"
+    return f"{value / size:.6g}{suffix}"

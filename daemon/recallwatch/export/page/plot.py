@@ -1,17 +1,17 @@
 """Inline SVG from leather. Marks carry a class and no colour, so that the style sheet can theme them."""
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import leather
-from leather.ticks.score import ScoreTicker
 from markupsafe import Markup
 
 Point = tuple[float, float]
 _HEIGHT, _MARGIN = 240, 10
+_MOST_STEPS = 6
 
 
 class Axis(NamedTuple):
@@ -31,9 +31,13 @@ class Mark(NamedTuple):
 
 
 def round_axis(low: float, high: float, spell: Callable[[float], str], name: str | None = None) -> Axis:
-    """From a round number to a round number."""
-    ticker = ScoreTicker(Decimal(low), Decimal(high if high > low else low + max(abs(low), 1)))
-    return Axis(float(ticker.min), float(ticker.max), [float(tick) for tick in ticker.ticks], spell, name)
+    """From a round number to a round number. leather's own ticks fail on very wide and very narrow ranges."""
+    least = max(high - low, abs(high) * 1e-4) / _MOST_STEPS or 1
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(digit * power for digit in (1, 2, 5, 10) if digit * power >= least)
+    first = math.floor(low / step)
+    ticks = [count * step for count in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    return Axis(ticks[0], ticks[-1], ticks, spell, name)
 
 
 def plot(description: str, x: Axis, y: Axis, marks: list[Mark], width: int = 400) -> Markup:

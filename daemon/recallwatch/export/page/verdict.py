@@ -97,6 +97,8 @@ def _objectives(monitor: MonitorSnapshot, headline: Result) -> Iterator[Finding]
         detail = "There is no objective to meet, and no earlier level to hold it against."
         recall, precision = (percent(headline.figures[metric].value) for metric in ("recall", "precision"))
         title = f"Recall is {recall} and precision {precision}"
+        if monitor.settings.task == "multiclass" and not monitor.settings.negative_class:
+            title = f"Accuracy is {recall}"  # which both of them then are
         yield Finding("plain", title, detail, "Set objectives in the configuration.")
 
 
