@@ -224,3 +224,46 @@ def test_no_events_and_no_labels(task):
     assert (result.counts.pending, result.figures["macro_f1"].withheld) == (4, "no_labels")
     assert set(values(result).values()) == {None}
     assert not any(verdict.judged for verdict in scores.verdicts)
+
+
+def reviewed_at(rates):
+    rng = np.random.default_rng(6)
+    truth, said = confused(rng, 100_000)
+    reviewed = rng.random(len(said)) < np.take(rates, np.searchsorted(CLASSES, said))
+    scores = Scene(task="multiclass").predict(said).label(truth, only=reviewed).score()
+    return one(scores.results, model=None), truth, said
+
+
+def test_classes_that_are_reviewed_at_different_rates():
+    result, truth, said = reviewed_at([0.05, 0.2, 0.2, 1])
+    assert result.classes["d"].observed["recall"] > 0.7
+    assert_like_scikit_learn(result, truth, said, CLASSES, tolerance=0.03)
+    assert covers(result.figures["accuracy"], (truth == said).mean())
+
+
+def test_a_class_that_is_never_reviewed_may_hide_any_other_ones_misses():
+    result, truth, said = reviewed_at([0, 0.5, 0.5, 1])
+    assert values(result.classes["d"])["precision"] == approx((truth[said == "d"] == "d").mean())
+    recall = result.classes["d"].figures["recall"]
+    assert recall.withheld == result.figures["macro_f1"].withheld == "flagged_unlabelled"
+    assert covers(recall, 0.4)
+    assert result.figures["accuracy"].value is None and covers(
+        result.figures["accuracy"], (truth == said).mean()
+    )
+
+
+def test_the_chart_and_the_earlier_level_are_of_micro_recall():
+    rng = np.random.default_rng(7)
+    time = NOW - rng.integers(1, 3 * DAY, 30_000)
+    truth, said = confused(rng, len(time))
+    said[time > NOW - 2 * HOUR] = "a"
+    scene = Scene(task="multiclass", horizon="1h", windows=["1h", "1d"])
+    scores = scene.predict(said, time=time).label(truth, time=time).score()
+    assert [(each.kind, each.window, each.breached) for each in scores.verdicts] == [
+        ("baseline", "1h", True)
+    ] * 2
+    periods = [(time >= point.start) & (time < point.end) for point in scores.history]
+    assert len(periods) > 8
+    assert [point.recall.value for point in scores.history] == approx(
+        [(truth == said)[at].mean() for at in periods]
+    )

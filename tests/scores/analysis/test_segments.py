@@ -1,8 +1,11 @@
+import bisect
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
+from scipy.stats import binom
 from sklearn import metrics
 
 from recallwatch.scores.analysis import populations
@@ -77,7 +80,7 @@ def test_slow_misses_do_not_flatter_a_segment():
     truth = rng.random(len(site)) < 0.2
     flagged = rng.random(len(site)) < np.where(truth, np.where(site, 0.5, 0.9), 0.02)
     time, fast, slow = chargeback_world(rng, len(site))
-    scene = Scene(**CHARGEBACKS, segments=["site"], objectives={"recall": 0.65})
+    scene = Scene(**CHARGEBACKS, segments=["site"], objectives={"recall": 0.75})
     scene.predict(flagged, time=time, segments={"site": site})
     scores = label_by_chargebacks(scene, flagged, truth, fast, slow).score()
     weak = one(scores.analysis.segments, "10d", model=None, segment=("site", "1"))
@@ -122,6 +125,20 @@ def test_a_breach_stands_while_the_daemon_is_behind():
     counts, memory = with_recalls({"weak": (1000, 700)}, objectives={"recall": 0.8}).count(), Memory()
     assert breached(score_monitor(counts, NOW, NOW, memory)) == ["weak"]
     assert breached(score_monitor(counts, NOW + DAY, NOW, memory, behind=True)) == ["weak"]
+
+
+@pytest.mark.parametrize("size", [100, 1000])
+def test_the_exact_chance_of_a_needless_page_is_no_higher_for_a_hundred_segments(size):
+    def pages(catches):
+        return breached(
+            with_recalls({str(n): (size, n) for n in catches}, objectives={"recall": 0.8}).score()
+        )
+
+    catches = range(int(0.8 * size))
+    fewest_to_pass = bisect.bisect(catches, False, key=lambda caught: not pages([caught]))
+    of_one = binom.cdf(fewest_to_pass - 1, size, 0.8)
+    of_each = binom.cdf(max(map(int, pages(range(catches.stop - 80, catches.stop + 20)))), size, 0.8)
+    assert of_one < 0.004 and 1 - (1 - of_each) ** 100 < 0.004
 
 
 def test_a_hundred_healthy_segments_page_no_more_often_than_one():

@@ -11,6 +11,7 @@ from recallwatch.counts.rows import Rows, stack
 from recallwatch.counts.tally import CLASSES, OUTCOMES
 from recallwatch.join.vocabulary import ABSENT
 from recallwatch.scores.analysis.class_delays import by_speed
+from recallwatch.scores.analysis.class_rates import evened
 from recallwatch.scores.analysis.populations import Populations, distinct, joined, keep, split, weigh_by
 from recallwatch.scores.cells import DOUBTS, FP, PENDING, TN, TP, UNKNOWN, Cells, Estimate
 from recallwatch.scores.cohorts import Span, sums
@@ -28,9 +29,12 @@ class ClassCells:
         self.evidence, self.populations, self.class_count = evidence, populations, classes
         self.multiclass = evidence.monitor.task == "multiclass"
         weighed, size = populations.weighed, len(populations)
-        self.item_rows = weighed.where(np.flatnonzero(weighed.rows["is_tag"] == 0))
+        if self.multiclass:
+            self.item_rows = weighed = evened(weighed)
+        else:
+            self.item_rows = weighed.where(np.flatnonzero(weighed.rows["is_tag"] == 0))
         whole = keep(self.item_rows, "population")
-        self._scales = scale(whole, _population(whole), size)
+        self._scales = scale(whole, _population(whole), size, evidence.drift)
         self.items = evidence.sum(whole, _population(whole), size)  # any class against none
 
         # A row counts for the class that was predicted, and once more if another one was missed.

@@ -1,7 +1,7 @@
 """The figures of a task with several classes: averages over them, and each one's own."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -43,7 +43,8 @@ class ClassFigures:
         }
         count = np.maximum(cells.each.totals.count, 0)
         self._true_sizes = count[:, TP] + count[:, FN]
-        for average, weights in (("macro", count[:, :TN].any(axis=1) * 1.0), ("weighted", self._true_sizes)):
+        present = np.sign(count[:, :TN].sum(axis=1))
+        for average, weights in (("macro", present), ("weighted", self._true_sizes)):
             self.readings |= {f"{average}_{metric}": self._mean(metric, weights) for metric in RATIOS}
 
     def results(self) -> list[Result]:
@@ -98,7 +99,7 @@ class ClassFigures:
         said, true = count[:, TP] + count[:, FP], self._true_sizes
         said_negative, negative = items[:, FN] + items[:, TN], items[:, FP] + items[:, TN]
         recalls = cells.by_population(np.nan_to_num(self._values["recall"])) + ratio(items[:, TN], negative)
-        balanced = ratio(recalls, cells.by_population((true > 0) * 1.0) + (negative > 0), np.nan)
+        balanced = ratio(recalls, cells.by_population(np.sign(true)) + (negative > 0), np.nan)
 
         size = cells.by_population(true) + negative
         agreement = (cells.by_population(count[:, TP]) + items[:, TN]) * size
@@ -175,7 +176,7 @@ def _results(
     subjects: list[Subject],
     figures: dict[str, list[Figure]],
     observed: dict[str, Floats],
-    classes: "list[_ClassesOf] | list[dict[str, Result]]",
+    classes: Sequence[Mapping[str, Result]],
 ) -> list[Result]:
     return [
         Result(

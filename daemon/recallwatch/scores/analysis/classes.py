@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recallwatch.batches.arrays import Ints
 from recallwatch.scores import formulas, metrics
 from recallwatch.scores.analysis import stand_ins
 from recallwatch.scores.analysis.class_cells import class_cells, class_codes, observed_matrix
@@ -82,7 +83,7 @@ class ClassScores:
             )
         return found
 
-    def _own_classes(self) -> tuple[Cells, np.ndarray]:
+    def _own_classes(self) -> tuple[Cells, Ints]:
         """The monitor's cells, and their index by window and class. The first is for an absent class."""
         evidence, windows = self._evidence, [*self._evidence.windows]
         group = np.zeros((len(windows), len(evidence.counts.codebook.classes.names)), np.intp)

@@ -69,7 +69,7 @@ def comparisons(evidence: Evidence) -> list[Comparison]:
         ),
     }
     sizes = np.rint(cells.outcomes.reshape(len(pairs), -1).sum(axis=1)).astype(np.int64).tolist()
-    labelled = cells.outcomes[:, :4].reshape(len(pairs), -1).any(axis=1).tolist()
+    labelled = cells.outcomes[:, :4].reshape(len(pairs), -1).sum(axis=1).tolist()
     names, found = evidence.counts.codebook.models, []
     for at in range(len(pairs)):
         differences = dict.fromkeys(measured, Figure(withheld="several_classes"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -77,7 +78,7 @@ def split(
     *dimensions: str,
     field: str | None = None,
 ) -> Iterator[Populations]:
-    """For the monitor and each model; of a large table, one window at a time.
+    """For the monitor and each model; of a large table, one window and some values at a time.
 
     `weighed` has time, model, shadow, the dimensions that are to stay and, with a segment `field`, value.
     """
@@ -89,13 +90,11 @@ def split(
     models = np.unique(rows["model"]).tolist()
     alone = len(models) == 1 and not rows["shadow"].any()
 
-    names = list(windows)
-    step = len(names) if len(rows) * len(names) <= _ROWS_AT_ONCE else 1
-    for start in range(0, len(names), step):
-        batch = names[start : start + step]
-        window, row = np.nonzero([windows[name].holds(rows["time"]) for name in batch])
-        place = window * len(segments) + value[row]
-        subjects = [Subject(name, None, segment) for name in batch for segment in segments]
+    for batch, values in _batches(list(windows), value, len(segments)):
+        chosen = (value >= values.start) & (value < values.stop)
+        window, row = np.nonzero([windows[name].holds(rows["time"]) & chosen for name in batch])
+        place = window * len(segments[values]) + value[row] - values.start
+        subjects = [Subject(name, None, segment) for name in batch for segment in segments[values]]
         own = len(subjects)
         if not alone:
             pairs, population = distinct(place=place, model=rows["model"][row])
@@ -110,6 +109,13 @@ def split(
             row, place = np.r_[row[deciding], row], np.r_[place[deciding], own + population]
         spread = keep(weighed.where(row), *dimensions, population=place)
         yield Populations(subjects, own, spread, book.models.name(models[0]) if alone else None)
+
+
+def _batches(windows: list[str], value: Ints, values: int) -> list[tuple[list[str], slice]]:
+    if len(value) * len(windows) <= _ROWS_AT_ONCE:
+        return [(windows, slice(0, values))]
+    starts = np.unique([0, *np.sort(value)[::_ROWS_AT_ONCE]]).tolist()
+    return [([window], slice(*ends)) for window in windows for ends in pairwise([*starts, values])]
 
 
 def distinct(**dimensions: Ints) -> tuple[Rows, Ints]:

@@ -49,12 +49,9 @@ def _of_populations(evidence: Evidence, populations: Populations) -> list[ScoreA
     bins, group = distinct(population=rows["population"], bin=rows["bin"])
     totals = evidence.sum(weighed, group, len(bins), within=bins["population"]).totals
     columns = [
-        bins["bin"],
-        *(
-            measure[:, truth].sum(axis=1)
-            for measure in (totals.count, totals.amount)
-            for truth in (POSITIVES, NEGATIVES)
-        ),
+        measure[:, truth].sum(axis=1)
+        for measure in (totals.count, totals.amount)
+        for truth in (POSITIVES, NEGATIVES)
     ]
     cost_as_decided = total_cost(totals.count, totals.amount, monitor.cost)
     by_truth = 2 * group + (rows["truth"] != POSITIVE)
@@ -67,7 +64,7 @@ def _of_populations(evidence: Evidence, populations: Populations) -> list[ScoreA
         if reason
         else _analysis(
             subject,
-            Histogram(*(column[at] for column in columns)),
+            Histogram(bins["bin"][at], *(column[at] for column in columns)),
             ScoreSums(*(column[at] for column in seen)),
             float(cost_as_decided[at].sum()),
             monitor,

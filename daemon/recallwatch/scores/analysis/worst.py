@@ -45,5 +45,6 @@ def significant_from(tests: int) -> float:
 
 
 def _divergence(share: Floats, usual: Floats) -> Floats:
-    found: Floats = xlogy(share, ratio(share, usual, 1)) + xlogy(1 - share, ratio(1 - share, 1 - usual, 1))
-    return found
+    other = 1 - share
+    found = xlogy(share, ratio(share, usual, 1)) + xlogy(other, ratio(other, 1 - usual, 1))
+    return np.asarray(found, np.float64)
