@@ -11,6 +11,7 @@ from recallwatch.counts.rows import Rows
 from recallwatch.scores.cohorts import Cohorts, ratio, sums
 
 _LABELS_A_PRIOR_IS_WORTH = 10
+_PLAIN_DEVIATIONS = 3
 
 
 @lru_cache(maxsize=64)
@@ -47,6 +48,13 @@ class Delay:
         """The share that is in for each cohort, if labels come `speed` times as fast as they did."""
         shares = self.mean_between(cohorts.youngest_age * speed, cohorts.oldest_age * speed)
         return np.where(cohorts.settled, 1, np.maximum(shares, 0))
+
+    def differs_from(self, other: "Delay") -> bool:
+        gap = np.log((self.arrived + 0.01) / (other.arrived + 0.01))
+        return bool((gap**2 > _PLAIN_DEVIATIONS**2 * (self.variance + other.variance) + 1e-4).any())
+
+    def instant(self) -> "Delay":
+        return Delay(self.edges, np.ones(len(self.edges)), np.zeros(len(self.edges)))
 
     def variance_of(self, cohorts: Cohorts) -> Floats:
         return np.interp(cohorts.oldest_age, self.edges, self.variance) * ~cohorts.settled

@@ -30,9 +30,9 @@ from recallwatch.scores.bands import Bands, find_bands
 from recallwatch.scores.cells import Cells
 from recallwatch.scores.cohorts import Cohorts, Span, sums
 from recallwatch.scores.delays import Development
-from recallwatch.scores.dispersion import dispersion
+from recallwatch.scores.dispersion import dispersion, drift
 from recallwatch.scores.label_flow import check_sources
-from recallwatch.scores.labelling import DRIFT, FLAGGED, PASSED, Design, Labelling, learn_labelling
+from recallwatch.scores.labelling import FLAGGED, PASSED, Design, Labelling, learn_labelling
 from recallwatch.scores.memory import Memory
 from recallwatch.scores.scaling import Scales, scale, sum_cells
 from recallwatch.scores.weights import Weighed, weigh
@@ -70,6 +70,7 @@ class Evidence:
             self.rows = self._with_bands()
         self.weighed = self.weigh(self.rows)
         self.dispersion = dispersion(self.weighed, cohorts)  # how many times chance positives vary
+        self.drift = drift(self.weighed, cohorts)
 
     def cells(
         self,
@@ -109,7 +110,7 @@ class Evidence:
         return self.sum(weighed.where(row), span * size + weighed.rows["group"][row], len(spans) * size)
 
     def weigh(self, rows: Rows) -> Weighed:
-        return weigh(rows, self.cohorts, self.sides, self._overdue, DRIFT)
+        return weigh(rows, self.cohorts, self.sides, self._overdue)
 
     def sum(
         self,
@@ -125,14 +126,14 @@ class Evidence:
         """The second half of `cells`, for rows that are weighed once and summed in several ways."""
         if within is not None:
             within = within.astype(np.intp)
-            scales = scales or scale(weighed, within[group], int(within.max(initial=0)) + 1)
+            scales = scales or scale(weighed, within[group], int(within.max(initial=0)) + 1, self.drift)
         return sum_cells(
             weighed,
             group,
             size,
             weighed.rows["flagged"] > 0 if flagged is None else flagged,
             weighed.rows["truth"] == POSITIVE if positive is None else positive,
-            scales or scale(weighed, group, size),
+            scales or scale(weighed, group, size, self.drift),
             within,
             self.dispersion,
         )
@@ -140,7 +141,7 @@ class Evidence:
     def _monitor_scales(self, span: Span) -> Scales:
         rows = self.counts.rows(OUTCOMES)
         weighed = self.weigh(rows.where(span.holds(rows["time"]) & (rows["shadow"] == 0)))
-        return scale(weighed, np.zeros(len(weighed.rows), np.intp), 1)
+        return scale(weighed, np.zeros(len(weighed.rows), np.intp), 1, self.drift)
 
     def _bands(self, side: int, outcomes: Rows) -> Bands:
         labelling, cohorts = self.sides[side], self.cohorts

@@ -1,9 +1,8 @@
 """Whether each label source delivers what the predictions and its own past say is due."""
 
 import numpy as np
-from scipy.special import gammaincinv
 
-from recallwatch.batches.arrays import Bools, Floats
+from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.counts.rows import Rows
@@ -17,10 +16,12 @@ from recallwatch.settings.base import HOUR
 
 # Time is cut into steps, counted back from where the topics are read up to.
 _STEPS_IN_A_HORIZON = 90
-_SPANS = np.array([1, 3, 7, 14])  # the latest so many steps are each tested
-_USUAL = slice(14, 104)  # the steps that they are compared with
+_STEPS = 2 * _STEPS_IN_A_HORIZON
+_SPANS = np.array([1, 3, 7, 14, 30])  # the latest so many steps are each tested
+_LATELY = 7
+_GAP = 14  # steps before the horizon's worth that they are compared with
+_MOST_DISPERSION = 4
 _THIN, _RECOVERED = 0.5, 0.75  # of the usual flow
-_CONFIDENCE = 0.999
 _SHARE_THAT_MATTERS = 0.05  # of a side's labels
 _STEPS_OF_LITTLE_HARM = 22  # to a cohort that lost only its last ones
 
@@ -52,43 +53,50 @@ def check_sources(
 def _outage(
     name: str, came: Floats, due: Floats, counts: Counts, cohorts: Cohorts, before: Outage | None
 ) -> tuple[float | None, Outage | None]:
-    feed, step = counts.feeds[name], cohorts.horizon / _STEPS_IN_A_HORIZON
-    usual = float(ratio(came[_USUAL].sum(), due[_USUAL].sum()))
+    """The source's flow lately, and the outage that it is in."""
+    feed, step, now = counts.feeds[name], cohorts.horizon / _STEPS_IN_A_HORIZON, cohorts.read_up_to
+    silent_steps = int(np.argmax(came > 0))
+    past = np.arange(_STEPS)[max(_GAP, silent_steps) :][:_STEPS_IN_A_HORIZON]
+    usual = float(ratio(came[past].sum(), due[past].sum()))
     # A feed that stays thin for a whole horizon is taken at its word: the model may have got better.
-    if before and before.usual_flow:
-        lasting = cohorts.read_up_to - before.since > cohorts.horizon and came[: _SPANS[-1]].any()
-        usual = usual if lasting else before.usual_flow
-    expected = usual * due
-    came_by, due_by = (np.concatenate([[0], np.cumsum(each)]) for each in (came, expected))
-    flow = float(came_by[_SPANS[2]] / due_by[_SPANS[2]]) if due_by[_SPANS[2]] >= 1 else None
+    if before and before.usual_flow and (now - before.since <= cohorts.horizon or not came[:_GAP].any()):
+        usual = before.usual_flow
+    lately = usual * due[:_LATELY].sum()
+    flow = float(came[:_LATELY].sum() / lately) if lately >= 1 else None
 
-    # Each span has its own dispersion, so one that silent weekends empty raises no alarm.
-    starts = np.arange(_USUAL.start, _USUAL.stop)
-    ends = np.minimum(starts + _SPANS[:, None], _USUAL.stop)
-    came_in, due_in = came_by[ends] - came_by[starts], due_by[ends] - due_by[starts]
-    spread = np.maximum(ratio(((came_in - due_in) ** 2).sum(axis=1), due_in.sum(axis=1)), 1)
-    lapsed = (due_in > 0) & (_most(came_in, np.ones((1, 1))) < _THIN * due_in)
-    known = np.count_nonzero(expected[_USUAL] > 0.1 * expected[_USUAL].mean()) >= np.maximum(2 * _SPANS, 7)
-    vouched = cohorts.read_up_to - (feed.last_heartbeat or 0) <= _SPANS * step
-    testable = known & ~vouched & (lapsed.mean(axis=1) < 0.1)
-    thin = testable & (_most(came_by[_SPANS], np.minimum(spread, 4)) < _THIN * due_by[_SPANS])
-    lingers = before is not None and not vouched[2] and flow is not None and flow < _RECOVERED
-
-    heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0) or counts.feeds[PREDICTIONS].first_arrival
     longest = counts.monitor.estimation.longest_silence_of(name)
-    silent = bool(longest and heard and cohorts.read_up_to - heard > longest)
-    if not (silent or thin.any() or lingers):
-        return flow, None
-    since = cohorts.read_up_to - round(_SPANS[thin.argmax()] * step)
-    return flow, before or Outage(heard if silent and heard else since, usual or None)
+    heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0)
+    if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
+        heard = counts.feeds[PREDICTIONS].first_arrival or now
+        longest = longest or max(cohorts.horizon, HOUR)
+    if longest and now - heard > longest:
+        return flow, before or Outage(heard, usual or None)
+
+    vouched = now - (feed.last_heartbeat or 0) <= np.maximum(_SPANS * step, longest or 0)
+    thin = _thin_spans(came, usual * due, past) & ~vouched
+    if thin.any():
+        since = now - round(max(_SPANS[thin.argmax()], silent_steps) * step)
+        return flow, before or Outage(since, usual)
+    recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
+    return flow, None if recovered or vouched[_SPANS == _LATELY] else before
 
 
-def _most(came: Floats, spread: Floats) -> Floats:
-    """The highest rate at which so few could have come."""
-    if came.ndim > 1:  # many at once, by the square root's normal approximation
-        return (np.sqrt(came + 1) + 1.55) ** 2
-    most: Floats = spread * gammaincinv(came / spread + 1, _CONFIDENCE)
-    return most
+def _thin_spans(came: Floats, expected: Floats, past: Ints) -> Bools:
+    """A span that has been thin before, as a day is on a feed that rests at weekends, is not tested."""
+    came_by, due_by = (np.concatenate([[0], np.cumsum(each)]) for each in (came, expected))
+    ends = np.minimum(past + _SPANS[:, None], past[-1] + 1)
+    came_in, due_in = came_by[ends] - came_by[past], due_by[ends] - due_by[past]
+    whole = ends - past == _SPANS[:, None]
+    lapsed = (whole & (_highest_rate(came_in, 1) < _THIN * due_in)).any(axis=1)
+    known = np.count_nonzero(expected[past] > 0.1 * expected[past].mean()) >= np.maximum(2 * _SPANS, _LATELY)
+    spread = np.clip(ratio(((came_in - due_in) ** 2).sum(axis=1), due_in.sum(axis=1)), 1, _MOST_DISPERSION)
+    thin: Bools = known & ~lapsed & (_highest_rate(came_by[_SPANS], spread) < _THIN * due_by[_SPANS])
+    return thin
+
+
+def _highest_rate(came: Floats, spread: Floats | float) -> Floats:
+    """At which so few would come one time in a thousand. A count's root has a deviation of a half."""
+    return spread * (np.sqrt(np.maximum(came, 0) / spread + 1) + 3.1 / 2) ** 2
 
 
 def _came(arrivals: Rows, counts: Counts, cohorts: Cohorts) -> Floats:
@@ -97,12 +105,15 @@ def _came(arrivals: Rows, counts: Counts, cohorts: Cohorts) -> Floats:
     labels = sums(bucket, arrivals.count * (arrivals["status"] >= ON_PASSED), len(starts))
     ends = np.minimum(counts.timeline_of(ARRIVALS).ends(starts), cohorts.read_up_to)
     ages = cohorts.read_up_to - np.array([np.minimum(starts, ends - 1), ends], np.float64)
-    return _by_step(labels, ages[0], ages[1], cohorts, _USUAL.stop)
+    return _by_step(labels, ages[0], ages[1], cohorts, _STEPS)
 
 
 def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) -> Floats:
-    """The labels that the traffic should have brought in each step."""
-    due = np.zeros(_USUAL.stop)
+    """The labels that the traffic should have brought in each step, up to a factor.
+
+    So a feed that thins out does not lower what is due from it.
+    """
+    due, rates = np.zeros(_STEPS), 0.0
     step = cohorts.horizon / _STEPS_IN_A_HORIZON
     for side, rows in enumerate(by_side):
         cohort = cohorts.of(rows)
@@ -110,12 +121,12 @@ def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) 
         if labels:
             delay = past.learn((past.side == side) & (past.sources >> source & 1 > 0))
             items = cohorts.sums(cohort, rows.count)
-            rate = ratio(labels, (items * cohorts.recent) @ delay.of(cohorts))
+            rates += (rate := float(ratio(labels, (items * cohorts.recent) @ delay.of(cohorts))))
             arrived = np.diff(delay.integral(np.arange(-1, _STEPS_IN_A_HORIZON + 2) * step)) / step
-            steps = _USUAL.stop + _STEPS_IN_A_HORIZON
+            steps = _STEPS + _STEPS_IN_A_HORIZON
             traffic = _by_step(items, cohorts.oldest_age, cohorts.youngest_age, cohorts, steps)
             due += rate * np.correlate(traffic, np.maximum(np.diff(arrived), 0))
-    return due
+    return due / (rates or 1)
 
 
 def _by_step(counts: Floats, oldest: Floats, youngest: Floats, cohorts: Cohorts, steps: int) -> Floats:

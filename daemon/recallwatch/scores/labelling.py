@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 import numpy as np
+from scipy.special import xlogy
 
 from recallwatch.batches.arrays import Floats
 from recallwatch.batches.events import NEGATIVE, POSITIVE
@@ -19,9 +20,10 @@ PASSED, FLAGGED = 0, 1
 SIDES = ("passed", "flagged")
 EVERY_SOURCE = (1 << 15) - 1
 
-DRIFT = 0.1  # the standard deviation allowed for the speed of labels, against their learned curve
+_NUDGE = 0.1  # to the speed of labels, to see what it does
 _ALL_LABELLED, _ALL_LABELLED_SO_FAR = 0.98, 0.9  # of settled items; of those due, before any has settled
 _STALLED = 3.5  # standard deviations under the labels that a cohort should have
+_LEVELLED = 0.9  # of a curve's height, reached in half of the history
 _NEXT_TO_NONE = 1e-6
 
 
@@ -53,7 +55,7 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
     monitor = counts.monitor
     negative = bool(monitor.unlabelled) and getattr(monitor.unlabelled, SIDES[side]) == "negative"
     sources = sample_sources(side, counts)
-    if sources:
+    if sources and len(rows):
         sample, coverage = _sample(side, EVERY_SOURCE if negative else sources, rows, cohorts, past)
         sample.silence_is_negative = negative
         if not negative or _all_get_labels(rows, cohorts, coverage):
@@ -64,6 +66,11 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
 
     prior = past.prior(getattr(monitor.estimation.prior_delay, SIDES[side]))
     delay = past.learn((past.side == side) & (past.truth == POSITIVE), prior)
+    warming_up = prior is None and not cohorts.settled.any()
+    if warming_up:
+        cohort, positives = cohorts.of(rows), rows.count * (rows["truth"] == POSITIVE)
+        labels, items = cohorts.sums(cohort, positives), cohorts.sums(cohort, rows.count)
+        delay = delay.instant() if _labelled_whatever_their_age(labels, items, delay, cohorts) else delay
     arrived = delay.of(cohorts)
     return Labelling(
         Design.REPORTS,
@@ -73,7 +80,7 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
         np.sqrt(delay.variance_of(cohorts)),
         np.abs(_elasticity(delay, cohorts, arrived)),
         delay,
-        warming_up=prior is None and not cohorts.settled.any(),
+        warming_up=warming_up,
     )
 
 
@@ -98,15 +105,25 @@ def _sample(
     side: int, sources: int, rows: Rows, cohorts: Cohorts, past: Development
 ) -> tuple[Labelling, float]:
     """With it, the share of items that get a label."""
+    cohort = cohorts.of(rows)
+    items = cohorts.sums(cohort, rows.count)
+    labels = cohorts.sums(cohort, rows.count * (rows["sources"] & sources > 0))
     chosen = (past.side == side) & (past.sources & sources > 0)
     delay = past.learn(chosen)
     curves = [past.learn(chosen & (past.truth == truth), delay.arrived) for truth in (NEGATIVE, POSITIVE)]
+    if _labelled_whatever_their_age(labels, items, delay, cohorts):
+        curves = [delay := delay.instant()] * 2
+    noise = np.sqrt(sum(curve.variance_of(cohorts) for curve in curves))
+    if not (apart := curves[0].differs_from(curves[1])):
+        curves = [delay] * 2
     negatives, positives = (curve.of(cohorts) + _NEXT_TO_NONE * ~cohorts.settled for curve in curves)
     slower = np.minimum(np.minimum(negatives, positives), 1)
+    # While one kind of label is still coming in for the oldest predictions, their mix cannot be known.
+    rising = any(
+        np.interp(cohorts.oldest_age[:1] / 2, each.edges, each.arrived) < _LEVELLED for each in curves
+    )
 
-    cohort = cohorts.of(rows)
-    labels = cohorts.sums(cohort, rows.count * (rows["sources"] & sources > 0))
-    due = cohorts.sums(cohort, rows.count) * delay.of(cohorts)
+    due = items * delay.of(cohorts)
     coverage = float(ratio(labels @ cohorts.recent, due @ cohorts.recent, 1))
     expected = due * min(coverage, 1)
     stalled = (labels < expected - _STALLED * np.sqrt(expected)) & ~cohorts.settled
@@ -119,12 +136,26 @@ def _sample(
         False,
         slower * pace,
         np.stack([np.ones(len(cohorts)), slower / negatives, slower / positives]),
-        np.sqrt(sum(curve.variance_of(cohorts) for curve in curves)),
+        noise,
         np.abs(sensitivity),
         delay,
         sources,
+        warming_up=apart and rising and not cohorts.settled.any(),
     )
     return labelling, coverage
+
+
+def _labelled_whatever_their_age(labels: Floats, items: Floats, delay: Delay, cohorts: Cohorts) -> bool:
+    """Whether young cohorts are as well labelled as old ones, as after one sitting over a backlog.
+
+    Each label's delay is then just its prediction's age, and the curve learned from it means nothing.
+    """
+    labels, items = labels * cohorts.recent, items * cohorts.recent
+
+    def fit(due: Floats) -> float:
+        return float(xlogy(labels, ratio(due, due.sum()) + _NEXT_TO_NONE**2).sum())
+
+    return fit(items) > fit(items * delay.of(cohorts))
 
 
 def _all_get_labels(rows: Rows, cohorts: Cohorts, coverage: float) -> bool:
@@ -136,5 +167,5 @@ def _all_get_labels(rows: Rows, cohorts: Cohorts, coverage: float) -> bool:
 
 
 def _elasticity(delay: Delay, cohorts: Cohorts, arrived: Floats) -> Floats:
-    change = (delay.of(cohorts, 1 + DRIFT) - delay.of(cohorts, 1 - DRIFT)) / (2 * DRIFT)
+    change = (delay.of(cohorts, 1 + _NUDGE) - delay.of(cohorts, 1 - _NUDGE)) / (2 * _NUDGE)
     return ratio(change, arrived)

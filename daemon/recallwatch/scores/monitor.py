@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from recallwatch.counts.counts import Counts
 from recallwatch.scores.analysis.analyse import analyse
 from recallwatch.scores.analysis.classes import ClassScores, micro_history, summed_cells
-from recallwatch.scores.cells import DOUBTS, Cells, concatenate
+from recallwatch.scores.cells import Cells, concatenate
 from recallwatch.scores.cohorts import Span
 from recallwatch.scores.evidence import Evidence
 from recallwatch.scores.figures import ALL, Figure, Result
@@ -67,7 +67,7 @@ def score_monitor(
         _window_evidence(evidence, own, [result for result in found if result.model is None]),
         _delay_curves(evidence),
         evidence.sources,
-        warming_up=bool(evidence.monitor.horizon) and not evidence.cohorts.settled.any(),
+        warming_up=not evidence.cohorts.settled.any() and bool(evidence.weighed.rows["silence"].any()),
         signals=label_free,
         history=micro_history(evidence, points) if classes else points,
         analysis=analysis,
@@ -85,7 +85,7 @@ def _results(evidence: Evidence) -> tuple[Cells, list[Result]]:
     own = by_model if alone else evidence.cells_by_span(weighed, spans, shadow, 2).take(slice(0, None, 2))
 
     subjects, groups = [], []
-    filled = by_model.outcomes.any(axis=1).tolist()
+    filled = by_model.outcomes.sum(axis=1).tolist()
     models = sorted((names.name(code), place) for place, code in enumerate(codes.tolist()))
     for at, window in enumerate(windows):
         subjects.append(Subject(window))
@@ -132,7 +132,10 @@ def _verdicts(evidence: Evidence, own: Cells, classes: ClassScores | None) -> li
     if classes and (evidence.monitor.objectives.limits or evidence.monitor.objectives.need_classes):
         return classes.verdicts()
     windows, claims = [*evidence.cohorts.sliding, ALL], _objectives(evidence)
-    if not claims and evidence.cohorts.sliding:
+    if claims:
+        for metric in _WATCHED:
+            evidence.memory.breaches.pop(Claim(metric, 0, "baseline").key, None)
+    elif evidence.cohorts.sliding:
         earlier = summed_cells(evidence, [_earlier(evidence)]) if classes else own.take(slice(-1, None))
         windows, claims = windows[:-1], _baselines(evidence, earlier)
     cells = own.take(slice(len(windows)))
@@ -144,7 +147,7 @@ def _verdicts(evidence: Evidence, own: Cells, classes: ClassScores | None) -> li
 
 
 def _window_evidence(evidence: Evidence, own: Cells, found: list[Result]) -> dict[str, WindowEvidence]:
-    unknowable = np.isin(own.doubt, [DOUBTS.index("warming_up"), DOUBTS.index("labels_missing")]).any(axis=1)
+    unknowable = [reason in ("warming_up", "no_labels", "labels_missing") for reason in own.reasons]
     # A drop is found four times in five when it is this many 95% margins deep.
     margins = float((ndtri(1 - ALARM) + ndtri(_POWER)) / ndtri(0.975))
     windows = {}
@@ -168,7 +171,7 @@ def _delay_curves(evidence: Evidence) -> list[DelayCurve]:
     curves = []
     for side in (FLAGGED, PASSED):
         delay = evidence.sides[side].delay
-        if delay is not None and delay.variance.any() | (delay.arrived[1] < 1):
+        if delay is not None and delay.arrived[1] < 1:
             first = max(int(np.argmax(delay.arrived > 0.001)) - 1, 0)
             delays, arrived = delay.edges[first:].astype(np.int64).tolist(), delay.arrived[first:].tolist()
             curves.append(DelayCurve("flagged" if side == FLAGGED else "passed", delays, arrived))

@@ -14,13 +14,14 @@ from recallwatch.scores.weights import (
     AMOUNT_SQUARES,
     BLIND,
     COUNT,
-    ERROR,
     MASS,
     MASS_AMOUNT,
+    NOISE,
     REPORTED,
     SAMPLED,
     SEEN,
     SEEN_SQUARES,
+    SENSITIVITY,
     SQUARES,
     TOTALS,
     UNSAMPLED,
@@ -40,13 +41,13 @@ class Scales:
     mass: Floats  # multiplies what needs no label to stand for it
     unit: Floats
     lean: Floats
-    error: Floats
+    error: Floats  # of the delay correction, relative to the positives
     gap: Ints  # the doubt where the side has too few labels to scale up; not by way
     doubt: Ints  # that or any other
     unsure: Floats  # the items without a label, and their amount
 
 
-def scale(weighed: Weighed, population: Ints, size: int) -> Scales:
+def scale(weighed: Weighed, population: Ints, size: int, drift: float) -> Scales:
     rows, role = weighed.rows, weighed.rows["role"]
     stratum = 2 * population + rows["side"]
 
@@ -58,9 +59,9 @@ def scale(weighed: Weighed, population: Ints, size: int) -> Scales:
 
     unsure = np.array([total(measure * rows["unsure"]) for measure in (rows.count, rows.amount)])
     scaled = role < REPORTED
-    mass, seen, seen_squares, error = (
+    mass, seen, seen_squares, noise, sensitivity = (
         np.array([total(way[measure] * scaled) for way in weighed.measures])
-        for measure in (MASS, SEEN, SEEN_SQUARES, ERROR)
+        for measure in (MASS, SEEN, SEEN_SQUARES, NOISE, SENSITIVITY)
     )
     sampled, watched, unsampled = (
         total(rows.count * (role == kind)) for kind in (SAMPLED, WATCHED, UNSAMPLED)
@@ -85,7 +86,7 @@ def scale(weighed: Weighed, population: Ints, size: int) -> Scales:
         to_size,
         np.where(exact | (gap > 0), 1, ratio(labels * seen_squares, seen, 1)),
         ~exact * ratio(unsampled, sampled + unsampled) / 2,
-        ~exact * ratio(error, seen),
+        ~exact * ratio(np.hypot(noise, drift * sensitivity), seen),
         gap,
         doubt,
         unsure,

@@ -18,9 +18,11 @@ WATCHED, SAMPLED, UNSAMPLED, REPORTED, BLIND = range(5)
 TOTALS, ALIGNED = range(2)
 
 # The measures of a row in either. The first four are of its labels, weighted.
-(COUNT, SQUARES, AMOUNT, AMOUNT_SQUARES, MASS, MASS_AMOUNT, SEEN, SEEN_SQUARES, ERROR) = range(9)
-# MASS is the items that it adds to the population, and SEEN the evidence that it adds. ERROR is SEEN
-# times the relative error of the delay correction.
+(COUNT, SQUARES, AMOUNT, AMOUNT_SQUARES, MASS, MASS_AMOUNT, SEEN, SEEN_SQUARES, NOISE, SENSITIVITY) = range(
+    10
+)
+# MASS is the items that it adds to the population, and SEEN the evidence that it adds. The last two are
+# SEEN times the relative errors of those names in `Labelling`.
 
 _KINDS = ("side", "flagged", "truth", "role", "silence", "unsure", "doubt")
 
@@ -43,9 +45,7 @@ class Weighed:
         return Weighed(rows, np.array(measures))
 
 
-def weigh(
-    rows: Rows, cohorts: Cohorts, sides: list[Labelling], overdue: list[Bools], drift: float
-) -> Weighed:
+def weigh(rows: Rows, cohorts: Cohorts, sides: list[Labelling], overdue: list[Bools]) -> Weighed:
     """`overdue` tells, by side and cohort, where a feed that is missing owes labels."""
     side, truth, count, amount = rows["side"].astype(np.intp), rows["truth"], rows.count, rows.amount
     cohort = cohorts.of(rows)
@@ -65,9 +65,9 @@ def weigh(
             continue
         stands_alone = ~unlabelled & ((rows["sources"] & ~labelling.sample_sources) > 0)
         roles = np.where(stands_alone, REPORTED, np.where(silence > 0, UNSAMPLED, SAMPLED))
-        dark = np.full(len(rows), labelling.design is Design.NONE)
-        why = np.full(len(rows), unseen)
-        if labelling.bands.cuts:
+        dark = np.full(len(rows), labelling.design is Design.NONE or labelling.warming_up)
+        why = np.full(len(rows), DOUBTS.index("warming_up") if labelling.warming_up else unseen)
+        if labelling.bands.cuts and not labelling.warming_up:
             # The bands are of the deciding model's score, which no other row has.
             scored = (rows["shadow"] == 0) & ("bin" in rows.dimensions)
             weights = labelling.bands.weights_of(rows["bin"]) * scored
@@ -82,12 +82,12 @@ def weigh(
     common = np.minimum(*(labelling.completeness for labelling in sides))[cohort]
     thinning = np.concatenate([labelling.thinning for labelling in sides], axis=1)[truth, place]
     thinning *= np.where(sampled, band, watched)
-    error = np.concatenate([np.hypot(each.noise, drift * each.sensitivity) for each in sides])[place]
+    errors = np.concatenate([(each.noise, each.sensitivity) for each in sides], axis=1)[:, place]
     labels, squares = np.where(sampled, rows.weight, count), np.where(sampled, rows.weight_squares, count)
     label_amount = np.where(sampled, rows.weighted_amount, amount)
     amount_squares = rows.amount_squares * ratio(squares, count)
 
-    measures = np.empty((2, ERROR + 1, len(rows)))
+    measures = np.empty((2, SENSITIVITY + 1, len(rows)))
     for way, share, evidence in ((TOTALS, 1, own), (ALIGNED, common, common)):
         # In the totals a label counts even where the curve expected none yet.
         weight = np.where(reported, share, thinning * (1 if way == TOTALS else ratio(common, own)))
@@ -101,7 +101,7 @@ def weigh(
             share * amount,
             seen,
             np.where(watched, seen * weight, weight**2 * squares),
-            seen * error * ~reported,
+            *(seen * errors),
         )
     kinds = {
         "role": role,

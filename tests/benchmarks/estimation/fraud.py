@@ -40,12 +40,10 @@ def fraud_world(rng, frauds_a_day, days, scenario="steady"):
     low = {"drop to 0.6": 0.6, "drop to 0.7": 0.7, "new fraud, all missed": 0.6}.get(scenario, RECALL)
     recall = np.where(after, low, RECALL)
 
-    # Catches, false alarms, misses, and a few true negatives, which cost time and change nothing.
-    cells = (
-        frauds_a_day
-        * traffic
-        * np.array([fraud * recall, RECALL + 0 * day, fraud * (1 - recall), 1 + 0 * day])
-    )
+    # Catches, false alarms, misses and true negatives. Those are few, since they cost time and tell nothing,
+    # but they make up the traffic to a total that does not give the fraud away.
+    shares = np.broadcast_arrays(fraud * recall, RECALL, fraud * (1 - recall), 4 - RECALL - fraud)
+    cells = frauds_a_day * traffic * np.array(shares)
     group = np.array([4, 1, 4, 1] if scenario == "clustered" else [1, 1, 1, 1])  # labelled together
     cell, made = np.divmod(np.repeat(np.arange(4 * days), rng.poisson(cells / group[:, None]).ravel()), days)
     median = np.full(days, 20.0 * DAY)

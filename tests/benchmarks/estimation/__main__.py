@@ -1,0 +1,116 @@
+"""How right the estimates are, and how soon and how falsely they page, through the real engine.
+
+python -m tests.benchmarks.estimation [PART ...] [--runs N] [--years N] [--frauds N ...]
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from tests.benchmarks.estimation import measures, speed, worlds
+from tests.benchmarks.estimation.fraud import HARMLESS
+from tests.benchmarks.estimation.measures import breached, days_until, feed_missing
+from tests.benchmarks.estimation.replay import result
+
+# By frauds a day: the most that is acceptable.
+DAYS_TO_PAGE = {"drop to 0.6": {10: 26, 100: 15, 1000: 13}, "drop to 0.7": {10: 45, 100: 26, 1000: 20}}
+PAGES_A_YEAR = {"steady": {10: 0.5, 100: 0.1, 1000: 0.1}, "clustered": {10: 1, 100: 0.6, 1000: 0.1}}
+RUNS_PAGING = {10: 0.13, 100: 0.05, 1000: 0.02}
+BIAS = {10: 0.01, 100: 0.005, 1000: 0.005}
+MISSES = {10: 0.06, 100: 0.05, 1000: 0.05}  # of the interval
+DAYS_TO_SEE_A_DEAD_FEED = {100: 3, 1000: 2}
+
+
+def line(what, found, passes=None):
+    print(f"{what:<62} {found} {'' if passes is None else 'ok' if passes else 'SHORT'}", flush=True)
+
+
+def detection(options):
+    for frauds in options.frauds:
+        for scenario in (*DAYS_TO_PAGE, "new fraud, all missed"):
+            days = np.median(days_until(breached, options.runs, frauds, scenario))
+            limit = DAYS_TO_PAGE.get(scenario, {}).get(frauds)
+            line(f"{frauds} a day, {scenario}: median days to page", days, limit and days <= limit)
+        days = np.median(days_until(feed_missing, options.runs, frauds, "dead feed", 30))
+        limit = DAYS_TO_SEE_A_DEAD_FEED.get(frauds)
+        line(f"{frauds} a day, dead feed: median days to see it", days, limit and days <= limit)
+
+
+def quiet(options):
+    for frauds in options.frauds:
+        for scenario in options.scenarios or (*PAGES_A_YEAR, "weekly", "wander"):
+            pages, alarms, recall = measures.quiet_years(options.years, frauds, scenario)
+            limit, what = PAGES_A_YEAR.get(scenario, {}).get(frauds), f"{frauds} a day, {scenario}"
+            line(f"{what}: pages in {options.years} years", pages, limit and pages <= limit * options.years)
+            line(f"{what}: feed alarms", alarms)
+            passes = abs(recall.bias) <= BIAS[frauds] and 1 - recall.coverage <= MISSES[frauds]
+            line(f"{what}: bias, coverage", recall, passes)
+
+
+def harmless(options):
+    for frauds in options.frauds:
+        for scenario in options.scenarios or (*HARMLESS, "faster"):
+            paged = np.isfinite(days_until(breached, options.runs, frauds, scenario))
+            passes = paged.mean() <= RUNS_PAGING[frauds] if scenario in HARMLESS else None
+            line(f"{frauds} a day, {scenario}: runs of {options.runs} that page", paged.sum(), passes)
+
+
+def _accuracies(name, found):
+    for metric, each in found.items():
+        line(f"{name}: {metric} bias, coverage", each, abs(each.bias) <= 0.02 and each.coverage >= 0.9)
+
+
+def others(options):
+    for name in options.scenarios or worlds.CASES:
+        _accuracies(name, measures.case_accuracy(name, options.runs))
+    if (folder := Path(__file__).resolve().parents[4] / "shared/data/census_employment").is_dir():
+        for unlabelled in ("unknown", "negative"):
+            _accuracies(f"census_employment, {unlabelled}", measures.census_accuracy(folder, unlabelled))
+
+
+def users(options):
+    looks = list(measures.case_scores(worlds.new_version_every_fortnight, options.runs))
+    recalls = [result(scores, case.window).figures["recall"] for case, scores in looks]
+    _accuracies("a version every 14 days", {"recall": measures.accuracy(recalls, 0.8)})
+    paging = sum(breached(scores) for _, scores in looks)
+    line(f"a version every 14 days: looks of {len(looks)} that page", paging, paging == 0)
+
+    [(case, scores)] = measures.case_scores(worlds.blocked_unseen, 1)
+    for metric, truth in (("precision", 0.69), ("recall", 690 / 860)):
+        value, lower, upper, _ = result(scores, case.window).figures[metric]
+        line(f"blocked unseen: {metric}", f"{lower:.2f} to {upper:.2f}", not value and lower < truth < upper)
+
+    looks = measures.case_scores(lambda rng: worlds.guardrail(rng, 3), options.runs)
+    recalls = [result(scores, case.window).figures["recall"] for case, scores in looks]
+    _accuracies("guardrail", {"recall": measures.accuracy(recalls, 0.9)})
+    minutes = measures.guardrail_minutes_to_page(options.runs)
+    paged = (minutes > 0) & (minutes <= 60)
+    line(f"guardrail: runs of {options.runs} that page within the hour", paged.sum(), paged.mean() >= 0.8)
+    line(
+        "guardrail: median minutes to page; runs that page too soon",
+        f"{np.median(minutes)}; {(minutes < 0).sum()}",
+    )
+
+
+def cpu(_):
+    for name in speed.MONITORS:
+        quick, full = (speed.milliseconds(name, details) for details in (False, True))
+        line(f"{name}: ms for a scoring, without and with details", f"{quick:.1f}, {full:.0f}")
+
+
+def main():
+    parts = {part.__name__: part for part in (detection, quiet, harmless, others, users, cpu)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--years", type=int, default=5)
+    parser.add_argument("--frauds", type=int, nargs="+", choices=list(BIAS), default=list(BIAS))
+    parser.add_argument("--scenarios", nargs="+", help="only these, of one part")
+    options = parser.parse_args()
+    for name in options.parts or parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
