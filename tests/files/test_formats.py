@@ -119,6 +119,7 @@ SAME = {
     "separator line": "sep=;\n" + as_csv(delimiter=";"),
     "delimiter after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "delimiter after the header": f"{HEADER},\n{BODY}",
+    "nul in a note": as_csv([row | {"note": "padded\0"} for row in ROWS]),
     "index column": as_csv([{"": n} | row for n, row in enumerate(ROWS)]),
     "month first": as_csv(time=dated("%m/%d/%Y %I:%M:%S %p")),
     "day first": as_csv(time=dated("%d/%m/%y %H:%M:%S")),
@@ -220,6 +221,12 @@ def test_damage_that_would_change_the_figures_is_refused(write, content, said):
     assert said in report(write("data", content)).refusal
 
 
+def test_rows_that_are_no_events_are_rejected_and_their_neighbours_stand(write):
+    result = report(write("f.csv", "id,prediction,label\n,(0/1),\n1,1,1\n2,0,0\nTotal,,\n```\n"))
+    assert (result.cells(), result.json["events"]["predictions"]["rejected"]) == ({"tp": 1, "tn": 1}, 3)
+    assert "the row is not JSON" in report(write("f.json", "// notes\n" + SAME["indented array"])).refusal
+
+
 def test_placeholders_are_empty_cells_but_may_be_classes(write):
     file = write("f.csv", "id,prediction,score,label\n1,1,NA,1\n2,NA,0.9,#N/A\n")
     assert report(file, "--unlabelled", "unknown").cells() == {"tp": 1, "unknown": 1}
@@ -308,4 +315,4 @@ def test_an_endless_row_is_refused(write, monkeypatch):
     assert (
         "line 2: a row is over 1 MiB" in report(write("f.jsonl", '{"id": 1}\n{"id": "' + "x" * 2**21)).refusal
     )
-    assert "a row is over 2 MiB" in report(write("f.csv", "id,label\n1,1\n2," + "x" * 2**23)).refusal
+    assert "a row is over 1 MiB" in report(write("f.csv", "id,label\n1,1\n2," + "x" * 2**23)).refusal

@@ -65,9 +65,9 @@ def test_it_loads_all_or_nothing(daemon, predictions, labels, said):
     assert stored(daemon) == (5, 1)
 
 
-def test_a_cluster_is_refused(daemon):
+def test_a_cluster_is_told_to_seed(daemon):
     daemon.settings["cluster"] = True
-    assert "write the history to its topics" in daemon.load(PREDICTIONS, LABELS).refusal
+    assert "recallwatch seed" in daemon.load(PREDICTIONS, LABELS).out
 
 
 def test_what_the_topics_hold_as_well_counts_once(daemon, broker):

@@ -38,6 +38,14 @@ def test_standard_input_is_read_without_the_daemons_libraries(start):
     assert imported & {"numpy", "numba", "kafka", "scipy.stats", "pydantic_settings"} == {"numpy"}
 
 
+def test_a_terminal_that_knows_only_ascii_gets_a_table(start, write, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    out, err = start(
+        write("f.jsonl", [row | {"model": "größer"} for row in matrix(1, 1, 1, 1)])
+    ).communicate()
+    assert (b"recall" in out, err) == (True, b"")
+
+
 @pytest.mark.parametrize("format", ["table", "json"])
 def test_a_closed_pipe_is_quiet(start, write, format):
     process = start(write("f.jsonl", matrix(tp=3)), "--format", format)

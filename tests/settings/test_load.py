@@ -77,6 +77,7 @@ def fault(load, *arguments, **variables):
             "line 12: this is not valid YAML: horizon is given twice",
         ),
         ("    horizon", "\thorizon", "line 10: this is not valid YAML"),
+        ("servers: ", "servers:\xa0", "line 2: this is not valid YAML: there is a no-break space"),
         ("kafka:", "_env_file: x\nkafka:", "_env_file: there is no such key"),
         (GOOD, "", "monitors: this is required"),
         (GOOD, "- one", "must hold keys and values"),

@@ -2,32 +2,27 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from signal import SIG_IGN, SIGHUP, SIGINT, SIGTERM, getsignal, signal
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 
 from recallwatch.app.files_account import Account
+from recallwatch.app.files_row_labels import NO_FAULT_OF_THE_LABEL, as_column, labels_given
 from recallwatch.app.files_threshold import ASSUMED_THRESHOLD, PredictionDecoding
-from recallwatch.batches.arrays import Bools
-from recallwatch.batches.events import WITHDRAWN, Decoded, E, Labels
+from recallwatch.batches.events import Decoded
 from recallwatch.counts.feeds import PREDICTIONS
-from recallwatch.decode.decoder import Decoder, label_decoder
+from recallwatch.decode.decoder import label_decoder
 from recallwatch.decode.files import Spelling, decode_chunk, open_file, read_chunks, with_row_ids
 from recallwatch.errors import UsageError
 from recallwatch.settings.expressions import plain_path
 from recallwatch.settings.monitor import Monitor
-from recallwatch.settings.streams import EventFields, LabelSource
-from recallwatch.sources.files.chunks import Chunk
+from recallwatch.settings.streams import LabelSource
 from recallwatch.sources.files.inputs import STANDARD_INPUT, Input, find_inputs
-
-Decode = Callable[[Chunk, int, str], Decoded[Any]]
 
 
 @contextmanager
@@ -52,14 +47,6 @@ def choose_monitor(monitors: dict[str, Monitor], name: str | None) -> str:
     return name
 
 
-def only(decoded: Decoded[E], kept: Bools) -> Decoded[E]:
-    """The other events count as filtered."""
-    if kept.all():
-        return decoded
-    events = decoded.events.take(np.flatnonzero(kept))
-    return replace(decoded, events=events, filtered=decoded.filtered + len(kept) - len(events))
-
-
 class History:
     def __init__(
         self,
@@ -79,7 +66,12 @@ class History:
         self._predictions = PredictionDecoding(monitor, may_assume=for_report)
         self._notes: dict[str, None] = {}
         predictions, *labels = (find_inputs(argument, scratch) for argument in arguments)
-        self._one_file = not labels
+        self._sources = dict(zip(monitor.source_names, monitor.labels, strict=True))
+        # With a filter, labels and predictions are rows of their own in the one file.
+        self._label_is_column = not labels and not monitor.labels[0].filter
+        if self._label_is_column:
+            name = monitor.source_names[0]
+            self._sources[name] = as_column(self._sources[name], name, monitor.predictions)
         if len(labels) > len(monitor.labels) == 1:
             labels = [[part for parts in labels for part in parts]]
         if len(labels) > len(monitor.labels):
@@ -92,7 +84,7 @@ class History:
         )
         if without := [name for name in monitor.source_names if name not in self._inputs]:
             self._note(f"No file was given for {', '.join(without)}, so those labels are missing.")
-        self._numbered = for_report and self._one_file and self._lacks_ids(predictions[0])
+        self._numbered = for_report and self._label_is_column and self._lacks_ids(predictions[0])
 
     @property
     def notes(self) -> list[str]:
@@ -109,95 +101,61 @@ class History:
         streams = sorted(self._inputs, key=lambda stream: (stream == PREDICTIONS) == self._for_report)
         total, done = max(sum(part.size for parts in self._inputs.values() for part in parts), 1), 0
         for stream in streams:
-            decoder, decode = self._decoding(stream)
+            source = self._sources.get(stream)
+            decoder = label_decoder(self._monitor, source) if source else self._predictions.decoder
+            is_column = self._label_is_column and source is not None
             accounts = []
             for number, part in enumerate(self._inputs[stream]):
                 file = open_file(part, decoder, self._spelling)
-                account = Account(file, decoder.paths, "prediction" if stream == PREDICTIONS else "label")
-                accounts.append(account)
+                accounts.append(Account(file, decoder.paths, "label" if source else "prediction"))
                 for chunk in read_chunks(file, decoder, self._spelling, self._monitor.task):
-                    decoded = decode(
-                        with_row_ids(chunk, number) if self._numbered else chunk, self._now, part.name
+                    chunk = with_row_ids(chunk, number) if self._numbered else chunk
+                    decoded: Decoded[Any] = (
+                        decode_chunk(chunk, decoder, self._now)
+                        if source
+                        else self._predictions.decode(chunk, self._now, part.name)
                     )
-                    account.add(decoded)
-                    yield stream, part.name, decoded
+                    del chunk  # it is far larger than its events
+                    accounts[-1].add(decoded)
+                    yield stream, part.name, labels_given(decoded) if is_column else decoded
                     progress((done + part.size * part.share_read) / total)
                 done += part.size
-            self._close(stream, accounts)
+                pa.default_memory_pool().release_unused()
+            self._close(accounts, self._named_paths(source), NO_FAULT_OF_THE_LABEL if is_column else ())
         if self._predictions.assumed:
             self._note(
                 f"No threshold was given, so a score of {ASSUMED_THRESHOLD} or more counts as flagged."
             )
 
-    def _decoding(self, stream: str) -> tuple[Decoder[Any], Decode]:
-        if stream == PREDICTIONS:
-            return self._predictions.decoder, self._predictions.decode
-        source = self._source(stream)
-        decoder = label_decoder(self._monitor, source)
-        if self._one_file and not source.filter:
-            return decoder, partial(_label_column, decoder)
-        return decoder, lambda chunk, now, _: decode_chunk(chunk, decoder, now)
-
-    def _source(self, stream: str) -> LabelSource:
-        source = self._monitor.labels[self._monitor.source_names.index(stream)]
-        if not self._one_file or source.filter:
-            return source
-        if source.fields.label.startswith("`"):
-            raise UsageError(f"every event of {stream} has the same label, so it needs a file of its own")
-        # The label's row is the prediction's, so it has the same id and, unless one is set, the same time.
-        predictions = self._monitor.predictions
-        shared = {"id", "time"} - (source.fields.model_fields_set - {"id"})
-        fields = source.fields.model_copy(update={name: getattr(predictions.fields, name) for name in shared})
-        return source.model_copy(update={"fields": fields, "each": predictions.each})
-
     def _lacks_ids(self, part: Input) -> bool:
         stream = self._monitor.predictions
-        if "id" in stream.fields.model_fields_set or stream.each or self._monitor.labels[0].filter:
+        if "id" in stream.fields.model_fields_set or stream.each:
             return False
         if "id" in open_file(part, self._predictions.decoder, self._spelling).fields:
             return False
         self._note(f"{part.name} has no id, so each row counts as an item of its own.")
         return True
 
-    def _close(self, stream: str, accounts: list[Account]) -> None:
+    def _close(self, accounts: list[Account], named: list[str], untold: Collection[str]) -> None:
         """One of several parts may be empty, but not unreadable."""
-        unusable = [account for account in accounts if not account.usable]
-        for account in unusable:
-            if account.rejected or account.lacks_verdict or len(unusable) == len(accounts):
-                raise account.nothing_usable()
+        usable = [account for account in accounts if account.usable]
         for account in accounts:
-            self._note(*account.notes())
-        first = next(account for account in accounts if account.usable)
-        self._note(*map(first.absent, self._named_paths(stream)))
+            if not account.usable and (not usable or account.faults(untold) or account.lacks_verdict):
+                raise account.nothing_usable()
+            self._note(*(f"{account.file.input.name}: {fault}." for fault in account.faults(untold)))
+        self._note(*map(usable[0].absent, named))
 
-    def _named_paths(self, stream: str) -> list[str]:
+    def _named_paths(self, source: LabelSource | None) -> list[str]:
         """An optional field that is misspelt rejects nothing, but changes the figures."""
-        monitor = self._monitor
-        is_predictions = stream == PREDICTIONS
-        settings = (
-            monitor.predictions if is_predictions else monitor.labels[monitor.source_names.index(stream)]
-        )
-        fields: EventFields = settings.fields
-        paths = [getattr(fields, name) for name in sorted(fields.model_fields_set - {"id"})]
-        if is_predictions:
-            paths += monitor.predictions.fields.segment_paths(monitor.segments).values()
-            if any(
-                cell.amount for cell in (monitor.cost.tp, monitor.cost.fp, monitor.cost.fn, monitor.cost.tn)
-            ):
-                paths.append(monitor.predictions.fields.amount)
-        return (
-            [] if settings.each else [path for path in paths if path and plain_path(path) and "[" not in path]
-        )
+        predictions, cost = self._monitor.predictions, self._monitor.cost
+        if (stream := source or predictions).each or (source and self._label_is_column):
+            return []
+        paths = [getattr(stream.fields, name) for name in sorted(stream.fields.model_fields_set - {"id"})]
+        if not source:
+            paths += predictions.fields.segment_paths(self._monitor.segments).values()
+            if any(cell.amount for cell in (cost.tp, cost.fp, cost.fn, cost.tn)):
+                paths.append(predictions.fields.amount)
+        return [path for path in paths if path and plain_path(path) and "[" not in path]
 
     def _note(self, *notes: str | None) -> None:
         self._notes |= dict.fromkeys(filter(None, notes))
-
-
-def _label_column(decoder: Decoder[Labels], chunk: Chunk, now: int, name: str) -> Decoded[Labels]:
-    """A row with no label is an unlabelled prediction. What else is wrong with it is told once, for that."""
-    decoded = decode_chunk(chunk, decoder, now)
-    own = [
-        one for one in decoded.rejections if one.reason not in ("malformed", "missing_id", "missing_label")
-    ]
-    decoded = replace(decoded, rejections=own, filtered=decoded.filtered + len(decoded.rejections) - len(own))
-    return only(decoded, decoded.events.value != WITHDRAWN)

@@ -1,6 +1,7 @@
 """What became of a file's rows, in words."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -28,7 +29,7 @@ class Account:
     def __init__(self, file: RowFile, paths: dict[str, str], verdict: Literal["prediction", "label"]) -> None:
         self.file, self._paths, self._verdict = file, paths, verdict
         self.usable = self._filtered = 0
-        self.rejected = Counter[tuple[str, str]]()
+        self._rejected = Counter[tuple[str, str]]()
         self._lines = defaultdict[tuple[str, str], list[int]](list)
 
     def add(self, decoded: Decoded[Any]) -> None:
@@ -36,16 +37,15 @@ class Account:
         self._filtered += decoded.filtered
         for rejection in decoded.rejections:
             kind = rejection.reason, rejection.detail
-            self.rejected[kind] += 1
-            if self.rejected[kind] <= _LINES_SHOWN:
+            self._rejected[kind] += 1
+            if self._rejected[kind] <= _LINES_SHOWN:
                 self._lines[kind].append(rejection.row)
 
-    def notes(self) -> list[str]:
-        return [f"{self.file.input.name}: {cause}." for cause in self._causes()]
-
-    def _causes(self) -> list[str]:
+    def faults(self, untold: Collection[str] = ()) -> list[str]:
         causes = []
-        for (reason, detail), count in self.rejected.most_common():
+        for (reason, detail), count in self._rejected.most_common():
+            if reason in untold:
+                continue
             lines = ", ".join(map(str, self._lines[reason, detail]))
             where = f"{self.file.unit}{'s' * (count > 1)} {lines}{', …' * (count > _LINES_SHOWN)}"
             detail = detail.replace("the message", "the row")
@@ -58,14 +58,12 @@ class Account:
         return bool(fields) and not any(self._paths.get(name) in fields for name in (self._verdict, "score"))
 
     def nothing_usable(self) -> UsageError:
-        fields, verdict, reasons = self.file.fields, self._verdict, {reason for reason, _ in self.rejected}
-        lines = self._causes()
+        fields, verdict, reasons = self.file.fields, self._verdict, {reason for reason, _ in self._rejected}
+        lines = self.faults()
         if not lines:
             path = self._paths.get(verdict, verdict)
             if not fields:
-                return UsageError(
-                    f"{self.file.input.name} has no usable row: it is empty, or not what its name says"
-                )
+                return UsageError(f"{self.file.input.name} has no usable row: it is empty")
             if self.lacks_verdict:
                 lines, reasons = [f"there is no {path!r}"], {f"missing_{verdict}"}
             elif self._filtered:

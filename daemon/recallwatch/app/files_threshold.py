@@ -30,9 +30,9 @@ class PredictionDecoding:
                 )
             self.assumed, self.decoder = True, self._at(ASSUMED_THRESHOLD)
             decoded = decode_chunk(chunk, self.decoder, now)
-        if self.assumed and not self._within_0_to_1(decoded.events, chunk, now):
+        if self.assumed and (stray := self._past_0_to_1(decoded.events, chunk, now)):
             raise UsageError(
-                f"{name} has scores but no predictions, and they are not all within 0 to 1. "
+                f"{name} has scores but no predictions, and {stray} is not within 0 to 1. "
                 "Say from which score an item is flagged, with --threshold"
             )
         return decoded
@@ -40,13 +40,15 @@ class PredictionDecoding:
     def _at(self, threshold: float) -> Decoder[Predictions]:
         return prediction_decoder(self._monitor.model_copy(update={"threshold": threshold}))
 
-    def _within_0_to_1(self, events: Predictions, chunk: Chunk, now: int) -> bool:
+    def _past_0_to_1(self, events: Predictions, chunk: Chunk, now: int) -> str | None:
         if self._monitor.task == "binary":
-            return events.score is None or not np.any((events.score < 0) | (events.score > 1))
+            scores = np.zeros(0) if events.score is None else events.score
+            return next((f"the score {score:g}" for score in scores[(scores < 0) | (scores > 1)]), None)
 
         # The scores of several classes are not kept, so ask whether any lies between two thresholds.
         def tags(threshold: float) -> int:
             classes = decode_chunk(chunk, self._at(threshold), now).events.classes
             return len(classes.names.codes) if classes else 0
 
-        return tags(math.nextafter(1, 2)) == tags(math.inf) and tags(0) == tags(-math.inf)
+        within = tags(math.nextafter(1, 2)) == tags(math.inf) and tags(0) == tags(-math.inf)
+        return None if within else "some score"

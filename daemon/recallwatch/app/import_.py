@@ -1,5 +1,6 @@
 """`recallwatch import`: past events from files into the daemon's state."""
 
+import sys
 import time
 from collections.abc import Sequence
 from copy import deepcopy
@@ -22,8 +23,6 @@ _FATES_IN_WORDS = {"accepted": "loaded", "duplicate": "already there", "filtered
 def import_history(config: Path, monitor: str | None, files: Sequence[str], spelling: Spelling) -> None:
     settings = load_settings(config)
     require_daemon_settings(settings)
-    if settings.cluster:
-        raise UsageError("a cluster keeps its state in Kafka, so write the history to its topics instead")
     name = choose_monitor(settings.monitors, monitor)
     with scratch_folder() as scratch:
         history = History(settings.monitors[name], files, spelling, scratch, for_report=False)
@@ -42,6 +41,7 @@ def import_history(config: Path, monitor: str | None, files: Sequence[str], spel
                 engine.add(stream, decoded)
                 spans.setdefault(stream, []).extend((times.min(), times.max()) if len(times) else ())
             state.checkpoint()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     print(f"Imported into the monitor {name} in {settings.state_dir}:")
     feeds = engine.counts.feeds
     for stream, span in spans.items():
@@ -51,6 +51,10 @@ def import_history(config: Path, monitor: str | None, files: Sequence[str], spel
         print(note)
     if any(feeds[stream].fates["expired"] > before[stream].fates["expired"] for stream in spans):
         print("Expired events are from a time that the daemon has forgotten. Only a new state can take them.")
+    if settings.cluster:
+        print(
+            "After the last import, `recallwatch seed` brings this into a cluster that has not started yet."
+        )
 
 
 def _fates(before: Feed, after: Feed) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.app.files import History, only, scratch_folder
+from recallwatch.app.files import History, scratch_folder
 from recallwatch.app.files_account import counted
 from recallwatch.app.files_progress import progress_bar
 from recallwatch.app.report_gate import check_objectives
@@ -20,13 +20,11 @@ from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.counts.tally import ARRIVALS, OUTCOMES
 from recallwatch.decode.convert import times
-from recallwatch.decode.files import Spelling
+from recallwatch.decode.files import Spelling, only
 from recallwatch.engine.engine import Engine
-from recallwatch.engine.publisher import Publisher
 from recallwatch.errors import UsageError
 from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.join.resolve import UNLABELLED, UNMATCHED
-from recallwatch.scores.memory import Memory
 from recallwatch.settings.monitor import Monitor
 
 _YEAR_3000 = 32_503_680_000_000
@@ -85,17 +83,24 @@ class Report:
                     decoded = with_period(decoded, self._period)
                 yield stream, decoded
 
-    def snapshot(self) -> MonitorSnapshot:
+    def _count(self) -> Counts:
         with closing(Engine(self._monitor, self._scratch / "store", whole_history=True)) as engine:
             for stream, decoded in self.events():
                 engine.add(stream, decoded)
             # Without times, any moment will do: what has none is older than every horizon.
-            now = self._at or engine.now or time.time_ns() // 1_000_000
-            engine.advance(now)
-        counts = engine.counts
+            engine.advance(self._at or engine.now or time.time_ns() // 1_000_000)
+        return engine.counts
+
+    def snapshot(self) -> MonitorSnapshot:
+        counts = self._count()
+        now = counts.state.time
         if threshold := self._history.assumed_threshold:
             counts.monitor = counts.monitor.model_copy(update={"threshold": threshold})
         notes = self._history.notes + self._examine(counts)
+        # Only now, so that scipy takes the memory that reading has given back.
+        from recallwatch.engine.publisher import Publisher
+        from recallwatch.scores.memory import Memory
+
         snapshot = Publisher(self._name, counts, Memory()).snapshot(now, now)
         return replace(snapshot, notes=notes + snapshot.notes)
 
@@ -110,11 +115,11 @@ class Report:
         if self._ignored:
             notes.append(f"Ignored as later than --at: {counted(self._ignored, 'event')}.")
         labels = sum(counts.feeds[source].fates["accepted"] for source in self._monitor.source_names)
-        if labels and _count(counts, ARRIVALS, "status", UNMATCHED) == labels:
+        if labels and _total(counts, ARRIVALS, "status", UNMATCHED) == labels:
             notes.append(
                 "No label has the id of a prediction. Check that --id and --label-id name the same thing."
             )
-        if not self._monitor.unlabelled and (silent := _count(counts, OUTCOMES, "truth", UNLABELLED)):
+        if not self._monitor.unlabelled and (silent := _total(counts, OUTCOMES, "truth", UNLABELLED)):
             total = counted(predictions.fates["accepted"], "prediction")
             question = (
                 f"no label was found for {silent:,} of {total}. Say what that means:\n"
@@ -125,7 +130,7 @@ class Report:
         return notes
 
 
-def _count(counts: Counts, table: str, dimension: str, value: int) -> int:
+def _total(counts: Counts, table: str, dimension: str, value: int) -> int:
     rows = counts.rows(table)
     return int(rows.count[rows[dimension] == value].sum())
 
@@ -142,6 +147,7 @@ def _write(report: Report, snapshot: Snapshot, request: Request, scratch: Path) 
     if request.format == "table":
         from recallwatch.export.report_table import print_table
 
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
         print_table(snapshot)
     elif request.format == "json":
         from recallwatch.export.report_json import render_json

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from recallwatch.batches.arrays import Bools
 from recallwatch.batches.events import NO_TIME, Decoded, E, Rejection
 from recallwatch.batches.messages import Messages
 from recallwatch.decode.decoder import Decoder
@@ -69,3 +70,11 @@ def decode_chunk(chunk: Chunk, decoder: Decoder[E], now: int) -> Decoded[E]:
     ]
     rejections += [Rejection(line, "malformed", detail) for line, detail in chunk.broken]
     return replace(decoded, rejections=rejections)
+
+
+def only(decoded: Decoded[E], kept: Bools) -> Decoded[E]:
+    """The other events count as filtered."""
+    if kept.all():
+        return decoded
+    events = decoded.events.take(np.flatnonzero(kept))
+    return replace(decoded, events=events, filtered=decoded.filtered + len(kept) - len(events))

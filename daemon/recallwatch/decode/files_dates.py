@@ -43,6 +43,11 @@ def from_day_numbers(cells: Array) -> Array:
 
 def standard_times(cells: Array) -> Array | None:
     """None unless every cell is ISO 8601 or an epoch number."""
+    # A cast that fails is slow, so the first cell is tried alone.
+    for zone in "UTC", None:
+        with suppress(pa.ArrowInvalid):
+            cells.drop_null()[:1].cast(kind := pa.timestamp("us", zone))
+            return cells.cast(kind)
     if _all_match(cells, _COMPACT):
         return pc.utf8_rtrim(pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3T\4:\5:\6"), "T:")
     return cells if _all_match(cells, _STANDARD) else None

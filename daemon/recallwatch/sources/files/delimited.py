@@ -19,7 +19,7 @@ from recallwatch.errors import UsageError
 from recallwatch.sources.files.chunks import Chunk, as_wanted
 from recallwatch.sources.files.inputs import Input
 
-_BLOCK = 2 << 20  # also the longest row
+_BLOCK = 1 << 20  # also the longest row; Arrow reads 32 of them ahead
 _DELIMITERS = ",\t;|"
 _ROWS_ABOVE_HEADER = 50
 _ROWS_IN_A_RUNAWAY_CELL = 3

@@ -25,8 +25,9 @@ def open_rows(input: Input, wanted: set[str], encoding: str | None) -> RowFile:
         return JsonObjects(input)
     if _JSON_LINE.match(input.head) or re.search(r"\.(jsonl?|ndjson)(\.\w+)?$", input.name, re.IGNORECASE):
         return JsonLines(input)
-    if b"\0" in input.head:
-        raise UsageError(f"{input.name} is not JSON, CSV, TSV or Parquet")
     from recallwatch.sources.files.delimited import Delimited
 
-    return Delimited(input, wanted)
+    file = Delimited(input, wanted)
+    if b"\0" in input.head and wanted.isdisjoint(file.fields):
+        raise UsageError(f"{input.name} is not JSON, CSV, TSV or Parquet")
+    return file

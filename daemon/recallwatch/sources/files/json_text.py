@@ -16,7 +16,7 @@ from recallwatch.sources.files.inputs import Input
 
 LONGEST_ROW = 64 << 20
 
-_BLOCK = 4 << 20
+_BLOCK = 2 << 20
 _SAMPLED_ROWS = 200
 _BETWEEN_OBJECTS = b" \t\r\n,[]"
 
@@ -41,9 +41,9 @@ class JsonLines:
                 stream.read(len(BOM_UTF8))
             rest, line, at_end = b"", 1, False
             while not at_end:
-                block = stream.read(_BLOCK)
-                at_end = not block
-                chunk, rest, line = self._cut(rest + block, line, at_end)
+                text = rest + stream.read(max(_BLOCK, len(rest)))
+                at_end = len(text) == len(rest)
+                chunk, rest, line = self._cut(text, line, at_end)
                 if len(rest) > LONGEST_ROW:
                     raise UsageError(f"{self.input.name}, line {line}: a row is over {LONGEST_ROW >> 20} MiB")
                 self.input.note_progress()

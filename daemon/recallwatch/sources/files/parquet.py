@@ -10,7 +10,7 @@ import pyarrow.parquet
 from recallwatch.sources.files.chunks import Chunk, as_wanted
 from recallwatch.sources.files.inputs import Input
 
-_ROWS = 1 << 16
+_ROWS = 1 << 15
 _BUFFER = 1 << 20  # without it a row group is read whole, however large
 
 
