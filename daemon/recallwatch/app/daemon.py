@@ -83,14 +83,14 @@ class Daemon:
             self._publish(worker, refreshers, force=self._reload(worker))
 
     def _publish(self, worker: Worker, refreshers: dict[str, Refresher], force: bool) -> None:
-        now = self._clock()
-        fresh = [refreshers[name].refresh(view, now, force=force) for name, view in worker.views().items()]
+        now, views = self._clock(), worker.views()
+        fresh = [refreshers[name].refresh(view, now, force=force) for name, view in views.items()]
         if any(fresh):
             caught_up = not any(refresher.behind for refresher in refreshers.values())
             health = replace(worker.health(), caught_up=caught_up, reload_failed=self._reload_failed)
             snapshot = Snapshot([refresher.snapshot for refresher in refreshers.values()], health)
             self.server.publish(snapshot)
-            self.server.ready = caught_up
+            self.server.ready = all(views[name].is_disputed or not refreshers[name].behind for name in views)
             for listener in self.listeners:
                 listener(snapshot)
 
@@ -113,7 +113,7 @@ class Daemon:
         self.settings, self._reload_failed = self.settings.model_copy(update={"monitors": monitors}), False
         worker.reload(self.settings)
         log.info("Reloaded objectives and costs")
-        if self.settings.model_dump() != wanted.model_dump():
+        if self.settings != wanted:
             log.warning("The file has other changes too, which take effect at the next start")
         return True
 

@@ -80,7 +80,7 @@ def _from_cluster(settings: Settings, key: Keys) -> tuple[int, dict[str, _Found]
     topics = Topics(settings)
     picture = read_picture(topics)
     header, _ = picture.state_of(int(shard_of(key, topics.cluster.shards)[0]))
-    records, monitors = find_records(topics, key), {}
+    records, monitors = find_records(topics, key, header.changelogs), {}
     for name in header.monitors.keys() & settings.monitors.keys():
         saved = header.monitors[name]
         remembered = saved.engine.join.frontier.remembered(

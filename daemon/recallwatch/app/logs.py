@@ -31,4 +31,5 @@ def start_logging(settings: LogSettings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(settings.format == "json"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     logging.getLogger("recallwatch").setLevel(settings.level.upper())

@@ -70,6 +70,10 @@ class Counts:
     def rows(self, table: str) -> Rows:
         return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
 
+    def pieces(self, table: str) -> list[Rows]:
+        """The same rows in order, for a reader that can sum a large table piece by piece."""
+        return self.tables[table].pieces(self.timeline_of(table)) if table in self.tables else []
+
     def size(self, table: str) -> int:
         """About how many rows reading it has to go through."""
         return len(self.tables.get(table, ()))
@@ -87,7 +91,9 @@ class Counts:
         """The rows that changed since the last call; `whole`, or if there is no journal, all rows."""
         tables = self.tables if whole or self.journal is None else self.journal
         self.journal = {}
-        return [(name, table.rows(self.timeline_of(name))) for name, table in tables.items()]
+        return [
+            (name, rows) for name, table in tables.items() for rows in table.pieces(self.timeline_of(name))
+        ]
 
     def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
         parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]

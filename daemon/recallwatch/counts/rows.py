@@ -99,7 +99,9 @@ def total_with_groups(dimensions: Mapping[str, Ints], measures: Mapping[str, Flo
     sums = {
         name: np.asarray(np.bincount(group, column, groups), np.float64) for name, column in measures.items()
     }
-    return Rows({name: _narrowed(name, column[example]) for name, column in dimensions.items()}, sums), group
+    return Rows(
+        {name: _narrowed(name, column.take(example)) for name, column in dimensions.items()}, sums
+    ), group
 
 
 def stack(parts: Sequence[Rows]) -> Rows:
@@ -122,8 +124,8 @@ def _combine(dimensions: Mapping[str, Ints], size: int) -> tuple[Ints, int]:
         if (values := int(column.max()) - low + 1) == 1:
             continue
         if values > 1 << 16:  # bucket starts: few, but far apart
-            distinct = np.unique(column[run_starts(column)])
-            column, low, values = np.searchsorted(distinct, column), 0, len(distinct)
+            column, values = _numbered(column - low, values)
+            low = 0
         if groups * values >= 1 << 62:
             group, groups = _ranks(group)
         group *= values
@@ -132,6 +134,18 @@ def _combine(dimensions: Mapping[str, Ints], size: int) -> tuple[Ints, int]:
             group -= low
         groups *= values
     return group, groups
+
+
+def _numbered(offsets: Ints, reach: int) -> tuple[Ints, int]:
+    """Small numbers in the order of these far-apart ones, and how many there can be."""
+    distinct = np.sort(offsets[run_starts(offsets)])
+    distinct = distinct[run_starts(distinct)]
+    shift = int(np.diff(distinct).min()).bit_length() - 1  # the most that keeps them apart
+    if reach >> shift > 1 << 16:
+        return np.searchsorted(distinct, offsets), len(distinct)
+    numbers = np.zeros((reach >> shift) + 1, np.int64)
+    numbers[distinct >> shift] = np.arange(len(distinct))
+    return numbers.take(offsets >> shift), len(distinct)
 
 
 def _ranks(values: Ints) -> tuple[Ints, int]:

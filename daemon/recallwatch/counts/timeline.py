@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-from recallwatch.batches.arrays import Ints
+from recallwatch.batches.arrays import Ints, run_starts
 
 PAST = 0  # the one bucket for all that is older than the longest span, or has no time
 
@@ -48,12 +48,16 @@ class Timeline(msgspec.Struct, frozen=True):
         """The start of each time's bucket."""
         if not len(times):
             return times
-        tiers = self._tiers_of(np.array([times.min(), times.max()]))
-        if tiers[0] == tiers[1]:  # dividing by one number is much faster
-            width = int(self._widths[tiers[0]])
+        oldest, newest = self._tiers_of(np.array([times.min(), times.max()])).tolist()
+        if oldest == newest:
+            width = int(self._widths[oldest])
             return times // width * width
-        widths = self._widths[self._tiers_of(times)]
-        return times // widths * widths
+        if len(firsts := np.flatnonzero(run_starts(times))) < len(times) // 4:  # a table's own times
+            return np.repeat(self.starts(times[firsts]), np.diff(firsts, append=len(times)))
+        starts = np.full(len(times), PAST)
+        for since, width in self.tiers[max(oldest - 1, 0) : newest]:
+            np.maximum(starts, times // width * width * (times >= since), out=starts)
+        return starts
 
     def ends(self, starts: Ints) -> Ints:
         """The end of each bucket, which the next one starts at."""

@@ -39,6 +39,7 @@ class View:
     stored: dict[str, int]
     whole: bool  # False until every stream has been read to its end since the start, by every shard
     notes: list[str] = field(default_factory=list)
+    is_disputed: bool = False  # replicas differ on its settings, and a rolling change needs them ready
 
 
 class Worker(Protocol):

@@ -56,11 +56,28 @@ SCORE_EDGES = np.concatenate([[-np.inf], _edges()])
 _STEPS = np.concatenate([[1.0], np.diff(SCORE_EDGES[1:]), [_LARGEST]]) / (1 << _PLACE_BITS)
 
 
+# A float's leading bits name a cell that mostly holds one edge at most, which spares the binary search.
+_CELL_SHIFT = 42
+_FIRST_CELL, _LAST_CELL = (np.array([2.0**-24, 2.0**12]).view(np.int64) >> _CELL_SHIFT).tolist()
+_CELL_STARTS = (np.arange(_FIRST_CELL, _LAST_CELL + 2) << _CELL_SHIFT).view(np.float64)
+_CELL_BINS = np.searchsorted(SCORE_EDGES, _CELL_STARTS, "right") - 1
+_CELL_BINS = np.where(np.diff(_CELL_BINS) > 1, NO_SCORE, _CELL_BINS[:-1])
+_CELL_BINS[[0, -1]] = NO_SCORE  # all that is out of range lands on these
+
+
+def _bins(scores: Floats) -> Ints:
+    bins: Ints = _CELL_BINS.take((scores.view(np.int64) >> _CELL_SHIFT) - _FIRST_CELL, mode="clip")
+    unsure = np.flatnonzero(bins == NO_SCORE)
+    bins += scores >= SCORE_EDGES[1:].take(bins)
+    bins[unsure] = np.searchsorted(SCORE_EDGES, scores[unsure], "right") - 1
+    return bins
+
+
 def encode_scores(scores: Floats) -> Ints:
     missing = np.isnan(scores)
     scores = np.clip(np.where(missing, 0.0, scores), -_LARGEST, _LARGEST)
-    bins = np.searchsorted(SCORE_EDGES, scores, "right") - 1
-    places = ((scores - SCORE_EDGES[bins]) / _STEPS[bins]).astype(np.int64)
+    bins = _bins(scores)
+    places = ((scores - SCORE_EDGES.take(bins)) / _STEPS.take(bins)).astype(np.int64)
     codes: Ints = bins << _PLACE_BITS | np.minimum(places, (1 << _PLACE_BITS) - 1)
     codes[missing] = NO_SCORE
     return codes
@@ -73,5 +90,5 @@ def score_bins(codes: Ints) -> Ints:
 def decode_scores(codes: Ints) -> Floats:
     """Each score, to 1/65536 of its bin's width; minus infinity where there is none."""
     bins = score_bins(codes)
-    scores: Floats = SCORE_EDGES[bins] + (codes & ((1 << _PLACE_BITS) - 1)) * _STEPS[bins]
+    scores: Floats = SCORE_EDGES.take(bins) + (codes & ((1 << _PLACE_BITS) - 1)) * _STEPS.take(bins)
     return scores

@@ -42,7 +42,7 @@ class Store:
         self._merge_path: Path | None = None
         self.journal: list[Records] | None = None  # if set, it is given all that is added
         self.dropped_before = NO_TIME
-        self._scrub: Iterator[None] = iter(())
+        self._scrub = self._check_files()
         for run in self._files:
             run.check_index()
         if self.disk_bytes <= _CHECKED_AT_START:

@@ -1,0 +1,128 @@
+"""Changing the settings under a stored state."""
+
+import re
+
+import pytest
+
+from recallwatch.errors import UsageError
+from recallwatch.settings.base import DAY, HOUR
+from recallwatch.settings.root import Settings
+from recallwatch.state.folder import StateFolder
+from tests.engine import events, oracle
+from tests.state import states
+from tests.state.states import HORIZON, NOW
+
+REVIEWS, CHARGEBACKS = states.MONITOR["labels"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    states.fill(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"cost": {"fn": 9}},
+        {"objectives": {"recall": 0.5}},
+        {"windows": ["1h", "200d"]},
+        {"threshold": 0.2},
+        {"shadow": ["candidate"]},
+        {"segments": ["country", "device"]},
+        {"segments": []},
+        {"labels": [{"topic": "audits"}, REVIEWS, CHARGEBACKS]},
+        {"labels": [REVIEWS | {"values": {"fraud": 1}}, CHARGEBACKS | {"positives_only": True}]},
+    ],
+    ids=str,
+)
+def test_everyday_changes_keep_every_count(folder, change):
+    for number in (3, 4):
+        with StateFolder(states.settings(folder, **change)) as state:
+            assert states.outcomes(state.engines["fraud"]) == states.expected(number)
+            states.add(state.engines["fraud"], number)
+            state.checkpoint()
+            assert (state.engines["fraud"].counts.rows("outcomes").count > 0).all()
+
+
+def test_a_new_window_is_worked_out_from_what_is_remembered(folder):
+    made, *sources = states.streams(3)
+    with StateFolder(states.settings(folder, windows=["5h"])) as state:
+        found = states.outcomes(state.engines["fraud"], "5h")
+    inner, outer = (
+        oracle.outcomes([one for one in made if one["time"] >= NOW - span], sources, HORIZON, NOW, "negative")
+        for span in (5 * HOUR, 5 * HOUR * 61 // 60)
+    )
+    assert inner and inner <= found <= outer
+
+
+def test_a_segment_that_comes_back_counts_from_then_on(folder):
+    with StateFolder(states.settings(folder, segments=[])):
+        pass
+    with StateFolder(states.settings(folder)) as state:
+        states.add(state.engines["fraud"], 3)
+        rows = state.engines["fraud"].counts.segment_rows("country")
+    assert rows.count.sum() == 200
+    assert (rows.count > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "key", "can_be_accepted"),
+    [
+        ({"horizon": "20d"}, "horizon", False),
+        ({"task": "multilabel"}, "task", False),
+        ({"unlabelled": "unknown"}, "unlabelled", True),
+        ({"predictions": {"topic": "elsewhere"}}, "predictions.topic", True),
+        ({"predictions": {"topic": "predictions", "fields": {"id": "key"}}}, "predictions.fields.id", True),
+        ({"labels": [CHARGEBACKS, REVIEWS]}, "labels", True),
+        ({"labels": [REVIEWS]}, "labels", True),
+    ],
+    ids=str,
+)
+def test_other_changes_are_refused_by_name(folder, change, key, can_be_accepted):
+    setting, changed = f"monitors.fraud.{key}", states.settings(folder, **change)
+    with pytest.raises(UsageError, match=rf"{re.escape(setting)} was .* Put it back"):
+        StateFolder(changed)
+    with StateFolder(states.settings(folder)) as state:
+        assert states.outcomes(state.engines["fraud"]) == states.expected(3)
+    if can_be_accepted:
+        for accepted in ([setting], []):
+            with StateFolder(changed, accepted) as state:
+                assert states.outcomes(state.engines["fraud"]).total() == 600
+    else:
+        with pytest.raises(UsageError, match="new name"):
+            StateFolder(changed, [setting])
+
+
+def test_a_new_ranking_decides_the_truth_again(folder):
+    made, reviews, chargebacks = states.streams(3)
+    with StateFolder(
+        states.settings(folder, labels=[CHARGEBACKS, REVIEWS]), ["monitors.fraud.labels"]
+    ) as state:
+        found = states.outcomes(state.engines["fraud"])
+    assert (
+        found == oracle.outcomes(made, [chargebacks, reviews], HORIZON, NOW, "negative") != states.expected(3)
+    )
+
+
+def test_a_monitor_is_deleted_only_on_request(folder):
+    renamed = Settings(state_dir=folder, monitors={"payments": states.MONITOR})
+    with pytest.raises(UsageError, match=r"--accept monitors\.fraud"):
+        StateFolder(renamed)
+    assert list(folder.rglob("*.run"))
+    with StateFolder(renamed, ["monitors.fraud"]):
+        assert not list(folder.rglob("*.run"))
+
+
+def test_a_promoted_shadow_counts_for_the_monitor_from_then_on(tmp_path):
+    def predict(number, **changes):
+        with StateFolder(states.settings(tmp_path, **changes)) as state:
+            engine = state.engines["fraud"]
+            engine.advance(NOW)
+            made = [{"id": number, "time": NOW - DAY, "model": "next", "prediction": 1}]
+            engine.add("predictions", events.predictions(made))
+            state.checkpoint()
+            return states.outcomes(engine)
+
+    assert predict(1, shadow=["next"]) == {}
+    assert predict(2) == {"pending": 1}

@@ -1,0 +1,84 @@
+"""A kill before every line that a checkpoint or a merge runs."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import warnings
+
+from recallwatch.state.folder import StateFolder
+from tests.state import states
+
+BATCHES = 5
+WRITERS = {
+    "checkpoint",
+    "write",
+    "put",
+    "sync",
+    "prepare",
+    "committed",
+    "flush",
+    "create",
+    "_retire",
+    "_replace",
+}
+
+
+def work(folder):
+    """Goes on from what the state holds, as a daemon goes on from its offsets."""
+    with StateFolder(states.settings(folder)) as state:
+        engine = state.engines["fraud"]
+        for number in range(engine.counts.feeds["predictions"].fates["accepted"] // 200, BATCHES):
+            states.add(engine, number)
+            while engine.merge_step():
+                pass
+            state.checkpoint()
+        return states.outcomes(engine), sum(engine.stored.values())
+
+
+@contextlib.contextmanager
+def at_each_writing_line(act):
+    def trace(frame, event, _):
+        if frame.f_code.co_name not in WRITERS or "recallwatch" not in frame.f_globals["__name__"]:
+            return None
+        if event == "line":
+            callers = frame.f_back.f_code.co_name, frame.f_back.f_back.f_code.co_name
+            act((frame.f_code.co_filename, frame.f_lineno, callers))
+        return trace
+
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(None)
+
+
+def die_at(folder, step):
+    steps = iter(range(sys.maxsize))
+    with at_each_writing_line(lambda _: next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)):
+        work(folder)
+
+
+def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
+    places = []
+    with at_each_writing_line(places.append):
+        whole = work(tmp_path / "whole")
+    assert whole[0] == states.expected(BATCHES)
+    last_visits = {place: step for step, place in enumerate(places)}
+    assert any("_replace" in callers for _, _, callers in last_visits), "no merge took place"
+    assert len(last_visits) > 80
+
+    for step in last_visits.values():
+        folder = tmp_path / str(step)
+        process = multiprocessing.get_context("fork").Process(target=die_at, args=(folder, step))
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # of forking beside threads, which the child never uses
+            process.start()
+        process.join(60)
+        assert process.exitcode == -signal.SIGKILL
+        assert work(folder) == whole, places[step]
+        with StateFolder(states.settings(folder)) as state:
+            kept = {path for store in state.engines["fraud"].joiner.stores.values() for path in store.paths}
+        assert set(folder.rglob("*.run")) == kept
