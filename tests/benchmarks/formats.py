@@ -6,6 +6,7 @@ over a single copy of the events, which stands for its start.
 """
 
 import argparse
+import gc
 import time
 
 import psutil
@@ -59,6 +60,7 @@ def main():
             now = time.time_ns() // 10**9 * 1000
             count = arguments.messages // sum(map(len, build(now).topics.values()))
             copies = [build(now, copy) for copy in range(count)]
+            gc.freeze()  # or the collector would walk these while decoding is timed
             events, decoding = decode(copies, now)
             start = min(daemon_seconds(broker, copies[:1]) for _ in range(2))  # the first may compile
             whole = daemon_seconds(broker, copies) - start

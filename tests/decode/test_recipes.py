@@ -22,11 +22,18 @@ def test_outcomes(name):
     case = RECIPES[name](STAMP)
     for monitor in case.monitors:
         predictions, *sources = streams = decoded(name, monitor)
-        truth = {row["key"]: row["label"] for source in sources for row in rows(source)}
-        flags = {row["key"]: row["flagged"] for row in rows(predictions)}
-        cells = Counter(
-            (flag, truth[key]) if truth.get(key) is not None else None for key, flag in flags.items()
-        )
+        truth = {row["key"]: row for source in sources for row in rows(source)}
+        predicted = {row["key"]: row for row in rows(predictions)}
+        seen = {name for row in [*truth.values(), *predicted.values()] for name in row.get("classes", ())}
+        cells = Counter()
+        for key, row in predicted.items():
+            if key not in truth or truth[key]["label"] is None:
+                cells[None] += 1
+            elif seen:
+                classes = case.monitors[monitor].get("classes", seen)
+                cells.update((one in row["classes"], one in truth[key]["classes"]) for one in classes)
+            else:
+                cells[row["flagged"], truth[key]["label"]] += 1
         order = [(True, True), (True, False), (False, True), (False, False), None]
         assert tuple(cells[cell] for cell in order) == case.outcomes[monitor]
         assert [r.reason for stream in streams for r in stream.rejections] == case.rejected.get(monitor, [])

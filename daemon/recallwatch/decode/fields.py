@@ -17,6 +17,9 @@ from recallwatch.decode.verdicts import VerdictReader
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.streams import LabelSource, PredictionStream
 
+_YEAR_10000 = 253_402_300_800_000
+_LONGEST_QUOTED_PATH = 60
+
 
 class FieldReader(ABC, Generic[E]):
     def __init__(
@@ -45,7 +48,7 @@ class FieldReader(ABC, Generic[E]):
 
     def _named(self, name: str) -> str:
         path = self.paths.get(name, name)
-        return name if path == name else f"{name} ({path})"
+        return name if path == name or len(path) > _LONGEST_QUOTED_PATH else f"{name} ({path})"
 
     def _numbers(self, name: str, frame: Frame) -> Floats | None:
         column = self.column(name, frame)
@@ -93,6 +96,3 @@ class FieldReader(ABC, Generic[E]):
 
     def _unknown_class(self, name: str) -> str:
         return f"{self._named(name)} has a value that is no known class; `values` can say what it means"
-
-
-_YEAR_10000 = 253_402_300_800_000
