@@ -4,6 +4,7 @@ A message's key names its columns and their types; its value is its number and t
 So any number of small messages is read back with one join.
 """
 
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -45,6 +46,11 @@ def pack_records(records: Records, first_number: int) -> Iterator[tuple[bytes, b
         yield key, number.to_bytes(_NUMBER_BYTES, "little") + rows[start : start + step].tobytes()
 
 
+def needed_part(messages: Messages, extent: Extent) -> Messages:
+    """Those that are no longer needed may or may not have been trimmed yet."""
+    return messages.where(np.arange(len(messages)) >= bisect_left(messages.values, extent.first, key=_number))
+
+
 def unpack_records(messages: Messages) -> Records:
     """In key order."""
     by_layout = defaultdict(list)
@@ -68,22 +74,21 @@ class Changelog:
         self.extent = needed
         self._stretch_length = max(horizon // _STRETCHES_IN_A_HORIZON, 1)
         self._stretches: deque[_Stretch] = deque()
-        self._next_read: int | None = None
+        self._read_to = needed.first
         self._has_gap = False
         self._unplaced: _Stretch | None = None
 
     @property
     def is_read_whole(self) -> bool:
-        read_to = self.extent.first if self._next_read is None else self._next_read
-        return not self._has_gap and read_to == self.extent.end
+        return not self._has_gap and self._read_to == self.extent.end
 
     def read(self, messages: Messages) -> Records:
-        first, last = (
-            int.from_bytes((messages.values[at] or b"")[:_NUMBER_BYTES], "little") for at in (0, -1)
-        )
-        follows = first <= self.extent.first if self._next_read is None else first == self._next_read
-        self._has_gap |= not follows or last - first + 1 != len(messages)
-        self._next_read = last + 1
+        messages = needed_part(messages, self.extent)
+        if not len(messages):
+            return Records()
+        first, last = (_number(messages.values[at]) for at in (0, -1))
+        self._has_gap |= first != self._read_to or last - first + 1 != len(messages)
+        self._read_to = last + 1
         records = unpack_records(messages)
         self._note(_Stretch(first, int(messages.offset[0]), int(records["time"].max())))
         return records
@@ -98,12 +103,12 @@ class Changelog:
         self.extent = Extent(first, self.extent.end + len(messages))
         return messages
 
-    def committed(self, offset: int | None) -> int | None:
+    def committed(self, offset: int | None) -> int:
         """Takes where the written messages went, and gives the offset before which none is needed."""
         if self._unplaced and offset is not None:
             self._unplaced.offset = offset
             self._note(self._unplaced)
-        return self._stretches[0].offset if self._stretches else None
+        return self._stretches[0].offset if self._stretches else 0
 
     def _note(self, stretch: _Stretch) -> None:
         last = self._stretches[-1] if self._stretches else None
@@ -111,6 +116,10 @@ class Changelog:
             last.newest = max(last.newest, stretch.newest)
         else:
             self._stretches.append(stretch)
+
+
+def _number(value: bytes | None) -> int:
+    return int.from_bytes((value or b"")[:_NUMBER_BYTES], "little")
 
 
 def _narrowest(column: np.ndarray) -> np.dtype:

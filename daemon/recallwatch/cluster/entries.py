@@ -6,11 +6,12 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from recallwatch.cluster.changelog import Extent
-from recallwatch.cluster.shuffle import Marks
+from recallwatch.cluster.shuffle import Marks, StreamName
 from recallwatch.cluster.topics import LARGEST_MESSAGE
 from recallwatch.errors import UsageError
 from recallwatch.settings.monitor import Monitor
 from recallwatch.sources.kafka.reader import Position
+from recallwatch.state.meaning import meaning_of
 from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor
 
 _OPENS, _CLOSES = 1, 2
@@ -19,8 +20,10 @@ _OPENS, _CLOSES = 1, 2
 class Header(msgspec.Struct):
     number: int = 0  # one more than that of the entry before
     time: int = 0
+    clock_in_doubt: bool = False
     monitors: dict[str, SavedMonitor] = {}
     fingerprints: dict[str, str] = {}  # by monitor
+    passed_on: set[StreamName] = set()  # the streams of which it has ever sent an event
     events: Position | None = None
     heard: dict[int, Marks] = {}  # from each reading shard
     changelogs: dict[str, Extent] = {}  # by topic
@@ -35,9 +38,9 @@ class Entry(msgspec.Struct):
 
 
 def fingerprint(monitor: Monitor) -> str:
-    """Of the settings that may change from day to day, but that shards must agree on to be added up."""
+    """Of the settings that shards must agree on to be added up."""
     settings = monitor.threshold, sorted(monitor.shadow), monitor.window_lengths, sorted(monitor.segments)
-    return xxh3_64_hexdigest(msgspec.json.encode([settings, monitor.source_names], order="sorted"))
+    return xxh3_64_hexdigest(msgspec.json.encode([settings, meaning_of(monitor)], order="sorted"))
 
 
 def pack_entry(entry: Entry) -> Iterator[bytes]:

@@ -73,6 +73,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             **client_options(self._topics.settings.kafka),
             group_id=cluster.name,
             enable_auto_commit=False,
+            metrics_enabled=False,
             allow_auto_create_topics=False,
             session_timeout_ms=cluster.session_timeout,
             heartbeat_interval_ms=min(cluster.session_timeout // 4, 1000),

@@ -5,43 +5,44 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from recallwatch.batches.arrays import Keys
-from recallwatch.batches.messages import Messages
-from recallwatch.cluster.changelog import unpack_records
+from recallwatch.cluster.changelog import Extent, needed_part, unpack_records
 from recallwatch.cluster.picture import Picture
 from recallwatch.cluster.shuffle import shard_of
 from recallwatch.cluster.topics import KINDS, Topics
 from recallwatch.errors import RecallwatchError
 from recallwatch.join.records import Records, concatenate
 from recallwatch.settings.base import SECOND
-from recallwatch.sources.kafka.reader import TopicReader, Wants
+from recallwatch.sources.kafka.reader import Fetched, TopicReader, Wants
 
 
 def read_picture(topics: Topics) -> Picture:
     picture = Picture(topics, ())
-    for messages in _read_to_end(topics, [topics.tables], None):
-        picture.receive(messages)
+    for fetched in _read_to_end(topics, [topics.tables], None):
+        picture.receive(fetched, None)
     return picture
 
 
-def find_records(topics: Topics, key: Keys) -> dict[tuple[str, str], Records]:
+def find_records(topics: Topics, key: Keys, extents: dict[str, Extent]) -> dict[tuple[str, str], Records]:
     """The records of one key, by monitor and kind. It reads through all of that key's shard."""
     found: dict[tuple[str, str], list[Records]] = {
         (name, kind): [] for name in topics.settings.monitors for kind in KINDS
     }
-    for messages in _read_to_end(topics, list(topics.records), int(shard_of(key, topics.cluster.shards)[0])):
-        records = unpack_records(messages)
-        found[topics.records[messages.topic]].append(records.take(records["key"] == key[0]))
+    for fetched in _read_to_end(topics, list(topics.records), int(shard_of(key, topics.cluster.shards)[0])):
+        for messages in fetched.messages:
+            records = unpack_records(needed_part(messages, extents.get(messages.topic, Extent())))
+            found[topics.records[messages.topic]].append(records.take(records["key"] == key[0]))
     return {place: concatenate(parts) for place, parts in found.items()}
 
 
-def _read_to_end(topics: Topics, names: list[str], shard: int | None) -> Iterator[Messages]:
+def _read_to_end(topics: Topics, names: list[str], shard: int | None) -> Iterator[Fetched]:
     kafka = topics.settings.kafka
     wants = dict.fromkeys(names, Wants(keys=True, headers=False))
     started, heard_at = time.time_ns() // 1_000_000, time.monotonic()
     with closing(TopicReader(kafka, wants, {}, lambda _, partition: shard in (None, partition))) as reader:
         while min(read or 0 for read in reader.read_up_to.values()) < started:
-            for messages in reader.poll(0.2).messages:
+            fetched = reader.poll(0.2)
+            yield fetched
+            if fetched.messages:
                 heard_at = time.monotonic()
-                yield messages
             if time.monotonic() - heard_at > kafka.client.bootstrap_timeout_ms / SECOND:
                 raise RecallwatchError(f"cannot read {', '.join(names)} from {kafka.bootstrap_servers}")

@@ -5,21 +5,22 @@ from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from recallwatch.batches.messages import Messages
 from recallwatch.cluster.entries import Entry, EntryReader, Header, fingerprint
 from recallwatch.cluster.merged import MergedCounts
-from recallwatch.cluster.shuffle import Marks
-from recallwatch.cluster.topics import KINDS, Topics
+from recallwatch.cluster.shuffle import StreamName, heard_up_to
+from recallwatch.cluster.topics import KINDS, MissingRecords, Topics
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.counts.rows import Rows
 from recallwatch.engine.intake import earliest
 from recallwatch.engine.worker import View
-from recallwatch.errors import RecallwatchError
 from recallwatch.scores.memory import Memory
 from recallwatch.settings.base import SECOND
+from recallwatch.sources.kafka.reader import Fetched
 from recallwatch.state.meaning import meaning_of, refuse_changes, refuse_removal
 from recallwatch.state.saved import unpack_tables
+
+LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
 
 _SECONDS_UNTIL_MISSING = 8
 _BEHIND_AFTER = 30 * SECOND
@@ -31,12 +32,7 @@ class _Part:
     header: Header | None = None
     counts: dict[str, Counts] = field(default_factory=dict)
     heard_at: float = 0
-    has_gap: bool = False
-
-
-def read_up_to(heard: dict[int, Marks], shards: int, monitor: str, stream: str) -> int | None:
-    """A shard has all of a stream up to the time that the slowest reader has marked."""
-    return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
+    has_gap: bool = False  # its entries do not go back to a whole one
 
 
 class Picture:
@@ -47,42 +43,57 @@ class Picture:
         self._fingerprints = {name: fingerprint(monitor) for name, monitor in self.monitors.items()}
         self._parts = [_Part() for _ in range(topics.cluster.shards)]
         self._merged: dict[str, MergedCounts] = {}
-        self._memories = {name: Memory() for name in self.monitors}
+        self.memories = {name: Memory() for name in self.monitors}
+        self.is_leading = False
+        self.read_up_to = 0
 
     @property
-    def is_empty(self) -> bool:
-        return not any(part.header or part.has_gap for part in self._parts)
+    def has_begun(self) -> bool:
+        return any(part.header or part.has_gap for part in self._parts)
 
-    def skip(self, shard: int) -> None:
-        self._parts[shard].entries.skip()
+    @property
+    def newest(self) -> Header:
+        return max(self._headers(), key=lambda header: header.time)
 
-    def receive(self, messages: Messages) -> bool:
+    @property
+    def heard_at(self) -> float:
+        return max(part.heard_at for part in self._parts)
+
+    @property
+    def passed_on(self) -> set[StreamName]:
+        return {stream for header in self._headers() for stream in header.passed_on}
+
+    def restart(self) -> None:
+        """Forget the times that were taken from the clock."""
+        self.read_up_to = 0
+        self._merged.clear()
+
+    def receive(self, fetched: Fetched, read_up_to: int | None) -> bool:
         """True if a count changed."""
         changed = False
-        for shard, value in zip(messages.partition.tolist(), messages.values, strict=True):
-            if value and (entry := self._parts[shard].entries.take(value)):
-                changed |= self._apply(shard, entry)
+        for skip in fetched.skipped:
+            if skip.topic == self._topics.tables:
+                self._parts[skip.partition].entries.skip()
+        for messages in fetched.messages:
+            if messages.topic == self._topics.tables:
+                for shard, value in zip(messages.partition.tolist(), messages.values, strict=True):
+                    if value and (entry := self._parts[shard].entries.take(value)):
+                        changed |= self._apply(shard, entry)
+        self.read_up_to = read_up_to or self.read_up_to
         return changed
 
     def check(self) -> None:
-        """Refuse to go on beside replicas that mean something else. The topic must be read to its end."""
+        """Refuse to go on from a state that is not whole, or that means something else."""
+        used = {monitor for monitor, _ in self.passed_on}
         for shard, part in enumerate(self._parts):
-            if part.has_gap:
-                raise lost_state(self._topics.tables, shard)
+            if part.has_gap:  # a partition is only ever trimmed up to a whole entry
+                raise MissingRecords(self._topics.tables, shard).as_loss()
             for name, saved in part.header.monitors.items() if part.header else ():
                 if name not in self.monitors:
-                    if name in self._used():
+                    if name in used:
                         refuse_removal(name, self._accepted)
                 elif saved.meaning != self._meanings[name]:
                     refuse_changes(name, saved.meaning, self.monitors[name], (), self._accepted)
-
-    def unused_streams(self, monitor: str) -> set[str]:
-        parts = [
-            part.header.monitors[monitor]
-            for part in self._parts
-            if part.header and monitor in part.header.monitors
-        ]
-        return set.intersection(*(saved.unused_streams for saved in parts)) if parts else set()
 
     def state_of(self, shard: int) -> tuple[Header, dict[str, list[tuple[str, Rows]]]]:
         """For its new owner to go on from."""
@@ -92,9 +103,6 @@ class Picture:
             for name, counts in part.counts.items()
         }
         return deepcopy(part.header) or Header(), tables
-
-    def memory(self, monitor: str) -> Memory:
-        return self._memories[monitor]
 
     def shards_behind(self, now: int) -> list[int]:
         def is_behind(part: _Part) -> bool:
@@ -113,22 +121,22 @@ class Picture:
         counts = self._merged[name]
         counts.monitor = monitor
         counts.advance(now)
-        headers = [part.header or Header() for part in self._parts]
+        headers = self._headers()
         streams = (PREDICTIONS, *monitor.source_names)
         read = {
-            stream: earliest([read_up_to(header.heard, len(headers), name, stream) for header in headers])
+            stream: earliest([heard_up_to(header.heard, len(headers), name, stream) for header in headers])
             for stream in streams
         }
+        behind = self.shards_behind(now)
+        is_disputed = any(header.fingerprints.get(name) != self._fingerprints[name] for header in headers)
         notes = []
-        if behind := self.shards_behind(now):
+        if behind:
             notes.append(f"These shards are missing or behind: {', '.join(map(str, behind))}.")
-        elif any(header.fingerprints.get(name) != self._fingerprints[name] for header in headers):
-            notes.append(
-                "The replicas disagree on this monitor's threshold, shadow, windows, segments or sources."
-            )
+        elif is_disputed:
+            notes.append("The replicas' settings for this monitor differ, so scores wait until they agree.")
         return View(
             counts,
-            self._memories[name],
+            self.memories[name],
             read,
             lag={
                 stream: sum(header.lag.get(name, {}).get(stream, 0) for header in headers)
@@ -139,17 +147,17 @@ class Picture:
             },
             whole=not notes and (earliest(list(read.values())) or 0) >= since,
             notes=notes,
+            is_disputed=is_disputed and not behind,
         )
 
-    def _used(self) -> set[str]:
-        saved = (one for part in self._parts if part.header for one in part.header.monitors.items())
-        return {name for name, monitor in saved if not monitor.is_unused}
+    def _headers(self) -> list[Header]:
+        return [part.header or Header() for part in self._parts]
 
     def _apply(self, shard: int, entry: Entry) -> bool:
         part, header = self._parts[shard], entry.header
         follows = part.header is not None and header.number == part.header.number + 1
         part.has_gap = not entry.whole and (part.has_gap or not follows)
-        if part.has_gap:  # trimmed while it was being read, so a whole entry lies ahead
+        if part.has_gap:
             return False
         before = {} if entry.whole else part.counts
         part.header, part.heard_at, part.counts = header, time.monotonic(), {}
@@ -163,13 +171,6 @@ class Picture:
             if name in entry.tables or name not in before or counts.feeds != before[name].feeds:
                 self._merged.pop(name, None)
                 changed = True
-            if shard == 0:  # one replica's verdicts and baselines serve all, so that they page as one
-                self._memories[name] = deepcopy(saved.memory)
+            if shard == LEADING_SHARD and not self.is_leading:
+                self.memories[name] = deepcopy(saved.memory)
         return changed
-
-
-def lost_state(topic: str, shard: int) -> RecallwatchError:
-    return RecallwatchError(
-        f"partition {shard} of the topic {topic} has lost records that the cluster's state needs. "
-        "Restore the topic, or set another cluster.name to count again from what your topics still hold"
-    )

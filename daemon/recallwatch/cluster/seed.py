@@ -10,10 +10,12 @@ import msgspec
 from recallwatch.cluster.changelog import Extent, pack_records
 from recallwatch.cluster.entries import Entry, Header, pack_entry
 from recallwatch.cluster.offline import read_picture
-from recallwatch.cluster.shuffle import shard_of
+from recallwatch.cluster.picture import LEADING_SHARD
+from recallwatch.cluster.shuffle import marks_of, shard_of
 from recallwatch.cluster.topics import Topics
 from recallwatch.cluster.writer import Outgoing, Writer
 from recallwatch.counts.feeds import PREDICTIONS, Feed
+from recallwatch.engine.clock import Clock
 from recallwatch.engine.engine import EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.errors import UsageError
@@ -47,15 +49,20 @@ def seed(settings: Settings) -> int:
         )
     with StateFolder(settings) as state, explained(settings.kafka, f"seed the cluster {name!r}"):
         topics.ensure()
-        if not read_picture(topics).is_empty:
-            raise UsageError(
-                f"the cluster {name!r} has already started, and only a new one can be seeded. "
-                "Use another cluster.name"
-            )
-        with closing(Writer(topics, 0, _LONGEST_TRANSACTION)) as writer:
-            writer.commit(_messages(topics, state))
+        _refuse_started(topics)  # before its first shard is fenced, and again once that can no longer start
+        with closing(Writer(topics, LEADING_SHARD, _LONGEST_TRANSACTION)) as writer:
+            _refuse_started(topics)
+            writer.commit(_messages(topics, state), Clock()())
         (state.path / _SEEDED).write_text(f"This state was brought into the cluster {name}.\n")
         return sum(sum(engine.stored.values()) for engine in state.engines.values())
+
+
+def _refuse_started(topics: Topics) -> None:
+    if read_picture(topics).has_begun:
+        raise UsageError(
+            f"the cluster {topics.cluster.name!r} has already started, and only a new one can be seeded. "
+            "Use another cluster.name"
+        )
 
 
 def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
@@ -73,16 +80,20 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
 
     # Only the shards' sum means anything, so the first one can carry all the counts so far.
     _, tables = TableLog().take({name: engine.counts for name, engine in state.engines.items()}, whole=True)
+    monitors = state.saved.monitors
+    used = {
+        (name, stream)
+        for name, saved in monitors.items()
+        for stream in saved.engine.counts.feeds.keys() - saved.unused_streams
+    }
     for shard in shards:
         header = Header(
-            monitors={name: _share(topics, saved, shard) for name, saved in state.saved.monitors.items()},
+            time=state.saved.time,
+            monitors={name: _share(topics, saved, shard) for name, saved in monitors.items()},
+            passed_on=used,
+            heard=dict.fromkeys(shards, marks_of(monitors)),
             changelogs={topic: Extent(0, written[topic, shard]) for topic in topics.records},
         )
-        marks = {
-            name: {s: one.read_up_to for s, one in saved.progress.items()}
-            for name, saved in header.monitors.items()
-        }
-        header.heard = dict.fromkeys(shards, marks)
         for value in pack_entry(Entry(header, True, tables if shard == 0 else {})):
             yield Outgoing(topics.tables, shard, value)
 

@@ -11,10 +11,14 @@ from recallwatch.batches.events import Labels, Names, Predictions, Tags
 from recallwatch.batches.packing import pack, unpack
 from recallwatch.cluster.topics import LARGEST_MESSAGE
 from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.engine.intake import earliest
+from recallwatch.state.saved import SavedMonitor
 
 StreamName: TypeAlias = tuple[str, str]  # monitor and stream
 Marks: TypeAlias = dict[str, dict[str, int | None]]  # read up to, by monitor and stream
 Batch: TypeAlias = Predictions | Labels
+
+_MOST_EVENTS_IN_A_MESSAGE = 15_000
 
 
 def shard_of(keys: Keys, shards: int) -> Ints:
@@ -28,7 +32,7 @@ def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> It
     owners = shard_of(events.key, shards)
     order = np.argsort(owners, kind="stable")
     for shard, rows in enumerate(np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])):
-        parts = np.array_split(rows, len(rows) // 15_000 + 1)[::-1] if len(rows) else []
+        parts = np.array_split(rows, len(rows) // _MOST_EVENTS_IN_A_MESSAGE + 1)[::-1] if len(rows) else []
         while parts:
             part = parts.pop()
             packed = pack({"stream": stream, "events": _lean(events.take(part))})
@@ -36,6 +40,18 @@ def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> It
                 yield shard, packed
             else:
                 parts += np.array_split(part, 2)[::-1]
+
+
+def marks_of(monitors: dict[str, SavedMonitor]) -> Marks:
+    return {
+        name: {stream: progress.read_up_to for stream, progress in saved.progress.items()}
+        for name, saved in monitors.items()
+    }
+
+
+def heard_up_to(heard: dict[int, Marks], shards: int, monitor: str, stream: str) -> int | None:
+    """A shard has all of a stream up to the time that the slowest reader has marked."""
+    return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
 
 
 def pack_marks(shard: int, marks: Marks) -> bytes:

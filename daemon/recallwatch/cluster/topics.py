@@ -34,6 +34,17 @@ _REQUIRED = {
 _SEGMENT_BYTES = 64 << 20  # trimming frees whole segments
 
 
+class MissingRecords(Exception):
+    """Given a topic, a shard, and what the shard needed of its partition."""
+
+    def as_loss(self) -> RecallwatchError:
+        return RecallwatchError(
+            f"partition {self.args[1]} of the topic {self.args[0]} does not match the cluster's state: "
+            "records were deleted from the cluster's topics. Set another cluster.name "
+            "to count again from what your own topics still hold"
+        )
+
+
 @dataclass(frozen=True)
 class Topics:
     settings: Settings
@@ -68,7 +79,9 @@ class Topics:
         return [self.events, self.tables, *self.records]
 
     def reading_shard(self, topic: str, partition: int) -> int:
-        """The shard that reads a partition of the user's. More partitions move none of the old ones."""
+        """The shard that reads a partition. More partitions move none of the old ones."""
+        if topic == self.events or topic in self.records:
+            return partition
         return (crc32(topic.encode()) + partition) % self.cluster.shards
 
     def ensure(self) -> None:

@@ -1,12 +1,19 @@
 """Writes to the internal topics in transactions. Its calls wait for Kafka."""
 
+import threading
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from kafka import KafkaProducer
 
+from recallwatch.cluster.background import in_background
 from recallwatch.cluster.topics import LARGEST_MESSAGE, Topics
+from recallwatch.settings.base import MINUTE, SECOND
 from recallwatch.sources.kafka.client import client_options
+
+_MOST_IN_FLIGHT = 64  # the producer's buffer has no bound of its own
+_LINGER = 50  # a flush sends at once; until then, let all partitions share a request
 
 
 class Outgoing(NamedTuple):
@@ -17,35 +24,54 @@ class Outgoing(NamedTuple):
 
 
 class Writer:
-    def __init__(self, topics: Topics, shard: int, timeout_ms: int = 60_000) -> None:
+    def __init__(self, topics: Topics, shard: int, timeout: int = MINUTE) -> None:
         """Once this returns, the shard's former owner can commit nothing more."""
+        options = client_options(topics.settings.kafka)
         self._producer = KafkaProducer(
-            **client_options(topics.settings.kafka),
+            **options,
             transactional_id=f"{topics.cluster.name}.shard-{shard}",
-            transaction_timeout_ms=timeout_ms,
+            transaction_timeout_ms=timeout,
+            delivery_timeout_ms=options["request_timeout_ms"] + SECOND,
             allow_auto_create_topics=False,
             max_request_size=4 * LARGEST_MESSAGE,
-            linger_ms=50,  # a commit sends at once; until then, let all partitions share a request
+            linger_ms=_LINGER,
+            metrics_enabled=False,
         )
+        # The library's hook at exit prints a traceback if anything is unsent, which here is no loss.
+        self._producer._unregister_cleanup()
+        self._in_use = threading.Lock()
         try:
             self._producer.init_transactions()
         except BaseException:
             self.close()
             raise
 
-    def commit(self, messages: Iterable[Outgoing]) -> dict[str, int]:
-        """All or none. Returns the offset of the first message for each topic."""
-        self._producer.begin_transaction()
-        first = {}
-        for count, message in enumerate(messages, 1):
-            sent = self._producer.send(message.topic, message.value, message.key, partition=message.partition)
-            first.setdefault(message.topic, sent)
-            if count % 64 == 0:  # the producer's buffer has no bound of its own
+    def commit(self, messages: Iterable[Outgoing], now: int) -> dict[str, int]:
+        """All or none. Returns the offset of the first message for each topic, or -1 if it is not known.
+
+        They are dated `now`, since a wall clock that has jumped would otherwise bear itself out.
+        """
+        offsets: dict[str, int] = {}
+        unsent = iter(messages)
+        with self._in_use:
+            self._producer.begin_transaction()
+            while some := list(islice(unsent, _MOST_IN_FLIGHT)):
+                sent = [
+                    self._producer.send(one.topic, one.value, one.key, None, one.partition, now)
+                    for one in some
+                ]
                 self._producer.flush()
-        self._producer.flush()
-        offsets = {topic: int(sent.get().offset) for topic, sent in first.items()}
-        self._producer.commit_transaction()
+                # The library would commit a transaction in which a message has timed out, so each is asked.
+                for message, answer in zip(some, sent, strict=True):
+                    offsets.setdefault(message.topic, int(answer.get().offset))
+            self._producer.commit_transaction()
         return offsets
 
     def close(self) -> None:
-        self._producer.close(timeout=0)
+        """Returns at once."""
+        in_background(self._close)
+
+    def _close(self) -> None:
+        # Closing under a commit would leave it waiting for ever, and a close that times out closes nothing.
+        with self._in_use:
+            self._producer.close()

@@ -1,0 +1,44 @@
+"""The real command, in a process whose clock can be made to jump and whose disk can be filled."""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+RIGGED = [sys.executable, __file__]
+_JUMP = "clock-jump"
+
+
+def jump_clock(daemon, days):
+    """From now on, and across restarts, its wall clock is this far off."""
+    draft = daemon.directory / "draft"
+    draft.write_text(str(days))
+    draft.replace(daemon.directory / _JUMP)
+
+
+def fill_disk(daemon):
+    """Until it is restarted, the system refuses its every write to a file."""
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+
+
+def main():
+    # The log goes through a pipe, which a full disk does not stop.
+    logger = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(logger.stdin.fileno(), stream.fileno())
+
+    jump, real = Path(sys.argv[sys.argv.index("--config") + 1]).with_name(_JUMP), time.time_ns
+    time.time_ns = lambda: real() + (int(jump.read_text()) * 86_400 * 10**9 if jump.exists() else 0)
+    time.time = lambda: time.time_ns() / 1e9
+
+    from recallwatch.cli import main as recallwatch
+    from recallwatch.cluster import joining
+
+    joining.MOST_ROWS_IN_MEMORY = 50  # so that a replica uses its disk under a light load
+    recallwatch()
+
+
+if __name__ == "__main__":
+    main()
