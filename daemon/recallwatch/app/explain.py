@@ -53,8 +53,8 @@ def explain(config: Path, identifier: str) -> None:
     if not known:
         forgotten = max((found.saved.engine.join.frontier.time for found in monitors.values()), default=0)
         raise RecallwatchError(
-            f"nothing is known of {identifier!r} as of {_when(saved_at)}. It has not been read, was rejected, "
-            "or is spelt differently"
+            f"nothing is known of {identifier!r} as of {_when(saved_at)}. "
+            "It has not been read, was rejected, or is spelt differently"
             + (f"; or it is from before {_when(forgotten)} and forgotten" if forgotten else "")
         )
     for name, found in known.items():
@@ -140,7 +140,7 @@ def _verdict(item: Records, found: _Found) -> str:
     then = "unknown" if silence == "unknown" else _OUTCOMES[flagged, NEGATIVE] if binary else "negative"
     rule = f"silence on {side} items means {silence}"
     if settles > (found.labels_read_up_to or 0):
-        return f"It is pending: no label stands. Once labels are read up to {_when(settles)} it is {then}, as {rule}."
+        return f"It is pending. If no label stands by {_when(settles)} it will be {then}, as {rule}."
     return f"It counts as {then}: no label stood when the horizon passed at {_when(settles)}, and {rule}."
 
 

@@ -17,8 +17,9 @@ arrivals         source, value, status (time is of arrival)      count
 traffic          model, shadow, flagged, band                    count
 
 A multiclass item has one row in `classes`. A multilabel item has one for each class that is predicted
-or true, with ABSENT on the side that lacks it. `score`, `score_squares` and `loss` sum only scores
-within 0 to 1; `loss` is the log loss, reading an unlabelled item as negative.
+or true, with ABSENT on the side that lacks it; and if it has tags and they are exactly right, one with
+ABSENT on both. `score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log
+loss, reading an unlabelled item as negative.
 """
 
 from collections.abc import Iterator
@@ -139,4 +140,8 @@ def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
     for dimension, prefix in (("class", "tags."), ("true_class", "true_tags.")):
         bits = np.stack([items[f"{prefix}{number}"] for number in range(int(code.max(initial=0)) // 64 + 1)])
         sides[dimension] = code * (bits[code // 64, item] >> code % 64 & 1)
-    return item, sides
+    same = np.all([items[word] == items[f"true_{word}"] for word in words], axis=0)
+    exact = np.flatnonzero(same & (items["truth"] == POSITIVE))
+    return np.r_[item, exact], {
+        name: np.r_[codes, np.full(len(exact), ABSENT)] for name, codes in sides.items()
+    }

@@ -1,5 +1,6 @@
 """The figures of one set of predictions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,4 +39,4 @@ class Result:
     observed: dict[str, float]  # precision, recall, f1 and cost by the plain formulas, where defined
     segment: tuple[str, str] | None = None  # field and value
     shadow: bool = False
-    classes: dict[str, "Result"] = field(default_factory=dict)  # each against the rest
+    classes: Mapping[str, "Result"] = field(default_factory=dict)  # each against the rest

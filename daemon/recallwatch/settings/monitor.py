@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from recallwatch.settings.base import HOUR, Duration, Section, parse_duration
 from recallwatch.settings.estimation import Estimation, default_windows
-from recallwatch.settings.quality import Analysis, Cost, Objectives
+from recallwatch.settings.quality import Analysis, Cost, Objectives, check_classes
 from recallwatch.settings.streams import LabelSource, PredictionStream
 
 MOST_LABEL_SOURCES = 15
@@ -103,6 +103,7 @@ class Monitor(Section):
             if repeated := {name for name in names if names.count(name) > 1}:
                 advice = "; give each source on that topic a `name`" if key == "labels" else ""
                 raise ValueError(f"{key} has {min(repeated)!r} twice{advice}")
+        self.predictions.fields.segment_paths(self.segments)
         if "predictions" in self.source_names:
             raise ValueError("a label source cannot be called 'predictions'; give it another `name`")
         if self.task == "binary" and self.classes:
@@ -111,6 +112,7 @@ class Monitor(Section):
             raise ValueError("negative_class needs task: multiclass")
         if self.classes and self.negative_class and self.negative_class not in self.classes:
             raise ValueError("negative_class is not among the classes")
+        check_classes(self.cost, self.objectives, self.task, self.classes)
         silence = (self.unlabelled.flagged, self.unlabelled.passed) if self.unlabelled else ()
         if self.task == "multiclass" and "negative" in silence and not self.negative_class:
             raise ValueError("unlabelled: negative needs negative_class, the class that silence stands for")
