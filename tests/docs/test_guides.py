@@ -1,0 +1,85 @@
+"""Each guide, followed block by block. Only the ports are changed, and the broker is the test's."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import urllib.request
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from tests.docs.pages import ROOT, blocks
+from tests.services.daemon import Scrape
+from tests.services.kafka import Broker
+from tests.services.process import Process
+from tests.services.tools import free_port, require, wait_for
+
+KEEPS_RUNNING = ("recallwatch demo", "recallwatch run", "prometheus ")
+
+
+def fetch(url):
+    with suppress(OSError), urllib.request.urlopen(url, timeout=10) as response:
+        return response.read().decode()
+    return ""
+
+
+@pytest.fixture(scope="module")
+def stock_broker():
+    with Broker({"auto.create.topics.enable": "true"}) as broker:  # as `make kafka` starts it
+        yield broker
+
+
+@pytest.mark.parametrize(("guide", "truth"), [("fraud", (0.3, 0.7)), ("guardrail", (0.45, 0.75))])
+def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth):
+    daemon, prometheus = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    changes = {
+        "localhost:9092": stock_broker.address,
+        "127.0.0.1:10465": daemon,
+        "127.0.0.1:9091": prometheus,
+    }
+    changes |= {"_interval: 15s": "_interval: 1s"}
+
+    def local(text):
+        return re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], text)
+
+    for name in ("config/guardrail.yml", "deploy/prometheus/prometheus.yml"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(local((ROOT / name).read_text()))
+    shutil.copy(ROOT / "deploy/prometheus/rules.yml", tmp_path / "deploy/prometheus")
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    path = f"{Path(require('prometheus')).parent}:{os.environ['PATH']}"
+    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}}
+    options["env"]["RECALLWATCH_HTTP__LISTEN"] = daemon
+
+    with ExitStack() as running:
+        for number, (language, text) in enumerate(blocks(ROOT / f"docs/{guide}.md", "sh", "yaml")):
+            command = ["bash", "-ec", local(text)]
+            if language == "yaml":
+                (tmp_path / f"{guide}.yml").write_text(local(text))
+            elif any(program in text for program in KEEPS_RUNNING):
+                process = running.enter_context(Process(command, tmp_path / f"{number}.log", **options))
+                if "demo" in text:
+                    process.wait_for(lambda process=process: "recallwatch run" in process.output(), 120)
+                elif "recallwatch run" in text:
+                    process.wait_for(lambda process=process: "recall objective breached" in process.output())
+            elif text != "make kafka\n":
+                done = subprocess.run(command, capture_output=True, text=True, **options)
+                assert done.returncode == 0, done.stdout + done.stderr
+
+        def recall_alert_fires():
+            alerts = json.loads(fetch(f"http://{prometheus}/api/v1/alerts") or "{}").get("data", {})
+            wanted = {"alertname": "RecallwatchObjectiveBreached", "monitor": guide, "objective": "recall"}
+            return any(
+                alert["state"] == "firing" and wanted.items() <= alert["labels"].items()
+                for alert in alerts.get("alerts", ())
+            )
+
+        wait_for(recall_alert_fires, 120, "the recall alert")
+        scrape = Scrape.of(fetch(f"http://{daemon}/metrics"))
+    window = {"fraud": "14d", "guardrail": "1d"}[guide]
+    assert truth[0] < scrape.value("recall_ratio", window=window) < truth[1]
+    assert scrape.value("observed_recall_ratio", window=window) > 0.8

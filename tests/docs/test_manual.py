@@ -1,0 +1,79 @@
+"""What the manual names exists, and what it shows loads."""
+
+import re
+import shlex
+
+import click
+import pytest
+import yaml
+
+from recallwatch.cli import commands
+from recallwatch.settings.load import load_settings, require_daemon_settings
+from recallwatch.settings.monitor import Monitor
+from recallwatch.settings.root import Settings
+from recallwatch.settings.streams import LabelSource, PredictionStream
+from tests.docs.pages import PAGES, ROOT, blocks
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yml")), ids=lambda path: path.name)
+def test_an_example_is_enough_to_run(path):
+    settings = load_settings(path)
+    require_daemon_settings(settings)
+    assert path.read_text().startswith("#"), "an example says what it is for"
+
+
+@each_page
+def test_configuration_loads(page):
+    for _, text in blocks(page, "yaml"):
+        given = yaml.safe_load(text)
+        if given.keys() <= Settings.model_fields.keys():
+            Settings(**{"monitors": {"example": {}}} | given)
+        else:
+            fits = (
+                kind
+                for kind in (Monitor, LabelSource, PredictionStream)
+                if given.keys() <= kind.model_fields.keys()
+            )
+            next(fits, Monitor).model_validate(given)
+
+
+@each_page
+def test_commands_and_their_options_exist(page):
+    for _, text in blocks(page, "sh"):
+        for line in re.findall(
+            r"(?m)(?:^|\| )(?:\S*/)?recallwatch (.*?)(?: [>|#].*)?$", text.replace("\\\n", " ")
+        ):
+            name, *arguments = shlex.split(line)
+            command = commands.commands[name]
+            command.make_parser(click.Context(command)).parse_args(arguments)
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+
+
+@each_page
+def test_the_tests_that_it_names_exist(page):
+    written = {
+        name
+        for file in (ROOT / "tests").rglob("*.py")
+        for name in re.findall(r"def (test_\w+)", file.read_text())
+    }
+    assert set(re.findall(r"`(test_\w+)`", page.read_text())) <= written
+
+
+def test_every_key_is_documented():
+    documented = set(re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/configuration.md").read_text()))
+    assert documented >= Settings.model_fields.keys() | Monitor.model_fields.keys()
+
+
+def test_the_readme_lists_every_page():
+    assert {page.name for page in PAGES[1:]} <= set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
