@@ -1,7 +1,6 @@
 """Several processes of the real command that share a cluster."""
 
 import subprocess
-import time
 import uuid
 
 from kafka import KafkaConsumer, TopicPartition
@@ -94,10 +93,3 @@ def first_offsets(broker, topic):
 
 def is_withheld(scrape):
     return bool(scrape.all("withheld", reason="behind")) and not scrape.all("recall_ratio")
-
-
-def stays(condition, seconds):
-    until = time.monotonic() + seconds
-    while time.monotonic() < until:
-        assert condition()
-        time.sleep(0.1)

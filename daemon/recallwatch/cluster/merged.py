@@ -48,7 +48,7 @@ class MergedCounts(Counts):
                     return Rows()
                 theirs = table.replace(segment.column, shard.codebook.segments[field].column)
         rows = shard.rows(theirs)
-        recoded = {}
+        recoded: dict[str, Ints] = {}
         for dimension in rows.dimensions:
             source, target = shard.vocabulary_of(theirs, dimension), self.vocabulary_of(table, dimension)
             if source and target:
@@ -77,6 +77,6 @@ def _unite(united: Vocabulary, parts: Sequence[Vocabulary], cap: int) -> None:
         united.admit(name)
     united.overflowed = len(every) > cap or any(part.overflowed for part in parts)
     for part in parts:
-        for name, newest in zip(part.names, part.newest, strict=True):
-            code = united.code(name or OTHER_NAME) or OTHER
+        for known, newest in zip(part.names, part.newest, strict=True):
+            code = united.code(known or OTHER_NAME) or OTHER
             united.newest[code] = max(united.newest[code], newest)

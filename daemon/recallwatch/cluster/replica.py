@@ -48,10 +48,9 @@ class Replica:
         closing.callback(self._holdings.close)
         self._wants = wants_of(streams, settings)
         self._open_reader({})
-        closing.callback(lambda: self._reader.close())
         self._entrance = Entrance(self._topics, self._picture, clock)
         self._membership: Membership | None = None
-        closing.callback(lambda: self._membership and self._membership.close())
+        closing.callback(self._leave)
 
     def step(self, timeout: float) -> bool:
         try:
@@ -111,6 +110,11 @@ class Replica:
             if abs(self._clock() - before) > SECOND:  # the reader's times are of a clock that was put right
                 self._reopen_reader()
             self._membership = Membership(self._topics)
+
+    def _leave(self) -> None:
+        if self._membership:
+            self._membership.close()
+        self._reader.close()
 
     def _check_others(self) -> None:
         try:

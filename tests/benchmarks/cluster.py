@@ -1,0 +1,118 @@
+"""What a cluster costs and how soon it recovers: `python -m tests.benchmarks.cluster`.
+
+Daemons are started on empty topics, which are then filled as fast as the broker takes it. CPU is that of
+their whole processes from then until every event is counted, without the broker's. All counts are checked.
+"""
+
+import argparse
+import shutil
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import psutil
+
+from tests.benchmarks.measure import usage
+from tests.benchmarks.ours import counts_in, events_read, monitor_for
+from tests.benchmarks.workload import THRESHOLD, Workload
+from tests.cluster.replicas import Replicas, is_withheld
+from tests.services.daemon import Daemon
+from tests.services.kafka import Broker
+
+SHARDS = 8
+PATIENCE = 900
+
+
+class Trial:
+    def __init__(self, broker, workload, topics):
+        self.broker, self.workload, self.topics = broker, workload, topics
+        self.expected = workload.expected()
+        self.events = 0
+
+    def count(self, daemons):
+        """Writes the workload. Returns each daemon's CPU seconds, and the most private memory of any."""
+        for daemon in daemons:
+            daemon.wait_until_ready()
+        processes = [psutil.Process(daemon.process.pid) for daemon in daemons]
+        before, memory, topics = [usage(one)[0] for one in processes], [], iter(self.topics)
+        prepared = SimpleNamespace(
+            create_topic=lambda _: next(topics), end_offsets=self.broker.end_offsets, port=self.broker.port
+        )
+        self.events = self.workload.write(prepared).events
+
+        def is_counted():
+            time.sleep(0.4)
+            memory.extend(usage(one)[1] for one in processes)
+            return events_read(daemons[0].get("/metrics")) == self.events
+
+        daemons[0].wait_for(is_counted, PATIENCE, "every event")
+        seconds = [usage(one)[0] - was for one, was in zip(processes, before, strict=True)]
+        for daemon in daemons:
+            self._wait_until_exact(daemon)
+        return seconds, max(memory)
+
+    def recover(self, replicas, dying):
+        """Seconds from a replica's death until the others, or a new one, give exact and current scores."""
+        stored, started = dying.scrape().total("stored_events"), time.monotonic()
+        replicas.remove(dying)
+        shutil.rmtree(dying.state_dir)
+        heir = replicas.running[0] if replicas.running else replicas.add()
+        # Labels that match nothing, and are counted only once every shard runs again.
+        self.broker.produce(self.topics[1], [{"id": f"{started}-{n}", "label": 1} for n in range(1000)])
+        self.events += 1000
+        assert self._wait_until_exact(heir).total("stored_events") == stored + 1000
+        return time.monotonic() - started, usage(psutil.Process(heir.process.pid))[1]
+
+    def _wait_until_exact(self, daemon):
+        def exact():
+            time.sleep(0.4)
+            scrape = daemon.scrape()
+            is_current = scrape.total("events_total") == self.events and not is_withheld(scrape)
+            return is_current and counts_in(scrape) == self.expected and scrape
+
+        return daemon.wait_for(exact, PATIENCE, "exact scores")
+
+
+@contextmanager
+def new_trial(broker, workload):
+    topics = [broker.create_topic(workload.partitions) for _ in range(2)]
+    monitors = {"fraud": monitor_for(*topics, THRESHOLD)}
+    with Replicas(broker, monitors, SHARDS, session_timeout="10s") as replicas:
+        yield Trial(broker, workload, topics), replicas
+        topics += replicas.topics()
+    with broker.admin() as admin:
+        admin.delete_topics(topics)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--predictions", type=int, default=11_200_000, help="a tenth of them get a label")
+    parser.add_argument("--replicas", type=int, nargs="+", default=[1, 2, 4])
+    options = parser.parse_args()
+    workload = Workload(options.predictions, partitions=SHARDS)
+    with Broker(heap="1g") as broker:
+        with new_trial(broker, workload) as (trial, replicas), Daemon(broker, replicas.monitors) as single:
+            (alone,), memory = trial.count([single])
+        print(f"{trial.events:,} events; {trial.expected['total']['pending']:,} predictions left waiting")
+        print(
+            f"single daemon: {alone / trial.events * 1e6:.2f} µs an event, {memory / 1e6:.0f} MB", flush=True
+        )
+        for count in options.replicas:
+            with new_trial(broker, workload) as (trial, replicas):
+                daemons = replicas.scale_to(count)
+                seconds, memory = trial.count(daemons)
+                print(
+                    f"cluster of {count}: {sum(seconds) / trial.events * 1e6:.2f} µs an event "
+                    f"({sum(seconds) / alone:.2f}× the single daemon), at most {memory / 1e6:.0f} MB each"
+                )
+                disks = [daemon.scrape().value("state_bytes") for daemon in daemons]
+                for what, amounts in (("CPU", seconds), ("disk", disks)):
+                    print(f"  shares of {what}:", *(f"{one / (sum(amounts) or 1):.1%}" for one in amounts))
+                took, memory = trial.recover(replicas, daemons[-1])
+                print(
+                    f"  one dies with its disk: exact in {took:.1f} s, with {memory / 1e6:.0f} MB", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main()
