@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
@@ -65,3 +66,14 @@ def test_the_table_and_the_page_show_the_counts(write):
         shown = recallwatch("report", file, "--format", format).out
         assert [count for count in (731, 337, 29, 953) if not re.search(rf"[ >]{count}\b", shown)] == []
         assert shown.lower().startswith("<!doctype html>") == (format == "html")
+
+
+def test_the_manuals_commands_run(write):
+    write("predictions.jsonl", [one | {"country": "DE"} for one in PREDICTIONS])
+    write("labels.jsonl", LABELS)
+    write("judged.csv", "verdict,truth\n" + "unsafe,unsafe\n" * 19 + "safe,unsafe\nsafe,safe\n")
+    streams = "predictions: {topic: p}, labels: {topic: l}"
+    write("fraud.yml", f"monitors: {{fraud: {{{streams}, horizon: 9d, unlabelled: negative}}}}")
+    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
+    outcomes = [recallwatch(*line.split()) for line in re.findall(r"(?m)^recallwatch ([^>\n]+)", manual)]
+    assert [(outcome.status, bool(outcome.out)) for outcome in outcomes] == [(0, True)] * 7

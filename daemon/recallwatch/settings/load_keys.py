@@ -40,8 +40,8 @@ def keys_of(kinds: Kinds) -> dict[str, Any]:
     return {name: field.annotation for model in models for name, field in model.model_fields.items()}
 
 
-def items_of(kinds: Kinds, container: type) -> Kinds:
-    return [get_args(kind)[-1] for kind in kinds if get_origin(kind) in (container,)]
+def items_of(kinds: Kinds, container: object) -> Kinds:
+    return [get_args(kind)[-1] for kind in kinds if get_origin(kind) is container]
 
 
 def inside(kinds: Kinds, step: str | int) -> Kinds:
