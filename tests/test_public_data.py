@@ -123,7 +123,9 @@ def test_multiclass_set_in_a_report(shared_data, tmp_path):
         }
     for field, value, fold in segments_of(expected):
         row = rows[model, field, value]
-        assert (row["counts"]["tp"], row["counts"]["fn"]) == (fold["correct"], fold["n"] - fold["correct"])
+        assert row["counts"] == complete(
+            {"tp": fold["correct"], "fp": fold["n"] - fold["correct"], "fn": 0, "tn": 0}
+        )
         assert row["metrics"]["accuracy"] == approx(fold["correct"] / fold["n"])
 
 
@@ -133,8 +135,10 @@ def test_multilabel_set_in_a_report(shared_data, tmp_path):
     ((model, expected),) = data.models.items()
     row = rows[model,]
     assert_classes(row, expected)
-    assert row["counts"] == complete(expected["totals"])
-    assert row["withheld"]["accuracy"] == "tags_counted_apart"
+    assert row["class_totals"] == complete(expected["totals"])
+    assert sum(row["counts"].values()) == expected["n"]
+    assert row["counts"]["tp"] + row["counts"]["tn"] == round(expected["subset_accuracy"] * expected["n"])
+    assert row["metrics"]["accuracy"] == approx(expected["subset_accuracy"], abs=1e-12)
     assert row["metrics"]["cost_per_prediction"] / len(row["classes"]) == approx(expected["hamming_loss"])
     predicted = [one for one in row["classes"].values() if one["counts"]["tp"] + one["counts"]["fp"]]
     assert len(row["classes"]) - len(predicted) == expected["classes_never_predicted"]
@@ -142,7 +146,10 @@ def test_multilabel_set_in_a_report(shared_data, tmp_path):
         expected["macro_precision_skipping_undefined"]
     )
     for field, value, cells in segments_of(expected):
-        assert rows[model, field, value]["counts"] == complete(cells)
+        part = rows[model, field, value]
+        # Every item is a true negative of each class that its segment never met.
+        unmet = (len(row["classes"]) - len(part["classes"])) * sum(part["counts"].values())
+        assert part["class_totals"] == complete(cells | {"tn": cells["tn"] - unmet})
 
 
 def test_binary_sets_through_kafka_and_the_daemon(shared_data, broker):

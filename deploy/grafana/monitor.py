@@ -51,13 +51,15 @@ def _now() -> list[Any]:
         state("Verdict", verdict(MONITOR), VERDICTS, "Over all windows."),
         number("Recall", top("recall_ratio", WINDOW), RATIO, "Corrected for the labels that are not in."),
         number("Precision", top("precision_ratio", WINDOW), RATIO, "Corrected in the same way."),
-        _outcome("Caught (tp)", "tp", "Flagged, and positive."),
+        _outcome("Caught (tp)", "tp", "Flagged, and right."),
         _outcome("Missed (fn)", "fn", "Passed, but positive."),
         _outcome("Pending", "pending", "No label yet, within the horizon."),
         number("Labels in", top("label_completeness_ratio", WINDOW), RATIO, "Of those that are expected."),
         number("F1", top("f1_ratio", WINDOW), RATIO),
         number("Cost", f"round({top('cost', WINDOW)}, 0.01)", COUNT, "The window's estimated total."),
-        _outcome("False alarms (fp)", "fp", "Flagged, but negative."),
+        _outcome(
+            "False alarms (fp)", "fp", "Flagged, but negative. With several classes: wrong in any of them."
+        ),
         _outcome("Rightly passed (tn)", "tn", "Passed, and negative."),
         _outcome("Unknown", "unknown", "No label by the horizon."),
         _watched("Recall", "recall"),
@@ -84,7 +86,7 @@ def _trust() -> list[Any]:
         grid(
             "Evidence",
             {
-                "decisions": (f"sum by (window) ({top('outcomes', MONITOR, 'window, outcome')})", COUNT),
+                "predictions": (f"sum by (window) ({top('outcomes', MONITOR, 'window, outcome')})", COUNT),
                 "labels in": (top("label_completeness_ratio", MONITOR, "window"), RATIO),
                 "age": (top("evidence_age_seconds", MONITOR, "window"), "s"),
                 "detectable drop": (

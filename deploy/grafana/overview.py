@@ -28,7 +28,7 @@ def rows() -> dict[str, list[Any]]:
                     "precision": (top("precision_ratio", SLIDING, by), RATIO),
                     "cost": (top("cost", SLIDING, by), "short"),
                     "labels in": (top("label_completeness_ratio", SLIDING, by), RATIO),
-                    "decisions": (f"sum by ({by}) ({top('outcomes', SLIDING, f'{by}, outcome')})", "short"),
+                    "predictions": (f"sum by ({by}) ({top('outcomes', SLIDING, f'{by}, outcome')})", "short"),
                 },
                 "Corrected for the labels that are not in. The bounds are recall's 95% interval.",
                 width=14,

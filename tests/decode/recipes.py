@@ -21,7 +21,7 @@ DIRECTORY = Path(__file__).resolve().parents[2] / "config" / "recipes"
 class Case:
     monitors: dict
     topics: dict
-    outcomes: dict  # by monitor: tp, fp, fn, tn and pending; multilabel counts each item for each class
+    outcomes: dict  # by monitor: tp, fp, fn, tn and pending
     rejected: dict = field(default_factory=dict)  # by monitor: the reasons
 
 
@@ -198,7 +198,7 @@ def moderation(now, copy=0):
         {"id": f"modr-{copy}-1", "input": 1, "categories": []},
         {"id": f"modr-{copy}-2", "categories": ["illicit"]},
     ]
-    outcomes = {"moderation": (1, 0, 1, 1, 0), "moderation-categories": (1, 1, 1, 3 * 3 - 3, 0)}
+    outcomes = {"moderation": (1, 0, 1, 1, 0), "moderation-categories": (0, 1, 1, 1, 0)}
     return Case(
         recipe("openai-moderation"), {"moderation-results": results, "moderation-reviews": reviews}, outcomes
     )
@@ -221,7 +221,7 @@ def llama_guard(now, copy=0):
     return Case(
         recipe("llama-guard"),
         {"guard-verdicts": verdicts, "guard-reviews": reviews},
-        {"guard": (1, 0, 1, 1, 0), "guard-hazards": (1, 1, 1, 3 * 14 - 3, 0)},
+        {"guard": (1, 0, 1, 1, 0), "guard-hazards": (0, 1, 1, 1, 0)},
         {name: ["unknown_class"] * 3 for name in names},
     )
 

@@ -24,14 +24,12 @@ def test_outcomes(name):
         predictions, *sources = streams = decoded(name, monitor)
         truth = {row["key"]: row for source in sources for row in rows(source)}
         predicted = {row["key"]: row for row in rows(predictions)}
-        seen = {name for row in [*truth.values(), *predicted.values()] for name in row.get("classes", ())}
         cells = Counter()
         for key, row in predicted.items():
             if key not in truth or truth[key]["label"] is None:
                 cells[None] += 1
-            elif seen:
-                classes = case.monitors[monitor].get("classes", seen)
-                cells.update((one in row["classes"], one in truth[key]["classes"]) for one in classes)
+            elif "classes" in row and row["flagged"]:
+                cells[True, set(row["classes"]) == set(truth[key]["classes"])] += 1
             else:
                 cells[row["flagged"], truth[key]["label"]] += 1
         order = [(True, True), (True, False), (False, True), (False, False), None]

@@ -46,7 +46,10 @@ def score_analysis(model):
     )
     cheapest = next_questions.OperatingPoint(0.31, 85, 780, 15, 9120, np.float64(85 / 865), 0.85, 6900)
     figures = dict.fromkeys(SCORE_FIGURES, Figure(0.25))
-    return next_questions.ScoreAnalysis("all", model, figures, None, curve, cheapest, 750, 40)
+    bands = [next_questions.ReliabilityBin(0.3, 0.4, 120, 0.34, 0.05)]
+    return next_questions.ScoreAnalysis(
+        "all", model, figures, None, curve, cheapest, 750, 40, cheapest, cheapest, bands, scored=9000
+    )
 
 
 def analysis(values):

@@ -1,12 +1,14 @@
 import io
 import json
 from contextlib import redirect_stdout
+from dataclasses import replace
 
 import pytest
 
 from recallwatch.export.catalogue.figures import spell_figure
 from recallwatch.export.report_json import render_json
 from recallwatch.export.report_table import print_table
+from recallwatch.settings.monitor import Monitor
 from tests.export.snapshots import AWKWARD, WITHHELD, monitor, result, snapshot
 
 
@@ -29,6 +31,10 @@ def words(shown):
     with redirect_stdout(io.StringIO()) as output:
         print_table(shown)
     return " ".join(output.getvalue().split())
+
+
+def of_task(task, **settings):
+    return snapshot(replace(monitor(), settings=Monitor.model_validate({"task": task} | settings)))
 
 
 def test_a_row_of_json():
@@ -63,7 +69,7 @@ def test_withheld_figures_are_null_with_a_reason():
 
 
 def test_segments_and_classes_in_json():
-    document = json.loads(render_json(snapshot()))
+    document = json.loads(render_json(of_task("multiclass")))
     segment = row(document, "v7", segment={"country": AWKWARD})
     assert (segment["metrics"]["recall"], segment["metrics"]["roc_auc"], segment["best_threshold"]) == (
         0.7,
@@ -71,6 +77,8 @@ def test_segments_and_classes_in_json():
         None,
     )
     assert row(document)["classes"]["spam"]["counts"]["fp"] == 330
+    assert row(document)["class_totals"]["fp"] == 2 * 330
+    assert (segment["classes"], set(segment["class_totals"].values())) == ({}, {0})
     assert {"truth": "spam", "prediction": AWKWARD, "count": 13} in row(document)["matrix"]
 
 
@@ -95,7 +103,11 @@ def test_events_sum_the_sources():
         "It is 0.700 in window all, at best 0.780, on 100 labels.",
         "F1, against an objective of 0.200: too few labels to judge.",
         "1d 7 33 0 0.175 – – at most 0.900",
-        "cheapest 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",
+        "cheapest 0.31 0.098 0.850 6,900",
+        "within budget 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",
+        "This covers only the 9,000 predictions that have a score.",
+        "0.3 to 0.4 120 0.340 0.050",
+        "Beta is 6.32.",
         "recall too early to tell 0.030 -0.050 to 0.110",
         "country=DE recall 0.400 0.300 to 0.500 0.800 real",
         "spam 70 330 30 0.175 0.700 0.280",
@@ -105,6 +117,20 @@ def test_events_sum_the_sources():
 )
 def test_the_table_says(expected):
     assert expected in words(snapshot())
+
+
+def test_the_table_counts_several_classes_as_right_or_wrong():
+    shown = words(of_task("multilabel"))
+    assert "fraud: 10,000 predictions" in shown
+    assert "right 70 9,570" in shown and "wrong 330 30" in shown
+    assert "v7 9,640 360 0.175" in shown and "spam 70 330 30 0.175" in shown
+
+
+def test_the_assumed_costs_include_the_matrix():
+    matrix = {"spam": {"ok": {"fixed": 1250.5, "amount": 2}, "ads": 0}, "x": dict.fromkeys("abcdefghijkl", 1)}
+    shown = words(of_task("multiclass", cost={"fn": 9, "matrix": matrix}))
+    assert "Costs assumed: spam taken for ok: 1,250.5 + 2 × amount, spam taken for ads: 0, x taken" in shown
+    assert "2 more in cost.matrix; otherwise a miss 9." in shown
 
 
 def test_the_table_says_why_a_figure_is_withheld():

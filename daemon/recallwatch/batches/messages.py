@@ -1,7 +1,7 @@
 """What a topic delivers, before it is decoded."""
 
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from recallwatch.batches.arrays import Bools, Ints
 
 Headers: TypeAlias = list[tuple[str, bytes | None]]
 T = TypeVar("T")
+
+# Why records of a topic could never be read.
+SkipReason: TypeAlias = Literal["retention", "truncated", "recreated", "oversized"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Messages:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def between(self, start: int, end: int) -> "Messages":
+        columns = self.partition, self.offset, self.timestamp, self.values, self.keys, self.headers
+        return Messages(self.topic, *(None if one is None else one[start:end] for one in columns))  # type: ignore[arg-type]
 
     def where(self, wanted: Bools) -> "Messages":
         """Quick where the wanted ones lie together, as those of a partition do."""

@@ -10,6 +10,7 @@ from urllib.request import Request, urlopen
 import msgspec
 
 from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.settings.secrets import read_secret
 from recallwatch.settings.streams import Registry
 
 _TIMEOUT_SECONDS = 3
@@ -78,8 +79,6 @@ class RegistryClient:
 
     def _authorization(self) -> str | None:
         """Files are read for each request, so that they can be rotated."""
-        from recallwatch.sources.kafka.credentials import read_secret
-
         settings = self._settings
         if settings.username:
             password = read_secret(settings.password, settings.password_file, "registry.password")

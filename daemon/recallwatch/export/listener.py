@@ -21,7 +21,7 @@ from tornado.web import Application, RequestHandler
 
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.settings.http import HttpSettings, HttpTls
-from recallwatch.sources.kafka.credentials import read_secret
+from recallwatch.settings.secrets import read_secret
 
 MOST_CONNECTIONS = 256
 _IDLE_SECONDS = 120

@@ -1,6 +1,7 @@
 """The text report's answers to the next questions: which model, threshold, segment and class."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 from rich.console import Group, RenderableType
 
@@ -17,19 +18,21 @@ _MOST_MATRIX_CLASSES = 6
 
 
 def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]:
-    analysis = monitor.scores.analysis or Analysis()
+    analysis, task = monitor.scores.analysis or Analysis(), monitor.settings.task
     models = [
         (result.model + " (shadow)" * result.shadow, result)
         for result in monitor.scores.results
         if result.window == ALL and result.model is not None
     ]
     if len(models) > 1:
-        yield section("Models", results_table("model", _largest_first(models)))
+        yield section("Models", results_table("model", _largest_first(models), task))
     yield from (_comparison(one) for one in analysis.comparisons if one.window == ALL)
     scored = [one for one in analysis.scores if one.window == ALL and (one.model is None or len(models) > 1)]
     yield from (_scores(monitor, one) for one in scored[:_MOST_OF_THE_WORST])
     if whole.classes:
-        yield section("Classes", results_table("class", _largest_first(list(whole.classes.items()))))
+        yield section(
+            "Classes", results_table("class", _largest_first(list(whole.classes.items())), "binary")
+        )
     yield from (_class_matrix(one) for one in analysis.matrices if one.window == ALL and one.model is None)
     if worst := [one for one in analysis.worst_segments if one.window == ALL]:
         yield _worst_segments(worst[:_MOST_OF_THE_WORST])
@@ -39,7 +42,7 @@ def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]
         if one.segment and one.window == ALL and one.model is None
     ]
     if segments:
-        yield section("Segments", results_table("segment", _largest_first(segments)))
+        yield section("Segments", results_table("segment", _largest_first(segments), task))
 
 
 def _largest_first(results: list[tuple[str, Result]]) -> list[tuple[str, Result]]:
@@ -48,13 +51,15 @@ def _largest_first(results: list[tuple[str, Result]]) -> list[tuple[str, Result]
     return sorted(ranked[:_MOST_ROWS], key=lambda named: named[0]) + ranked[_MOST_ROWS:]
 
 
-def results_table(heading: str, results: list[tuple[str, Result]]) -> RenderableType:
+def results_table(heading: str, results: list[tuple[str, Result]], task: str) -> RenderableType:
+    several = task != "binary"  # the ratios then do not follow from the counts of whole predictions
     keys = ("precision", "recall", "f1")
     rows = []
     reasons: dict[str, None] = {}
     for name, result in results[:_MOST_ROWS]:
         figures = {key: result.figures.get(key, Figure()) for key in keys}
-        counts = (f"{count:,}" for count in result.counts[:3])
+        tp, fp, fn, tn = result.counts[:4]
+        counts = (f"{count:,}" for count in ((tp + tn, fp + fn) if several else (tp, fp, fn)))
         values = (number(key, figure.value) for key, figure in figures.items())
         rows.append((name, *counts, *values, interval("recall", figures["recall"])))
         reasons |= {figure.withheld: None for figure in figures.values() if figure.withheld}
@@ -65,7 +70,10 @@ def results_table(heading: str, results: list[tuple[str, Result]]) -> Renderable
     )
     if len(results) > _MOST_ROWS:
         remarks.append(f"{len(results) - _MOST_ROWS:,} more are in the JSON.")
-    headings = (heading, "tp", "fp", "fn", *(FIGURES[key].title for key in keys), "recall, 95%")
+    if several:
+        remarks.append("The ratios are micro averages.")
+    counted = ("right", "wrong") if several else ("tp", "fp", "fn")
+    headings = (heading, *counted, *(FIGURES[key].title for key in keys), "recall, 95%")
     return Group(table(headings, rows), *map(text, remarks))
 
 
@@ -89,6 +97,9 @@ def _scores(monitor: MonitorSnapshot, scores: ScoreAnalysis) -> RenderableType:
     parts: list[RenderableType] = []
     if known := [(key, figure.value) for key, figure in scores.figures.items() if figure.value is not None]:
         parts.append(", ".join(f"{FIGURES[key].title} {number(key, value)}" for key, value in known))
+    of_model = next(one for one in monitor.scores.results if (one.window, one.model) == (ALL, scores.model))
+    if scores.scored < sum(of_model.counts):
+        parts.append(f"This covers only the {scores.scored:,} predictions that have a score.")
     if scores.withheld:
         parts.append(f"No threshold is recommended: {REASONS[scores.withheld]}.")
     points = {
@@ -116,6 +127,12 @@ def _scores(monitor: MonitorSnapshot, scores: ScoreAnalysis) -> RenderableType:
         if scores.break_even is not None:
             advice += f" False alarms that one more catch is worth: {spell_amount(scores.break_even)}."
         parts.append(advice)
+    if scores.reliability and scores.model is None:
+        bands = [
+            (f"{low:g} to {high:g}", f"{count:,.0f}", f"{score:.3f}", f"{share:.3f}")
+            for low, high, count, score, share in map(astuple, scores.reliability)
+        ]
+        parts += ["", table(("score", "predictions", "mean score", "share positive"), bands)]
     return section("Scores" if scores.model is None else f"Scores of {scores.model}", *parts)
 
 

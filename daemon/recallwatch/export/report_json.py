@@ -1,6 +1,7 @@
 """A snapshot as JSON."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
@@ -10,15 +11,14 @@ from recallwatch.counts.feeds import FATES, PREDICTIONS
 from recallwatch.export.catalogue.metric import seconds
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
-from recallwatch.scores.figures import Figure, Result
+from recallwatch.scores.figures import Figure, Outcomes, Result
+from recallwatch.scores.metrics import beta_of
 
 Json: TypeAlias = dict[str, Any]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_OF_COUNTS = dict.fromkeys(("precision", "recall", "f1", "accuracy", "cost"))
-_OF_ROWS = _OF_COUNTS | dict.fromkeys(
-    ("balanced_accuracy", "mcc", "fbeta", "roc_auc", "average_precision", "brier", "log_loss")
-)
+_OF_COUNTS = ("precision", "recall", "f1", "accuracy", "cost", "balanced_accuracy", "mcc", "fbeta")
+_IN_EVERY_ROW = dict.fromkeys((*_OF_COUNTS, "roc_auc", "average_precision", "brier", "log_loss"))
 
 
 def render_json(snapshot: Snapshot) -> str:
@@ -54,10 +54,15 @@ def _figures(figures: dict[str, Figure], always: dict[str, None]) -> Json:
 
 
 def _result(result: Result, figures: dict[str, Figure], always: dict[str, None]) -> Json:
-    row = {"counts": result.counts._asdict(), **_figures(figures, always), "observed": result.observed}
-    if result.classes:
-        row["classes"] = {name: _result(one, one.figures, _OF_COUNTS) for name, one in result.classes.items()}
-    return row
+    return {"counts": result.counts._asdict(), **_figures(figures, always), "observed": result.observed}
+
+
+def _classes(classes: Mapping[str, Result]) -> Json:
+    counts = [one.counts for one in classes.values()]
+    return {
+        "classes": {name: _result(one, one.figures, {}) for name, one in classes.items()},
+        "class_totals": {name: sum(one[at] for one in counts) for at, name in enumerate(Outcomes._fields)},
+    }
 
 
 def _thresholds(scores: ScoreAnalysis) -> Json:
@@ -81,9 +86,11 @@ def _rows(monitor: MonitorSnapshot) -> list[Json]:
             "window": result.window,
             "segment": _segment(result.segment),
             "shadow": result.shadow,
-            **_result(result, result.figures | scores.figures if scores else result.figures, _OF_ROWS),
+            **_result(result, result.figures | scores.figures if scores else result.figures, _IN_EVERY_ROW),
             **(_thresholds(scores) if scores else {"best_threshold": None}),
         }
+        if monitor.settings.task != "binary":
+            row |= _classes(result.classes)
         if not result.segment and key in matrices:
             row["matrix"] = [
                 {"truth": truth, "prediction": prediction, "count": count}
@@ -133,6 +140,7 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
         "warming_up": scores.warming_up,
         "notes": monitor.notes,
         "costs": monitor.settings.cost.model_dump(mode="json"),
+        "beta": beta_of(monitor.settings),
         "verdicts": [vars(one) | {"segment": _segment(one.segment)} for one in scores.verdicts],
         "evidence": {
             window: {

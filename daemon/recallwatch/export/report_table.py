@@ -10,10 +10,12 @@ from recallwatch.counts.feeds import FATES
 from recallwatch.export.catalogue.figures import FIGURES, HEADLINE, spell_costs
 from recallwatch.export.report_details import details, results_table
 from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
-from recallwatch.export.terminal import interval, number, section, table, text
+from recallwatch.export.terminal import NO_VALUE, interval, number, section, table, text
 from recallwatch.scores.figures import ALL, Figure, Outcomes, Result
+from recallwatch.scores.metrics import beta_of
 from recallwatch.scores.reasons import REASONS
 from recallwatch.scores.results import Verdict
+from recallwatch.settings.monitor import Monitor
 
 _BESIDE_THE_MATRIX = ("precision", "recall", "f1", "accuracy", "cost")
 # Small tables: the figures in their columns, and how each row's keys are spelt.
@@ -39,35 +41,32 @@ def print_table(snapshot: Snapshot) -> None:
 def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
     own = [result for result in monitor.scores.results if result.model is None]
     whole = next(result for result in own if result.window == ALL)
-    counted = (
-        "predictions" if monitor.settings.task == "binary" else "decisions, one for each prediction and class"
-    )
-    yield text(f"{monitor.name}: {sum(whole.counts):,} {counted}", "bold")
+    yield text(f"{monitor.name}: {sum(whole.counts):,} predictions", "bold")
     yield text("")
-    yield Columns([_headline(whole), _matrix(whole.counts, monitor.settings.task)], padding=(1, 2))
+    yield Columns([_headline(whole), _matrix(whole.counts, monitor.settings)], padding=(1, 2))
     yield text("")
     yield from _summaries(whole)
     yield from map(text, _caveats(monitor, whole))
     yield from _verdicts(monitor.scores.verdicts)
     if any(result.counts != whole.counts for result in own):
-        yield section("Windows", results_table("window", [(result.window, result) for result in own]))
+        windows = [(result.window, result) for result in own]
+        yield section("Windows", results_table("window", windows, monitor.settings.task))
     yield from details(monitor, whole)
     yield section("Events", *_events(monitor))
     if monitor.notes:
         yield section("Notes", *monitor.notes)
 
 
-def _matrix(counts: Outcomes, task: str) -> RenderableType:
-    rows = [
-        ("positive", f"{counts.tp:,}", f"{counts.fn:,}"),
-        ("negative", f"{counts.fp:,}", f"{counts.tn:,}"),
-    ]
+def _matrix(counts: Outcomes, settings: Monitor) -> RenderableType:
+    tp, fp, fn, tn = (f"{count:,}" for count in counts[:4])
+    if settings.task == "binary":
+        grid = table(("truth", "flagged", "passed"), [("positive", tp, fn), ("negative", fp, tn)])
+    elif settings.task == "multilabel" or settings.negative_class:
+        grid = table(("", "flagged", "passed"), [("right", tp, tn), ("wrong", fp, fn)])
+    else:
+        grid = table(("", "predictions"), [("right", tp), ("wrong", fp)])
     unlabelled = {"pending": counts.pending, "unknown": counts.unknown}
-    return Group(
-        table(("truth", "flagged", "passed"), rows),
-        *(text(f"{count:,} {name}") for name, count in unlabelled.items() if count),
-        *([] if task == "binary" else [text("all classes together")]),
-    )
+    return Group(grid, *(text(f"{count:,} {name}") for name, count in unlabelled.items() if count))
 
 
 def _headline(result: Result) -> RenderableType:
@@ -88,6 +87,7 @@ def _summaries(result: Result) -> Iterator[RenderableType]:
         keys = {name: [pattern.format(column) for column in columns] for name, pattern in rows.items()}
         if any(key in left for row in keys.values() for key in row if key not in _BESIDE_THE_MATRIX):
             cells = [(name, *(number(key, left.pop(key, None)) for key in row)) for name, row in keys.items()]
+            cells = [row for row in cells if set(row[1:]) != {NO_VALUE}]
             yield table(("", *(FIGURES[column].title for column in columns)), cells)
             yield text("")
     others = [
@@ -115,7 +115,7 @@ def _caveats(monitor: MonitorSnapshot, result: Result) -> Iterator[str]:
     ]
     if plain:
         yield f"Not corrected for missing labels, the counts give {', '.join(plain)}."
-    yield f"Costs assumed: {spell_costs(monitor.settings.cost)}."
+    yield f"Costs assumed: {spell_costs(monitor.settings.cost)}. Beta is {beta_of(monitor.settings):.3g}."
 
 
 def _verdicts(verdicts: list[Verdict]) -> Iterator[RenderableType]:

@@ -8,14 +8,14 @@ from rich.table import Table
 from rich.text import Text
 
 from recallwatch.export.catalogue.figures import spell_figure
+from recallwatch.printable import printable
 from recallwatch.scores.figures import Figure
 
 NO_VALUE = "–"
 
 
 def text(content: str, style: str = "") -> Text:
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in content)
-    return Text(shown, style, overflow="fold")
+    return Text(printable(content), style, overflow="fold")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> Table:

@@ -55,6 +55,7 @@ class ScoreAnalysis:
     at_precision: OperatingPoint | None = None
     at_budget: OperatingPoint | None = None
     reliability: list[ReliabilityBin] = field(default_factory=list)
+    scored: int = 0  # the predictions that have a score, which are all that this covers
 
 
 @dataclass(frozen=True)

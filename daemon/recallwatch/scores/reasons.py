@@ -17,7 +17,6 @@ REASONS = {
     "labels_missing": "a label feed is dead or thin",
     "not_probabilities": "some scores lie outside 0 to 1, so they are no probabilities",
     "one_class": "only one class is predicted, or only one is true",
-    "tags_counted_apart": "tags are counted one by one, which does not tell whether all of an item's are right",
     "disagreements_unlabelled": "no item that only one of the two models flagged has a label",
     "one_model_silent": "one of the two models flagged nothing",
     "several_classes": "models are compared item by item only in a binary task",

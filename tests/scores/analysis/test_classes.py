@@ -30,7 +30,11 @@ def assert_same_counts(result, truth, said, labels):
     assert {name: list(each.counts[:4]) for name, each in result.classes.items()} == dict(
         zip(map(str, labels), matrices.tolist(), strict=True)
     )
-    assert list(result.counts) == [*matrices.sum(axis=0), 0, 0]
+    flagged, right = np.isin(said, labels), truth == said
+    if said.ndim == 2:
+        flagged, right = said.any(axis=1), right.all(axis=1)
+    cells = (flagged & right, flagged & ~right, ~flagged & ~right, ~flagged & right)
+    assert list(result.counts) == [*map(np.sum, cells), 0, 0]
 
 
 def confused(rng, size, shares=(0.5, 0.3, 0.15, 0.05), recalls=(0.95, 0.8, 0.6, 0.4)):
@@ -65,13 +69,17 @@ def test_multiclass_equals_scikit_learn(items, negative):
 def test_multilabel_equals_scikit_learn(seed, size, tags):
     truth, said = np.random.default_rng(seed).random((2, size + 1, tags)) < 1 / tags
     truth[0, 0] = said[0, 1] = True
-    result = one(Scene(task="multilabel").predict(said).label(truth).score().results, model=None)
+    result = one(
+        Scene(task="multilabel", analysis={"beta": 2}).predict(said).label(truth).score().results, model=None
+    )
     labels = np.flatnonzero((truth | said).any(axis=0))
+    assert values(result)["fbeta"] == approx(metrics.fbeta_score(truth, said, beta=2, average="micro"))
     assert_like_scikit_learn(result, truth, said, labels)
     assert_same_counts(result, truth, said, labels)
     assert values(result)["cost_per_prediction"] == approx(metrics.hamming_loss(truth, said) * tags)
+    assert values(result)["cost_flagging_nothing"] == truth.sum()
     assert values(result)["accuracy_flagging_nothing"] == approx((~truth.any(axis=1)).mean())
-    assert result.figures["accuracy"].withheld == "tags_counted_apart"
+    assert values(result)["accuracy"] == approx(metrics.accuracy_score(truth, said))
 
 
 def test_cost_matrix():
@@ -89,6 +97,7 @@ def test_cost_matrix():
     result = one(scores.results, model=None)
     assert values(result)["cost"] == result.observed["cost"] == prices.sum()
     assert values(result)["cost_per_prediction"] == prices.mean()
+    assert values(result)["cost_flagging_nothing"] == 2 * 110 + 3 * 50
     assert one(scores.analysis.matrices, model=None).cells == {case[:2]: 1 for case in cases}
 
 
@@ -129,7 +138,7 @@ def test_a_guardrail_with_reviewed_flags_and_reported_misses():
     assert result.observed["recall"] > values(result)["recall"] + 0.05
     assert_like_scikit_learn(result, truth[recent], said[recent], CLASSES[1:], tolerance=0.04)
     assert values(result)["cost"] == approx((truth != said)[recent].sum(), rel=0.05)
-    assert sum(result.classes["b"].counts) * 3 == sum(result.counts) == approx(3 * recent.sum(), rel=0.02)
+    assert sum(result.classes["b"].counts) == sum(result.counts) == approx(recent.sum(), rel=0.02)
 
 
 def test_sampled_tags_are_scaled_up():
@@ -142,6 +151,7 @@ def test_sampled_tags_are_scaled_up():
     )
     assert result.observed["recall"] > values(result)["recall"] + 0.1
     assert_like_scikit_learn(result, truth, said, range(3), tolerance=0.03)
+    assert covers(result.figures["accuracy"], metrics.accuracy_score(truth, said))
 
 
 def test_labels_on_flags_alone_tell_precision_but_not_recall():
@@ -214,14 +224,11 @@ def test_no_events_and_no_labels(task):
     scene = Scene(
         task=task, horizon="1h", segments=["site"], objectives={"each_class": {"f1": 0.5}, "f1": 0.5}
     )
-    assert {figure.withheld for figure in one(scene.score().results).figures.values()} <= {
-        "no_predictions",
-        "tags_counted_apart",
-    }
+    assert {figure.withheld for figure in one(scene.score().results).figures.values()} == {"no_predictions"}
     said = ["a", "b"] if task == "multiclass" else np.eye(2, dtype=bool)
     scores = scene.predict(said, time=NOW - MINUTE, segments={"site": "x"}).score()
     result = one(scores.results, model=None)
-    assert (result.counts.pending, result.figures["macro_f1"].withheld) == (4, "no_labels")
+    assert (result.counts.pending, result.figures["macro_f1"].withheld) == (2, "no_labels")
     assert set(values(result).values()) == {None}
     assert not any(verdict.judged for verdict in scores.verdicts)
 
@@ -267,3 +274,17 @@ def test_the_chart_and_the_earlier_level_are_of_micro_recall():
     assert [point.recall.value for point in scores.history] == approx(
         [(truth == said)[at].mean() for at in periods]
     )
+
+
+@pytest.mark.parametrize(
+    ("monitor", "complaint"),
+    [
+        ({"objectives": {"macro_recall": 0.5}}, "need task: multiclass or multilabel"),
+        ({"task": "multilabel", "cost": {"matrix": {"a": {"b": 1}}}}, "needs task: multiclass"),
+        ({"task": "multiclass", "classes": ["a"], "cost": {"matrix": {"a": {"b": 1}}}}, "names 'b'"),
+        ({"task": "multiclass", "classes": ["a"], "objectives": {"classes": {"b": {"f1": 1}}}}, "names 'b'"),
+    ],
+)
+def test_settings_for_classes_that_cannot_exist_are_refused(monitor, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        Scene(**monitor)

@@ -1,7 +1,7 @@
 """Thresholds, worst segments and comparisons of models."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -34,21 +34,29 @@ _MODEL: Scores = Scope(
 )
 
 
-def _thresholds(scope: Scores) -> list[Metric[Analysis]]:
-    cheapest: Scope[Analysis, OperatingPoint] = Scope(
-        f"{scope.prefix}best_threshold",
+def _point(
+    scope: Scores, name: str, merit: str, pick: Callable[[ScoreAnalysis], OperatingPoint | None]
+) -> list[Metric[Analysis]]:
+    point: Scope[Analysis, OperatingPoint] = Scope(
+        f"{scope.prefix}{name}_threshold",
         scope.labels,
-        lambda analysis: ((labels, one.cheapest) for labels, one in scope.items(analysis) if one.cheapest),
+        lambda analysis: ((labels, at) for labels, one in scope.items(analysis) if (at := pick(one))),
         scope.subject,
     )
     return [
+        point.metric("", f"The threshold with {merit}.", lambda at: at.threshold),
+        point.metric("_cost", f"The cost at the {name} threshold.", lambda at: at.cost, priced=True),
+        point.metric("_precision_ratio", f"Precision at the {name} threshold.", lambda at: at.precision),
+        point.metric("_recall_ratio", f"Recall at the {name} threshold.", lambda at: at.recall),
+    ]
+
+
+def _thresholds(scope: Scores) -> list[Metric[Analysis]]:
+    return [
         *(estimate(scope, key) for key in SCORE_FIGURES),
-        cheapest.metric(
-            "", "The threshold with the lowest cost, at the configured costs.", lambda at: at.threshold
-        ),
-        cheapest.metric("_cost", "The cost at the best threshold.", lambda at: at.cost, priced=True),
-        cheapest.metric("_precision_ratio", "Precision at the best threshold.", lambda at: at.precision),
-        cheapest.metric("_recall_ratio", "Recall at the best threshold.", lambda at: at.recall),
+        *_point(scope, "best", "the lowest cost, at the configured costs", lambda one: one.cheapest),
+        *_point(scope, "precise", "the best recall at the target precision", lambda one: one.at_precision),
+        *_point(scope, "budget", "the best recall within the review budget", lambda one: one.at_budget),
         scope.metric(
             "best_threshold_saving",
             "What the best threshold would have saved against the decisions as made.",

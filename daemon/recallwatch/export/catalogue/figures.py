@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recallwatch.settings.quality import Cost
+from recallwatch.settings.quality import Cost, UnitCost
+
+_MOST_PRICES = 12  # of a cost matrix, in a sentence
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,19 @@ def spell_figure(key: str, value: float) -> str:
 def spell_costs(cost: Cost) -> str:
     """The unit costs, such as "a false alarm 5, a miss 200 (EUR)"."""
     cells = {"a catch": cost.tp, "a false alarm": cost.fp, "a miss": cost.fn, "a right pass": cost.tn}
-    spelt = []
-    for name, unit in cells.items():
-        terms = [spell_amount(unit.fixed)] if unit.fixed else []
-        terms += [f"{unit.amount:g} × amount"] if unit.amount else []
-        if terms:
-            spelt.append(f"{name} {' + '.join(terms)}")
-    return (", ".join(spelt) or "nothing") + (f" ({cost.currency})" if cost.currency else "")
+    spelt = ", ".join(f"{name} {_price(unit)}" for name, unit in cells.items() if unit.fixed or unit.amount)
+    listed = [
+        f"{truth} taken for {said}: {_price(unit)}"
+        for truth, row in cost.matrix.items()
+        for said, unit in row.items()
+    ]
+    if len(listed) > _MOST_PRICES:
+        listed[_MOST_PRICES:] = [f"{len(listed) - _MOST_PRICES:,} more in cost.matrix"]
+    spelt = f"{', '.join(listed)}; otherwise {spelt or 'nothing'}" if listed else spelt or "nothing"
+    return spelt + (f" ({cost.currency})" if cost.currency else "")
+
+
+def _price(unit: UnitCost) -> str:
+    terms = [f"{unit.fixed:,.10g}"] if unit.fixed else []
+    terms += [f"{unit.amount:g} × amount"] if unit.amount else []
+    return " + ".join(terms) or "0"

@@ -1,14 +1,14 @@
 """The streams, and the daemon itself."""
 
 import platform
+from typing import get_args
 
 from recallwatch import __version__
+from recallwatch.batches.messages import SkipReason
 from recallwatch.counts.feeds import CROWDED_ID, Feed
 from recallwatch.decode.fates import REJECTION_REASONS
 from recallwatch.export.catalogue.metric import Metric, Samples, Scope, seconds, single
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
-
-_SKIP_REASONS = ("retention", "truncated", "recreated", "oversized")
 
 
 def _labelled(counts: dict[str, int], known: tuple[str, ...] = ()) -> Samples:
@@ -51,7 +51,7 @@ STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
         "skipped_records_total",
         "Offsets that were lost before they could be read, by reason.",
         ("reason",),
-        lambda feed: _labelled(feed.skipped, _SKIP_REASONS),
+        lambda feed: _labelled(feed.skipped, get_args(SkipReason)),
     ),
     _FEEDS.metric(
         "last_event_timestamp_seconds",

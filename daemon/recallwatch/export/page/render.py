@@ -5,7 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recallwatch import __version__
 from recallwatch.export.page import charts, words
 from recallwatch.export.page.verdict import TONES
-from recallwatch.export.page.view import MonitorView, by_item
+from recallwatch.export.page.view import MonitorView
 from recallwatch.export.snapshot import Snapshot
 from recallwatch.scores.figures import Figure
 
@@ -20,7 +20,6 @@ _templates.globals.update(charts=charts, version=__version__, no_figure=Figure()
 _templates.filters.update(
     ago=words.ago,
     amount=words.amount,
-    by_item=by_item,
     change=words.change,
     metric_name=words.metric_name,
     moment=words.moment,

@@ -3,7 +3,7 @@
 from recallwatch.export.page.verdict import Tone, is_past, summarise
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
-from recallwatch.scores.figures import ALL, SETTLED, Figure, Outcomes, Result
+from recallwatch.scores.figures import ALL, SETTLED, Figure, Result
 from recallwatch.scores.results import Verdict
 from recallwatch.scores.signal_results import Signals
 
@@ -93,11 +93,6 @@ class MonitorView:
             ),
             default=None,
         )
-
-
-def by_item(result: Result) -> Outcomes:
-    """Counts that add up to the predictions. With several classes, only each class's own do."""
-    return next(iter(result.classes.values()), result).counts
 
 
 def _weakness(result: Result) -> float:

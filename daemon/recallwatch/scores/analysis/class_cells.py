@@ -78,6 +78,16 @@ class ClassCells:
             self.item_rows, _population(self.item_rows), len(self.populations), positive=positive
         )
 
+    def exactly_tagged(self) -> Cells:
+        """For multilabel: TP is the items that have tags, all of them right and none missing."""
+        weighed = self.populations.weighed
+        rows = weighed.rows
+        exact = weighed.where(
+            np.flatnonzero((rows["is_tag"] > 0) & (rows["class"] + rows["true_class"] == ABSENT))
+        )
+        always = np.ones(len(exact.rows), bool)
+        return self.sum(exact, _population(exact), np.arange(len(self.populations)), always, always)
+
 
 def class_cells(
     evidence: Evidence, windows: Mapping[str, Span], field: str | None = None

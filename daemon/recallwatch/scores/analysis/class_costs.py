@@ -8,7 +8,7 @@ from recallwatch.scores.analysis import stand_ins
 from recallwatch.scores.analysis.class_cells import ClassCells, negative_code
 from recallwatch.scores.analysis.populations import distinct
 from recallwatch.scores.analysis.stand_ins import Reading
-from recallwatch.scores.cells import FN, FP, TN, TP, Cells
+from recallwatch.scores.cells import FN, FP, NEGATIVES, POSITIVES, TN, TP, Cells
 from recallwatch.scores.cohorts import ratio, sums
 from recallwatch.scores.formulas import unit_costs
 
@@ -39,6 +39,19 @@ def class_cost(cells: ClassCells) -> tuple[Reading, Floats]:
         stand_ins.cost(by_sign(costs), by_sign(variances), dearest, cells.items),
         sums(population, observed.sum(axis=1), size),
     )
+
+
+def cost_of_passing_all(cells: ClassCells) -> Floats:
+    """For multiclass: what it would cost to answer with the negative class every time."""
+    monitor, names = cells.evidence.monitor, cells.evidence.counts.codebook.classes.names
+    cost, negative = monitor.cost, monitor.negative_class or ""
+    misses = [cost.matrix.get(name or "", {}).get(negative, cost.fn) for name in names]
+    fixed, by_amount = np.array([(unit.fixed, unit.amount) for unit in misses])[cells.code].T
+    each, items = cells.each.totals, cells.items.totals
+    missed = each.count[:, POSITIVES].sum(axis=1) * fixed + each.amount[:, POSITIVES].sum(axis=1) * by_amount
+    right = cost.matrix.get(negative, {}).get(negative, cost.tn)
+    passed: Floats = (items.count * right.fixed + items.amount * right.amount)[:, NEGATIVES].sum(axis=1)
+    return cells.by_population(missed) + passed
 
 
 def _by_price(cells: ClassCells) -> tuple[Cells, Ints, Floats, Floats]:

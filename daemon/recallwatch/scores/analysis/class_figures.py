@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from recallwatch.batches.arrays import Floats
 from recallwatch.scores import formulas, metrics
 from recallwatch.scores.analysis import stand_ins
 from recallwatch.scores.analysis.class_cells import ClassCells
-from recallwatch.scores.analysis.class_costs import class_cost
+from recallwatch.scores.analysis.class_costs import class_cost, cost_of_passing_all
 from recallwatch.scores.analysis.populations import effective_size, stretches
 from recallwatch.scores.analysis.stand_ins import Reading
 from recallwatch.scores.cells import DOUBTS, FN, FP, TN, TP, Cells
@@ -53,7 +52,12 @@ class ClassFigures:
         figures = {name: reading.figures() for name, reading in self.readings.items()}
         figures |= {f"micro_{metric}": figures[metric] for metric in RATIOS}
         figures["cost"] = self.readings["cost_per_prediction"]._replace(metric="cost").figures()
-        figures |= self._of_whole_items()
+        outcomes, of_items = self._of_single_classes() if cells.multiclass else self._of_tags()
+        figures |= of_items
+        fbeta = metrics.values(cells.summed, self._monitor)["fbeta"]
+        figures["fbeta"] = _beside(figures["f1"], fbeta, "no_positives")
+        if self._monitor.negative_class or not cells.multiclass:
+            figures |= metrics.figures(cells.items, self._monitor, ("accuracy_flagging_nothing",))
         observed = _observed(cells.summed)
         observed["cost"] = np.where(cells.items.outcomes[:, :4].any(axis=1), self._observed_cost, np.nan)
 
@@ -74,7 +78,7 @@ class ClassFigures:
         )
         classes = [_ClassesOf(first, at) for at in places[:own]]
         classes += [_ClassesOf(rest, slice(at.start - cut, at.stop - cut)) for at in places[own:]]
-        return _results(cells.summed, subjects, figures, observed, classes)
+        return _results(outcomes, subjects, figures, observed, classes)
 
     def _mean(self, metric: str, weights: Floats) -> Reading:
         """A class whose figure is undefined counts as 0, as in scikit-learn."""
@@ -86,14 +90,30 @@ class ClassFigures:
         size = np.minimum(ratio(whole**2, spread), np.maximum(_size(cells.summed, metric), 1))
         return stand_ins.share(value, size, self._doubt, cells.summed, self._monitor)
 
-    def _of_whole_items(self) -> dict[str, list[Figure]]:
-        cells, monitor = self.cells, self._monitor
-        found = {}
-        if monitor.negative_class or not cells.multiclass:
-            found = metrics.figures(cells.items, monitor, ("accuracy_flagging_nothing",))
-        if not cells.multiclass:
-            return found | {"accuracy": [Figure(withheld="tags_counted_apart")] * len(cells.populations)}
-        found |= metrics.figures(cells.right_and_wrong(), monitor, ("accuracy",))
+    def _of_tags(self) -> tuple[Floats, dict[str, list[Figure]]]:
+        """The outcomes and figures of whole items, which are right if their tags are exactly right."""
+        tagged = self.cells.exactly_tagged()
+        outcomes = self.cells.items.outcomes.copy()
+        outcomes[:, FP] += outcomes[:, TP] - tagged.outcomes[:, TP]
+        outcomes[:, TP] = tagged.outcomes[:, TP]
+        items, exact = self.cells.items.totals, tagged.totals
+        right = exact.count[:, TP] + np.maximum(items.count[:, TN], 0)
+        wrong = np.maximum(items.count.sum(axis=1) - right, 0)
+        variances = (
+            exact.variance[:, TP] + items.variance[:, TN],
+            np.maximum(items.variance[:, :TN].sum(axis=1) - exact.variance[:, TP], 0),
+        )
+        size = effective_size(right, wrong, variances, items.unit.max(axis=1))
+        accuracy = stand_ins.share(
+            formulas.share(right, wrong), size, self._doubt, self.cells.items, self._monitor
+        )
+        costs = metrics.figures(self.cells.summed, self._monitor, ("cost_flagging_nothing",))
+        return outcomes, {"accuracy": accuracy.figures(), **costs}
+
+    def _of_single_classes(self) -> tuple[Floats, dict[str, list[Figure]]]:
+        """The outcomes and figures of whole items, which are right if their class is."""
+        cells, judged = self.cells, self.cells.right_and_wrong()
+        found = metrics.figures(judged, self._monitor, ("accuracy",))
 
         count, items = np.maximum(cells.each.totals.count, 0), np.maximum(cells.items.totals.count, 0)
         said, true = count[:, TP] + count[:, FP], self._true_sizes
@@ -109,13 +129,11 @@ class ClassFigures:
             for each, rest in ((said, said_negative), (true, negative))
         ]
         mcc = np.clip(ratio(agreement, np.sqrt(spreads[0] * spreads[1]), np.nan), -1, 1)
-        reasons = [one.withheld for one in found["accuracy"]]
-        for name, values in (("balanced_accuracy", balanced), ("mcc", mcc)):
-            found[name] = [
-                Figure(withheld=reason or "one_class") if reason or math.isnan(value) else Figure(value)
-                for value, reason in zip(values.tolist(), reasons, strict=True)
-            ]
-        return found
+        further = {"balanced_accuracy": balanced, "mcc": mcc}
+        if self._monitor.negative_class:
+            further["cost_flagging_nothing"] = cost_of_passing_all(cells)
+        found |= {name: _beside(found["accuracy"], values, "one_class") for name, values in further.items()}
+        return judged.outcomes, found
 
 
 @dataclass
@@ -133,7 +151,7 @@ class _Classes:
     def named_results(self) -> list[tuple[str, Result]]:
         figures = metrics.figures(self.cells, self.monitor, (*RATIOS, "false_positive_rate", "prevalence"))
         subjects = [self.subjects[population] for population in self.populations]
-        found = _results(self.cells, subjects, figures, _observed(self.cells), [{}] * len(subjects))
+        found = _results(self.cells.outcomes, subjects, figures, _observed(self.cells), [{}] * len(subjects))
         return [(self.names[code] or "", result) for code, result in zip(self.codes, found, strict=True)]
 
 
@@ -155,6 +173,14 @@ class _ClassesOf(Mapping[str, Result]):
         return int(self._at.stop - self._at.start)
 
 
+def _beside(others: list[Figure], values: Floats, undefined: str) -> list[Figure]:
+    """Figures with no interval, which are withheld where the others are."""
+    return [
+        Figure(withheld=other.withheld or undefined) if other.withheld or math.isnan(value) else Figure(value)
+        for value, other in zip(values.tolist(), others, strict=True)
+    ]
+
+
 def _size(cells: Cells, metric: str) -> Floats:
     """How many plain labels would tell as much about the metric."""
     estimate = cells.aligned if metric == "recall" else cells.totals
@@ -172,7 +198,7 @@ def _observed(cells: Cells) -> dict[str, Floats]:
 
 
 def _results(
-    cells: Cells,
+    outcomes: Floats,
     subjects: list[Subject],
     figures: dict[str, list[Figure]],
     observed: dict[str, Floats],
@@ -187,11 +213,11 @@ def _results(
             {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
             subject.segment,
             subject.shadow,
-            cast(dict[str, Result], of_classes),
+            of_classes,
         )
         for subject, counts, row, plain, of_classes in zip(
             subjects,
-            np.rint(cells.outcomes).astype(np.int64).tolist(),
+            np.rint(outcomes).astype(np.int64).tolist(),
             zip(*figures.values(), strict=True),
             np.column_stack(list(observed.values())).tolist(),
             classes,

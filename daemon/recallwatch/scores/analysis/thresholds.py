@@ -60,7 +60,7 @@ def _of_populations(evidence: Evidence, populations: Populations) -> list[ScoreA
         for name in ("count", *SCORE_MEASURES)
     ]
     return [
-        _withheld(subject, reason)
+        _withheld(subject, reason, round(seen[0][at].sum()))
         if reason
         else _analysis(
             subject,
@@ -76,9 +76,9 @@ def _of_populations(evidence: Evidence, populations: Populations) -> list[ScoreA
     ]
 
 
-def _withheld(subject: Subject, reason: str) -> ScoreAnalysis:
+def _withheld(subject: Subject, reason: str, scored: int) -> ScoreAnalysis:
     figures = dict.fromkeys((*_AREAS, *CALIBRATION), Figure(withheld=reason))
-    return ScoreAnalysis(subject.window, subject.model, figures, reason)
+    return ScoreAnalysis(subject.window, subject.model, figures, reason, scored=scored)
 
 
 def _analysis(
@@ -110,4 +110,5 @@ def _analysis(
         at_precision=None if precision is None else curves.at_precision(curve, precision),
         at_budget=None if budget is None else curves.at_budget(curve, budget),
         reliability=reliability,
+        scored=round(seen.items.sum()),
     )

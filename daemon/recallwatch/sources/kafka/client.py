@@ -7,7 +7,8 @@ from typing import Any
 from kafka.errors import KafkaTimeoutError
 
 from recallwatch.settings.kafka import KafkaSettings
-from recallwatch.sources.kafka.credentials import Tokens, read_secret, tls_context
+from recallwatch.settings.secrets import read_secret
+from recallwatch.sources.kafka.credentials import Tokens, tls_context
 
 _FETCH_SETTINGS = {"fetch_max_wait_ms", "fetch_max_bytes", "max_partition_fetch_bytes"}
 

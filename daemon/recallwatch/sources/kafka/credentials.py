@@ -1,4 +1,4 @@
-"""Secrets, certificates and OAuth tokens, read from where the settings point."""
+"""Certificates and OAuth tokens, read from where the settings point."""
 
 import base64
 import http.client
@@ -6,29 +6,17 @@ import ssl
 import time
 import urllib.error
 import urllib.request
-from pathlib import Path
 from urllib.parse import quote_plus, urlencode
 
 import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
-from pydantic import SecretStr
 
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.settings.kafka import SaslSettings, TlsSettings
+from recallwatch.settings.secrets import read_secret
 
 _TOKEN_TIMEOUT_SECONDS = 5
 _RENEW_AT_SHARE_OF_LIFE = 0.75
-
-
-def read_secret(value: SecretStr | None, file: Path | None, key: str) -> str:
-    if file is None:
-        return value.get_secret_value() if value else ""
-    try:
-        return file.read_text(encoding="utf-8").rstrip("\r\n")
-    except OSError as error:
-        raise UsageError(f"{key}_file: cannot read {file}: {error.strerror}") from None
-    except UnicodeError:
-        raise UsageError(f"{key}_file: {file} is not UTF-8 text") from None
 
 
 def tls_context(tls: TlsSettings) -> ssl.SSLContext:

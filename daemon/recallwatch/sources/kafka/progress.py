@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
 
+from recallwatch.batches.messages import SkipReason
 from recallwatch.sources.kafka.wire import EARLIEST, LATEST, Leader, Listing
 
 NO_EPOCH = -1
@@ -27,7 +28,7 @@ class Skipped:
     topic: str
     partition: int
     records: int  # offsets, where the records are gone; at least 1, since the number cannot always be known
-    reason: str  # "retention", "recreated", "truncated" or "oversized"
+    reason: SkipReason
 
 
 @dataclass(eq=False)
@@ -105,7 +106,7 @@ class Partition:
         self.move_to(start, NO_EPOCH)
         return skipped
 
-    def skip(self, records: int, reason: str) -> Skipped:
+    def skip(self, records: int, reason: SkipReason) -> Skipped:
         return Skipped(self.topic, self.number, max(records, 1), reason)
 
 
