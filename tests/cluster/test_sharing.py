@@ -13,6 +13,11 @@ from tests.services.prometheus import Prometheus
 from tests.services.tools import wait_for
 
 
+def analyses(daemon):
+    scrape = daemon.scrape()
+    return sorted(one.value for name in ("roc_auc_ratio", "brier") for one in scrape.all(name))
+
+
 def test_any_keys_and_partitions_give_every_replica_the_figures_of_a_single_daemon(broker):
     traffic = Traffic(broker, partitions=(5, 2, 1))
     traffic.send(300)
@@ -34,6 +39,7 @@ def test_any_keys_and_partitions_give_every_replica_the_figures_of_a_single_daem
             assert scrape.value("shards_behind") == 0
             for name in ("recall_ratio", "precision_ratio", "cost"):
                 assert scrape.value(name, window="all") == approx(alone.value(name, window="all"), rel=1e-3)
+            replica.wait_for(lambda one=replica: approx(analyses(single), rel=1e-3) == analyses(one) != [])
             assert scrape.total("stored_events") == alone.total("stored_events")
             replica.wait_for_outcomes(traffic.expected("FR"), name="segment_outcomes", value="FR")
 

@@ -1,10 +1,14 @@
 """The cluster's own topics: their settings, their ACLs, their trimming and their loss."""
 
+import os
 import re
+import signal
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 from kafka.admin import (
     ACL,
     ACLOperation,
@@ -15,6 +19,7 @@ from kafka.admin import (
 )
 
 from recallwatch.cluster.topics import Topics
+from recallwatch.cluster.writer import Outgoing, Writer
 from recallwatch.errors import UsageError
 from recallwatch.settings.load import load_settings
 from tests.cluster.replicas import Replicas, first_offsets
@@ -23,6 +28,7 @@ from tests.services.kafka import Broker
 
 MANUAL = Path(__file__).parents[2] / "docs" / "cluster.md"
 SAFE = {"retention.ms": -1}
+IDLE = {"predictions": {"topic": "a"}, "labels": {"topic": "b"}, "horizon": "1d", "unlabelled": "unknown"}
 
 
 @pytest.mark.parametrize(
@@ -37,16 +43,29 @@ SAFE = {"retention.ms": -1}
     ],
 )
 def test_a_topic_that_would_lose_state_is_refused_by_name(broker, partitions, config, said):
-    monitor = {
-        "predictions": {"topic": "a"},
-        "labels": {"topic": "b"},
-        "horizon": "1d",
-        "unlabelled": "unknown",
-    }
-    with Replicas(broker, {"fraud": monitor}) as replicas:
+    with Replicas(broker, {"fraud": IDLE}) as replicas:
         topic = broker.create_topic(partitions, config, f"{replicas.name}.tables")
         with pytest.raises(UsageError, match=f"the topic {topic} .*{said}"):
             Topics(load_settings(replicas.make().write_config())).ensure()
+
+
+def test_a_transaction_in_which_a_message_timed_out_is_not_committed(broker):
+    kafka = {"bootstrap_servers": broker.address, "client": {"request_timeout_ms": 2000}}
+    with Replicas(broker, {"fraud": IDLE}, kafka=kafka) as replicas:
+        topics = Topics(load_settings(replicas.make().write_config()))
+    broker.create_topic(name=topics.events)
+    waking = threading.Timer(5, os.kill, (broker.process.pid, signal.SIGCONT))
+
+    def messages():
+        for number in range(100):
+            if number == 90:  # by now the first ones have been written
+                os.kill(broker.process.pid, signal.SIGSTOP)
+                waking.start()
+            yield Outgoing(topics.events, 0, b"events")
+
+    with closing(Writer(topics, 0)) as writer, pytest.raises(errors.KafkaError):
+        writer.commit(messages(), now())
+    waking.join()
 
 
 def test_the_documented_acls_are_enough_and_a_missing_one_is_named():

@@ -21,6 +21,7 @@ from recallwatch.sources.kafka.reader import Fetched, Positions, TopicReader
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS, _IDLE_COMMIT_SECONDS, _CATCH_UP_COMMIT_SECONDS = 1, 2, 3
+_HURRIED_COMMIT_SECONDS, _SECONDS_OF_HURRY = 0.25, 3  # after a takeover, scores wait for two rounds of marks
 _MOST_WAITING_EVENTS = 600_000
 _TIDY_SECONDS = 10
 _SECONDS_TO_SAVE = 3
@@ -34,7 +35,7 @@ class Holdings:
         self._offsets = OffsetPublisher(around.topics.settings.kafka)
         self._missed: dict[int, tuple[object, ...]] = {}
         self._announced: Set[int] | None = None
-        self._committed_at = self._tidied_at = time.monotonic()
+        self._committed_at = self._tidied_at = self._hurry_until = time.monotonic()
         self._trimming = in_background(lambda: None)
 
     @property
@@ -90,6 +91,7 @@ class Holdings:
                         restored = (restored or {}) | shard.positions()
         if restored is not None:
             reader.reassign(self.reads, restored)
+            self._hurry_until = time.monotonic() + _SECONDS_OF_HURRY
         if self._is_commit_due(reader):
             self._commit(reader)
         if time.monotonic() - self._tidied_at >= _TIDY_SECONDS:
@@ -148,7 +150,9 @@ class Holdings:
             return not any(shard.committing for shard in self._shards.values())
         lag = reader.lag
         if sum(lag[stream.topic] for stream in self._around.streams) > _MOST_WAITING_EVENTS:
-            pause = _CATCH_UP_COMMIT_SECONDS
+            pause: float = _CATCH_UP_COMMIT_SECONDS
+        elif time.monotonic() < self._hurry_until:
+            pause = _HURRIED_COMMIT_SECONDS
         elif any(shard.is_dirty for shard in self._shards.values()):
             pause = _COMMIT_SECONDS
         else:

@@ -14,7 +14,7 @@ from recallwatch.settings.monitor import Monitor
 
 
 class MergedCounts(Counts):
-    """A table is added up when it is first read."""
+    """A table is added up when it is first read, and follows the shards' changes from then on."""
 
     def __init__(self, monitor: Monitor, shards: Sequence[Counts], now: int) -> None:
         super().__init__(monitor, CountsState(time=max([now, *(shard.state.time for shard in shards)])))
@@ -28,26 +28,55 @@ class MergedCounts(Counts):
             _unite(segment.values, parts, limits.segment_values)
         for shard in shards:
             book.sources += [name for name in shard.codebook.sources if name not in book.sources]
+        self._add_up_feeds()
+
+    def follow(self, before: Counts, after: Counts, changes: list[tuple[str, Rows]]) -> bool:
+        """Takes a shard's changes. False if its codes have changed too, and the sum must be made anew."""
+        if _codes(before) != _codes(after):
+            return False
+        self._shards = [after if shard is before else shard for shard in self._shards]
+        self.advance(after.state.time)
+        self._add_up_feeds()
+        for table in list(self.tables):
+            theirs = self._name_in(after, table)
+            self.add(table, self._recoded(table, after, [rows for name, rows in changes if name == theirs]))
+        return True
+
+    def rows(self, table: str) -> Rows:
+        self._add_up(table)
+        return super().rows(table)
+
+    def pieces(self, table: str) -> list[Rows]:
+        self._add_up(table)
+        return super().pieces(table)
+
+    def size(self, table: str) -> int:
+        if table in self.tables:
+            return super().size(table)
+        return sum(shard.size(self._name_in(shard, table)) for shard in self._shards)
+
+    def _add_up_feeds(self) -> None:
+        self.feeds.update({stream: Feed() for stream in self.feeds})
+        for shard in self._shards:
             for stream, feed in shard.feeds.items():
                 self.feeds.setdefault(stream, Feed()).absorb(feed)
 
-    def rows(self, table: str) -> Rows:
+    def _add_up(self, table: str) -> None:
         if table not in self.tables:
             self.tables[table] = Table()
-            self.add(table, stack([self._translated(table, shard) for shard in self._shards]))
-        return super().rows(table)
+            for shard in self._shards:
+                self.add(table, self._recoded(table, shard, shard.pieces(self._name_in(shard, table))))
 
-    def size(self, table: str) -> int:
-        return sum(shard.size(table) for shard in self._shards)
-
-    def _translated(self, table: str, shard: Counts) -> Rows:
-        theirs = table
+    def _name_in(self, shard: Counts, table: str) -> str:
+        """Empty for a segment that the shard does not have."""
         for field, segment in self.codebook.segments.items():
             if table.split(".")[:2] == segment.column.split("."):
-                if field not in shard.codebook.segments:
-                    return Rows()
-                theirs = table.replace(segment.column, shard.codebook.segments[field].column)
-        rows = shard.rows(theirs)
+                theirs = shard.codebook.segments.get(field)
+                return table.replace(segment.column, theirs.column) if theirs else ""
+        return table
+
+    def _recoded(self, table: str, shard: Counts, parts: list[Rows]) -> Rows:
+        rows, theirs = stack(parts), self._name_in(shard, table)
         recoded: dict[str, Ints] = {}
         for dimension in rows.dimensions:
             source, target = shard.vocabulary_of(theirs, dimension), self.vocabulary_of(table, dimension)
@@ -55,9 +84,8 @@ class MergedCounts(Counts):
                 codes = [ABSENT, *(target.code(name or OTHER_NAME) or OTHER for name in source.names[1:])]
                 recoded[dimension] = np.array(codes, np.int16)[rows[dimension]]
             elif dimension in ("source", "sources"):
-                recoded[dimension] = self._source_codes(shard, as_bits=dimension == "sources")[
-                    rows[dimension]
-                ]
+                sources = self._source_codes(shard, as_bits=dimension == "sources")
+                recoded[dimension] = sources[rows[dimension]]
         return rows.replace(**recoded)
 
     def _source_codes(self, shard: Counts, as_bits: bool) -> Ints:
@@ -68,6 +96,12 @@ class MergedCounts(Counts):
         return codes.astype(np.int16)
 
 
+def _codes(shard: Counts) -> object:
+    book = shard.codebook
+    vocabularies = [book.models, book.classes, *(segment.values for segment in book.segments.values())]
+    return [(one.names, one.overflowed) for one in vocabularies]
+
+
 def _unite(united: Vocabulary, parts: Sequence[Vocabulary], cap: int) -> None:
     """A name that a full shard has turned away is folded everywhere: its counts would be short."""
     names = [{name for name in part.names[OTHER + 1 :] if name is not None} for part in parts]
@@ -76,7 +110,3 @@ def _unite(united: Vocabulary, parts: Sequence[Vocabulary], cap: int) -> None:
     for name in sorted(whole)[:cap]:
         united.admit(name)
     united.overflowed = len(every) > cap or any(part.overflowed for part in parts)
-    for part in parts:
-        for known, newest in zip(part.names, part.newest, strict=True):
-            code = united.code(known or OTHER_NAME) or OTHER
-            united.newest[code] = max(united.newest[code], newest)

@@ -99,7 +99,7 @@ class Picture:
         """For its new owner to go on from."""
         part = self._parts[shard]
         tables = {
-            name: [(table, counts.rows(table)) for table in counts.tables]
+            name: [(table, rows) for table in counts.tables for rows in counts.pieces(table)]
             for name, counts in part.counts.items()
         }
         return deepcopy(part.header) or Header(), tables
@@ -166,11 +166,13 @@ class Picture:
             saved = header.monitors[name]
             counts = part.counts[name] = Counts(self.monitors[name], saved.engine.counts)
             counts.tables = before[name].tables if name in before else {}
-            for table, rows in unpack_tables(entry.tables[name]) if name in entry.tables else ():
+            changes = unpack_tables(entry.tables[name]) if name in entry.tables else []
+            for table, rows in changes:
                 counts.add(table, rows)
-            if name in entry.tables or name not in before or counts.feeds != before[name].feeds:
-                self._merged.pop(name, None)
-                changed = True
+            changed |= bool(changes) or name not in before or counts.feeds != before[name].feeds
+            merged = self._merged.get(name)
+            if merged and not (name in before and merged.follow(before[name], counts, changes)):
+                del self._merged[name]
             if shard == LEADING_SHARD and not self.is_leading:
                 self.memories[name] = deepcopy(saved.memory)
         return changed
