@@ -1,11 +1,13 @@
 """Faults of a cluster that the mixed run cannot aim, or whose right counts differ from what was sent."""
 
+import os
 import signal
 import sys
 
+import psutil
 from kafka import TopicPartition
 
-from tests.cluster.replicas import Replicas
+from tests.cluster.replicas import Replicas, is_withheld
 from tests.daemon.traffic import DAY, Traffic, now
 from tests.faults.rigged import RIGGED, jump_clock
 from tests.services.tools import wait_for
@@ -43,6 +45,27 @@ def test_a_death_on_either_side_of_a_commit_changes_no_count(broker):
         heir = replicas.add()
         heir.wait_until_ready(45)  # sooner than Kafka would give up on the open transaction
         traffic.check(heir)
+
+
+def test_kafka_away_for_longer_than_a_commit_waits_is_got_over_and_leaks_nothing(broker):
+    traffic = Traffic(broker, seed=3)
+    kafka = {"bootstrap_servers": broker.address, "client": {"request_timeout_ms": 4000}}
+    with Replicas(broker, {"fraud": traffic.monitor()}, kafka=kafka) as replicas:
+        replica = replicas.add()
+        traffic.send(300)
+        traffic.check(replica)
+        process = psutil.Process(replica.process.pid)
+        threads, files = process.num_threads(), process.num_fds()
+        traffic.send(300)
+        os.kill(broker.process.pid, signal.SIGSTOP)
+        try:
+            replica.wait_for(lambda: is_withheld(replica.scrape()))
+            assert replica.status("/-/healthy") == 200
+        finally:
+            os.kill(broker.process.pid, signal.SIGCONT)
+        traffic.send(300)
+        traffic.check(replica)
+        replica.wait_for(lambda: process.num_threads() <= threads and process.num_fds() <= files + 2)
 
 
 def test_files_altered_under_a_replica_are_built_again(broker):

@@ -130,9 +130,9 @@ class Picture:
         behind = self.shards_behind(now)
         is_disputed = any(header.fingerprints.get(name) != self._fingerprints[name] for header in headers)
         notes = []
-        if behind:
-            notes.append(f"These shards are missing or behind: {', '.join(map(str, behind))}.")
-        elif is_disputed:
+        if behind and self.read_up_to >= since:
+            notes.append("Some of the cluster's shards are missing or behind, so scores are withheld.")
+        elif is_disputed and not behind:
             notes.append("The replicas' settings for this monitor differ, so scores wait until they agree.")
         return View(
             counts,
@@ -145,7 +145,7 @@ class Picture:
             stored={
                 kind: sum(header.stored.get(name, {}).get(kind, 0) for header in headers) for kind in KINDS
             },
-            whole=not notes and (earliest(list(read.values())) or 0) >= since,
+            whole=not (behind or is_disputed) and (earliest(list(read.values())) or 0) >= since,
             notes=notes,
             is_disputed=is_disputed and not behind,
         )

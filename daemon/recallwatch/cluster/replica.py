@@ -93,22 +93,22 @@ class Replica:
             self._topics.settings.kafka, self._wants, positions, self._holdings.reads, self._clock
         )
 
-    def _reopen_reader(self) -> None:
-        self._reader.close()
-        self._open_reader(self._reader.positions)
-
     def _enter(self) -> None:
         if self._topics.tables not in self._wants:
             if self._entrance.topics_are_there():
-                for name in self._topics.names:
-                    self._wants[name] = Wants(keys=name in self._topics.records, headers=False)
-                self._reopen_reader()
+                records = self._topics.records
+                self._wants |= {
+                    name: Wants(keys=name in records, headers=False) for name in self._topics.names
+                }
+                self._reader.include(self._wants)
+                self._reader.reassign(self._holdings.reads, {})
             return
         before, is_read = self._clock(), self._picture.read_up_to >= self._started
         if self._entrance.may_join(is_connected=self._reader.connected, is_read=is_read):
             self._picture.check()
             if abs(self._clock() - before) > SECOND:  # the reader's times are of a clock that was put right
-                self._reopen_reader()
+                self._reader.close()
+                self._open_reader(self._reader.positions)
             self._membership = Membership(self._topics)
 
     def _leave(self) -> None:

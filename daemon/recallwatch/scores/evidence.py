@@ -61,7 +61,7 @@ class Evidence:
         self.sides = [learn_labelling(side, counts, rows, cohorts, past) for side, rows in enumerate(by_side)]
         self.sources, self._overdue = check_sources(counts, by_side, cohorts, past, memory)
 
-        if not quick or len(counts.tables.get(SCORES, ())) < _SMALL_TABLE:
+        if not quick or counts.size(SCORES) < _SMALL_TABLE:
             memory.bands = [self._bands(side, rows) for side, rows in enumerate(by_side)]
         for labelling, bands in zip(self.sides, memory.bands, strict=False):
             if _may_follow_score(labelling):

@@ -88,6 +88,10 @@ class TopicReader:
                 if (old := before.get((name, number))) and old.offset == position.offset:
                     partition.end, partition.read_up_to = old.end, old.read_up_to
 
+    def include(self, topics: Mapping[str, Wants]) -> None:
+        """Reads these too, from the next `reassign`."""
+        self._wants |= topics
+
     @property
     def positions(self) -> Positions:
         return {
