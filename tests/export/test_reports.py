@@ -8,6 +8,7 @@ import pytest
 from recallwatch.export.catalogue.figures import spell_figure
 from recallwatch.export.report_json import render_json
 from recallwatch.export.report_table import print_table
+from recallwatch.scores.analysis_results import Analysis
 from recallwatch.settings.monitor import Monitor
 from tests.export.snapshots import AWKWARD, WITHHELD, monitor, result, snapshot
 
@@ -149,6 +150,12 @@ def test_a_piped_table_is_plain_and_narrow(capsys):
 
 def test_a_long_table_says_what_it_leaves_out():
     assert "470 more are in the JSON" in words(snapshot(monitor(segment_values=list(map(str, range(500))))))
+
+
+def test_every_period_is_listed_in_order():
+    days = [f"2025-{month:02}-{day:02}" for month in (1, 2) for day in range(1, 29)]
+    periods = Analysis(segments=[result(segment=("period", day)) for day in reversed(days)])
+    assert [word for word in words(snapshot(monitor(analysis=periods))).split() if word in days] == days
 
 
 @pytest.mark.parametrize(

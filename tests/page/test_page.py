@@ -91,6 +91,7 @@ def test_the_figures_shown_are_those_of_the_snapshot(show, tmp_path):
     assert f"{recall.lower:.1%} to {recall.upper:.1%}" in page.inner_text(".tile")
     cells = [text.split()[0] for text in page.locator(".matrix td[class]").all_inner_texts()]
     assert cells == [f"{getattr(result.counts, cell):,}" for cell in ("tp", "fn", "fp", "tn")]
+    assert "This assumes costs of a false alarm" in page.inner_text(".card:has-text('Cost by threshold')")
     assert [chart.get_attribute("aria-label") for chart in page.locator("svg:visible").all()] == [
         "Recall over time",
         "Cost against threshold",

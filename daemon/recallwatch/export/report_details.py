@@ -1,13 +1,14 @@
 """The text report's answers to the next questions: which model, threshold, segment and class."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import astuple
 
 from rich.console import Group, RenderableType
 
 from recallwatch.export.catalogue.figures import FIGURES, spell_amount, spell_costs
-from recallwatch.export.snapshot import MonitorSnapshot
-from recallwatch.export.terminal import interval, number, section, table, text
+from recallwatch.export.snapshot import PERIOD, MonitorSnapshot
+from recallwatch.export.terminal import NO_VALUE, interval, number, section, table, text
 from recallwatch.scores.analysis_results import Analysis, ClassMatrix, Comparison, ScoreAnalysis, WorstSegment
 from recallwatch.scores.figures import ALL, Figure, Result
 from recallwatch.scores.reasons import REASONS
@@ -36,45 +37,47 @@ def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]
     yield from (_class_matrix(one) for one in analysis.matrices if one.window == ALL and one.model is None)
     if worst := [one for one in analysis.worst_segments if one.window == ALL]:
         yield _worst_segments(worst[:_MOST_OF_THE_WORST])
-    segments = [
-        ("=".join(one.segment), one)
-        for one in analysis.segments
-        if one.segment and one.window == ALL and one.model is None
-    ]
-    if segments:
-        yield section("Segments", results_table("segment", _largest_first(segments), task))
+    fields = defaultdict(list)
+    for one in analysis.segments:
+        if one.segment and one.window == ALL and one.model is None:
+            fields[one.segment[0]].append((one.segment[1], one))
+    for field, values in fields.items():
+        most = len(values) if field == PERIOD else _MOST_ROWS  # a series with gaps would mislead
+        yield section(f"By {field}", results_table(field, _largest_first(values, most), task, most))
 
 
-def _largest_first(results: list[tuple[str, Result]]) -> list[tuple[str, Result]]:
+def _largest_first(results: list[tuple[str, Result]], most: int = _MOST_ROWS) -> list[tuple[str, Result]]:
     """Those with the most positives make the table, where they stand by name."""
     ranked = sorted(results, key=lambda named: -named[1].counts.tp - named[1].counts.fn)
-    return sorted(ranked[:_MOST_ROWS], key=lambda named: named[0]) + ranked[_MOST_ROWS:]
+    return sorted(ranked[:most], key=lambda named: named[0]) + ranked[most:]
 
 
-def results_table(heading: str, results: list[tuple[str, Result]], task: str) -> RenderableType:
+def results_table(
+    heading: str, results: list[tuple[str, Result]], task: str, most: int = _MOST_ROWS
+) -> RenderableType:
     several = task != "binary"  # the ratios then do not follow from the counts of whole predictions
     keys = ("precision", "recall", "f1")
     rows = []
     reasons: dict[str, None] = {}
-    for name, result in results[:_MOST_ROWS]:
+    for name, result in results[:most]:
         figures = {key: result.figures.get(key, Figure()) for key in keys}
         tp, fp, fn, tn = result.counts[:4]
         counts = (f"{count:,}" for count in ((tp + tn, fp + fn) if several else (tp, fp, fn)))
         values = (number(key, figure.value) for key, figure in figures.items())
         rows.append((name, *counts, *values, interval("recall", figures["recall"])))
         reasons |= {figure.withheld: None for figure in figures.values() if figure.withheld}
-    remarks = (
-        [f"{number('recall', None)} withheld: {'; or '.join(REASONS[one] for one in reasons)}."]
-        if reasons
-        else []
-    )
-    if len(results) > _MOST_ROWS:
-        remarks.append(f"{len(results) - _MOST_ROWS:,} more are in the JSON.")
+    remarks = _why_withheld(reasons)
+    if len(results) > most:
+        remarks.append(f"{len(results) - most:,} more are in the JSON.")
     if several:
         remarks.append("The ratios are micro averages.")
     counted = ("right", "wrong") if several else ("tp", "fp", "fn")
     headings = (heading, *counted, *(FIGURES[key].title for key in keys), "recall, 95%")
     return Group(table(headings, rows), *map(text, remarks))
+
+
+def _why_withheld(reasons: Collection[str]) -> list[str]:
+    return [f"{NO_VALUE} withheld: {'; or '.join(REASONS[one] for one in reasons)}."] if reasons else []
 
 
 def _comparison(comparison: Comparison) -> RenderableType:
@@ -87,9 +90,11 @@ def _comparison(comparison: Comparison) -> RenderableType:
         )
         for key, figure in comparison.differences.items()
     ]
+    reasons = dict.fromkeys(one.withheld for one in comparison.differences.values() if one.withheld)
     return section(
         f"{comparison.challenger} against {comparison.champion}, on {comparison.pairs:,} shared items",
         table(("", "verdict", "difference", "95% interval"), rows, names=2),
+        *_why_withheld(reasons),
     )
 
 

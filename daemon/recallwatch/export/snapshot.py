@@ -6,6 +6,8 @@ from recallwatch.counts.feeds import Feed
 from recallwatch.scores.results import MonitorScores
 from recallwatch.settings.monitor import Monitor
 
+PERIOD = "period"  # the segment field whose values are stretches of time
+
 
 @dataclass(frozen=True)
 class MonitorSnapshot:

@@ -19,6 +19,6 @@ REASONS = {
     "one_class": "only one class is predicted, or only one is true",
     "disagreements_unlabelled": "no item that only one of the two models flagged has a label",
     "one_model_silent": "one of the two models flagged nothing",
-    "several_classes": "models are compared item by item only in a binary task",
+    "several_classes": "with several classes, models are compared only if they scored the same items",
     "behind": "the daemon has not caught up with the topics",
 }

@@ -148,7 +148,23 @@ def test_intervals_cover_the_truth(size, audit):
         assert sum(covers(each.differences[name], value) for each in found) >= 92, name
 
 
-def test_models_of_several_classes_are_not_compared():
-    scene = contest(["a", "b"], ["b", "b"])(Scene(task="multiclass")).label(["a", "b"])
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+@pytest.mark.parametrize(("size", "verdict"), [(200, "too early to tell"), (20_000, "better")])
+def test_models_of_several_classes(task, size, verdict):
+    rng = np.random.default_rng(4)
+    truth, luck = rng.integers(3, size=size), rng.random(size)
+    answers = [truth, *(np.where(luck < right, truth, (truth + 1) % 3) for right in (0.8, 0.83))]
+    truth, old, new = (np.eye(3, dtype=bool)[one] if task == "multilabel" else one for one in answers)
+    scene = contest(old, new)(Scene(task=task, shadow=["new"])).label(truth)
     found = one(scene.score().analysis.comparisons)
+    for name, score in (("recall", metrics.recall_score), ("precision", metrics.precision_score)):
+        gain = score(truth, new, average="micro") - score(truth, old, average="micro")
+        assert found.differences[name].value == approx(gain)
+        assert covers(found.differences[name], 0.03)
+    assert set(found.verdicts.values()) == {verdict}
+
+
+def test_models_of_several_classes_must_score_the_same_items():
+    scene = contest(["a", "b"], ["b", "b"])(Scene(task="multiclass")).predict(["a"], ids=[2], model="old")
+    found = one(scene.label(["a", "b", "a"]).score().analysis.comparisons)
     assert {figure.withheld for figure in found.differences.values()} == {"several_classes"}

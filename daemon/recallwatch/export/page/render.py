@@ -3,6 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recallwatch import __version__
+from recallwatch.export.catalogue.figures import spell_amount, spell_costs
 from recallwatch.export.page import charts, words
 from recallwatch.export.page.verdict import TONES
 from recallwatch.export.page.view import MonitorView
@@ -27,6 +28,8 @@ _templates.filters.update(
     percent=words.percent,
     reason=words.reason,
     sentence=words.sentence,
+    spell_amount=spell_amount,
+    spell_costs=spell_costs,
     window_name=words.window_name,
 )
 

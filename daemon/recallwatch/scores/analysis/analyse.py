@@ -17,6 +17,6 @@ def analyse(evidence: Evidence, classes: ClassScores | None) -> tuple[Analysis, 
         segments.results,
         segments.worst(),
         classes.matrices() if classes else [],
-        comparisons(evidence),
+        comparisons(evidence, classes.results() if classes else None),
     )
     return analysis, segments.verdicts()

@@ -46,6 +46,7 @@ class ClassFigures:
         for average, weights in (("macro", present), ("weighted", self._true_sizes)):
             self.readings |= {f"{average}_{metric}": self._mean(metric, weights) for metric in RATIOS}
 
+    @cached_property
     def results(self) -> list[Result]:
         """One for each population."""
         cells, subjects = self.cells, self.populations.subjects

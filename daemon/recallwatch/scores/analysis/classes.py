@@ -33,7 +33,7 @@ class ClassScores:
         found = [
             result
             for batch in self._batches
-            for result in batch.populations.with_only_model(batch.results())
+            for result in batch.populations.with_only_model(batch.results)
             if result.model is None or any(result.counts)
         ]
         return sorted(found, key=lambda one: (windows.index(one.window), one.model is not None, one.model))

@@ -1,5 +1,6 @@
 """A challenger against its champion, on the items that both scored."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from recallwatch.scores.analysis_results import Comparison
 from recallwatch.scores.cells import DOUBTS, Estimate
 from recallwatch.scores.cohorts import ratio
 from recallwatch.scores.evidence import Evidence
-from recallwatch.scores.figures import Figure
+from recallwatch.scores.figures import Figure, Result
 from recallwatch.scores.formulas import unit_costs
 from recallwatch.settings.quality import Cost
 
@@ -29,6 +30,7 @@ _UNLABELLED = (
     "flagged_unlabelled",
 )
 _MARGIN = ndtri(0.975)
+_SAME_ITEMS = 0.999  # of each model's; in a running daemon, one is often a few predictions ahead
 
 # From counts to the difference, and how much one more item of each kind would move it.
 Difference = Callable[[Floats], tuple[Floats, Floats]]
@@ -43,7 +45,8 @@ class _Paired(NamedTuple):
     projected: Floats
 
 
-def comparisons(evidence: Evidence) -> list[Comparison]:
+def comparisons(evidence: Evidence, of_classes: list[Result] | None) -> list[Comparison]:
+    """`of_classes` are the models' own results, where there are several classes."""
     rows, windows = evidence.counts.rows(PAIRS), evidence.windows
     if not len(rows):
         return []
@@ -70,27 +73,40 @@ def comparisons(evidence: Evidence) -> list[Comparison]:
     }
     sizes = np.rint(cells.outcomes.reshape(len(pairs), -1).sum(axis=1)).astype(np.int64).tolist()
     labelled = cells.outcomes[:, :4].reshape(len(pairs), -1).sum(axis=1).tolist()
+    own = {(result.window, result.model): result for result in of_classes or ()}
     names, found = evidence.counts.codebook.models, []
     for at in range(len(pairs)):
-        differences = dict.fromkeys(measured, Figure(withheld="several_classes"))
-        verdicts = {}
-        if evidence.monitor.task == "binary":
-            for metric, (intervals, needed, undefined) in measured.items():
-                kind = max(needed, key=doubts[at].__getitem__)
-                reason = DOUBTS[doubts[at][kind]] or (undefined if np.isnan(intervals[at, 0]) else None)
-                if reason == "no_labels" and labelled[at]:
-                    reason = _UNLABELLED[kind]
-                differences[metric] = Figure(withheld=reason) if reason else Figure(*intervals[at].tolist())
-                verdicts[metric] = _verdict(
-                    differences[metric], less_is_better=metric == "cost_per_prediction"
-                )
+        window_name = [*windows][pairs["window"][at]]
         champion, challenger = (names.name(int(pairs[role][at])) for role in ("champion", "model"))
-        found.append(
-            Comparison(
-                [*windows][pairs["window"][at]], champion, challenger, sizes[at], differences, verdicts
-            )
-        )
+        differences = {}
+        for metric, (intervals, needed, undefined) in measured.items():
+            if of_classes is not None:
+                rivals = own[window_name, champion], own[window_name, challenger]
+                differences[metric] = _unpaired(*rivals, metric, sizes[at])
+                continue
+            kind = max(needed, key=doubts[at].__getitem__)
+            reason = DOUBTS[doubts[at][kind]] or (undefined if np.isnan(intervals[at, 0]) else None)
+            if reason == "no_labels" and labelled[at]:
+                reason = _UNLABELLED[kind]
+            differences[metric] = Figure(withheld=reason) if reason else Figure(*intervals[at].tolist())
+        verdicts = {
+            metric: _verdict(difference, less_is_better=metric == "cost_per_prediction")
+            for metric, difference in differences.items()
+        }
+        found.append(Comparison(window_name, champion, challenger, sizes[at], differences, verdicts))
     return found
+
+
+def _unpaired(champion: Result, challenger: Result, metric: str, pairs: int) -> Figure:
+    """Newcombe's interval from each model's own. It is too wide where both err on the same items."""
+    if pairs < _SAME_ITEMS * max(sum(champion.counts), sum(challenger.counts)):
+        return Figure(withheld="several_classes")
+    figures = champion.figures[metric], challenger.figures[metric]
+    if reason := figures[0].withheld or figures[1].withheld:
+        return Figure(withheld=reason)
+    (old, old_lower, old_upper), (new, new_lower, new_upper) = np.array([one[:3] for one in figures]).tolist()
+    below, above = math.hypot(new - new_lower, old_upper - old), math.hypot(new_upper - new, old - old_lower)
+    return Figure(new - old, new - old - below, new - old + above)
 
 
 def _verdict(difference: Figure, *, less_is_better: bool) -> Literal["better", "worse", "too early to tell"]:

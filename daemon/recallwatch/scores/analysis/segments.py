@@ -109,7 +109,7 @@ class SegmentScores:
         evidence, monitor, windows = self._evidence, self._evidence.monitor, self._evidence.windows
         if monitor.task != "binary":
             for figures in map(ClassFigures, class_cells(evidence, windows, field)):
-                yield figures.populations, figures.results(), figures.readings
+                yield figures.populations, figures.results, figures.readings
             return
         rows = evidence.counts.segment_rows(field)
         weighed = weigh_by(evidence, rows, [*windows.values()], "model", "shadow", "value")
