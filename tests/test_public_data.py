@@ -27,6 +27,14 @@ class DataSet:
             "segments": list(next(iter(self.models.values()))["segments"]),
         }
 
+    def produce(self, broker):
+        """Gives the settings of a monitor that reads the topics."""
+        predictions, labels = broker.create_topic(2), broker.create_topic(2)
+        for topic, messages in zip((predictions, labels), self.messages(), strict=True):
+            broker.produce(topic, messages)
+        streams = {"predictions": {"topic": predictions}, "labels": [{"topic": labels}]}
+        return self.monitor | streams | {"horizon": "130d", "unlabelled": "unknown"}
+
     def report(self, tmp_path, **monitor):
         """The rows for the whole history, by model and segment."""
         config = tmp_path / "recallwatch.yml"
@@ -154,15 +162,7 @@ def test_multilabel_set_in_a_report(shared_data, tmp_path):
 
 def test_binary_sets_through_kafka_and_the_daemon(shared_data, broker):
     sets = {name: DataSet(shared_data / name) for name in BINARY}
-    monitors = {}
-    for name, data in sets.items():
-        predictions, labels = broker.create_topic(2), broker.create_topic(2)
-        for topic, messages in zip((predictions, labels), data.messages(), strict=True):
-            broker.produce(topic, messages)
-        streams = {"predictions": {"topic": predictions}, "labels": [{"topic": labels}]}
-        monitors[name] = data.monitor | streams | {"horizon": "130d", "unlabelled": "unknown"}
-
-    with Daemon(broker, monitors) as daemon:
+    with Daemon(broker, {name: data.produce(broker) for name, data in sets.items()}) as daemon:
         for name, data in sets.items():
             pooled = {
                 (field, value): Counter() for field, value, _ in segments_of(next(iter(data.models.values())))
@@ -188,3 +188,25 @@ def test_binary_sets_through_kafka_and_the_daemon(shared_data, broker):
                     unit = "" if figure in ("brier", "log_loss") else "_ratio"
                     found = scrape.value(f"model_{figure}{unit}", **which)
                     assert found == approx(expected[figure], abs=tolerance), (name, figure)
+
+
+def test_sets_of_several_classes_through_kafka_and_the_daemon(shared_data, broker):
+    sets = {name: DataSet(shared_data / name) for name in ("hpc_jobs", "audioset_tags")}
+    with Daemon(broker, {name: data.produce(broker) for name, data in sets.items()}) as daemon:
+        for name, data in sets.items():
+            (expected,) = data.models.values()
+            which = {"monitor": name, "window": "all"}
+            caught = {one: cells["tp"] for one, cells in expected["per_class"].items()}
+
+            def is_complete(which=which, size=expected["n"]):
+                counts = (scrape := daemon.scrape()).outcomes(**which)
+                return sum(counts[cell] for cell in CELLS) == size == sum(counts.values()) and scrape
+
+            scrape = daemon.wait_for(is_complete, what=f"every label of {name}")
+            counts = scrape.outcomes(**which)
+            accuracy = expected.get("subset_accuracy") or expected["accuracy"]
+            assert counts["tp"] + counts["tn"] == round(accuracy * expected["n"])
+            by_class = scrape.all("class_outcomes", outcome="tp", **which)
+            assert {one.labels["class"]: one.value for one in by_class} == caught
+            for average in ("macro", "micro", "weighted"):
+                assert scrape.value(f"{average}_f1_ratio", **which) == approx(expected[average]["f1"])

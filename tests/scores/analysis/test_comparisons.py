@@ -168,3 +168,9 @@ def test_models_of_several_classes_must_score_the_same_items():
     scene = contest(["a", "b"], ["b", "b"])(Scene(task="multiclass")).predict(["a"], ids=[2], model="old")
     found = one(scene.label(["a", "b", "a"]).score().analysis.comparisons)
     assert {figure.withheld for figure in found.differences.values()} == {"several_classes"}
+
+
+def test_a_challenger_that_scores_old_items_has_no_champion_in_its_window():
+    scene = Scene(task="multiclass", shadow=["new"], horizon="30d", windows=["2d"])
+    scene.predict(["a"], model="old", time=NOW - 5 * DAY).predict(["b"], model="new").label(["a"])
+    assert one(scene.score().analysis.comparisons, "2d").differences["recall"].withheld == "several_classes"

@@ -81,7 +81,7 @@ def comparisons(evidence: Evidence, of_classes: list[Result] | None) -> list[Com
         differences = {}
         for metric, (intervals, needed, undefined) in measured.items():
             if of_classes is not None:
-                rivals = own[window_name, champion], own[window_name, challenger]
+                rivals = own.get((window_name, champion)), own[window_name, challenger]
                 differences[metric] = _unpaired(*rivals, metric, sizes[at])
                 continue
             kind = max(needed, key=doubts[at].__getitem__)
@@ -97,9 +97,9 @@ def comparisons(evidence: Evidence, of_classes: list[Result] | None) -> list[Com
     return found
 
 
-def _unpaired(champion: Result, challenger: Result, metric: str, pairs: int) -> Figure:
+def _unpaired(champion: Result | None, challenger: Result, metric: str, pairs: int) -> Figure:
     """Newcombe's interval from each model's own. It is too wide where both err on the same items."""
-    if pairs < _SAME_ITEMS * max(sum(champion.counts), sum(challenger.counts)):
+    if champion is None or pairs < _SAME_ITEMS * max(sum(champion.counts), sum(challenger.counts)):
         return Figure(withheld="several_classes")
     figures = champion.figures[metric], challenger.figures[metric]
     if reason := figures[0].withheld or figures[1].withheld:
