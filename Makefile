@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
 .PHONY: demo test kafka
 

@@ -44,10 +44,14 @@ class Workload:
     def write(self, broker):
         """Writes both streams to new topics of `broker`."""
         topics = [broker.create_topic(self.partitions) for _ in range(2)]
-        for topic, chunks in zip(topics, (self._prediction_chunks(), self._label_chunks()), strict=True):
+        for topic, chunks in zip(topics, self.chunks(), strict=True):
             bulk_produce(broker, topic, chunks, self.batch_records, self.codec)
         events = sum(sum(broker.end_offsets(topic)) for topic in topics)
         return Written(self, broker, *topics, events)
+
+    def chunks(self):
+        """The predictions' messages and the labels', for `bulk_produce`."""
+        return self._prediction_chunks(), self._label_chunks()
 
     def expected(self):
         """{country or "total": {outcome: count}}. No horizon has passed, so the unlabelled are pending."""

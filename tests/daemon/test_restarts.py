@@ -16,6 +16,12 @@ def command(*words):
     return subprocess.run([*RECALLWATCH, *map(str, words)], capture_output=True, text=True)
 
 
+def lose_seven(broker, topic):
+    lost = broker.produce(topic, [{"id": f"lost-{n}", "prediction": 1} for n in range(7)])
+    with broker.admin() as admin:
+        admin.delete_records({TopicPartition(topic, 0): lost[-1].offset + 1})
+
+
 def test_twenty_kills_at_random_moments(broker):
     traffic, rng = Traffic(broker, seed=1), random.Random(1)
     with Daemon(broker, {"fraud": traffic.monitor()}, checkpoint_interval="10ms") as daemon:
@@ -58,9 +64,7 @@ def test_offsets_lost_to_retention_are_counted(broker):
     with Daemon(broker, {"fraud": traffic.monitor()}) as daemon:
         traffic.check(daemon)
         daemon.stop()
-        lost = broker.produce(traffic.topics[0], [{"id": f"lost-{n}", "prediction": 1} for n in range(7)])
-        with broker.admin() as admin:
-            admin.delete_records({TopicPartition(traffic.topics[0], 0): lost[-1].offset + 1})
+        lose_seven(broker, traffic.topics[0])
         traffic.send(100)
         daemon.start()
         assert (
@@ -180,3 +184,16 @@ def test_a_full_disk_is_a_clear_stop_and_loses_nothing(broker):
         daemon.command = RECALLWATCH
         daemon.start()
         traffic.check(daemon)
+
+
+def test_a_new_monitor_does_not_hide_an_old_ones_loss(broker):
+    traffic = Traffic(broker, partitions=(1, 1, 1))
+    traffic.send(100)
+    with Daemon(broker, {"fraud": traffic.monitor()}) as daemon:
+        traffic.check(daemon)
+        daemon.stop()
+        lose_seven(broker, traffic.topics[0])
+        daemon.settings["monitors"]["new"] = traffic.monitor()
+        daemon.start()
+        skipped = [daemon.scrape().total("skipped_records_total", monitor=name) for name in ("fraud", "new")]
+        assert skipped == [7, 0]

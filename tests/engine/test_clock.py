@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from recallwatch.engine import clock as module
@@ -24,9 +25,9 @@ def test_a_jump_is_believed_once_a_message_bears_it_out(machine):
     clock = module.Clock()
     machine["wall"] += DAY
     assert clock() == START
-    clock.witness(START + 9 * DAY)
+    clock.witness(np.array([START + 9 * DAY]))
     assert clock() == START
-    clock.witness(START + DAY - SECOND)
+    clock.witness(np.array([START + DAY - SECOND, START + 9 * DAY]))
     assert (clock(), clock.in_doubt) == (START + DAY, False)
 
 
@@ -40,3 +41,4 @@ def test_a_start_goes_on_from_the_saved_time_if_the_clock_is_unlikely(
     clock = module.Clock()
     clock.resume(START - downtime, was_in_doubt)
     assert clock() == (START if believed else START - downtime)
+    assert clock.is_lost == (downtime > 7 * DAY)

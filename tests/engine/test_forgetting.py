@@ -143,3 +143,16 @@ def test_a_placeholder_id_cannot_swamp_the_join(tmp_path, size):
         "rejected": 300 - MOST_RECORDS_FOR_AN_ID,
     }
     assert list(feed.rejected) == ["crowded_id"]
+
+
+def test_a_constant_wrong_date_cannot_stop_forgetting(tmp_path):
+    engine = engine_for(tmp_path)
+    for step in range(160):
+        now = NOW + step * 6 * HOUR
+        engine.advance(now, now)
+        predict(engine, step, now)
+        predict(engine, f"wrong-{step}", 946_684_800_000)
+        engine.prepare()
+        engine.committed()
+    assert engine.stored["predictions"] < 60
+    assert engine.counts.feeds["predictions"].fates["expired"] > 130

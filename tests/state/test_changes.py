@@ -4,7 +4,9 @@ import re
 
 import pytest
 
+from recallwatch.engine.publisher import Publisher
 from recallwatch.errors import UsageError
+from recallwatch.scores.memory import Memory
 from recallwatch.settings.base import DAY, HOUR
 from recallwatch.settings.root import Settings
 from recallwatch.state.folder import StateFolder
@@ -126,3 +128,30 @@ def test_a_promoted_shadow_counts_for_the_monitor_from_then_on(tmp_path):
 
     assert predict(1, shadow=["next"]) == {}
     assert predict(2) == {"pending": 1}
+
+
+def test_a_source_in_the_place_of_another_takes_over_its_labels(folder):
+    moved = states.settings(folder, labels=[{"topic": "reviews-2"}, CHARGEBACKS])
+    with pytest.raises(UsageError, match="takes over its labels"):
+        StateFolder(moved)
+    with StateFolder(moved, ["monitors.fraud.labels"]) as state:
+        assert states.outcomes(state.engines["fraud"]) == states.expected(3)
+
+
+def test_files_that_are_not_the_daemons_are_left_alone(folder):
+    strangers = [folder / "monitors/notes/fraud.yml", folder / "monitors/.DS_Store"]
+    for path in strangers:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    with StateFolder(states.settings(folder)):
+        assert all(path.exists() for path in strangers)
+
+
+def test_a_window_or_a_cost_that_the_past_cannot_serve_is_pointed_out(folder):
+    later = NOW + 3 * DAY
+    with StateFolder(states.settings(folder)) as state:
+        state.engines["fraud"].advance(later, later)
+        state.checkpoint()
+    with StateFolder(states.settings(folder, windows=["5d", "15d"], cost={"fn": {"amount": 1}})) as state:
+        notes = Publisher("fraud", state.engines["fraud"].counts, Memory()).snapshot(later, later).notes
+    assert [note[:24] for note in notes] == ["The window 15d was added", "The cost follows the amo"]

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
-from recallwatch.join import store
+from recallwatch.state import database
+from recallwatch.state import folder as state_folder
+from recallwatch.state.copying import last_checkpoint
 from recallwatch.state.folder import StateFolder
 from tests.state import states
 
@@ -63,7 +65,7 @@ def test_an_altered_byte_is_noticed_or_harmless(folder, tmp_path):
 
 
 def test_a_large_state_is_checked_before_each_use(folder, monkeypatch):
-    monkeypatch.setattr(store, "_CHECKED_AT_START", 0)
+    monkeypatch.setattr(state_folder, "_CHECKED_AT_START", 0)
     flip(min(folder.glob("monitors/*/predictions/*.run")), 1700)
     with StateFolder(states.settings(folder)) as state, pytest.raises(DamagedStateError):
         states.add(state.engines["fraud"], 3)
@@ -72,8 +74,8 @@ def test_a_large_state_is_checked_before_each_use(folder, monkeypatch):
 
 
 def test_a_newer_format_is_refused(folder):
-    with closing(sqlite3.connect(folder / "state.sqlite")) as database:
-        database.execute("PRAGMA user_version = 99")
+    with closing(sqlite3.connect(folder / "state.sqlite")) as connection:
+        connection.execute("PRAGMA user_version = 99")
     with pytest.raises(UsageError, match="format 99"):
         go_on(folder)
 
@@ -95,3 +97,15 @@ def test_a_read_only_folder_is_a_clear_stop():
         for path in (folder, *folder.rglob("*")):
             path.chmod(0o755)
         assert go_on(folder) == states.expected(4)
+
+
+def test_a_reader_only_puts_off_a_checkpoint(folder, monkeypatch):
+    monkeypatch.setattr(database, "_PATIENCE_OF_A_WRITER", 0.01)
+    with StateFolder(states.settings(folder)) as state:
+        states.add(state.engines["fraud"], 3)
+        with last_checkpoint(folder), pytest.raises(database.StateInUseError):
+            state.checkpoint()
+        states.add(state.engines["fraud"], 4)
+        state.checkpoint()
+    with StateFolder(states.settings(folder)) as state:
+        assert states.outcomes(state.engines["fraud"]) == states.expected(5)

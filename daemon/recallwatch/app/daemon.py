@@ -63,7 +63,7 @@ class Daemon:
             self.is_running = True
             self._loop(worker)
             worker.save()
-        log.info("Stopped, with everything saved")
+        log.info("Stopped")
 
     def _start_worker(self, closing: ExitStack) -> Worker:
         if self.settings.cluster:

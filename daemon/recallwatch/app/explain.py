@@ -12,7 +12,7 @@ from recallwatch.batches.arrays import Keys
 from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN, id_keys
 from recallwatch.cluster.offline import find_records, read_picture
 from recallwatch.cluster.shuffle import shard_of
-from recallwatch.cluster.topics import KINDS, Topics
+from recallwatch.cluster.topics import Topics
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.engine.clock import Clock
 from recallwatch.engine.intake import earliest
@@ -84,7 +84,7 @@ def _from_cluster(settings: Settings, key: Keys) -> tuple[int, dict[str, _Found]
     for name in header.monitors.keys() & settings.monitors.keys():
         saved = header.monitors[name]
         remembered = saved.engine.join.frontier.remembered(
-            *(records[name, kind] for kind in KINDS), saved.meaning["horizon"]
+            records[name, "predictions"], records[name, "labels"], saved.meaning["horizon"]
         )
         read = picture.view(name, header.time, 0).read_up_to
         monitors[name] = _Found(

@@ -26,7 +26,7 @@ class _Pace:
     stale: bool = True
 
     def is_due(self, idle_pause: float, hurry: bool) -> bool:
-        share = self.share if self.stale and hurry else self.share / 10
+        share = self.share if self.stale and hurry else self.share / 20
         pause = self.pause if self.stale else idle_pause
         return time.monotonic() - self.done_at >= max(pause, self.cost / share)
 

@@ -1,5 +1,6 @@
 """The worker of a single daemon: it reads every partition and keeps its own state folder."""
 
+import logging
 import time
 from contextlib import ExitStack
 
@@ -13,9 +14,15 @@ from recallwatch.settings.base import SECOND
 from recallwatch.settings.root import Settings
 from recallwatch.sources.kafka.offsets import OffsetPublisher
 from recallwatch.sources.kafka.reader import TopicReader
+from recallwatch.state.database import StateInUseError
 from recallwatch.state.folder import StateFolder
 
+log = logging.getLogger(__name__)
+
 _SECONDS_BETWEEN_IDLE_CHECKPOINTS = 60
+_CLOCK_IS_LOST = (
+    "By the clock, the daemon was stopped for over a week. Scores return once a new message confirms that."
+)
 
 
 class Single:
@@ -37,7 +44,7 @@ class Single:
         self._offsets = OffsetPublisher(settings.kafka)
         closing.callback(self._offsets.close)
         self._read_to_end: set[str] = set()
-        self._unsaved = False
+        self._unsaved, self._last_checkpoint = False, state.saved.time or None
         self._saved_at, self._checkpoint_seconds = time.monotonic(), 0.0
 
     def step(self, timeout: float) -> bool:
@@ -50,7 +57,7 @@ class Single:
         else:
             fetched = self._source.poll(timeout)
             for messages in fetched.messages:
-                self._clock.witness(int(messages.timestamp.max()))
+                self._clock.witness(messages.timestamp)
             self._intake.receive(fetched, self._source.positions, self._source.read_up_to)
         now, changed = self._clock(), False
         for name, engine in engines.items():
@@ -61,7 +68,9 @@ class Single:
             if delivery.decoded:
                 engine.add(delivery.stream.name, delivery.decoded)
                 if delivery.stream.name == PREDICTIONS:
-                    ask_for_threshold(delivery.stream.monitor, engine.counts.feeds[PREDICTIONS])
+                    ask_for_threshold(
+                        delivery.stream.monitor, engine.monitor, engine.counts.feeds[PREDICTIONS]
+                    )
             changed = self._unsaved = True
         if not self._intake.is_waiting:
             self._read_to_end |= {topic for topic, time in self._source.read_up_to.items() if time}
@@ -81,7 +90,9 @@ class Single:
                 self._read_up_to(name),
                 lag={stream.name: lag.get(stream.topic, 0) for stream in streams},
                 stored=engine.stored,
-                whole=all(stream.topic in self._read_to_end for stream in streams),
+                whole=all(stream.topic in self._read_to_end for stream in streams)
+                and not self._clock.is_lost,
+                notes=[_CLOCK_IS_LOST] if self._clock.is_lost else [],
             )
         return views
 
@@ -91,7 +102,7 @@ class Single:
             connected=self._source.connected,
             missing_topics=tuple(sorted(self._source.missing_topics)),
             state_bytes=self._state.disk_bytes,
-            last_checkpoint=self._state.saved.time or None,
+            last_checkpoint=self._last_checkpoint,
             checkpoint_seconds=self._checkpoint_seconds,
         )
 
@@ -104,10 +115,15 @@ class Single:
         for engine in self._state.engines.values():
             engine.scrub_step()
         self._state.saved.time, self._state.saved.clock_in_doubt = self._clock(), self._clock.in_doubt
-        self._state.checkpoint()
-        self._offsets.publish(self._intake.starting_positions())
-        self._unsaved, self._saved_at = False, time.monotonic()
-        self._checkpoint_seconds = self._saved_at - started
+        try:
+            self._state.checkpoint()
+        except StateInUseError as trouble:
+            log.warning("Putting off the checkpoint: %s", trouble)
+        else:
+            self._offsets.publish(self._intake.starting_positions())
+            self._unsaved, self._last_checkpoint = False, self._state.saved.time
+            self._checkpoint_seconds = time.monotonic() - started
+        self._saved_at = time.monotonic()
 
     def _read_up_to(self, monitor: str) -> dict[str, int | None]:
         return {

@@ -1,5 +1,6 @@
 """The command line. Each command imports its work only when it runs, so that `--help` is quick."""
 
+import os
 import sys
 
 import click
@@ -33,6 +34,9 @@ commands.add_command(schema)
 
 
 def main() -> None:
+    # Neither a pool of maths threads nor a second allocator is of use here, and both cost memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         commands(prog_name="recallwatch")
     except RecallwatchError as error:

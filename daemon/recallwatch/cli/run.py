@@ -1,3 +1,5 @@
+import signal
+import sys
 from pathlib import Path
 
 import click
@@ -15,6 +17,9 @@ from recallwatch.cli.options import config_option
 )
 def run(config: Path, accept: tuple[str, ...]) -> None:
     """Run the daemon: read Kafka, keep the counts, and serve them to Prometheus."""
+    # Until the daemon takes these over, which is after its imports.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     from recallwatch.app.run import run_daemon
 
     run_daemon(config, accept)

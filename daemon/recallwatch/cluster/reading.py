@@ -43,7 +43,7 @@ class Reading:
                 self._outbox[name].append(delivery.decoded.events)
                 self._header.passed_on.add(name)
             elif stream == PREDICTIONS and name not in self._header.passed_on | picture.passed_on:
-                ask_for_threshold(monitor, feed)
+                ask_for_threshold(monitor, picture.monitors[monitor], feed)
         return delivery is not None
 
     def take_messages(self) -> Iterator[Outgoing]:

@@ -131,7 +131,7 @@ class Replica:
             return False
         fetched = self._reader.poll(timeout)
         for messages in fetched.messages:
-            self._clock.witness(int(messages.timestamp.max()))
+            self._clock.witness(messages.timestamp)
         changed = self._picture.receive(fetched, self._reader.read_up_to.get(self._topics.tables))
         self._holdings.work(fetched, self._reader)
         return changed

@@ -30,6 +30,7 @@ class CountsState(msgspec.Struct):
     feeds: dict[str, Feed] = {}
     time: int = 0  # that the buckets were last merged for; it never goes back
     spans: list[tuple[int, int]] = []
+    forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
 
 
 class Counts:

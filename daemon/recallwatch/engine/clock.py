@@ -7,6 +7,7 @@ pace of the monotonic clock until the wall clock comes back, or a message's time
 import logging
 import time
 
+from recallwatch.batches.arrays import Ints
 from recallwatch.settings.base import DAY, MINUTE, spell_duration
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class Clock:
     def __init__(self) -> None:
         self._origin = _wall() - _monotonic()
         self.in_doubt = False
+        self.is_lost = False  # it does not know how long the daemon was stopped
 
     def __call__(self) -> int:
         elapsed = _monotonic()
@@ -41,6 +43,7 @@ class Clock:
                     *("ahead by" if jump > 0 else "back by", spell_duration(abs(jump))),
                 )
             else:
+                self.is_lost = False
                 log.info("Following the clock again")
         return self._origin + elapsed
 
@@ -48,8 +51,10 @@ class Clock:
         """Go on from a saved time, if the wall clock is not a likely time to follow it."""
         if saved and (was_in_doubt or not -_SMALL_STEP <= _wall() - saved <= _LIKELY_DOWNTIME):
             self._origin = saved - _monotonic()
+            self.is_lost = not was_in_doubt and _wall() - saved > _LIKELY_DOWNTIME
+            self()
 
-    def witness(self, timestamp: int) -> None:
-        """A message was written at this time, so it is at least that late, unless the wall clock says no."""
-        if self.in_doubt and timestamp <= _wall() + _SMALL_STEP:
-            self._origin = max(self._origin, timestamp - _monotonic())
+    def witness(self, timestamps: Ints) -> None:
+        """Messages were written at these times, so it is at least that late, if the wall clock agrees."""
+        if self.in_doubt and len(credible := timestamps[timestamps <= _wall() + _SMALL_STEP]):
+            self._origin = max(self._origin, int(credible.max()) - _monotonic())

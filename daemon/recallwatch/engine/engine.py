@@ -12,7 +12,7 @@ from recallwatch.batches.events import NO_TIME, Decoded, Labels, Predictions
 from recallwatch.counts.counts import Counts, CountsState
 from recallwatch.counts.feeds import CROWDED_ID, Feed
 from recallwatch.counts.rows import Rows
-from recallwatch.counts.spans import prediction_spans
+from recallwatch.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.join.joiner import Change, Joiner, JoinState
 from recallwatch.settings.monitor import Monitor
 
@@ -68,6 +68,9 @@ class Engine:
             prediction_spans(monitor) != self.counts.state.spans
             or [name for name in monitor.source_names if name in book.sources] != ranked
         )
+        for length in monitor.window_lengths.values():
+            if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
+                self.counts.state.forgotten_when_added[length] = self.joiner.frontier.time
         if recount:
             for records in self.joiner.everything():
                 self.counts.count_items(self.joiner.resolve(*records), None)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import msgspec
@@ -16,6 +16,7 @@ from recallwatch.counts.feeds import PREDICTIONS, Feed
 from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
 from recallwatch.decode.registry import RegistryUnavailable
 from recallwatch.settings.root import Settings
+from recallwatch.sources.kafka.progress import NO_EPOCH
 from recallwatch.sources.kafka.reader import Fetched, Position, Positions, Skipped, Wants
 
 log = logging.getLogger(__name__)
@@ -73,6 +74,12 @@ class Intake:
     def __init__(self, progress: Mapping[Stream, Progress], on_rejected: OnRejected) -> None:
         self.progress = progress
         self._on_rejected = on_rejected
+        self._read_before = {
+            (stream.topic, number)
+            for stream, one in progress.items()
+            for number, at in one.positions.items()
+            if at.offset
+        }
         self._quiet_until = 0.0
         self._waiting: deque[tuple[Stream, Fetched, Positions, int | None]] = deque()
 
@@ -82,14 +89,19 @@ class Intake:
         return bool(self._waiting)
 
     def starting_positions(self) -> Positions:
-        """Those of the stream that is furthest behind, and none where a stream has none."""
+        """Those of the stream that is furthest behind.
+
+        Where one has none, reading starts at offset 0 rather than at the earliest that is left, so that
+        the reader still tells what the others have lost.
+        """
         starts: Positions = {}
         for stream, progress in self.progress.items():
             readers = [one.positions for other, one in self.progress.items() if other.topic == stream.topic]
-            for partition in progress.positions:
-                if all(partition in positions for positions in readers):
-                    known = (positions[partition] for positions in readers)
-                    starts[stream.topic, partition] = min(known, key=lambda position: position.offset)
+            for partition, own in progress.positions.items():
+                known = (
+                    positions.get(partition, Position(0, NO_EPOCH, own.topic_id)) for positions in readers
+                )
+                starts[stream.topic, partition] = min(known, key=lambda position: position.offset)
         return starts
 
     def receive(self, fetched: Fetched, positions: Positions, read_up_to: Mapping[str, int | None]) -> None:
@@ -120,10 +132,15 @@ class Intake:
                     self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
                     log.warning("Waiting for the schema registry: %s", trouble)
                 return
-            skips = [skip for skip in skips if skip.partition not in ahead]
+            skips = [own_loss for skip in skips if (own_loss := _own_loss(skip, progress.positions, ahead))]
             if decoded or skips:
                 yield Delivery(stream, decoded, _note_skips(stream, skips))
-            progress.positions = reached | ahead
+            # Offset 0 of a partition that others have read is no position yet: it may be long gone.
+            progress.positions = ahead | {
+                number: at
+                for number, at in reached.items()
+                if number not in ahead and (at.offset or (stream.topic, number) not in self._read_before)
+            }
             progress.read_up_to = read_up_to or progress.read_up_to
             self._waiting.popleft()
 
@@ -140,6 +157,18 @@ def _unread(messages: Messages, positions: dict[int, Position]) -> Messages:
     first_unread = np.zeros(max([int(messages.partition.max()), *positions]) + 1, np.int64)
     first_unread[list(positions)] = [position.offset for position in positions.values()]
     return messages.where(messages.offset >= first_unread[messages.partition])
+
+
+def _own_loss(skip: Skipped, positions: dict[int, Position], ahead: dict[int, Position]) -> Skipped | None:
+    """What of the reader's loss is this stream's. What went before its first start is none."""
+    if skip.reason == "oversized":
+        return None if skip.partition in ahead else skip
+    if skip.partition not in positions:
+        return None
+    if skip.reason != "retention":
+        return skip
+    lost = skip.from_offset + skip.records - positions[skip.partition].offset
+    return replace(skip, records=lost) if lost > 0 else None
 
 
 def _note_skips(stream: Stream, skips: list[Skipped]) -> Feed:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.counts.tally import OUTCOMES
 from recallwatch.export.snapshot import MonitorSnapshot
 from recallwatch.join.vocabulary import OTHER_NAME
 from recallwatch.scores.figures import ALL
@@ -54,6 +55,18 @@ class Publisher:
                 f"Every prediction is older than the longest window ({spell_duration(longest)}), "
                 f"so they show only in the window '{ALL}'. Check the time field, or add a longer window."
             )
+        notes += [
+            f"The window {window} was added after part of it had been forgotten, so it is short of some "
+            "of its oldest predictions until it has moved past them."
+            for window, length in monitor.window_lengths.items()
+            if scores.now - length < self.counts.state.forgotten_when_added.get(length, -length)
+        ]
+        if any(cost.amount for cost in (monitor.cost.tp, monitor.cost.fp, monitor.cost.fn, monitor.cost.tn)):
+            rows = self.counts.rows(OUTCOMES).by("time")
+            if (rows.amount == 0)[rows["time"] >= (scores.now - longest if longest else 0)].any():
+                notes.append(
+                    "The cost follows the amount, but some predictions have none. Theirs is taken as 0."
+                )
         return notes
 
 

@@ -9,6 +9,7 @@ from recallwatch.batches.messages import Messages
 from recallwatch.counts.feeds import Feed
 from recallwatch.engine.intake import Stream
 from recallwatch.errors import UsageError
+from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.root import Settings
 from recallwatch.sources.kafka.dead_letters import DeadLetters
 
@@ -42,10 +43,14 @@ class Rejections:
         self._dead_letters.close()
 
 
-def ask_for_threshold(monitor: str, predictions: Feed) -> None:
+def ask_for_threshold(name: str, monitor: Monitor, predictions: Feed) -> None:
     """Stop a new monitor whose predictions are all bare scores, before it has passed over them."""
-    if predictions.rejected.get("no_threshold") and not predictions.fates["accepted"]:
+    if (
+        monitor.threshold is None
+        and predictions.rejected.get("no_threshold")
+        and not predictions.fates["accepted"]
+    ):
         raise UsageError(
-            f"the predictions of {monitor!r} have a score and no prediction. "
-            f"Set monitors.{monitor}.threshold to the score at which the model flags, such as 0.5"
+            f"the predictions of {name!r} have a score and no prediction. "
+            f"Set monitors.{name}.threshold to the score at which the model flags, such as 0.5"
         )

@@ -6,11 +6,16 @@ from recallwatch.batches.events import NO_TIME
 from recallwatch.join.records import Records
 
 _MARKS_IN_A_GRACE = 16
+_LONGEST_HOLD = 3  # grace periods
 
 
 class Frontier(msgspec.Struct):
     time: int = NO_TIME  # predictions from before it are forgotten
     marks: list[tuple[int, int]] = []  # (read no later than, the oldest time that was read)
+    # A producer that keeps sending a wrong, old date would hold `time` back for ever. So after a while
+    # such times are closed to new events, and the grace of those that were taken runs out.
+    held_since: int | None = None
+    closed: int = NO_TIME
 
     def for_labels(self, horizon: int | None) -> int:
         # A label may be dated up to a horizon before its prediction.
@@ -31,10 +36,18 @@ class Frontier(msgspec.Struct):
         else:
             self.marks.append((now + grace // _MARKS_IN_A_GRACE, oldest))
 
+    @property
+    def oldest_welcome(self) -> int:
+        return max(self.time, self.closed)
+
     def advance(self, read_up_to: int, horizon: int, grace: int, oldest_kept: int | None) -> None:
         """`read_up_to` is the time up to which every partition of every stream has been read."""
         self.marks = [mark for mark in self.marks if mark[0] + grace > read_up_to]
         # The grace past the horizon is for labels that reach the topic later than their own date.
-        time = min([read_up_to - horizon - grace, *(oldest for _, oldest in self.marks)])
+        due = read_up_to - horizon - grace
+        time = min([due, *(oldest for _, oldest in self.marks)])
+        self.held_since = (self.held_since or read_up_to) if time < due else None
+        if self.held_since and read_up_to - self.held_since > _LONGEST_HOLD * grace:
+            self.closed = max(self.closed, due)
         if oldest_kept is not None and oldest_kept < time:  # until then, older history is still welcome
             self.time = max(self.time, time)

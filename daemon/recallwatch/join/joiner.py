@@ -48,7 +48,7 @@ class Joiner:
         self.stores = {"predictions": self.predictions, "labels": self.labels}
 
     def add_predictions(self, batch: Records) -> Change:
-        fresh = batch.take(batch["time"] >= self.frontier.time)
+        fresh = batch.take(batch["time"] >= self.frontier.oldest_welcome)
         order = np.argsort(fresh["key"])
         new = fresh.take(order)
         predictions, labels = self.find(new["key"])
@@ -62,7 +62,7 @@ class Joiner:
         order = np.argsort(batch["key"])
         new = batch.take(order)
         predictions, labels = self.find(new["key"])
-        alive = new["time"] >= self.frontier.time
+        alive = new["time"] >= self.frontier.oldest_welcome
         if not alive.all():  # an older one still counts for a prediction that is remembered
             alive |= (new["time"] >= self._label_frontier) & np.isin(new["key"], predictions["key"])
         accepted, duplicate, crowded = self._admit(labels, new.take(alive), order[alive], are_labels=True)

@@ -1,7 +1,7 @@
 """An order-preserving 32-bit code for a score: its bin on a decimal grid, and its place in that bin.
 
 The bin is decided in float64, so counts at any edge are exact. The grid serves any scale, and is
-finer where scores crowd: near 0, and just under 1, 100 and 1000. Stored state depends on it.
+finer where scores crowd: near 0 and -1, and just under 1, 100 and 1000. Stored state depends on it.
 """
 
 import numpy as np
@@ -43,7 +43,8 @@ def _edges() -> Floats:
         ]
     )
     under = [
-        _under(1, _ONE_PERCENT, range(4, 12)),
+        near_one := _under(1, _ONE_PERCENT, range(4, 12)),
+        -near_one,
         _under(1, _TWO_DIGITS // 10, range(11, 16)),
         _under(100, _TWO_DIGITS, range(3, 11)),
         _under(1000, _TWO_DIGITS, range(2, 10)),

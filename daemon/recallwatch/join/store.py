@@ -18,7 +18,6 @@ _LARGEST_MERGE_IN_MEMORY = 1 << 16
 _LARGEST_MERGE = 1 << 24
 _SLICES_IN_A_HORIZON = 8
 _MOST_SLICES = 24
-_CHECKED_AT_START = 1 << 28  # bytes
 
 R = TypeVar("R", bound=Run)
 
@@ -45,8 +44,6 @@ class Store:
         self._scrub = self._check_files()
         for run in self._files:
             run.check_index()
-        if self.disk_bytes <= _CHECKED_AT_START:
-            self.check()
 
     def __len__(self) -> int:
         return sum(map(len, self._files)) + sum(map(len, self._recent))

@@ -12,8 +12,6 @@ from recallwatch.settings.load_keys import Kinds, Place, describe, inside
 from recallwatch.settings.load_yaml import Document
 from recallwatch.settings.root import Settings
 
-_NO_VARIABLES = "="  # as a prefix: no variable's name can start with it
-
 
 def load_settings(path: Path) -> Settings:
     return read_settings(path)[0]
@@ -37,7 +35,7 @@ def read_settings(path: Path) -> tuple[Settings, dict[str, Any]]:
     if private := [key for key in data if key.startswith("_")]:
         raise UsageError(f"{locate((private[0],))}: {private[0]}: there is no such key")
     try:
-        return Settings(_env_prefix=_NO_VARIABLES, **data), data
+        return Settings(**data), data
     except ValidationError as error:
         raise UsageError(describe(error, Settings, locate)) from None
 

@@ -21,7 +21,11 @@ _SCHEMA = f"""
     CREATE TABLE checkpoint (body BLOB NOT NULL, checksum TEXT NOT NULL);
     CREATE TABLE changes (id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, tables BLOB NOT NULL);
 """
-_SECONDS_TO_WAIT_FOR_A_READER = 5
+_PATIENCE_OF_A_WRITER, _PATIENCE_OF_A_READER = 2, 30  # seconds
+
+
+class StateInUseError(RecallwatchError):
+    """Nothing was written, and a later attempt may succeed."""
 
 
 class Checkpoint(msgspec.Struct):
@@ -40,7 +44,7 @@ class Database:
             self._connection = sqlite3.connect(
                 f"{self.path.resolve().as_uri()}?mode={'ro' if read_only else 'rw'}",
                 uri=True,
-                timeout=_SECONDS_TO_WAIT_FOR_A_READER,
+                timeout=_PATIENCE_OF_A_READER if read_only else _PATIENCE_OF_A_WRITER,
                 check_same_thread=False,
             )
             self._connection.execute("PRAGMA synchronous = EXTRA")
@@ -105,16 +109,16 @@ class Database:
             yield
         except sqlite3.Error as error:
             cause = getattr(error, "sqlite_errorname", "")
-            if cause.startswith(
-                ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")
-            ):
+            if cause.startswith("SQLITE_BUSY"):
+                raise StateInUseError(f"another process is holding {self.path} open") from None
+            if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
                 raise unusable(self.path, error) from None
             raise DamagedStateError(f"{self.path} cannot be read ({error})") from None
 
 
 def unusable(path: Path, cause: object) -> RecallwatchError:
     return RecallwatchError(
-        f"cannot use {path}: {cause}. The last checkpoint is whole: "
+        f"cannot use {path}: {cause}. Nothing that was saved is lost: "
         "make room or allow writing there, and start again"
     )
 

@@ -16,6 +16,7 @@ from recallwatch.state.meaning import meaning_of, refuse_removal
 from recallwatch.state.saved import SavedMonitor, TableLog, plain_name
 
 _MONITORS = "monitors"
+_CHECKED_AT_START = 1 << 28  # bytes; a larger state is checked as it is used
 
 
 def monitor_folder(state_dir: Path, monitor: str) -> Path:
@@ -28,6 +29,7 @@ class StateFolder:
     def __init__(self, settings: Settings, accepted: Collection[str] = ()) -> None:
         self.path = settings.state_dir
         self._table_log = TableLog()
+        self._changes_lost = False  # taken from the tables, and then not written
         with ExitStack() as opened:
             opened.enter_context(lock_folder(self.path))
             opened.push(self._explain)
@@ -58,10 +60,13 @@ class StateFolder:
             saved.adopt(monitor, saved.unused_streams)
             self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
             opened.callback(self.engines[name].close)
+        if self.disk_bytes <= _CHECKED_AT_START:
+            for engine in self.engines.values():
+                for store in engine.joiner.stores.values():
+                    store.check()
         self.checkpoint()
-        kept = {monitor_folder(self.path, name) for name in settings.monitors}
-        for folder in set((self.path / _MONITORS).glob("*")) - kept:
-            shutil.rmtree(folder)
+        for name in stored.keys() - settings.monitors.keys():
+            shutil.rmtree(monitor_folder(self.path, name), ignore_errors=True)
 
     @property
     def disk_bytes(self) -> int:
@@ -71,8 +76,10 @@ class StateFolder:
         """Sync the new files; commit their names, the tables and the positions as one; delete old files."""
         for name, engine in self.engines.items():
             self.saved.monitors[name].engine = engine.prepare()
-        changes = self._table_log.take({name: engine.counts for name, engine in self.engines.items()})
+        counts = {name: engine.counts for name, engine in self.engines.items()}
+        changes, self._changes_lost = self._table_log.take(counts, whole=self._changes_lost), True
         self._database.write(self.saved, *changes)
+        self._changes_lost = False
         for engine in self.engines.values():
             engine.committed()
 

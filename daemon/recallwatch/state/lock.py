@@ -4,12 +4,14 @@ import fcntl
 from pathlib import Path
 from typing import BinaryIO
 
-from recallwatch.errors import RecallwatchError
+from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.state.database import unusable
 
 
 def lock_folder(folder: Path) -> BinaryIO:
     """Closing the result unlocks it."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"state_dir: {folder} is not a folder")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = (folder / "lock").open("ab")

@@ -36,6 +36,12 @@ def stream_key(stream: str) -> str:
     return stream if stream == PREDICTIONS else f"labels.{stream}"
 
 
+def renamed_sources(stored: Meaning, current: Meaning) -> dict[str, str]:
+    """A source that has gone, where a new one stands at its rank, is the same under another name."""
+    pairs = zip(stored["labels"], current["labels"], strict=False)
+    return {old: new for old, new in pairs if old not in current["labels"] and new not in stored["labels"]}
+
+
 def refuse_changes(
     name: str, stored: Meaning, monitor: Monitor, unused: Collection[str], accepted: Collection[str]
 ) -> None:
@@ -50,7 +56,12 @@ def refuse_changes(
         elif setting in accepted:
             continue
         else:
-            way = f"Put it back, or start once with --accept {setting} to keep the counts and go on under it"
+            way = f"Put it back, or start once with --accept {setting} to keep the state and go on under it"
+            if key == "labels":
+                way += (
+                    ". A new source in the place of an old one then takes over its labels; "
+                    "those of a source that is simply left out stop counting"
+                )
         raise UsageError(
             f"{setting} was {_spell(key, before)} when the state was counted, "
             f"and is {_spell(key, after)} now. {way}"

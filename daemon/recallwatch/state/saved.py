@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+import cramjam
 import msgspec
 from xxhash import xxh32_hexdigest
 
@@ -14,7 +15,7 @@ from recallwatch.engine.engine import EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.scores.memory import Memory
 from recallwatch.settings.monitor import Monitor
-from recallwatch.state.meaning import Meaning, meaning_of, refuse_changes, stream_key
+from recallwatch.state.meaning import Meaning, meaning_of, refuse_changes, renamed_sources, stream_key
 
 FORMAT_VERSION = 1
 
@@ -43,6 +44,9 @@ class SavedMonitor(msgspec.Struct):
     def adopt(self, monitor: Monitor, unused: Collection[str]) -> None:
         """Take the meaning of settings that were checked. No event of the `unused` streams was accepted."""
         meaning = meaning_of(monitor)
+        for old, new in renamed_sources(self.meaning, meaning).items():
+            if old not in unused and new not in self.engine.counts.codebook.sources:
+                self._rename_source(old, new)
         for stream in list(self.progress):
             before, after = self.meaning.get(stream_key(stream), {}), meaning.get(stream_key(stream), {})
             feed = self.engine.counts.feeds[stream]
@@ -55,6 +59,12 @@ class SavedMonitor(msgspec.Struct):
         self.meaning = meaning
         for stream in (PREDICTIONS, *monitor.source_names):
             self.progress.setdefault(stream, Progress())
+
+    def _rename_source(self, old: str, new: str) -> None:
+        counts = self.engine.counts
+        counts.codebook.sources[counts.codebook.sources.index(old)] = new
+        counts.feeds[new], self.progress[new] = counts.feeds.pop(old), self.progress.pop(old)
+        self.meaning[stream_key(new)] = self.meaning.pop(stream_key(old))
 
 
 class TableLog:
@@ -70,7 +80,12 @@ class TableLog:
             or self._changed_bytes > 2 * self._whole_bytes + _LEAST_BYTES_TO_REWRITE
             or self._changes > _MOST_CHANGES
         )
-        packed = {name: pack(rows) for name, one in counts.items() if (rows := one.take_changes(whole=whole))}
+        changes = {name: one.take_changes(whole=whole) for name, one in counts.items()}
+        packed = {
+            name: pack([(table, _squeezed(rows)) for table, rows in each])
+            for name, each in changes.items()
+            if each
+        }
         size = sum(map(len, packed.values()))
         if whole:
             self._whole_bytes, self._changed_bytes, self._changes = size, 0, 0
@@ -80,8 +95,12 @@ class TableLog:
         return whole, packed
 
 
+def _squeezed(rows: Rows) -> bytes:
+    return bytes(cramjam.zstd.compress(pack(rows), level=1))
+
+
 def unpack_tables(packed: bytes) -> list[tuple[str, Rows]]:
-    return [(table, Rows(**rows)) for table, rows in unpack(packed)]
+    return [(table, Rows(**unpack(bytes(cramjam.zstd.decompress(rows))))) for table, rows in unpack(packed)]
 
 
 def plain_name(monitor: str) -> str:

@@ -29,6 +29,7 @@ class Skipped:
     partition: int
     records: int  # offsets, where the records are gone; at least 1, since the number cannot always be known
     reason: SkipReason
+    from_offset: int = field(default=0, compare=False)
 
 
 @dataclass(eq=False)
@@ -107,7 +108,7 @@ class Partition:
         return skipped
 
     def skip(self, records: int, reason: SkipReason) -> Skipped:
-        return Skipped(self.topic, self.number, max(records, 1), reason)
+        return Skipped(self.topic, self.number, max(records, 1), reason, self.offset)
 
 
 @dataclass
