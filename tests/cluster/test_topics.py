@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from kafka import TopicPartition, errors
+from kafka import KafkaProducer, TopicPartition, errors
 from kafka.admin import (
     ACL,
     ACLOperation,
@@ -49,21 +49,37 @@ def test_a_topic_that_would_lose_state_is_refused_by_name(broker, partitions, co
             Topics(load_settings(replicas.make().write_config())).ensure()
 
 
-def test_a_transaction_in_which_a_message_timed_out_is_not_committed(broker):
-    kafka = {"bootstrap_servers": broker.address, "client": {"request_timeout_ms": 2000}}
+@pytest.fixture
+def impatient(broker):
+    kafka = {"bootstrap_servers": broker.address, "client": {"request_timeout_ms": 3000}}
     with Replicas(broker, {"fraud": IDLE}, kafka=kafka) as replicas:
         topics = Topics(load_settings(replicas.make().write_config()))
     broker.create_topic(name=topics.events)
-    waking = threading.Timer(5, os.kill, (broker.process.pid, signal.SIGCONT))
+    with closing(Writer(topics, 0)) as writer:
+        yield writer, Outgoing(topics.events, 0, b"events")
+
+
+def test_a_commit_that_the_client_drops_is_not_waited_for(impatient, monkeypatch):
+    writer, message = impatient
+    test_is_over = threading.Event()
+    monkeypatch.setattr(KafkaProducer, "commit_transaction", lambda _: test_is_over.wait(30))
+    with pytest.raises(errors.KafkaTimeoutError, match="no answer"):
+        writer.commit([message], now())
+    test_is_over.set()
+
+
+def test_a_transaction_in_which_a_message_timed_out_is_not_committed(broker, impatient):
+    writer, message = impatient
+    waking = threading.Timer(6, os.kill, (broker.process.pid, signal.SIGCONT))
 
     def messages():
         for number in range(100):
             if number == 90:  # by now the first ones have been written
                 os.kill(broker.process.pid, signal.SIGSTOP)
                 waking.start()
-            yield Outgoing(topics.events, 0, b"events")
+            yield message
 
-    with closing(Writer(topics, 0)) as writer, pytest.raises(errors.KafkaError):
+    with pytest.raises(errors.KafkaError):
         writer.commit(messages(), now())
     waking.join()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from recallwatch.batches.arrays import Ints, Keys
 from recallwatch.batches.events import Labels, Names, Predictions, Tags
+from recallwatch.batches.joining import join_events
 from recallwatch.batches.packing import pack, unpack
 from recallwatch.cluster.topics import LARGEST_MESSAGE
 from recallwatch.counts.feeds import PREDICTIONS
@@ -28,7 +29,7 @@ def shard_of(keys: Keys, shards: int) -> Ints:
 
 def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> Iterator[tuple[int, bytes]]:
     """Messages for each shard. Each stands alone, since those of several writers interleave."""
-    events = _joined(batches)
+    events = join_events(batches)  # type: ignore[type-var]
     owners = shard_of(events.key, shards)
     order = np.argsort(owners, kind="stable")
     for shard, rows in enumerate(np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])):
@@ -70,7 +71,7 @@ def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch],
             monitor, stream = message["stream"]
             columns = {name: _column(column) for name, column in message["events"].items()}
             batches[monitor, stream].append((Predictions if stream == PREDICTIONS else Labels)(**columns))
-    return {stream: _joined(parts) for stream, parts in batches.items()}, marks
+    return {stream: join_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
 
 
 def _column(packed: Any) -> Any:
@@ -95,40 +96,3 @@ def _lean(column: Any) -> Any:
             name: _lean(part) for name, part in (column if isinstance(column, dict) else vars(column)).items()
         }
     return column
-
-
-def _joined(parts: Sequence[Any]) -> Any:
-    """Batches of one stream as one, or the same column of each."""
-    first = parts[0]
-    if len(parts) == 1:
-        return first
-    if isinstance(first, Predictions | Labels):
-        return type(first)(**{name: _joined(_columns(parts, name)) for name in vars(first)})
-    if isinstance(first, Names):
-        codes = {
-            name: code
-            for code, name in enumerate(dict.fromkeys(name for one in parts for name in one.values))
-        }
-        recoded = [np.array([codes[name] for name in one.values], np.int32)[one.codes] for one in parts]
-        return Names(np.concatenate(recoded), list(codes))
-    if isinstance(first, Tags):
-        return Tags(_joined([one.lengths for one in parts]), _joined([one.names for one in parts]))
-    if isinstance(first, dict):  # while replicas differ on a segment, it is left out
-        return {
-            field: _joined([one[field] for one in parts])
-            for field in first
-            if all(field in one for one in parts)
-        }
-    return None if first is None else np.concatenate(parts)
-
-
-def _columns(batches: Sequence[Batch], name: str) -> list[Any]:
-    """An optional column that only some batches have is filled in for the others."""
-    columns = [getattr(batch, name) for batch in batches]
-    if all(column is None for column in columns):
-        return columns
-    absent = 0.0 if name == "amount" else np.nan
-    return [
-        np.full(len(batch), absent) if one is None else one
-        for batch, one in zip(batches, columns, strict=True)
-    ]

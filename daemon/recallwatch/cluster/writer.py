@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from kafka import KafkaProducer
+from kafka import KafkaProducer, errors
 
 from recallwatch.cluster.background import in_background
 from recallwatch.cluster.topics import LARGEST_MESSAGE, Topics
@@ -27,11 +27,14 @@ class Writer:
     def __init__(self, topics: Topics, shard: int, timeout: int = MINUTE) -> None:
         """Once this returns, the shard's former owner can commit nothing more."""
         options = client_options(topics.settings.kafka)
+        patience = options["request_timeout_ms"] + SECOND
+        self._seconds_to_wait = (patience + SECOND) / SECOND
         self._producer = KafkaProducer(
             **options,
             transactional_id=f"{topics.cluster.name}.shard-{shard}",
             transaction_timeout_ms=timeout,
-            delivery_timeout_ms=options["request_timeout_ms"] + SECOND,
+            delivery_timeout_ms=patience,
+            max_block_ms=patience,
             allow_auto_create_topics=False,
             max_request_size=4 * LARGEST_MESSAGE,
             linger_ms=_LINGER,
@@ -60,11 +63,15 @@ class Writer:
                     self._producer.send(one.topic, one.value, one.key, None, one.partition, now)
                     for one in some
                 ]
-                self._producer.flush()
+                self._producer.flush(self._seconds_to_wait)
                 # The library would commit a transaction in which a message has timed out, so each is asked.
                 for message, answer in zip(some, sent, strict=True):
                     offsets.setdefault(message.topic, int(answer.get().offset))
-            self._producer.commit_transaction()
+            try:
+                # The library drops this request if it cannot reconnect at once, and then waits for ever.
+                in_background(self._producer.commit_transaction).result(self._seconds_to_wait)
+            except TimeoutError:
+                raise errors.KafkaTimeoutError("the commit got no answer") from None
         return offsets
 
     def close(self) -> None:
@@ -72,6 +79,8 @@ class Writer:
         in_background(self._close)
 
     def _close(self) -> None:
-        # Closing under a commit would leave it waiting for ever, and a close that times out closes nothing.
         with self._in_use:
-            self._producer.close()
+            try:
+                self._producer.close(self._seconds_to_wait)
+            except errors.KafkaTimeoutError:  # from its last flush, before it has closed anything
+                self._producer._sender.force_close()
