@@ -17,7 +17,7 @@ from recallwatch.app.files import History
 from recallwatch.decode.files import Spelling
 from recallwatch.errors import UsageError
 from recallwatch.settings.monitor import Monitor
-from recallwatch.sources.files import delimited, json_text
+from recallwatch.sources.files import delimited, inputs, json_text
 from recallwatch.sources.files.formats import open_rows
 from recallwatch.sources.files.inputs import Input
 from tests.files.support import json_lines, matrix, report
@@ -196,6 +196,8 @@ def test_a_row_far_below_settles_the_order_unless_another_contradicts_it(write, 
 def test_another_encoding_has_to_be_named(write):
     file = write("f.csv", CSV.encode("cp1252"))
     assert "line 2: the text is not UTF-8" in report(file, "--segment", "city").refusal
+    footed = write("footed.csv", "id,prediction,label\n1,1,1\nGénéré hier\n".encode("cp1252"))
+    assert "--encoding" in report(footed).refusal
     assert events(file, encoding="cp1252") == events(write("clean.csv", CSV))
 
 
@@ -208,17 +210,62 @@ def test_another_encoding_has_to_be_named(write):
             "line 2: '1.23457E+15' is an id that a spreadsheet has rounded",
         ),
         (
-            'id,label,prediction,note\n0,1,1,\n1,1,1,"open\n' + "2,1,1,x\n" * 5,
+            'id,label,prediction,note\n0,1,1,\n1,1,1,"open\n' + "2,1,1,x\n\n" * 5,
+            "line 3: a quote is never closed",
+        ),
+        ('id\tnote\tlabel\tprediction\n1\t"Hi\t1\t1\n2\tsay "x"\t0\t0\n', "line 2: a quote is never closed"),
+        ('id\tlabel\tprediction\tnote\n1\t1\t1\t"Hi\n2\t0\t0\tx\n', "line 2: a quote is never closed"),
+        (
+            'id,note,label,prediction\n0,,1,1\n1,"Hi,1,1\n' + "2,x,1,1\n" * 5,
             "line 3: a quote is never closed",
         ),
         (json.dumps(matrix(tp=3), indent=1)[:-20], "cut off"),
         (json.dumps(matrix(tp=3))[:-1], "cut off"),
         (gzip.compress(json_lines(matrix(tp=999)).encode())[:-40], "cannot be read"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_damage_that_would_change_the_figures_is_refused(write, content, said):
     assert said in report(write("data", content)).refusal
+
+
+@pytest.mark.parametrize("delimiter", ",\t;")
+def test_quoted_prose_is_one_cell_and_a_space_may_precede_a_quote(write, delimiter):
+    lines = ["id|prediction|label|note", '1| "1"|1|"Well,\na, b, c, d\nso"', '2|0|0|"x\ny"']
+    assert report(write("f.csv", "\n".join(lines).replace("|", delimiter))).cells() == {"tp": 1, "tn": 1}
+
+
+@pytest.mark.parametrize("names", [["label", "label"], ["Label", "LABEL"]])
+def test_parquet_with_a_column_twice_is_refused(tmp_path, names):
+    pa.parquet.write_table(pa.table([[1], [1], [0]], names=["prediction", *names]), file := tmp_path / "f")
+    assert "two columns called 'label'" in report(file).refusal
+
+
+@pytest.mark.parametrize("path", ["score", "risk.score"])
+def test_a_single_precision_score_at_the_threshold_is_flagged(tmp_path, path):
+    score = pa.array([0.7, 0.6999999], pa.float32())
+    columns = {"score": score, "risk": pa.StructArray.from_arrays([score], ["score"]), "label": [1, 1]}
+    pa.parquet.write_table(pa.table(columns), file := tmp_path / "f")
+    assert report(file, "--score", path, "--threshold", 0.7).cells() == {"tp": 1, "fn": 1}
+
+
+@pytest.mark.parametrize(
+    "content", [lzma.compress(b"\n" * 10**6), bz2.compress(b"\n\0" * 10**6)], ids=range(2)
+)
+def test_a_file_that_would_fill_the_disk_is_refused(write, monkeypatch, content):
+    monkeypatch.setattr(inputs, "_ANY_COPY", 1000)
+    assert "unpacks to over 1,000 times its size" in report(write("f", content)).refusal
+
+
+def test_json_that_cannot_be_used_says_what_would_help(write):
+    rows = [row | {"city": "Köln"} for row in matrix(tp=1)]
+    file = write("f.jsonl", json.dumps(rows[0], ensure_ascii=False).encode("cp1252"))
+    assert "--encoding" in report(file, "--segment", "city").refusal
+    assert "`each: data`" in report(write("f.json", json.dumps({"data": rows}))).refusal
+
+
+def test_the_id_is_found_in_a_long_first_row(write):
+    assert report(write("f.jsonl", [row | {"text": "x" * 300_000} for row in matrix(tp=1)])).err == ""
 
 
 def test_rows_that_are_no_events_are_rejected_and_their_neighbours_stand(write):

@@ -272,5 +272,27 @@ def test_the_gate(write, cells, objective, check, strict):
     assert (objective.partition("=")[0] in checked.err) == bool(strict)
 
 
+def test_the_gate_names_the_window_that_it_judged(write):
+    file = write("f.jsonl", [row | {"time": "2025-01-01"} for row in matrix(tp=60, fn=40)])
+    checked = report(file, "--objective", "recall=0.9", "--window", "7d", "--check")
+    assert (checked.status, "recall over the last 7d is 0.6," in checked.err) == (3, True)
+
+
+@pytest.mark.parametrize(("field", "said"), [("day", "No prediction has a time"), ("time", "dated 1970")])
+def test_times_that_a_horizon_cannot_use_are_pointed_out(write, field, said):
+    file = write("f.jsonl", [row | {field: 20250301} for row in matrix(tp=1)])
+    assert said in report(file, "--horizon", "1d").err
+
+
+def test_a_part_may_hold_nothing_that_the_filter_keeps(write):
+    source = {"filter": {"type": "dispute"}, "fields": {"label": {"constant": True}}}
+    config = write("c.yml", json.dumps({"monitors": {"m": {"labels": [source]}}}))
+    given = "--config", config, write("p.jsonl", [{"id": 1, "prediction": 1}])
+    quiet = write("days/1.jsonl", [{"id": 1, "type": "refund"}])
+    write("days/2.jsonl", [{"id": 1, "type": "dispute"}])
+    assert report(*given, "days").cells() == {"tp": 1}
+    assert "`filter` or `each` leaves every row out" in report(*given, quiet).refusal
+
+
 def test_a_gate_with_no_objective_is_refused(write):
     assert "needs an objective" in report(write("f.jsonl", matrix(tp=1)), "--check").refusal

@@ -107,7 +107,7 @@ class History:
             accounts = []
             for number, part in enumerate(self._inputs[stream]):
                 file = open_file(part, decoder, self._spelling)
-                accounts.append(Account(file, decoder.paths, "label" if source else "prediction"))
+                accounts.append(Account(file, decoder.paths, source or self._monitor.predictions))
                 for chunk in read_chunks(file, decoder, self._spelling, self._monitor.task):
                     chunk = with_row_ids(chunk, number) if self._numbered else chunk
                     decoded: Decoded[Any] = (

@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any
 
 from recallwatch.batches.events import Decoded
 from recallwatch.errors import UsageError
+from recallwatch.settings.expressions import plain_path
+from recallwatch.settings.streams import LabelSource, PredictionStream
 from recallwatch.sources.files.chunks import RowFile
 
 _LINES_SHOWN = 3
@@ -26,8 +28,10 @@ def counted(count: int, noun: str) -> str:
 
 
 class Account:
-    def __init__(self, file: RowFile, paths: dict[str, str], verdict: Literal["prediction", "label"]) -> None:
-        self.file, self._paths, self._verdict = file, paths, verdict
+    def __init__(self, file: RowFile, paths: dict[str, str], stream: PredictionStream | LabelSource) -> None:
+        self.file, self._paths = file, paths
+        self._verdict = "label" if isinstance(stream, LabelSource) else "prediction"
+        self._selects = bool(stream.filter or stream.each)
         self.usable = self._filtered = 0
         self._rejected = Counter[tuple[str, str]]()
         self._lines = defaultdict[tuple[str, str], list[int]](list)
@@ -49,13 +53,17 @@ class Account:
             lines = ", ".join(map(str, self._lines[reason, detail]))
             where = f"{self.file.unit}{'s' * (count > 1)} {lines}{', …' * (count > _LINES_SHOWN)}"
             detail = detail.replace("the message", "the row")
+            detail += "; name its encoding with --encoding" * ("not UTF-8" in detail)
             causes.append(f"{counted(count, 'row')} rejected as {reason} ({where}): {detail}")
         return causes
 
     @property
     def lacks_verdict(self) -> bool:
-        fields = self.file.fields
-        return bool(fields) and not any(self._paths.get(name) in fields for name in (self._verdict, "score"))
+        """Only a plain path in every row has to be among the fields."""
+        paths = [self._paths[name] for name in (self._verdict, "score") if name in self._paths]
+        if self._selects or not self.file.fields or not all(map(plain_path, paths)):
+            return False
+        return all(map(self.absent, paths))
 
     def nothing_usable(self) -> UsageError:
         fields, verdict, reasons = self.file.fields, self._verdict, {reason for reason, _ in self._rejected}
@@ -66,12 +74,16 @@ class Account:
                 return UsageError(f"{self.file.input.name} has no usable row: it is empty")
             if self.lacks_verdict:
                 lines, reasons = [f"there is no {path!r}"], {f"missing_{verdict}"}
+            elif self._filtered and self._selects:
+                lines = ["`filter` or `each` leaves every row out"]
             elif self._filtered:
-                lines = [f"in each row {path!r} is empty, or `filter` leaves the row out"]
+                lines = [f"in each row {path!r} is empty"]
             else:
                 lines = ["there is nothing below the header"]
         if fields:
             lines.append(self.fields_there())
+        if lists := [field.partition("[")[0] for field in fields if "[" in field]:
+            lines.append(f"If the rows are the items of a list, set `each: {lists[0]}` in a configuration.")
         if flags := [flag for reason, flag in _FLAGS.items() if reason in reasons]:
             lines.append(f"Name the field with {', '.join(flags)}, or under `fields` in a configuration.")
         if "unknown_class" in reasons:

@@ -27,6 +27,7 @@ from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.join.resolve import UNLABELLED, UNMATCHED
 from recallwatch.settings.monitor import Monitor
 
+_YEAR_1971 = 31_536_000_000
 _YEAR_3000 = 32_503_680_000_000
 
 
@@ -112,6 +113,10 @@ class Report:
         if predictions.first_time is None and (self._period or self._at):
             option = "--period" if self._period else "--at"
             raise UsageError(f"{option} needs the time of each prediction; name its field with --time")
+        if predictions.first_time is None and self._monitor.horizon:
+            notes.append("No prediction has a time, so all count as settled. Name its field with --time.")
+        elif predictions.first_time is not None and predictions.first_time < _YEAR_1971:
+            notes.append("Some predictions are dated 1970: a time that is a number counts from that year.")
         if self._ignored:
             notes.append(f"Ignored as later than --at: {counted(self._ignored, 'event')}.")
         labels = sum(counts.feeds[source].fates["accepted"] for source in self._monitor.source_names)

@@ -1,6 +1,7 @@
 """`report --check`: the objectives as an exit status."""
 
 from recallwatch.errors import RecallwatchError
+from recallwatch.scores.figures import ALL
 from recallwatch.scores.results import Verdict
 
 
@@ -42,7 +43,8 @@ def _falls_short(verdict: Verdict) -> bool:
 def _subject(verdict: Verdict) -> str:
     of_class = f" of {verdict.class_name}" if verdict.class_name else ""
     in_segment = f" where {' is '.join(verdict.segment)}" if verdict.segment else ""
-    return verdict.objective + of_class + in_segment
+    lately = f" over the last {verdict.window}" if verdict.window not in (None, ALL) else ""
+    return verdict.objective + of_class + in_segment + lately
 
 
 def _finding(verdict: Verdict) -> str:

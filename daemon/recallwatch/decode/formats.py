@@ -22,6 +22,7 @@ TOMBSTONE = UnreadableError("tombstone", "the message has no value")
 _TOO_LONG = UnreadableError("too_large", f"the message is over {LARGEST_MESSAGE // 2**20} MiB")
 TOO_DEEP = UnreadableError("too_large", "the message is nested too deeply")
 _NOT_JSON = UnreadableError("malformed", "the message is not JSON")
+_NOT_UTF8 = UnreadableError("malformed", "the message is not UTF-8 text")
 _NOT_AN_OBJECT = UnreadableError("malformed", "the message is not a JSON object")
 _FRAMED = UnreadableError(
     "malformed", "the message has a schema registry's prefix: set `format` to avro, protobuf or json_schema"
@@ -102,6 +103,8 @@ class Json:
             parsed = json.loads(payload)
         except RecursionError:
             return TOO_DEEP
+        except UnicodeError:
+            return _NOT_UTF8
         except ValueError:
             return _NOT_JSON
         return _NOT_AN_OBJECT if self._needs_object and not isinstance(parsed, dict) else parsed

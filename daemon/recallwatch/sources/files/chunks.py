@@ -7,6 +7,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from recallwatch.batches.arrays import Ints
+from recallwatch.errors import UsageError
 from recallwatch.sources.files.inputs import Input
 
 
@@ -36,3 +37,11 @@ def as_wanted(names: list[str], wanted: Iterable[str]) -> list[str]:
     """A column stands for a wanted field whatever its case and padding, unless another is spelt exactly."""
     spellings = {loosely(name): name for name in wanted if name not in names}
     return [name if name in wanted else spellings.get(loosely(name), name) for name in names]
+
+
+def wanted_columns(input: Input, names: list[str], wanted: set[str]) -> dict[str, int]:
+    """The place of each wanted column."""
+    columns = {name: number for number, name in enumerate(names) if name in wanted}
+    if repeated := [name for name in columns if names.count(name) > 1]:
+        raise UsageError(f"{input.name} has two columns called {repeated[0]!r}; rename or remove one")
+    return columns

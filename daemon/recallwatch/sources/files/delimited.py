@@ -2,9 +2,10 @@
 
 import csv
 import re
+import sys
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from io import StringIO
 from itertools import islice
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import pyarrow.csv
 
 from recallwatch.batches.arrays import Ints
 from recallwatch.errors import UsageError
-from recallwatch.sources.files.chunks import Chunk, as_wanted
+from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 
 _BLOCK = 1 << 20  # also the longest row; Arrow reads 32 of them ahead
@@ -36,7 +37,7 @@ class _Header(NamedTuple):
 
 class _Skipped(NamedTuple):
     number: int
-    line_breaks: int
+    text: str
     cells: int  # none for a blank row
 
 
@@ -51,9 +52,7 @@ class Delimited:
         self._header = max(candidates, key=lambda header: (header.wanted, header.filled), default=nothing)
         self.delimiter, names = self._header.delimiter, self._header.names
         self.fields = [name for name in names if name]
-        self._columns = {name: number for number, name in enumerate(names) if name in wanted}
-        if repeated := [name for name in self._columns if names.count(name) > 1]:
-            raise UsageError(f"{input.name} has two columns called {repeated[0]!r}; rename or remove one")
+        self._columns = wanted_columns(input, names, wanted)
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._columns or len(self.input.head.splitlines()) <= self._header.last_line:
@@ -68,7 +67,7 @@ class Delimited:
             heights = np.ones(parsed[-1] + 1 if len(batch) else len(ahead), np.int64)
             left_out = [skipped.popleft() for _ in range(len(heights) - len(batch))]
             for row in left_out:
-                heights[row.number - number] += row.line_breaks
+                heights[row.number - number] += row.text.count("\n")
             heights[parsed] += sum(map(_line_breaks, batch.columns))
             lines = line + np.cumsum(heights) - heights
             broken = [
@@ -76,19 +75,23 @@ class Delimited:
                 for row in left_out
                 if row.cells
             ]
+            for row in left_out:
+                self._refuse_open_quote(row.text, lines[row.number - number])
+            for at in np.flatnonzero(heights[parsed] > 1).tolist():
+                cells = (column[at].as_py().decode(errors="replace") for column in batch.columns)
+                self._refuse_open_quote(self.delimiter.join(cells), lines[parsed[at]])
             number, line = number + len(heights), line + int(heights.sum())
-            self._refuse_open_quotes(batch, lines[parsed], heights[parsed])
             self.input.note_progress()
             yield self._chunk(batch, lines[parsed], broken)
 
     def _batches(self, skipped: deque[_Skipped]) -> Iterator[Any]:
         def skip(row: Any) -> str:
             cells = row.actual_columns if row.text.strip(f' \t"{self.delimiter}') else 0
-            skipped.append(_Skipped(row.number, row.text.count("\n"), cells))
+            skipped.append(_Skipped(row.number, row.text, cells))
             return "skip"
 
         names = list(map(str, range(self._header.width)))
-        with self.input.open() as stream:
+        with self.input.open() as stream, _unraisable() as failures:
             try:
                 reader = pyarrow.csv.open_csv(
                     stream,
@@ -108,6 +111,8 @@ class Delimited:
                 )
                 yield from filter(len, reader)
             except pa.ArrowInvalid as error:
+                if UnicodeDecodeError in failures:  # in a row that `skip` was to get
+                    raise UnicodeError from None
                 if "straddl" not in str(error):
                     raise
                 limit = f"a row is over {_BLOCK >> 20} MiB, or a quote is never closed"
@@ -119,13 +124,17 @@ class Delimited:
             return "the row has fewer cells than the header"
         return f"the row has more cells than the header; a value with {self.delimiter!r} in it needs quotes"
 
-    def _refuse_open_quotes(self, batch: Any, lines: Ints, heights: Ints) -> None:
+    def _refuse_open_quote(self, row: str, line: int) -> None:
         """A stray quote makes one cell of the rows below it, which would then be missed in silence."""
-        for row in np.flatnonzero(heights > _ROWS_IN_A_RUNAWAY_CELL).tolist():
-            cell = max((column[row].as_py() for column in batch.columns), key=len)
-            widths = {inner.count(self.delimiter.encode()) + 1 for inner in cell.splitlines()[1:-1]}
-            if widths == {self._header.width}:
-                raise UsageError(f"{self.input.name}, line {lines[row]}: a quote is never closed")
+        below = [text for text in row.split("\n")[1:] if text.strip()]
+        # Prose has commas, so a line or two of it may look like rows by chance.
+        if self.delimiter == ",":
+            below = below[:-1] if len(below) >= _ROWS_IN_A_RUNAWAY_CELL else []
+        if {text.count(self.delimiter) + 1 for text in below} == {self._header.width} != {1}:
+            raise UsageError(
+                f"{self.input.name}, line {line}: a quote is never closed, so the rows below would be lost. "
+                'Put a cell with a quote in quotes, and double its own, as in """Hi"", he said"'
+            )
 
     def _chunk(self, batch: Any, lines: Ints, broken: list[tuple[int, str]]) -> Chunk:
         table = pa.table({name: self._text(batch[at], lines) for name, at in self._columns.items()})
@@ -138,7 +147,7 @@ class Delimited:
 
     def _text(self, cells: Any, lines: Ints) -> Any:
         try:
-            return pc.utf8_trim_whitespace(cells.cast(pa.string()))
+            text = cells.cast(pa.string())
         except pa.ArrowInvalid:
             texts = cells.to_pylist()
             row = next(row for row, text in enumerate(texts) if text.decode(errors="ignore").encode() != text)
@@ -146,6 +155,9 @@ class Delimited:
                 f"{self.input.name}, line {lines[row]}: the text is not UTF-8. "
                 "Name its encoding, such as --encoding cp1252"
             ) from None
+        if _holds(cells, b' "'):  # Arrow takes a quote after a space for text
+            text = pc.replace_substring_regex(text, r'^ +"([^"]*)" *$', r"\1")
+        return pc.utf8_trim_whitespace(text)
 
 
 def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
@@ -167,11 +179,24 @@ def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
         )
 
 
+@contextmanager
+def _unraisable() -> Iterator[list[type[BaseException]]]:
+    """What fails in Arrow's calls back into Python, which would otherwise be printed with a traceback."""
+    failures: list[type[BaseException]] = []
+    usual, sys.unraisablehook = sys.unraisablehook, lambda failure: failures.append(failure.exc_type)
+    try:
+        yield failures
+    finally:
+        sys.unraisablehook = usual
+
+
 def _integers(array: Any) -> Ints:
     return np.asarray(np.from_dlpack(array) if len(array) else (), np.int32)
 
 
+def _holds(cells: Any, text: bytes) -> bool:
+    return len(cells) > 0 and text in cells.buffers()[2].to_pybytes()
+
+
 def _line_breaks(cells: Any) -> Ints | int:
-    if len(cells) and b"\n" in cells.buffers()[2].to_pybytes():
-        return _integers(pc.count_substring(cells, "\n"))
-    return 0
+    return _integers(pc.count_substring(cells, "\n")) if _holds(cells, b"\n") else 0

@@ -3,14 +3,13 @@
 import glob
 import json
 import lzma
-import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, AnyStr
 
 import pyarrow as pa
 
@@ -21,6 +20,8 @@ PARQUET = b"PAR1"
 
 _HEAD = 1 << 18
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
+_MOST_EXPANSION = 1000  # real rows shrink to a twentieth or so
+_ANY_COPY = 1 << 28
 _XZ = b"\xfd7zXZ"
 
 
@@ -37,10 +38,10 @@ class Input:
             self._use(path)
             if self.head.startswith(_XZ):
                 with lzma.open(path) as packed:
-                    self._use(_spooled(packed, scratch))
+                    self._use_copy(_blocks(packed))
             elif self._codec and self.head.startswith(PARQUET):  # it is read from its end
                 with self.open() as packed:
-                    self._use(_spooled(packed, scratch))
+                    self._use_copy(_blocks(packed))
 
     def _use(self, path: Path) -> None:
         self.path = path
@@ -50,13 +51,25 @@ class Input:
         with self.open() as stream:
             self.head: bytes = stream.read(_HEAD)
 
+    def _use_copy(self, blocks: Iterable[bytes]) -> None:
+        self._use(_spooled(self._bounded(blocks), self._scratch))
+
+    def _bounded(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """So that a small file cannot fill the disk."""
+        room = max(_ANY_COPY, self.size * _MOST_EXPANSION)
+        for block in blocks:
+            if (room := room - len(block)) < 0:
+                raise UsageError(
+                    f"{self.name} unpacks to over {_MOST_EXPANSION:,} times its size; "
+                    "if that is right, unpack it first"
+                )
+            yield block
+
     def as_utf8(self, encoding: str | None) -> None:
         encoding = encoding or json.detect_encoding(self.head)
         if not self._is_utf8 and not encoding.startswith("utf-8"):
-            with self.open() as stream, NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
-                text = TextIOWrapper(stream, encoding, newline="")
-                copy.writelines(block.encode() for block in iter(lambda: text.read(_HEAD), ""))
-            self._use(Path(copy.name))
+            with self.open() as stream:
+                self._use_copy(map(str.encode, _blocks(TextIOWrapper(stream, encoding, newline=""))))
         self._is_utf8 = True
 
     @contextmanager
@@ -89,7 +102,7 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
     """A file, a pipe, the files in a folder, or those that match a pattern."""
     path = Path(argument)
     if argument == STANDARD_INPUT:
-        return [Input("standard input", _spooled(sys.stdin.buffer, scratch), scratch)]
+        return [Input("standard input", _spooled(_blocks(sys.stdin.buffer), scratch), scratch)]
     if path.is_file():
         return [Input(argument, path, scratch)]
     if path.is_dir():
@@ -102,7 +115,7 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
     elif path.exists():
         try:
             with path.open("rb") as pipe:
-                return [Input(argument, _spooled(pipe, scratch), scratch)]
+                return [Input(argument, _spooled(_blocks(pipe), scratch), scratch)]
         except OSError as error:
             raise UsageError(f"{argument} cannot be read: {error.strerror}") from None
     else:
@@ -112,7 +125,12 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
     return [Input(str(file), file, scratch) for file in files]
 
 
-def _spooled(stream: IO[bytes], scratch: Path) -> Path:
+def _blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
+    while block := stream.read(_HEAD):
+        yield block
+
+
+def _spooled(blocks: Iterable[bytes], scratch: Path) -> Path:
     with NamedTemporaryFile(dir=scratch, delete=False) as copy:
-        shutil.copyfileobj(stream, copy)
+        copy.writelines(blocks)
     return Path(copy.name)

@@ -30,7 +30,7 @@ class JsonLines:
     @cached_property
     def fields(self) -> list[str]:
         found: dict[str, None] = {}
-        for row in self._cut(self.input.head.removeprefix(BOM_UTF8), 1, False)[0].rows[:_SAMPLED_ROWS]:
+        for row in next((chunk.rows for chunk in self.chunks() if chunk.rows), [])[:_SAMPLED_ROWS]:
             with suppress(ValueError, RecursionError):
                 found |= dict.fromkeys(_paths(json.loads(row), ""))
         return [path for path in found if path]

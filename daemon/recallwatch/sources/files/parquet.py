@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from recallwatch.sources.files.chunks import Chunk, as_wanted
+from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 
 _ROWS = 1 << 15
@@ -22,7 +22,7 @@ class Parquet:
         with self._open() as file:
             schema = file.schema_arrow
         names = as_wanted(schema.names, wanted)
-        self._columns = {own: name for own, name in zip(schema.names, names, strict=True) if name in wanted}
+        self._columns = {schema.names[at]: name for name, at in wanted_columns(input, names, wanted).items()}
         self.fields = [
             path for name, kind in zip(names, schema.types, strict=True) for path in _paths(name, kind)
         ]
@@ -35,11 +35,21 @@ class Parquet:
         done = 0
         with self._open() as file, self.input.blamed():
             for batch in file.iter_batches(_ROWS, columns=list(self._columns), use_threads=False):
-                table = pa.table({name: batch[own] for own, name in self._columns.items()})
+                table = pa.table({name: _as_printed(batch[own]) for own, name in self._columns.items()})
                 lines = np.arange(len(table)) + done + 1
                 done += len(table)
                 self.input.share_read = done / max(file.metadata.num_rows, 1)
                 yield Chunk(table, lines)
+
+
+def _as_printed(column: Any) -> Any:
+    """Widened bit by bit, a single-precision 0.7 is 0.69999999, and misses a threshold of 0.7."""
+    if pa.types.is_float32(column.type):
+        return column.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_struct(column.type) and column.type.num_fields:
+        inner = list(map(_as_printed, column.flatten()))
+        return pa.StructArray.from_arrays(inner, column.type.names, mask=column.is_null())
+    return column
 
 
 def _paths(name: str, kind: Any) -> list[str]:
