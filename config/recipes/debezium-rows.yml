@@ -1,5 +1,6 @@
 # Predictions and reviews kept in database tables, read from Debezium's change events.
 # With the JSON converter's schemas switched on, put `payload.` before each path (`$key.payload.txn_id`).
+# With the flattening transform, leave out `after.` and the filters, and write `withdraw: {__deleted: true}`.
 kafka:
   bootstrap_servers: localhost:9092
 monitors:

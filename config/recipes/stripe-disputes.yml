@@ -18,7 +18,9 @@ monitors:
           # The reason says whether fraud was claimed. The status says only who keeps the money, so a
           # dispute that was won still counts.
           data.object.reason: fraudulent
-          livemode: true
+          # Only what says that it is a test is left out, so events that were trimmed still count.
+          livemode: [true, null]
+          data.object.livemode: [true, null]
         fields: &stripe_fields
           # The charge is an id, or an object where it was expanded.
           id: data.object.charge.id || data.object.charge
@@ -27,7 +29,10 @@ monitors:
         positives_only: true
       - name: early-warnings
         topic: stripe-events
-        filter: {type: radar.early_fraud_warning.created, livemode: true}
+        filter:
+          type: radar.early_fraud_warning.created
+          livemode: [true, null]
+          data.object.livemode: [true, null]
         fields: *stripe_fields
         positives_only: true
     threshold: 0.8

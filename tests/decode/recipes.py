@@ -31,7 +31,7 @@ def recipe(name):
 
 
 def stripe(now, copy=0):
-    def event(kind, charge, reason="fraudulent", status="needs_response", live=True):
+    def event(kind, charge, reason="fraudulent", status="needs_response", live=True, said_by="event"):
         dispute = {
             "id": "du_1",
             "charge": charge,
@@ -40,12 +40,13 @@ def stripe(now, copy=0):
             "created": 1,
             "amount": 5,
         }
+        mode = {"livemode": live}
         return {
             "id": "evt_1",
             "type": kind,
             "created": now // 1000,
-            "livemode": live,
-            "data": {"object": dispute},
+            **(mode if said_by == "event" else {}),
+            "data": {"object": dispute | (mode if said_by == "object" else {})},
         }
 
     def payment(number, score, currency="usd"):
@@ -61,8 +62,9 @@ def stripe(now, copy=0):
         event("charge.dispute.closed", f"ch_{copy}_1", status="won"),
         event("charge.dispute.created", f"ch_{copy}_1"),
         event("radar.early_fraud_warning.created", f"ch_{copy}_1", reason=None),
-        event("charge.dispute.created", {"id": f"ch_{copy}_2", "object": "charge"}),
-        event("radar.early_fraud_warning.created", f"ch_{copy}_3", reason=None),
+        event("charge.dispute.created", {"id": f"ch_{copy}_2", "object": "charge"}, said_by=None),
+        event("radar.early_fraud_warning.created", f"ch_{copy}_3", reason=None, said_by="object"),
+        event("radar.early_fraud_warning.created", f"ch_{copy}_5", live=False, said_by="object"),
         event("charge.dispute.created", f"ch_{copy}_4", reason="product_not_received"),
         event("charge.dispute.created", f"ch_{copy}_5", live=False),
         event("refund.created", f"ch_{copy}_6"),
@@ -226,6 +228,33 @@ def llama_guard(now, copy=0):
     )
 
 
+def opentelemetry(now, copy=0):
+    def record(name, verdict=None, event="gen_ai.evaluation.result", **more):
+        given = {"gen_ai.response.id": f"resp-{copy}", "gen_ai.evaluation.name": name, **more}
+        given |= {"gen_ai.evaluation.score.label": verdict} if verdict else {}
+        attributes = [{"key": key, "value": {"stringValue": text}} for key, text in given.items()]
+        attributes.append({"key": "gen_ai.evaluation.score.value", "value": {"doubleValue": 2}})
+        return {"eventName": event, "timeUnixNano": str(now * 10**6), "attributes": attributes}
+
+    def export(*scopes):
+        return {"resourceLogs": [{"scopeLogs": [{"logRecords": records} for records in scopes]}]}
+
+    logs = [
+        export([record("grounded", "fail"), record("polite", "pass")], [record("brief", "pass")]),
+        export([record("legal", "fail", **{"error.type": "timeout"}), record("other", "fail", "app.log")]),
+        export([record("scored only")]),
+    ]
+    reviews = [
+        {"response_id": f"resp-{copy}", "evaluation": name, "failed": True} for name in ("grounded", "polite")
+    ]
+    return Case(
+        recipe("opentelemetry-evaluations"),
+        {"otlp-logs": logs, "judge-reviews": reviews},
+        {"judge": (1, 0, 1, 0, 1)},
+        {"judge": ["missing_prediction"]},
+    )
+
+
 def in_format(format, registry=None):
     """A case of flat events in one of the formats, as a function like the recipes'."""
     stream = {"format": format, "registry": registry.url} if registry else {}
@@ -286,4 +315,5 @@ RECIPES = {
     "kserve-inference-logs": kserve,
     "openai-moderation": moderation,
     "llama-guard": llama_guard,
+    "opentelemetry-evaluations": opentelemetry,
 }

@@ -185,6 +185,18 @@ def test_endless_nesting_in_avro(registry):
     assert [rejection.reason for rejection in decoded.rejections] == ["too_large"]
 
 
+@pytest.mark.parametrize("items", ["null", record_schema("Empty", nothing="null")])
+def test_an_avro_array_cannot_hold_endless_items_that_take_no_room(registry, items):
+    schema = record_schema(
+        "Label", id="long", label="boolean", rest=["null", {"type": "array", "items": items}]
+    )
+    empty = registry.avro(schema)({"id": 1, "label": True, "rest": []}).value
+    decoder = labels({"format": "avro", "registry": registry.url})
+    assert fate(decoder, empty, "label") is True
+    # Half a million, so that the test fails without taking all memory.
+    assert fate(decoder, empty[:-1] + b"\x80\x80\x40\0") == "malformed"
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_damaged_bodies_each_get_one_fate(registry, format):
     good, chance = label_record(registry, format).value, random.Random(1)

@@ -23,6 +23,17 @@ _CHAINS = {"subexpression", "index_expression", "pipe", "projection", "value_pro
 _QUESTIONS = {"comparator", "and_expression", "not_expression"}
 
 
+class _Interpreter(TreeInterpreter):
+    """Finds each node's method at once. The library's own way takes a quarter of an expression's time."""
+
+    def __init__(self, tree: Node) -> None:
+        super().__init__(Options(custom_functions=MappingFunctions()))
+        self._methods = {node["type"]: getattr(self, f"visit_{node['type']}") for node in _nodes(tree)}
+
+    def visit(self, node: Any, value: Any) -> Any:
+        return self._methods[node["type"]](node, value)
+
+
 class Formula:
     def __init__(self, text: str, *, is_condition: bool) -> None:
         tree = syntax_tree(text)
@@ -32,7 +43,7 @@ class Formula:
         operands = [child["type"] for child in self._tree["children"]] if len(self.inputs) == 2 else []
         self._is_fallback = tree["type"] == "or_expression" and operands == ["field", "field"]
         self._needs_an_input = not is_condition and tree["type"] in _QUESTIONS
-        self._interpreter = TreeInterpreter(Options(custom_functions=MappingFunctions()))
+        self._interpreter = _Interpreter(self._tree)
         for node in _nodes(self._tree):
             _require_valid(node, text)
 
@@ -91,9 +102,11 @@ def _first_or_second(first: Column, second: Column) -> Column:
 
 
 def _as_json(value: object) -> object:
+    if type(value) in (str, list, dict):
+        return value
     if isinstance(value, Decimal):
         return float(value)
-    if isinstance(value, UUID | date | bytes):
+    if isinstance(value, (UUID, date, bytes)):
         return text_of(value)
     return None if value is MISSING else value
 

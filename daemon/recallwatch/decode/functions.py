@@ -48,6 +48,14 @@ class MappingFunctions(Functions):
             raise ValueError("the scale is out of range")
         return float(int.from_bytes(b64decode(digits, validate=True), signed=True) / 10**scale)
 
+    @signature({"types": ["array", "null"]}, {"types": ["string"]})
+    def _func_attribute(self, attributes: list[Any] | None, key: str) -> Any:
+        """OpenTelemetry lists its attributes, and wraps each value in the name of its type."""
+        for one in attributes or ():
+            if one["key"] == key:
+                return next((one["value"][kind] for kind in one.get("value", ())), None)
+        return None
+
     @signature({"types": ["object", "null"]})
     def _func_rows(self, tensor: dict[str, Any] | None) -> list[list[Any]] | None:
         """The rows of an Open Inference Protocol tensor, whose `data` is flat or nested."""
