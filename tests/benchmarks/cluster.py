@@ -1,6 +1,6 @@
 """What a cluster costs and how soon it recovers: `python -m tests.benchmarks.cluster`.
 
-Daemons are started on empty topics, which are then filled as fast as the broker takes it. CPU is that of
+Daemons start while an open transaction holds a backlog back, so that all begin on it at once. CPU is that of
 their whole processes from then until every event is counted, without the broker's. All counts are checked.
 """
 
@@ -16,7 +16,6 @@ from tests.benchmarks.measure import usage
 from tests.benchmarks.ours import counts_in, events_read, monitor_for
 from tests.benchmarks.workload import THRESHOLD, Workload
 from tests.cluster.replicas import Replicas, is_withheld
-from tests.services.daemon import Daemon
 from tests.services.kafka import Broker
 
 SHARDS = 8
@@ -24,21 +23,30 @@ PATIENCE = 900
 
 
 class Trial:
-    def __init__(self, broker, workload, topics):
-        self.broker, self.workload, self.topics = broker, workload, topics
-        self.expected = workload.expected()
-        self.events = 0
+    def __init__(self, broker, workload, gate):
+        self.broker, self._gate, self.expected = broker, gate, workload.expected()
+        self.topics = [broker.create_topic(workload.partitions) for _ in range(2)]
+        gate.init_transactions()
+        gate.begin_transaction()
+        for topic in self.topics:
+            for partition in range(workload.partitions):
+                gate.send(topic, b"never committed", partition=partition)
+        gate.flush()
+        topics = iter(self.topics)
+        behind_the_gate = SimpleNamespace(
+            create_topic=lambda _: next(topics),
+            end_offsets=lambda topic: [end - 1 for end in broker.end_offsets(topic)],
+            port=broker.port,
+        )
+        self.events = workload.write(behind_the_gate).events
 
     def count(self, daemons):
-        """Writes the workload. Returns each daemon's CPU seconds, and the most private memory of any."""
+        """Returns each daemon's CPU seconds, and the most private memory of any."""
         for daemon in daemons:
-            daemon.wait_until_ready()
+            daemon.wait_for(lambda one=daemon: one.scrape().total("lag_records") >= self.events)
         processes = [psutil.Process(daemon.process.pid) for daemon in daemons]
-        before, memory, topics = [usage(one)[0] for one in processes], [], iter(self.topics)
-        prepared = SimpleNamespace(
-            create_topic=lambda _: next(topics), end_offsets=self.broker.end_offsets, port=self.broker.port
-        )
-        self.events = self.workload.write(prepared).events
+        before, memory = [usage(one)[0] for one in processes], []
+        self._gate.abort_transaction()
 
         def is_counted():
             time.sleep(0.4)
@@ -75,11 +83,12 @@ class Trial:
 
 @contextmanager
 def new_trial(broker, workload):
-    topics = [broker.create_topic(workload.partitions) for _ in range(2)]
-    monitors = {"fraud": monitor_for(*topics, THRESHOLD)}
-    with Replicas(broker, monitors, SHARDS, session_timeout="10s") as replicas:
-        yield Trial(broker, workload, topics), replicas
-        topics += replicas.topics()
+    with broker.producer(transactional_id="gate", transaction_timeout_ms=PATIENCE * 1000) as gate:
+        trial = Trial(broker, workload, gate)
+        monitors = {"fraud": monitor_for(*trial.topics, THRESHOLD)}
+        with Replicas(broker, monitors, SHARDS, session_timeout="10s") as replicas:
+            yield trial, replicas
+            topics = trial.topics + replicas.topics()
     with broker.admin() as admin:
         admin.delete_topics(topics)
 
@@ -91,8 +100,8 @@ def main():
     options = parser.parse_args()
     workload = Workload(options.predictions, partitions=SHARDS)
     with Broker(heap="1g") as broker:
-        with new_trial(broker, workload) as (trial, replicas), Daemon(broker, replicas.monitors) as single:
-            (alone,), memory = trial.count([single])
+        with new_trial(broker, workload) as (trial, replicas):
+            (alone,), memory = trial.count([replicas.add(cluster=False)])
         print(f"{trial.events:,} events; {trial.expected['total']['pending']:,} predictions left waiting")
         print(
             f"single daemon: {alone / trial.events * 1e6:.2f} µs an event, {memory / 1e6:.0f} MB", flush=True

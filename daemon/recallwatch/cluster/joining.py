@@ -76,7 +76,7 @@ class Joining:
             engine.advance(now)
         for (monitor, stream), events in batches.items():
             if stream in self._streams(monitor):
-                self.engines[monitor].add(stream, Decoded(events))  # type: ignore[arg-type]
+                self.engines[monitor].add(stream, Decoded(events))  # type: ignore[arg-type, type-var]
             elif not {f"monitors.{monitor}", f"monitors.{monitor}.labels"} & self._accepted:
                 raise UsageError(
                     f"another replica has read {stream!r} for the monitor {monitor!r}, which this one's "

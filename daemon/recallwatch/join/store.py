@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -127,7 +128,8 @@ class Store:
 
     def close(self) -> None:
         if self._merge:
-            self._merge.close()
+            with suppress(OSError):  # its file is of no use now, and the disk may be full
+                self._merge.close()
 
     def _check_files(self) -> Iterator[None]:
         for name in [run.entry.name for run in self._files]:
