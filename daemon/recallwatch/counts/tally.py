@@ -1,7 +1,8 @@
 """Which rows of which tables an item counts in.
 
 Every table has `time`, the start of a bucket. An item's *cell* is: model; shadow; side (the decision
-acted on: its own flag, or for a shadow its champion's); flagged; truth (UNLABELLED, NEGATIVE or
+acted on: its own flag, or for a shadow its champion's); contested (passed, though some model
+flagged it); flagged; truth (UNLABELLED, NEGATIVE or
 POSITIVE); and sources (bit `n` is set if the source with code `n` has a standing label on it).
 With several classes, flagged and truth tell of the item as a whole: any class but the negative one.
 
@@ -39,7 +40,7 @@ from recallwatch.join.vocabulary import ABSENT
 OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
 
-_CELL = ("model", "shadow", "side", "flagged", "truth", "sources")
+_CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
 _SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
 
 

@@ -23,6 +23,7 @@ _WRITTEN_TOGETHER = 1.1
 class Resolved:
     # The predictions, each with: truth (UNLABELLED, NEGATIVE or POSITIVE); true_class or true_tags.N;
     # sources (a bit for each source with a standing label); side (the decision that was acted on);
+    # contested (it was passed, though some model flagged it);
     # and champion and champion_flagged, where another model of the same id is the one to compare with.
     items: Records
     # Each change of a deciding prediction's truth: time, side, amount, delay, truth, sources, true_class,
@@ -88,6 +89,9 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
     items["champion"] = items["model"][champion] * compared
     items["champion_flagged"] = items["flagged"][champion] * compared
     items["side"] = np.where(compared & (items["shadow"] == 1), items["champion_flagged"], items["flagged"])
+    items["contested"] = (
+        np.maximum.reduceat(items["flagged"], np.flatnonzero(opens))[group] & 1 - items["side"]
+    )
     return items
 
 

@@ -149,6 +149,7 @@ class Evidence:
             return Bands()
         rows = self.counts.rows(SCORES)
         alone = rows["sources"] & ~labelling.sample_sources > 0
+        alone |= labelling.reviews_contested & (rows["contested"] > 0)
         rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0) & ~alone)
         cohort = cohorts.of(rows)
         count = rows.count * (cohorts.recent[cohort] if cohorts.timed and cohorts.recent.any() else 1)

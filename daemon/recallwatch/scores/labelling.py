@@ -13,7 +13,7 @@ from recallwatch.counts.rows import Rows
 from recallwatch.counts.tally import ARRIVALS
 from recallwatch.join.resolve import ON_PASSED, UNLABELLED
 from recallwatch.scores.bands import Bands
-from recallwatch.scores.cohorts import Cohorts, ratio
+from recallwatch.scores.cohorts import Cohorts, ratio, sums
 from recallwatch.scores.delays import Delay, Development
 
 PASSED, FLAGGED = 0, 1
@@ -48,6 +48,7 @@ class Labelling:
     sample_sources: int = 0  # a bit for each source whose labels are a sample
     warming_up: bool = False  # slow labels have not been seen yet, and no prior stands in
     bands: Bands = field(default_factory=Bands)
+    reviews_contested: bool = False  # what any model flags gets a label, so those labels are no sample
 
 
 def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, past: Development) -> Labelling:
@@ -58,6 +59,7 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
     if sources and len(rows):
         sample, coverage = _sample(side, EVERY_SOURCE if negative else sources, rows, cohorts, past)
         sample.silence_is_negative = negative
+        sample.reviews_contested = not negative and _reviews_contested(rows, cohorts, sample)
         if not negative or _all_get_labels(rows, cohorts, coverage):
             return sample
     size = len(cohorts)
@@ -156,6 +158,16 @@ def _labelled_whatever_their_age(labels: Floats, items: Floats, delay: Delay, co
         return float(xlogy(labels, ratio(due, due.sum()) + _NEXT_TO_NONE**2).sum())
 
     return fit(items) > fit(items * delay.of(cohorts))
+
+
+def _reviews_contested(rows: Rows, cohorts: Cohorts, sample: Labelling) -> bool:
+    if not rows["contested"].any() or rows.measure("extra_weight").any():
+        return False
+    cohort = cohorts.of(rows)
+    count = rows.count * (cohorts.recent[cohort] if cohorts.timed and cohorts.recent.any() else 1)
+    labels, due = count * (rows["truth"] != UNLABELLED), count * sample.completeness[cohort]
+    others, contested = ratio(sums(rows["contested"], labels, 2), sums(rows["contested"], due, 2))
+    return bool(others < _ALL_LABELLED_SO_FAR <= contested)
 
 
 def _all_get_labels(rows: Rows, cohorts: Cohorts, coverage: float) -> bool:

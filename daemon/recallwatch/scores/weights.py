@@ -64,6 +64,8 @@ def weigh(rows: Rows, cohorts: Cohorts, sides: list[Labelling], overdue: list[Bo
             doubt[on_side & (silence > 0)] = labelling.warming_up * DOUBTS.index("warming_up")
             continue
         stands_alone = ~unlabelled & ((rows["sources"] & ~labelling.sample_sources) > 0)
+        if labelling.reviews_contested:
+            stands_alone |= ~unlabelled & (rows["contested"] > 0)
         roles = np.where(stands_alone, REPORTED, np.where(silence > 0, UNSAMPLED, SAMPLED))
         dark = np.full(len(rows), labelling.design is Design.NONE or labelling.warming_up)
         why = np.full(len(rows), DOUBTS.index("warming_up") if labelling.warming_up else unseen)

@@ -120,6 +120,27 @@ def test_reviewing_what_either_model_flags_tells_precision_and_cost():
     assert found.differences["recall"].withheld == "passed_unlabelled"
 
 
+@pytest.mark.parametrize("shadow", [["new"], []])
+@pytest.mark.parametrize("audit", [0, 0.2])
+def test_reviews_of_a_rivals_flags_are_no_sample_of_what_was_passed(shadow, audit):
+    rng = np.random.default_rng(3)
+    truth, champion, challenger = rivals(rng, 50_000)
+    scene = Scene(shadow=shadow, segments=["site"])
+    for model, flags in (("old", champion), ("new", challenger)):
+        score = (flags + rng.random(len(flags))) / 2
+        scene.predict(flags, model=model, score=score, segments={"site": "x"})
+    scores = scene.label(truth, only=champion | challenger | (rng.random(len(truth)) < audit)).score()
+    assert one(scores.analysis.comparisons).differences["precision"].value is not None
+    for model, flags in (("old", champion), ("new", challenger)):
+        for results in (scores.results, scores.analysis.segments):
+            figures = one(results, model=model).figures
+            assert figures["precision"].value == approx(metrics.precision_score(truth, flags))
+            if audit:
+                assert figures["recall"].value == approx(metrics.recall_score(truth, flags), abs=0.02)
+            else:
+                assert figures["recall"].withheld == "passed_unlabelled"
+
+
 def test_reviewing_the_champions_flags_tells_nothing():
     truth, champion, challenger = rivals(np.random.default_rng(1), 5000)
     scene = contest(champion, challenger)(Scene(shadow=["new"])).label(truth, only=champion)
