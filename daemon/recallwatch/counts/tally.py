@@ -17,7 +17,8 @@ development      side, truth, sources, true_class, delay         net count, net 
 arrivals         source, value, status (time is of arrival)      count
 traffic          model, shadow, flagged, band                    count
 
-A multiclass item has one row in `classes`. A multilabel item has one for each class that is predicted
+A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
+A multilabel item has one for each class that is predicted
 or true, with ABSENT on the side that lacks it; and if it has tags and they are exactly right, one with
 ABSENT on both. `score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log
 loss, reading an unlabelled item as negative.
@@ -132,7 +133,11 @@ def _score_measures(items: Records) -> dict[str, Floats]:
 def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
     """The item, the predicted class and the true class of each row for the classes table."""
     if "class" in items:
-        return np.arange(items.size), {name: items[name] for name in ("class", "true_class")}
+        classes = {name: items[name] for name in ("class", "true_class")}
+        if "folded_class" in items:
+            unlike = items["folded_class"] != items["true_folded_class"]
+            classes["unlike"] = (unlike & (items["class"] == items["true_class"])).astype(np.int64)
+        return np.arange(items.size), classes
     words = {name.removeprefix("true_") for name in items if name.startswith(("tags.", "true_tags."))}
     if not words:
         return None

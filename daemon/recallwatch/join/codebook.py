@@ -41,7 +41,7 @@ class Codebook(msgspec.Struct):
         self.segments = {field: self.segments[field] for field in monitor.segments}
         for name in monitor.shadow:
             self.models.admit(name)
-        for name in monitor.classes or ():
+        for name in (*(monitor.classes or ()), *filter(None, [monitor.negative_class])):
             self.classes.admit(name)
 
     def encode_predictions(self, events: Predictions, monitor: Monitor) -> Records:
@@ -87,6 +87,10 @@ class Codebook(msgspec.Struct):
             if monitor.task == "multiclass":
                 records["class"] = np.zeros(len(events), np.int64)
                 records["class"][rows] = codes
+                if (folded := codes == OTHER).any():
+                    names = events.classes.names
+                    records["folded_class"] = np.zeros(len(events), np.int64)
+                    records["folded_class"][rows] = _hashes(names.values)[names.codes] * folded
             else:
                 words = np.zeros((int(codes.max(initial=0)) // 64 + 1, len(events)), np.int64)
                 np.bitwise_or.at(words, (codes // 64, rows), 1 << codes % 64)

@@ -1,7 +1,7 @@
 """The record layout: whole-number columns, of which a missing one reads as zeros.
 
 Both kinds  key (hash of the id), time, weight (1/sample rate; 0 if not given),
-            class (multiclass) or tags.N (multilabel, 64 classes to a column)
+            class and folded_class (multiclass) or tags.N (multilabel, 64 classes to a column)
 Prediction  model, folded_model, flagged, shadow, score, amount, lateness, segment.N
 Label       source, value, lag (arrival less time)
 """
@@ -28,7 +28,7 @@ class Records(dict[str, NDArray[Any]]):
 
     @property
     def class_columns(self) -> list[str]:
-        return sorted(name for name in self if name == "class" or name.startswith("tags."))
+        return sorted(name for name in self if name in ("class", "folded_class") or name.startswith("tags."))
 
     def take(self, rows: Ints | Bools) -> "Records":
         if rows.dtype == bool:

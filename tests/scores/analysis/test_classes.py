@@ -219,6 +219,14 @@ def test_classes_past_the_cap_are_one_class():
     assert (len(classes), classes["(other)"].counts.tp) == (11, 990)
 
 
+def test_one_folded_class_taken_for_another_is_an_error():
+    said = np.arange(1000)
+    truth = np.where(said % 4, said, 999 - said)
+    scores = Scene(task="multiclass", limits={"classes": 10}).predict(said).label(truth).score()
+    figures = values(one(scores.results, model=None))
+    assert [figures[name] for name in ("accuracy", "precision", "recall", "cost")] == [0.75, 0.75, 0.75, 250]
+
+
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
 def test_no_events_and_no_labels(task):
     scene = Scene(

@@ -19,7 +19,7 @@ from recallwatch.scores.evidence import Evidence
 from recallwatch.scores.scaling import scale
 from recallwatch.scores.weights import Weighed
 
-_KEPT = ("class", "true_class", "is_tag")
+_KEPT = ("class", "true_class", "unlike", "is_tag")
 
 
 class ClassCells:
@@ -41,10 +41,10 @@ class ClassCells:
         rows, negative = weighed.rows, negative_code(evidence)
         said, true = rows["class"], rows["true_class"]
         flags = np.flatnonzero((said != ABSENT) & (said != negative))
-        misses = np.flatnonzero((true != ABSENT) & (true != negative) & (true != said))
+        misses = np.flatnonzero((true != ABSENT) & (true != negative) & ~is_right(rows))
         entries = weighed.where(np.r_[flags, misses])
         flagged = np.arange(len(entries.rows)) < len(flags)
-        positive = ~flagged | (entries.rows["class"] == entries.rows["true_class"])
+        positive = ~flagged | is_right(entries.rows)
         groups, group = distinct(population=_population(entries), code=np.r_[said[flags], true[misses]])
         self.population, self.code = groups["population"].astype(np.intp), groups["code"]
 
@@ -73,7 +73,7 @@ class ClassCells:
         """For multiclass: items, of which a flagged one is a TP only if its class is right."""
         rows = self.item_rows.rows
         flagged = rows["flagged"] > 0
-        positive = np.where(flagged, rows["class"] == rows["true_class"], rows["truth"] == POSITIVE)
+        positive = np.where(flagged, is_right(rows), rows["truth"] == POSITIVE)
         return self.evidence.sum(
             self.item_rows, _population(self.item_rows), len(self.populations), positive=positive
         )
@@ -117,6 +117,11 @@ def class_codes(evidence: Evidence) -> list[int]:
 def negative_code(evidence: Evidence) -> int:
     name = evidence.monitor.negative_class
     return ABSENT if name is None else evidence.counts.codebook.classes.code(name)
+
+
+def is_right(rows: Rows) -> Bools:
+    right: Bools = (rows["class"] == rows["true_class"]) & (rows["unlike"] == 0)
+    return right
 
 
 def observed_matrix(cells: ClassCells) -> Rows:

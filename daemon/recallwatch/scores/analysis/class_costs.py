@@ -5,7 +5,7 @@ import numpy as np
 from recallwatch.batches.arrays import Floats, Ints
 from recallwatch.batches.events import POSITIVE
 from recallwatch.scores.analysis import stand_ins
-from recallwatch.scores.analysis.class_cells import ClassCells, negative_code
+from recallwatch.scores.analysis.class_cells import ClassCells, is_right, negative_code
 from recallwatch.scores.analysis.populations import distinct
 from recallwatch.scores.analysis.stand_ins import Reading
 from recallwatch.scores.cells import FN, FP, NEGATIVES, POSITIVES, TN, TP, Cells
@@ -74,7 +74,7 @@ def _by_price(cells: ClassCells) -> tuple[Cells, Ints, Floats, Floats]:
 
     groups, group = distinct(
         population=rows["population"],
-        if_positive=price(true, np.where(true == said, TP, FN)),
+        if_positive=price(true, np.where(is_right(rows), TP, FN)),
         if_negative=price(negative, np.where(said == negative, TN, FP)),
     )
     population = groups["population"].astype(np.intp)
