@@ -26,7 +26,7 @@ class FieldReader(ABC, Generic[E]):
         self, monitor: Monitor, stream: PredictionStream | LabelSource, paths: dict[str, str | None]
     ) -> None:
         fields = stream.fields
-        parts = [fields.id] if isinstance(fields.id, str) else fields.id
+        parts: list[str] = [fields.id] if isinstance(fields.id, str) else fields.id
         self.id_fields = ["id", *(f"id {number}" for number in range(2, len(parts) + 1))]
         common = {"time": fields.time, "arrived": fields.arrived, "sample_rate": fields.sample_rate}
         given = {**dict(zip(self.id_fields, parts, strict=True)), **common}
