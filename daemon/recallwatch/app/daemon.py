@@ -2,9 +2,12 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+
+import pyarrow
 
 from recallwatch.app.announcer import Announcer
 from recallwatch.app.refresher import Refresher
@@ -22,6 +25,7 @@ from recallwatch.state.lock import lock_folder
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.25
+_SECONDS_BETWEEN_TRIMS = 5
 _RELOADABLE = ("cost", "objectives", "analysis")
 
 
@@ -75,12 +79,16 @@ class Daemon:
         views = worker.views()
         refreshers = {name: Refresher(name, view, len(views)) for name, view in views.items()}
         self._publish(worker, refreshers, force=True)
+        trim_at = 0.0
         while not self._stopping:
             self.server.beat()
             if worker.step(_STEP_SECONDS):
                 for refresher in refreshers.values():
                     refresher.counts_changed()
             self._publish(worker, refreshers, force=self._reload(worker))
+            if time.monotonic() >= trim_at:  # or the allocator keeps the most that any batch ever took
+                pyarrow.system_memory_pool().release_unused()
+                trim_at = time.monotonic() + _SECONDS_BETWEEN_TRIMS
 
     def _publish(self, worker: Worker, refreshers: dict[str, Refresher], force: bool) -> None:
         now, views = self._clock(), worker.views()

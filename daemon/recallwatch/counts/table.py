@@ -34,9 +34,8 @@ class Table:
 
     def rows(self, timeline: Timeline) -> Rows:
         """One row for each combination, sorted by time first."""
-        if len(pieces := self.pieces(timeline)) > 1:
-            self._pieces = [stack(pieces)]
-        return self._pieces[0] if self._pieces else Rows()
+        pieces = self.pieces(timeline)
+        return pieces[0] if len(pieces) == 1 else stack(pieces)
 
     def pieces(self, timeline: Timeline) -> list[Rows]:
         """The same rows, in order, without the copy that joining them takes."""

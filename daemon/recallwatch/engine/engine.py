@@ -16,7 +16,7 @@ from recallwatch.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.join.joiner import Change, Joiner, JoinState
 from recallwatch.settings.monitor import Monitor
 
-_ROWS_FOR_A_MERGE_STEP = 20_000
+_ROWS_FOR_A_MERGE_STEP = 10_000
 _BURSTS_IN_A_HORIZON = 360
 
 

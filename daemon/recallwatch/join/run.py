@@ -11,7 +11,7 @@ from recallwatch.batches.arrays import Ints, Keys, expand
 from recallwatch.join.key_filter import Probe, word_count
 from recallwatch.join.records import Records, merge_by_key
 
-_SLICE_ROWS = 1 << 17
+_SLICE_ROWS = 1 << 16
 
 
 class Span(msgspec.Struct, frozen=True, array_like=True):

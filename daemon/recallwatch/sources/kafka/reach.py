@@ -38,7 +38,8 @@ def list_topics(settings: KafkaSettings, topics: list[str] | None = None) -> dic
                 return answer
             if problem := refusal(answer, settings):
                 raise RecallwatchError(problem)
-            reason = describe(answer)
+            if not isinstance(answer, errors.NodeNotReadyError):  # that only says "not again yet"
+                reason = describe(answer)
             time.sleep(_RETRY_SECONDS)
     raise RecallwatchError(f"cannot reach Kafka at {settings.bootstrap_servers}: {reason}")
 

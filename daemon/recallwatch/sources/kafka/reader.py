@@ -25,7 +25,7 @@ __all__ = ["Fetched", "Position", "Positions", "Skipped", "TopicReader", "Wants"
 
 log = logging.getLogger(__name__)
 
-_POLL_WEIGHT = 24 * MEGABYTE
+_POLL_WEIGHT = 16 * MEGABYTE
 _RETRY_SECONDS = 0.25
 _FETCHES_OF_DAMAGE = 4
 
