@@ -25,10 +25,9 @@ def meaning_of(monitor: Monitor) -> Meaning:
         "unlabelled": monitor.unlabelled.model_dump() if monitor.unlabelled else None,
         "labels": monitor.source_names,
     }
-    for name, stream in zip(
-        (PREDICTIONS, *monitor.source_names), (monitor.predictions, *monitor.labels), strict=True
-    ):
-        meaning[stream_key(name)] = streams.meaning(stream)
+    meaning[PREDICTIONS] = streams.meaning(monitor.predictions)
+    for name, source in zip(monitor.source_names, monitor.labels, strict=True):
+        meaning[stream_key(name)] = streams.meaning(source)
     return msgspec.msgpack.decode(msgspec.msgpack.encode(meaning))  # type: ignore[no-any-return]
 
 
