@@ -180,7 +180,13 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.monitor }}: too few labels to judge {{ $labels.objective }}"
-          description: No window has enough evidence, so this objective is not being watched.
+          description: >-
+            {{- $on := printf "namespace=%q,job=%q,monitor=%q,metric=%q" $labels.namespace $labels.job $labels.monitor $labels.objective -}}
+            {{- if query (printf "recallwatch_withheld{%s,reason='warming_up'}" $on) -}}
+            The monitor is warming up, so only a breach that the labels so far prove would show. Import history to end that.
+            {{- else -}}
+            No window has enough evidence, so this objective is not being watched.
+            {{- end -}}
           runbook_url: docs/runbooks.md#recallwatchtoofewlabels
 
       - alert: RecallwatchEventsRejected

@@ -315,6 +315,21 @@ tests:
               description: "No window has enough evidence, so this objective is not being watched."
               runbook_url: docs/runbooks.md#recallwatchtoofewlabels
 
+  - name: an objective cannot be judged during the warm-up
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_objective_judged{job="ml",monitor="fraud",objective="recall"}', values: 0x70}
+      - {series: 'recallwatch_withheld{job="ml",monitor="fraud",window="all",metric="recall",reason="warming_up"}', values: 1x70}
+    alert_rule_test:
+      - alertname: RecallwatchTooFewLabels
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: info}
+            exp_annotations:
+              summary: "fraud: too few labels to judge recall"
+              description: "The monitor is warming up, so only a breach that the labels so far prove would show. Import history to end that."
+              runbook_url: docs/runbooks.md#recallwatchtoofewlabels
+
   - name: events are rejected, among many that are filtered
     interval: 1m
     input_series:

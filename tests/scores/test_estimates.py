@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from recallwatch.scores.memory import Memory
+from recallwatch.scores.monitor import score_monitor
 from recallwatch.settings.base import DAY, HOUR
 from recallwatch.settings.estimation import Estimation
 from tests.benchmarks.estimation.fraud import SETTINGS, fraud_world
@@ -133,3 +135,73 @@ def test_stalled_reviews_do_not_lower_recall(rng):
     assert result(scores, "28d").observed["recall"] < 0.9
     assert not any(verdict.breached for verdict in scores.verdicts)
     assert scores.sources["reviews"].missing
+
+
+def flags_at(days):
+    """Every other prediction is flagged, and none is positive."""
+    return World(np.array(days) * DAY, np.arange(len(days)) % 2 == 1, np.zeros(len(days), bool))
+
+
+WATCHING_PRECISION = {"horizon": "7d", "unlabelled": "negative", "objectives": {"precision": 0.5}}
+
+
+@pytest.mark.parametrize(("stray_day", "fresh"), [(-2000, 300), (-8, 300), (-8, 10)])
+def test_a_stray_old_prediction_does_not_end_the_warm_up(stray_day, fresh):
+    with Replay(flags_at([stray_day] + [0] * fresh), WATCHING_PRECISION, written_at=0) as replay:
+        scores = replay.at(HOUR)
+    assert scores.warming_up
+    assert [result(scores, window).figures["precision"].value for window in ("1d", "all")] == [None, None]
+    assert not scores.verdicts[0].breached
+
+
+def test_a_breach_never_rests_on_pending_items_alone():
+    world = flags_at([-8] * 100 + [0] * 300)
+    world.positive[:100] = world.flagged[:100]
+    [verdict] = scored(world.label("labels", world.positive), HOUR, WATCHING_PRECISION).verdicts
+    assert verdict.evidence > 0 or not verdict.breached
+    assert verdict.window == "all"
+
+
+def test_one_prediction_after_a_pause_hides_nothing_that_has_settled():
+    world = flags_at([-40] * 200 + [0])
+    world.positive[:50] = True
+    scores = scored(world.label("labels", world.positive), HOUR, WATCHING_PRECISION)
+    assert result(scores, "settled").counts == (25, 75, 25, 75, 0, 0)
+    assert result(scores, "all").figures["recall"].value == pytest.approx(0.5, abs=0.01)
+
+
+def test_long_windows_hold_the_truth_during_a_drop(rng):
+    world = fraud_world(rng, 500, 220, "drop to 0.6")[0]
+    scores = scored(world, 220 * DAY, SETTINGS)
+    for window, days in (("56d", 56), ("all", 220)):
+        truth = world.flagged[world.positive & (world.time >= (220 - days) * DAY)].mean()
+        recall = result(scores, window).figures["recall"]
+        assert recall.lower < truth < recall.upper < recall.lower + 0.15
+
+
+def test_a_daemon_that_is_behind_finds_no_feed_missing(rng):
+    with Replay(fraud_world(rng, 100, 210, "dead feed")[0], SETTINGS) as replay:
+        now = replay.at(210 * DAY).now
+        for memory, missing in ((Memory(), False), (replay.memory, True)):
+            scores = score_monitor(replay.engine.counts, now, now, memory, behind=True)
+            assert scores.sources["chargebacks"].missing == missing
+
+
+def test_nothing_is_due_between_two_batches_of_reports(rng):
+    world = traffic(rng)
+    statement = (np.ceil(world.time / (30 * DAY)) * 30 + 5) * DAY
+    world.label("labels", world.positive, np.where(world.flagged, HOUR, statement - world.time))
+    with Replay(world, {"horizon": "90d", "unlabelled": "negative"}) as replay:
+        just_after, long_after = (replay.at(day * DAY) for day in (185.5, 200))
+    assert result(just_after, "28d").figures["recall"].value == pytest.approx(0.8, abs=0.04)
+    assert result(long_after, "14d").figures["recall"].withheld == "too_early"
+
+
+@pytest.mark.parametrize("prior", [{"25d": 0.5, "50d": 1}, {"passed": {"25d": 0.5, "50d": 1}}])
+def test_a_prior_leaves_catches_that_are_confirmed_at_once_alone(rng, prior):
+    world = traffic(rng, 25 * DAY, 20_000)
+    world.label("labels", world.positive, np.where(world.flagged, HOUR, rng.uniform(0, 50 * DAY, len(world))))
+    settings = {"horizon": "60d", "unlabelled": "negative", "estimation": {"prior_delay": prior}}
+    figures = result(scored(world, 25 * DAY, settings), "all").figures
+    assert figures["precision"].value == pytest.approx(world.positive[world.flagged].mean(), abs=0.01)
+    assert figures["recall"].value == pytest.approx(0.8, abs=0.05)

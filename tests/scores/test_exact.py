@@ -161,3 +161,14 @@ def test_any_small_history_gives_sound_figures_or_a_reason(seed):
 )
 def test_default_windows_are_round(horizon, windows):
     assert list(Monitor.model_validate({"horizon": horizon}).window_lengths) == windows.split()
+
+
+def test_beta_follows_costs_by_amount():
+    world = typed(6, 4, 2, 8)
+    world.columns["amount"] = np.where(world.positive, 100.0, 30.0)
+    scores = scored(
+        world.label("labels", True), cost={"fn": {"fixed": 20, "amount": 1}, "fp": {"amount": 0.25}}
+    )
+    assert scores.beta == pytest.approx(4)
+    expected = metrics.fbeta_score(world.positive, world.flagged, beta=4)
+    assert values(result(scores, "all"))["fbeta"] == pytest.approx(expected)

@@ -46,5 +46,4 @@ def find_bands(labelled: Floats, due: Floats, *, rates_given: bool) -> Bands:
 
 def _fit(labels: Floats, items: Floats) -> Floats:
     """The log likelihood of one rate for all, but for a term that cancels."""
-    fit: Floats = xlogy(labels, labels / np.maximum(items, np.maximum(labels, 1e-9) / 2))
-    return fit
+    return np.asarray(xlogy(labels, labels / np.maximum(items, np.maximum(labels, 1e-9) / 2)), np.float64)

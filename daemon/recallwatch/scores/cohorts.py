@@ -10,10 +10,12 @@ from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.counts.rows import Rows
 from recallwatch.counts.tally import OUTCOMES
 from recallwatch.counts.timeline import PAST
+from recallwatch.join.resolve import UNLABELLED
 from recallwatch.scores.figures import ALL, SETTLED
 
 FOREVER = 1 << 62
 _HORIZONS_REMEMBERED = 2
+STRAY_SHARE, _STRAY_ITEMS = 0.02, 20  # so few predictions do not speak for the rest
 
 
 class Span(NamedTuple):
@@ -36,23 +38,32 @@ class Cohorts:
         feed = counts.feeds[PREDICTIONS]
         self.timed = bool(horizon) and feed.first_time is not None
 
-        times = counts.rows(OUTCOMES)["time"]
-        self.starts: Ints = times[run_starts(times)]
+        rows = counts.rows(OUTCOMES)
+        self.starts: Ints = rows["time"][run_starts(rows["time"])]
         ends = self.timeline.ends(self.starts)
         self.settled: Bools = (ends + horizon <= (read_up_to or 0)) | (not self.timed)
         # The first and the open cohort are only partly filled.
         first, last = feed.first_time or 0, feed.last_time or 0
-        self.oldest_age: Floats = self.read_up_to - np.clip(self.starts, first, last) + 1.0
-        self.youngest_age: Floats = self.read_up_to - np.clip(ends, first, last) + 0.0
+        self.oldest_age: Floats = (self.read_up_to - np.clip(self.starts, first, last) + 1).astype(np.float64)
+        self.youngest_age: Floats = (self.read_up_to - np.clip(ends, first, last)).astype(np.float64)
         # Those that delays and shares are learned from. They stay when the traffic stops.
         newest = min(self.read_up_to, last)
         self.recent: Bools = (self.starts > PAST) & (ends > newest - _HORIZONS_REMEMBERED * horizon)
+        items = self.sums(cohort := self.of(rows), rows.count)
+        waiting = float(self.sums(cohort, rows.count * (rows["truth"] == UNLABELLED)) @ ~self.settled)
+        # Until a real share of them has settled, nobody knows how many slow labels are still to come.
+        enough = min(max(STRAY_SHARE * waiting, _STRAY_ITEMS), waiting)
+        self.warming_up = bool(items @ (self.settled & self.recent) < enough)
+        history = np.cumsum(items * self.recent)
+        self.history_length = float(self.oldest_age[history > STRAY_SHARE * history[-1:]].max(initial=0))
 
         self.sliding = {name: self.last(length) for name, length in counts.monitor.window_lengths.items()}
         settled = Span()
         if self.timed:
-            pending = self.starts[~self.settled]
-            start = self.timeline.start_of(min(self.read_up_to - horizon, last) - horizon)
+            pending, end = self.starts[~self.settled], min(self.read_up_to - horizon, last)
+            if (newest_settled := int(ends[self.settled].max(initial=PAST))) < self.timeline.start_of(end):
+                end = newest_settled  # the traffic paused
+            start = self.timeline.start_of(end - horizon)
             settled = Span(start, int(pending[0]) if len(pending) else FOREVER)
         self.windows = self.sliding | {ALL: Span(), SETTLED: settled}
 

@@ -27,13 +27,15 @@ from recallwatch.counts.counts import Counts
 from recallwatch.counts.rows import Rows, stack
 from recallwatch.counts.tally import DEVELOPMENT, OUTCOMES, SCORES
 from recallwatch.scores.bands import Bands, find_bands
-from recallwatch.scores.cells import Cells
-from recallwatch.scores.cohorts import Cohorts, Span, sums
+from recallwatch.scores.cells import NEGATIVES, POSITIVES, Cells
+from recallwatch.scores.cohorts import Cohorts, Span, ratio, sums
 from recallwatch.scores.delays import Development
 from recallwatch.scores.dispersion import dispersion, drift
+from recallwatch.scores.formulas import unit_costs
 from recallwatch.scores.label_flow import check_sources
 from recallwatch.scores.labelling import FLAGGED, PASSED, Design, Labelling, learn_labelling
 from recallwatch.scores.memory import Memory
+from recallwatch.scores.metrics import beta_of
 from recallwatch.scores.scaling import Scales, scale, sum_cells
 from recallwatch.scores.weights import Weighed, weigh
 
@@ -71,6 +73,10 @@ class Evidence:
         self.weighed = self.weigh(self.rows)
         self.dispersion = dispersion(self.weighed, cohorts)  # how many times chance positives vary
         self.drift = drift(self.weighed, cohorts)
+        if not self.monitor.analysis.beta and unit_costs(self.monitor.cost)[1].any():
+            # One beta for every window, model and segment, so that their figures can be compared.
+            analysis = self.monitor.analysis.model_copy(update={"beta": self._beta_at_mean_amounts()})
+            self.monitor = self.monitor.model_copy(update={"analysis": analysis})
 
     def cells(
         self,
@@ -137,6 +143,14 @@ class Evidence:
             within,
             self.dispersion,
         )
+
+    def _beta_at_mean_amounts(self) -> float:
+        totals = self.sum(self.weighed, self.weighed.rows["shadow"].astype(np.intp), 2).totals
+        means = (
+            float(ratio(totals.amount[0, truth].sum(), totals.count[0, truth].sum()))
+            for truth in (POSITIVES, NEGATIVES)
+        )
+        return beta_of(self.monitor, *means)
 
     def _monitor_scales(self, span: Span) -> Scales:
         rows = self.counts.rows(OUTCOMES)

@@ -1,5 +1,7 @@
 """Each metric of a confusion matrix, and its quantiles. NaN here means undefined, and goes no further."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -41,6 +43,14 @@ def unit_costs(cost: Cost) -> tuple[Floats, Floats]:
     return np.array([cell.fixed for cell in cells], float), np.array([cell.amount for cell in cells], float)
 
 
+def error_costs(cost: Cost, of_positive: float, of_negative: float) -> tuple[float, float]:
+    """What a miss and a false alarm of these amounts cost more than the right decision."""
+    return (
+        cost.fn.fixed - cost.tp.fixed + (cost.fn.amount - cost.tp.amount) * of_positive,
+        cost.fp.fixed - cost.tn.fixed + (cost.fp.amount - cost.tn.amount) * of_negative,
+    )
+
+
 def total_cost(count: Floats, amount: Floats, cost: Cost) -> Floats:
     fixed, by_amount = unit_costs(cost)
     return count @ fixed + amount @ by_amount
@@ -70,17 +80,18 @@ def precision_quantile(estimate: Estimate, level: Level) -> Floats:
     tp, fp, _, _ = tallies(estimate, level)
     projected, flags = estimate.projected[:, 0], tp.count + fp.count
     unit = np.where(projected > 0, 1, tp.unit)
-    tp = tp._replace(variance=np.where(projected > 0, tp.count, tp.variance), unit=unit)
-    fp = fp._replace(unit=unit)
+    tp = replace(tp, variance=np.where(projected > 0, tp.count, tp.variance), unit=unit)
+    fp = replace(fp, unit=unit)
     middle = ratio(tp.count, flags)
     reach = np.hypot(share_quantile(tp, fp, level) - middle, ndtri(level) * ratio(np.sqrt(projected), flags))
-    return np.clip(middle + np.sign(np.subtract(level, 0.5)) * reach, 0, 1)
+    quantile: Floats = np.clip(middle + np.sign(np.subtract(level, 0.5)) * reach, 0, 1)
+    return quantile
 
 
 def fbeta_quantile(estimate: Estimate, level: Level, beta: float = 1) -> Floats:
     tp, fp, fn, _ = tallies(estimate, level)
     moved = estimate.projected[:, 0] * (1 + 2 * ratio(fp.count + beta**2 * fn.count, tp.count))
-    errors = fp._replace(variance=fp.variance + moved).plus(fn.times(beta**2))
+    errors = replace(fp, variance=fp.variance + moved).plus(fn.times(beta**2))
     return share_quantile(tp.times(1 + beta**2), errors, level)
 
 

@@ -1,6 +1,6 @@
 """Quantiles of shares and sums of weighted counts, each count taken as a scaled gamma variable."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betaincinv, gammaincinv
@@ -11,7 +11,8 @@ from recallwatch.scores.cohorts import ratio
 _TINY = 1e-12
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True)
+class Tally:
     count: Floats
     variance: Floats
     unit: Floats  # what one more would count for
@@ -22,7 +23,7 @@ class Tally(NamedTuple):
         return Tally(self.count + other.count, self.variance + other.variance, *widest)
 
     def times(self, factor: Floats | float) -> "Tally":
-        return Tally(self.count * factor, self.variance * factor**2, self.unit * abs(factor), self.lean)
+        return Tally(self.count * factor, self.variance * factor**2, self.unit * np.abs(factor), self.lean)
 
     def gamma(self, direction: Floats | float) -> tuple[Floats, Floats]:
         """Shape and scale, with half a count added (Jeffreys).

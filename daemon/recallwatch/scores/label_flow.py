@@ -122,7 +122,10 @@ def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) 
             delay = past.learn((past.side == side) & (past.sources >> source & 1 > 0))
             items = cohorts.sums(cohort, rows.count)
             rates += (rate := float(ratio(labels, (items * cohorts.recent) @ delay.of(cohorts))))
-            arrived = np.diff(delay.integral(np.arange(-1, _STEPS_IN_A_HORIZON + 2) * step)) / step
+            arrived = (
+                np.diff(delay.integral(np.arange(-1, _STEPS_IN_A_HORIZON + 2, dtype=np.float64) * step))
+                / step
+            )
             steps = _STEPS + _STEPS_IN_A_HORIZON
             traffic = _by_step(items, cohorts.oldest_age, cohorts.youngest_age, cohorts, steps)
             due += rate * np.correlate(traffic, np.maximum(np.diff(arrived), 0))

@@ -15,6 +15,7 @@ from recallwatch.join.resolve import ON_PASSED, UNLABELLED
 from recallwatch.scores.bands import Bands
 from recallwatch.scores.cohorts import Cohorts, ratio, sums
 from recallwatch.scores.delays import Delay, Development
+from recallwatch.scores.deliveries import find_deliveries
 
 PASSED, FLAGGED = 0, 1
 SIDES = ("passed", "flagged")
@@ -24,6 +25,7 @@ _NUDGE = 0.1  # to the speed of labels, to see what it does
 _ALL_LABELLED, _ALL_LABELLED_SO_FAR = 0.98, 0.9  # of settled items; of those due, before any has settled
 _STALLED = 3.5  # standard deviations under the labels that a cohort should have
 _LEVELLED = 0.9  # of a curve's height, reached in half of the history
+_ENOUGH_CATCHES = 30
 _NEXT_TO_NONE = 1e-6
 
 
@@ -67,23 +69,41 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
         return Labelling(Design.NONE, False, np.ones(size), np.ones((3, size)), *np.zeros((2, size)))
 
     prior = past.prior(getattr(monitor.estimation.prior_delay, SIDES[side]))
-    delay = past.learn((past.side == side) & (past.truth == POSITIVE), prior)
-    warming_up = prior is None and not cohorts.settled.any()
+    reports = (past.side == side) & (past.truth == POSITIVE)
+    warming_up = prior is None and cohorts.warming_up
+    if side == FLAGGED and cohorts.warming_up and monitor.estimation.prior_delay.passed:
+        # A prior tells of slow reports. It must not scale up catches that are plainly confirmed at once.
+        caught = rows.count @ (rows["truth"] == POSITIVE)
+        if caught >= _ENOUGH_CATCHES and _outruns(prior, past.learn(reports), cohorts):
+            prior, warming_up = None, False
+    delay = past.learn(reports, prior)
     if warming_up:
         cohort, positives = cohorts.of(rows), rows.count * (rows["truth"] == POSITIVE)
         labels, items = cohorts.sums(cohort, positives), cohorts.sums(cohort, rows.count)
         delay = delay.instant() if _labelled_whatever_their_age(labels, items, delay, cohorts) else delay
-    arrived = delay.of(cohorts)
+    arrived, noise = delay.of(cohorts), np.sqrt(delay.variance_of(cohorts))
+    sensitivity = np.abs(_elasticity(delay, cohorts, arrived))
+    if not warming_up and (deliveries := find_deliveries(side, delay, counts, cohorts)):
+        arrived, error = deliveries.arrived(delay, cohorts)
+        noise = np.hypot(noise, error)
     return Labelling(
         Design.REPORTS,
         True,
         np.minimum(arrived, 1),
         np.tile(1 / np.maximum(arrived, 1), (3, 1)),
-        np.sqrt(delay.variance_of(cohorts)),
-        np.abs(_elasticity(delay, cohorts, arrived)),
+        noise,
+        sensitivity,
         delay,
         warming_up=warming_up,
     )
+
+
+def _outruns(prior: Floats | None, own: Delay, cohorts: Cohorts) -> bool:
+    """Whether nearly all labels came within a quarter of the history, which the prior does not expect."""
+    ages = cohorts.history_length / np.array([4, 1])
+    levelled = np.interp(ages[0], own.edges, own.arrived) >= _ALL_LABELLED
+    early, so_far = (0, 1) if prior is None else np.interp(ages, own.edges, prior)
+    return bool(levelled and early <= _LEVELLED * so_far)
 
 
 def sample_sources(side: int, counts: Counts) -> int:
@@ -122,7 +142,7 @@ def _sample(
     slower = np.minimum(np.minimum(negatives, positives), 1)
     # While one kind of label is still coming in for the oldest predictions, their mix cannot be known.
     rising = any(
-        np.interp(cohorts.oldest_age[:1] / 2, each.edges, each.arrived) < _LEVELLED for each in curves
+        np.interp(cohorts.history_length / 2, each.edges, each.arrived) < _LEVELLED for each in curves
     )
 
     due = items * delay.of(cohorts)
@@ -142,7 +162,7 @@ def _sample(
         np.abs(sensitivity),
         delay,
         sources,
-        warming_up=apart and rising and not cohorts.settled.any(),
+        warming_up=apart and rising and cohorts.warming_up,
     )
     return labelling, coverage
 
@@ -173,7 +193,7 @@ def _reviews_contested(rows: Rows, cohorts: Cohorts, sample: Labelling) -> bool:
 def _all_get_labels(rows: Rows, cohorts: Cohorts, coverage: float) -> bool:
     """If so, a cohort's own share of labels tells how complete it is, even while reviews stall."""
     settled = rows.count * (cohorts.settled & cohorts.recent)[cohorts.of(rows)]
-    if not settled.any():
+    if cohorts.warming_up or not settled.any():
         return coverage >= _ALL_LABELLED_SO_FAR
     return bool(settled @ (rows["truth"] != UNLABELLED) >= _ALL_LABELLED * settled.sum())
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.batches.arrays import Floats, Ints
+from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.scores import formulas
 from recallwatch.scores.cells import DOUBTS, FN, FP, NEGATIVES, POSITIVES, TN, TP, Cells, Estimate
 from recallwatch.scores.cohorts import ratio
@@ -35,10 +35,9 @@ class Subject(NamedTuple):
     shadow: bool = False
 
 
-def beta_of(monitor: Monitor) -> float:
-    """Unless it is set, a miss weighs as many false alarms as it costs."""
-    cost = monitor.cost
-    miss, false_alarm = cost.fn.fixed - cost.tp.fixed, cost.fp.fixed - cost.tn.fixed
+def beta_of(monitor: Monitor, of_positive: float = 0, of_negative: float = 0) -> float:
+    """Unless it is set, a miss weighs as many false alarms as it costs, at these mean amounts."""
+    miss, false_alarm = formulas.error_costs(monitor.cost, of_positive, of_negative)
     return monitor.analysis.beta or (math.sqrt(miss / false_alarm) if min(miss, false_alarm) > 0 else 1)
 
 
@@ -141,10 +140,14 @@ def figures(
             hidden = (reason >= len(DOUBTS)) | (reason == _CODES["no_labels"])
             worst = hidden | (np.isin(reason, _ONE_SIDED) & (metric != "precision"))
             low, high = (hidden, worst) if metric.startswith("cost") else (worst, hidden)
-            ends = [np.where(low, None, lower).tolist(), np.where(high, None, upper).tolist()]  # type: ignore[call-overload]
-        shown = np.where(reason > 0, None, value).tolist()  # type: ignore[call-overload]
-        found[metric] = list(map(Figure, shown, *ends, _REASONS[reason].tolist()))
+            ends = [_unless(low, lower), _unless(high, upper)]
+        found[metric] = list(map(Figure, _unless(reason > 0, value), *ends, _REASONS[reason].tolist()))
     return found
+
+
+def _unless(hidden: Bools, numbers: Floats) -> list[float | None]:
+    shown: list[float | None] = np.where(hidden, np.array(None), numbers).tolist()
+    return shown
 
 
 def results(cells: Cells, monitor: Monitor, subjects: list[Subject]) -> list[Result]:
@@ -200,5 +203,5 @@ def _matched(cells: Cells) -> Estimate:
 
 def _accuracy_quantile(estimate: Estimate, level: Level) -> Floats:
     tp, fp, fn, tn = tallies(estimate, level)
-    fp = fp._replace(variance=fp.variance + estimate.projected[:, 0])
+    fp = replace(fp, variance=fp.variance + estimate.projected[:, 0])
     return share_quantile(tp.plus(tn), fp.plus(fn), level)

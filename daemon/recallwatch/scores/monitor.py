@@ -1,10 +1,13 @@
 """Everything that is said about one monitor, from its count tables."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
+from recallwatch.batches.arrays import Ints
 from recallwatch.counts.counts import Counts
 from recallwatch.scores.analysis.analyse import analyse
 from recallwatch.scores.analysis.classes import ClassScores, micro_history, summed_cells
@@ -15,11 +18,13 @@ from recallwatch.scores.figures import ALL, Figure, Result
 from recallwatch.scores.history import history
 from recallwatch.scores.labelling import FLAGGED, PASSED
 from recallwatch.scores.memory import Memory
-from recallwatch.scores.metrics import BOUNDED, Subject, figures, results
+from recallwatch.scores.metrics import BOUNDED, Subject, beta_of, figures, results
+from recallwatch.scores.periods import cells_by_period, periods_of, widened
 from recallwatch.scores.results import DelayCurve, MonitorScores, Verdict, WindowEvidence
 from recallwatch.scores.signals.expected import expected
 from recallwatch.scores.signals.traffic import signals
 from recallwatch.scores.verdicts import ALARM, Claim, judge
+from recallwatch.scores.weights import Weighed
 
 _WATCHED = ("recall", "precision")  # against their earlier level, where no objective is set
 _TOLERATED_DROP = 0.05  # of that level
@@ -38,14 +43,19 @@ def score_monitor(
 ) -> MonitorScores:
     """`read_up_to` is the time up to which all label topics are read: nothing is settled or overdue past it.
 
-    `behind` withholds every estimate and leaves the verdicts as they were. Without `details`, the history,
-    the analysis and the segments' verdicts are left out.
+    `behind` withholds every estimate and leaves the verdicts and outages as they were. Without `details`,
+    the history, the analysis and the segments' verdicts are left out.
     """
     evidence = Evidence(counts, now, read_up_to, Memory() if behind else memory, quick=not details)
     classes = None if counts.monitor.task == "binary" else ClassScores(evidence)
-    own, found = (classes.own, classes.results()) if classes else _results(evidence)
+    own, found, by_traffic = (classes.own, classes.results(), None) if classes else _results(evidence)
+    sources = evidence.sources
     if behind:
-        found = [_withheld(result, "behind") for result in found]
+        found, by_traffic = [_withheld(result, "behind") for result in found], None
+        sources = {
+            name: replace(health, missing=name in memory.outages, flow=None)
+            for name, health in sources.items()
+        }
         verdicts = memory.verdicts or [
             Verdict(claim.metric, claim.limit, claim.kind, False, False) for claim in _objectives(evidence)
         ]
@@ -62,28 +72,35 @@ def score_monitor(
         label_free = replace(label_free, expected=expected(counts, now, read_up_to))
     return MonitorScores(
         now,
-        found,
+        widened(found, by_traffic, evidence.monitor) if by_traffic else found,
         verdicts + of_segments,
         _window_evidence(evidence, own, [result for result in found if result.model is None]),
         _delay_curves(evidence),
-        evidence.sources,
-        warming_up=not evidence.cohorts.settled.any() and bool(evidence.weighed.rows["silence"].any()),
+        sources,
+        warming_up=evidence.cohorts.warming_up and bool(evidence.weighed.rows["silence"].any()),
         signals=label_free,
         history=micro_history(evidence, points) if classes else points,
         analysis=analysis,
+        beta=beta_of(evidence.monitor),
     )
 
 
-def _results(evidence: Evidence) -> tuple[Cells, list[Result]]:
-    """With them, the monitor's own cells: for each window, and then for the time before them."""
+def _results(evidence: Evidence) -> tuple[Cells, list[Result], Cells | None]:
+    """Before them, the monitor's own cells: for each window, and then for the time before the windows.
+
+    After them, while labels are coming in, each result's cells with every period counted by its traffic.
+    """
     weighed, names = evidence.weighed, evidence.counts.codebook.models
     windows, spans = list(evidence.windows), [*evidence.windows.values(), _earlier(evidence)]
     codes = np.flatnonzero(np.bincount(weighed.rows["model"]))
     model, shadow = np.searchsorted(codes, weighed.rows["model"]), weighed.rows["shadow"]
-    by_model = evidence.cells_by_span(weighed, spans, model, len(codes))
     alone = len(codes) == 1 and not shadow.any()
-    own = by_model if alone else evidence.cells_by_span(weighed, spans, shadow, 2).take(slice(0, None, 2))
 
+    def own_and_by_model(summed: Callable[[Weighed, list[Span], Ints, int], Cells]) -> list[Cells]:
+        each = summed(weighed, spans, model, len(codes))
+        return [each if alone else summed(weighed, spans, shadow, 2).take(slice(0, None, 2)), each]
+
+    own, by_model = own_and_by_model(evidence.cells_by_span)
     subjects, groups = [], []
     filled = by_model.outcomes.sum(axis=1).tolist()
     models = sorted((names.name(code), place) for place, code in enumerate(codes.tolist()))
@@ -94,7 +111,11 @@ def _results(evidence: Evidence) -> tuple[Cells, list[Result]]:
             if filled[group := at * len(codes) + place]:
                 subjects.append(Subject(window, name, shadow=name in evidence.monitor.shadow))
                 groups.append(len(own) + group)
-    return own, results(concatenate([own, by_model]).take(np.array(groups)), evidence.monitor, subjects)
+    found = results(concatenate([own, by_model]).take(np.array(groups)), evidence.monitor, subjects)
+    if len(periods := periods_of(evidence)) == 1:
+        return own, found, None
+    by_traffic = concatenate(own_and_by_model(partial(cells_by_period, evidence, periods)))
+    return own, found, by_traffic.take(np.array(groups))
 
 
 def _earlier(evidence: Evidence) -> Span:

@@ -10,7 +10,7 @@ from recallwatch.scores.signal_results import Signals
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether a figure is past its limit. It is decided once, for the alert, the page, the log and the report."""
+    """Whether a figure is past its limit. It is decided once, for the alert, page, log and report."""
 
     objective: str  # recall, precision, f1 or cost_per_prediction
     limit: float
@@ -72,3 +72,4 @@ class MonitorScores:
     # These take longer, so a daemon refreshes them less often.
     history: list[Point] = field(default_factory=list)
     analysis: Analysis | None = None
+    beta: float = 1  # of every `fbeta`

@@ -7,7 +7,7 @@ import numpy as np
 from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.join.resolve import UNLABELLED
 from recallwatch.scores.cells import DOUBTS, NEGATIVES, POSITIVES, Cells, Estimate
-from recallwatch.scores.cohorts import ratio, sums
+from recallwatch.scores.cohorts import STRAY_SHARE, ratio, sums
 from recallwatch.scores.weights import (
     ALIGNED,
     AMOUNT,
@@ -45,6 +45,7 @@ class Scales:
     gap: Ints  # the doubt where the side has too few labels to scale up; not by way
     doubt: Ints  # that or any other
     unsure: Floats  # the items without a label, and their amount
+    nearly_settled: Bools  # so few items wait that a warm-up withholds nothing
 
 
 def scale(weighed: Weighed, population: Ints, size: int, drift: float) -> Scales:
@@ -73,7 +74,8 @@ def scale(weighed: Weighed, population: Ints, size: int, drift: float) -> Scales
     gap = np.where((unsampled > 0) & (sampled == 0), unlabelled, early * DOUBTS.index("too_early"))
     gap *= unsure[0] > 0
     doubt = gap.copy()
-    np.maximum.at(doubt, stratum, rows["doubt"])
+    nearly_settled = unsure[0] <= STRAY_SHARE * watched
+    np.maximum.at(doubt, stratum, _own_doubts(weighed, nearly_settled[stratum]))
 
     # Where a side has a gap there is nothing to align the other with, so its totals serve.
     aligned_mass = both_sides(total(weighed.measures[ALIGNED, MASS]))
@@ -90,7 +92,13 @@ def scale(weighed: Weighed, population: Ints, size: int, drift: float) -> Scales
         gap,
         doubt,
         unsure,
+        nearly_settled,
     )
+
+
+def _own_doubts(weighed: Weighed, nearly_settled: Bools) -> Ints:
+    doubt = weighed.rows["doubt"]
+    return np.where(nearly_settled & (doubt == DOUBTS.index("warming_up")), 0, doubt)
 
 
 def sum_cells(
@@ -108,7 +116,7 @@ def sum_cells(
     whole = population is None
     home = np.arange(size) if population is None else population
     stratum, column = 2 * home[group] + rows["side"], 2 * group + ~flagged
-    sides = 2 * home[:, None] + [1, 0]  # the stratum of each group's flagged and passed items
+    sides: Ints = np.add.outer(2 * home, [1, 0])  # the stratum of each group's flagged and passed items
     cell, unsure = 2 * column + ~positive, rows["unsure"] > 0
 
     def by_decision(values: Floats) -> Floats:
@@ -126,7 +134,7 @@ def sum_cells(
     outcomes, amounts = (sums(outcome, m, 6 * size).reshape(size, 6) for m in (rows.count, rows.amount))
     plain = np.array([rows.count, rows.count, rows.amount, rows.amount_squares, rows.count, rows.amount])
     gap = scales.gap[stratum]
-    doubts = np.maximum(rows["doubt"], gap * unsure)
+    doubts = np.maximum(_own_doubts(weighed, scales.nearly_settled[stratum]), gap * unsure)
     doubt = highest(doubts, np.zeros((size, 2)))
     known_slack = [by_decision(measure * unsure) for measure in (rows.count, rows.amount)]
     if not whole:  # any item of the population that lacks a label may turn out to be a miss of this group
@@ -175,7 +183,7 @@ def sum_cells(
 
     totals, aligned = estimate(TOTALS), estimate(ALIGNED)
     # With a gap on one side there is nothing to align the other with.
-    apart = scales.gap[sides].any(axis=1)[:, None]
+    apart = scales.gap[sides].any(axis=1, keepdims=True)
     aligned = Estimate(*(np.where(apart, vars(totals)[name], mine) for name, mine in vars(aligned).items()))
     evidence = sums(group, weighed.measures[ALIGNED, MASS], size)
     completeness = np.where(known.slack.any(axis=1), ratio(evidence, outcomes.sum(axis=1)), 1)

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from recallwatch.batches.arrays import Floats
-from recallwatch.scores.cells import FN, FP, TP, Cells
+from recallwatch.batches.arrays import Bools, Floats
+from recallwatch.scores.cells import FN, FP, PENDING, TP, Cells
 from recallwatch.scores.figures import ALL
 from recallwatch.scores.memory import Memory
 from recallwatch.scores.metrics import INTERVAL, bound, doubts, values
@@ -51,10 +51,16 @@ def judge(
     labels = cells.outcomes[:, _LABELS_OF.get(metric, [TP, FP, FN])].sum(axis=1).reshape(shape)
     limit = sign * np.array([claim.limit for claim in claims])
 
-    filled = cells.outcomes.any(axis=1).reshape(shape)
-    shown = filled & (best < limit)
+    filled: Bools = np.reshape(cells.outcomes.any(axis=1), shape)
+    # Silence alone shows nothing while labels may yet come. Precision with no flag rests on the misses.
+    waiting = cells.outcomes[:, PENDING] > 0
+    if metric == "precision":
+        waiting &= cells.known.count[:, [TP, FP]].any(axis=1)
+    unfounded = (best < limit) & (labels == 0) & waiting.reshape(shape)
+    shown = filled & (best < limit) & ~unfounded
     scale: Floats | float = 1 if sign > 0 else np.abs(value) + np.abs(limit)
     enough = shown | ~np.isnan(value) & ((low >= limit) | (high - low <= _WIDEST_INTERVAL * scale))
+    enough &= ~unfounded
     sliding = np.array([window != ALL for window in windows])[:, None]
     heard = np.where(enough[sliding[:, 0]].any(axis=0), sliding, True)
     judged, breached = (enough & heard).any(axis=0), (shown & heard).any(axis=0)

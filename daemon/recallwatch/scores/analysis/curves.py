@@ -7,6 +7,7 @@ import numpy as np
 from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.join.score_grid import SCORE_EDGES
 from recallwatch.scores.analysis_results import Curve, OperatingPoint
+from recallwatch.scores.formulas import error_costs
 from recallwatch.settings.quality import Cost
 
 _EDGES = np.append(SCORE_EDGES, np.finfo(np.float64).max)
@@ -70,8 +71,7 @@ def break_even(histogram: Histogram, cost: Cost) -> float | None:
     positives, negatives = histogram.positives.sum(), histogram.negatives.sum()
     of_positive = histogram.positive_amounts.sum() / positives if positives else 0
     of_negative = histogram.negative_amounts.sum() / negatives if negatives else 0
-    catch = cost.fn.fixed - cost.tp.fixed + (cost.fn.amount - cost.tp.amount) * of_positive
-    false_alarm = cost.fp.fixed - cost.tn.fixed + (cost.fp.amount - cost.tn.amount) * of_negative
+    catch, false_alarm = error_costs(cost, of_positive, of_negative)
     return float(catch / false_alarm) if false_alarm > 0 else None
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from recallwatch.batches.arrays import Bools, Floats, Ints
-from recallwatch.batches.events import NEGATIVE, POSITIVE
+from recallwatch.batches.events import POSITIVE
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.rows import Rows
 from recallwatch.counts.tally import SCORES
 from recallwatch.counts.timeline import PAST
 from recallwatch.join.resolve import UNLABELLED
+from recallwatch.scores.labelling import FLAGGED, PASSED, sample_sources
 from recallwatch.scores.signal_results import Expected
 from recallwatch.settings.monitor import Unlabelled
 
@@ -52,10 +53,7 @@ def expected(counts: Counts, now: int, read_up_to: int | None) -> list[Expected]
 
 def _weights(counts: Counts, rows: Rows, unlabelled: Unlabelled) -> Floats:
     """How many predictions each row speaks for. Where silence is unknown, only a sample speaks at all."""
-    # A source is a sample if it has, on its own, called something negative.
-    heard = np.unique(rows["sources"][rows["truth"] == NEGATIVE]).tolist()
-    sources = zip(counts.codebook.ranking, counts.monitor.labels, strict=True)
-    samples = sum(1 << code for code, source in sources if not source.positives_only and 1 << code in heard)
+    samples = np.where(rows["side"], sample_sources(FLAGGED, counts), sample_sources(PASSED, counts))
     sampled = (rows["truth"] != UNLABELLED) & (rows["sources"] & samples != 0)
     complete = np.where(rows["side"], unlabelled.flagged == "negative", unlabelled.passed == "negative")
     return np.where(complete, rows.count, rows.weight * sampled)
