@@ -14,7 +14,7 @@ NOW, SIZE = 20_000 * DAY, 200_000
 SOURCES = [{"name": "audits"}, {"name": "complaints", "positives_only": True}]
 
 
-def promised(folder, unlabelled, audited, complained=0.0, new_version=False):
+def promised(folder, unlabelled, audited, complained=0.0, new_version=False, one_topic=False):
     """The expected and the true precision and recall of the last five days."""
     random = np.random.default_rng(1)
     time = np.sort(random.integers(NOW - 20 * DAY, NOW, SIZE))
@@ -28,7 +28,8 @@ def promised(folder, unlabelled, audited, complained=0.0, new_version=False):
     model = Names((recent & new_version).astype(np.int32), ["v1", "v2"])
     events = Predictions(key=key, time=time, arrival=time, model=model, flagged=flagged, score=score)
     engine.add(PREDICTIONS, Decoded(events))
-    for source, chance in (("audits", audited(score)), ("complaints", complained * truth)):
+    complaints = "audits" if one_topic else "complaints"
+    for source, chance in (("audits", audited(score)), (complaints, complained * truth)):
         labels = Labels(key=key, time=time, arrival=time, value=np.where(truth, POSITIVE, NEGATIVE))
         engine.add(source, Decoded(labels.take(np.flatnonzero(~recent & (random.random(SIZE) < chance)))))
     found = {each.model: (each.precision, each.recall) for each in expected(engine.counts, NOW, NOW)}
@@ -58,3 +59,8 @@ def test_recall_is_left_out_where_low_scores_get_only_complaints(tmp_path, lowes
 def test_nothing_is_expected_of_a_version_with_no_settled_predictions(tmp_path):
     found, _ = promised(tmp_path, "negative", lambda score: 0, 1, new_version=True)
     assert found == {}
+
+
+def test_complaints_on_the_topic_of_the_reviews_are_no_sample_of_passed_items(tmp_path):
+    found, (precision, _) = promised(tmp_path, "unknown", lambda score: score >= 0.5, 1, one_topic=True)
+    assert found[None] == (pytest.approx(precision, abs=0.02), None)
