@@ -162,7 +162,7 @@ def test_what_is_forgotten_is_trimmed_and_stays_counted(broker):
             *replicas.topics("events"),
         ):
             replica.wait_for(lambda one=topic: all(first_offsets(broker, one)), what=f"trimming of {topic}")
-        assert replica.scrape().total("stored_events") == 0
+        replica.wait_for(lambda: replica.scrape().total("stored_events") == 0, what="forgetting")
 
         replica.kill()
         broker.produce(traffic.topics[0], forgotten)

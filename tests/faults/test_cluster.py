@@ -87,7 +87,7 @@ def test_a_folder_that_cannot_be_written_stops_a_replica_before_it_joins(broker)
         replica = replicas.make()
         replica.state_dir.write_text("a file, which is in the way even for root")
         replica.launch()
-        assert replica.wait_for_exit() == 1
+        assert replica.wait_for_exit() == 2
         assert str(replica.state_dir) in replica.log()
         assert replicas.topics() == []
 
