@@ -43,6 +43,13 @@ def test_a_breach_starts_once_and_ends_once_through_restarts(rng):
     assert not breached[-1]
 
 
+def test_all_the_history_shows_a_breach_that_a_short_window_only_hints_at(rng):
+    world = traffic(rng, 40 * DAY, 160_000, recall=lambda _: 0.8).label("labels", True)
+    with Replay(world, FAST | {"windows": ["12h"], "objectives": {"recall": 0.87}}) as replay:
+        verdicts = [replay.at(day * DAY).verdicts[0] for day in range(30, 40)]
+    assert any(verdict.breached and verdict.window == "all" for verdict in verdicts)
+
+
 def test_a_few_labels_are_not_judged(rng):
     with Replay(
         traffic(rng, DAY, 50).label("labels", True), FAST | {"objectives": {"recall": 0.8}}

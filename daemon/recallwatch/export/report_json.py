@@ -12,7 +12,6 @@ from recallwatch.export.catalogue.metric import seconds
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
 from recallwatch.scores.figures import Figure, Outcomes, Result
-from recallwatch.scores.metrics import beta_of
 
 Json: TypeAlias = dict[str, Any]
 
@@ -140,7 +139,7 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
         "warming_up": scores.warming_up,
         "notes": monitor.notes,
         "costs": monitor.settings.cost.model_dump(mode="json"),
-        "beta": beta_of(monitor.settings),
+        "beta": monitor.scores.beta,
         "verdicts": [vars(one) | {"segment": _segment(one.segment)} for one in scores.verdicts],
         "evidence": {
             window: {

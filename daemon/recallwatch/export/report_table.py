@@ -12,7 +12,6 @@ from recallwatch.export.report_details import details, results_table
 from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.export.terminal import NO_VALUE, interval, number, section, table, text
 from recallwatch.scores.figures import ALL, Figure, Outcomes, Result
-from recallwatch.scores.metrics import beta_of
 from recallwatch.scores.reasons import REASONS
 from recallwatch.scores.results import Verdict
 from recallwatch.settings.monitor import Monitor
@@ -115,7 +114,7 @@ def _caveats(monitor: MonitorSnapshot, result: Result) -> Iterator[str]:
     ]
     if plain:
         yield f"Not corrected for missing labels, the counts give {', '.join(plain)}."
-    yield f"Costs assumed: {spell_costs(monitor.settings.cost)}. Beta is {beta_of(monitor.settings):.3g}."
+    yield f"Costs assumed: {spell_costs(monitor.settings.cost)}. Beta is {monitor.scores.beta:.3g}."
 
 
 def _verdicts(verdicts: list[Verdict]) -> Iterator[RenderableType]:

@@ -1,8 +1,8 @@
 """What the labels so far say about any group of predictions.
 
     evidence = Evidence(counts, now, read_up_to, memory)      # learned once for the monitor
-    rows = counts.segment_rows("country")                     # any table with the cell dimensions
-    cells = evidence.cells(rows, "28d", rows["value"], size)  # one confusion matrix for each group
+    weighed = evidence.weigh(rows)                            # of any table with the cell dimensions
+    cells = evidence.sum(weighed, group, size)                # one confusion matrix for each group
     metrics.results(cells, monitor, subjects)                 # a Result for each
     metrics.bound(cells, "recall", 0.999, monitor)            # any quantile of any metric
 
@@ -11,13 +11,11 @@ value, a period. Labels are scaled up to the population that they were drawn fro
 summed. By default each group is a population. Groups that are too fine to have labels of their own
 (score bins, pair cells) name their population with `within`; their cells then add up to its cells,
 and a single one's negatives may fall below zero. Groups that depend on the truth, or whose tables lack
-some rows (classes), take the whole monitor's weights with `within=MONITOR`.
+some rows (classes), are given the `scales` of their population.
 
 Delay and sampling follow a row's `side`, so a shadow model gets its champion's weights. Rows of shadow
 models are not left out here: use `deciding` for the monitor's own figures.
 """
-
-from typing import Final, Literal
 
 import numpy as np
 
@@ -39,7 +37,6 @@ from recallwatch.scores.metrics import beta_of
 from recallwatch.scores.scaling import Scales, scale, sum_cells
 from recallwatch.scores.weights import Weighed, weigh
 
-MONITOR: Final = "monitor"
 _SMALL_TABLE = 20_000
 
 
@@ -78,35 +75,6 @@ class Evidence:
             analysis = self.monitor.analysis.model_copy(update={"beta": self._beta_at_mean_amounts()})
             self.monitor = self.monitor.model_copy(update={"analysis": analysis})
 
-    def cells(
-        self,
-        rows: Rows,
-        window: str | Span,
-        group: Ints | None = None,
-        size: int = 1,
-        *,
-        within: Ints | Literal["monitor"] | None = None,
-        flagged: Bools | None = None,
-        positive: Bools | None = None,
-    ) -> Cells:
-        """The cells of `size` groups, from the rows that lie in the window.
-
-        `group` gives each row's, from 0. `within` gives each *group's* population, from 0. `flagged`
-        and `positive` replace each row's decision and truth, as for one class against the rest;
-        `positive` must be false on a row with no label. Rows may come in any order, and repeated.
-        """
-        span = self.windows[window] if isinstance(window, str) else window
-        inside = np.flatnonzero(span.holds(rows["time"]))
-        return self.sum(
-            self.weigh(rows.where(inside)),
-            np.zeros(len(inside), np.intp) if group is None else group[inside].astype(np.intp),
-            size,
-            within=np.zeros(size, np.intp) if isinstance(within, str) else within,
-            scales=self._monitor_scales(span) if isinstance(within, str) else None,
-            flagged=None if flagged is None else flagged[inside],
-            positive=None if positive is None else positive[inside],
-        )
-
     def cells_by_span(self, weighed: Weighed, spans: list[Span], group: Ints, size: int) -> Cells:
         """Populations in several windows at once. Group `g` of span `s` is `s * size + g`."""
         edges = np.unique([0, *(edge for span in spans for edge in span)])
@@ -129,7 +97,12 @@ class Evidence:
         flagged: Bools | None = None,
         positive: Bools | None = None,
     ) -> Cells:
-        """The second half of `cells`, for rows that are weighed once and summed in several ways."""
+        """The cells of `size` groups.
+
+        `group` gives each row's, from 0. `within` gives each *group's* population, from 0. `flagged`
+        and `positive` replace each row's decision and truth, as for one class against the rest;
+        `positive` must be false on a row with no label. Rows may come in any order, and repeated.
+        """
         if within is not None:
             within = within.astype(np.intp)
             scales = scales or scale(weighed, within[group], int(within.max(initial=0)) + 1, self.drift)
@@ -151,11 +124,6 @@ class Evidence:
             for truth in (POSITIVES, NEGATIVES)
         )
         return beta_of(self.monitor, *means)
-
-    def _monitor_scales(self, span: Span) -> Scales:
-        rows = self.counts.rows(OUTCOMES)
-        weighed = self.weigh(rows.where(span.holds(rows["time"]) & (rows["shadow"] == 0)))
-        return scale(weighed, np.zeros(len(weighed.rows), np.intp), 1, self.drift)
 
     def _bands(self, side: int, outcomes: Rows) -> Bands:
         labelling, cohorts = self.sides[side], self.cohorts

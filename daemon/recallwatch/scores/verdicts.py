@@ -37,7 +37,7 @@ def judge(
 ) -> list[Verdict]:
     """The claims are about one metric. Claim `c` in window `w` is group `w * len(claims) + c`.
 
-    ALL decides only where no other window has enough evidence, since it never forgets a bad month.
+    ALL never forgets a bad month, so it is heard only where no window with enough evidence speaks against it.
     `looks` is how many claims share one budget of false alarms.
     """
     if not claims:
@@ -62,7 +62,7 @@ def judge(
     enough = shown | ~np.isnan(value) & ((low >= limit) | (high - low <= _WIDEST_INTERVAL * scale))
     enough &= ~unfounded
     sliding = np.array([window != ALL for window in windows])[:, None]
-    heard = np.where(enough[sliding[:, 0]].any(axis=0), sliding, True)
+    heard = sliding | ~(sliding & enough & (fair >= limit)).any(axis=0)
     judged, breached = (enough & heard).any(axis=0), (shown & heard).any(axis=0)
     lingers = (filled & heard & (fair < limit)).any(axis=0) | ~judged
     strongest = np.where(heard & (enough | filled & ~judged), best, np.inf).argmin(axis=0)

@@ -26,7 +26,7 @@ class ClassCells:
     """For a batch of populations. The negative class is no class here: it is what "passed" means."""
 
     def __init__(self, evidence: Evidence, populations: Populations, classes: int) -> None:
-        self.evidence, self.populations, self.class_count = evidence, populations, classes
+        self.evidence, self.populations = evidence, populations
         self.multiclass = evidence.monitor.task == "multiclass"
         weighed, size = populations.weighed, len(populations)
         if self.multiclass:
@@ -99,7 +99,9 @@ def class_cells(
         items = counts.rows(OUTCOMES) if field is None else counts.segment_rows(field)
         parts = iter([(evidence, stack([items, rows.replace(is_tag=np.ones(len(rows), np.int16))]))])
     spans = [*windows.values()]
-    weighed = joined([weigh_by(own, part, spans, "model", "shadow", "value", *_KEPT) for own, part in parts])
+    weighed = joined(
+        [weigh_by(own, [part], spans, "model", "shadow", "value", *_KEPT) for own, part in parts]
+    )
     classes = max(len(class_codes(evidence)), 1)
     for populations in split(evidence, weighed, windows, *_KEPT, field=field):
         yield ClassCells(evidence, populations, classes)

@@ -52,7 +52,7 @@ def comparisons(evidence: Evidence, of_classes: list[Result] | None) -> list[Com
         return []
     # Where both models decide, a flag from either is acted on, and the label follows that.
     rows = rows.replace(side=rows["side"] | rows["champion_flagged"], contested=np.zeros(len(rows), np.int16))
-    weighed = weigh_by(evidence, rows, [*windows.values()], "model", "champion", "champion_flagged")
+    weighed = weigh_by(evidence, [rows], [*windows.values()], "model", "champion", "champion_flagged")
     window, row = np.nonzero([span.holds(weighed.rows["time"]) for span in windows.values()])
     weighed = weighed.where(row)
     rows = weighed.rows

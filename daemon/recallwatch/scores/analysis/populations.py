@@ -19,7 +19,7 @@ from recallwatch.scores.weights import Weighed
 
 Found = TypeVar("Found", Result, ScoreAnalysis, ClassMatrix)
 
-_ROWS_AT_ONCE = 100_000  # a weighed row takes 200 bytes
+_ROWS_AT_ONCE = 40_000  # a weighed row takes 200 bytes
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,32 @@ class Populations:
 
 
 def weigh_by(
-    evidence: Evidence, rows: Rows, spans: Sequence[Span], *dimensions: str, carry: Sequence[str] = ()
+    evidence: Evidence,
+    pieces: Sequence[Rows],
+    spans: Sequence[Span],
+    *dimensions: str,
+    carry: Sequence[str] = (),
 ) -> Weighed:
     """Keeps only these dimensions, the `carry` measures, and as much of the time as tells the spans apart."""
     edges = np.unique([0, *(edge for span in spans for edge in span)])
     parts = []
-    for start in range(0, max(len(rows), 1), _ROWS_AT_ONCE):
-        part = rows.where(slice(start, start + _ROWS_AT_ONCE))
+    for part in _in_small_parts(pieces):
         weighed = evidence.weigh(part)
         carried = weighed.rows.measures | {name: part.measure(name) for name in carry}
         weighed = Weighed(Rows(weighed.rows.dimensions, carried), weighed.measures)
         time = edges[np.searchsorted(edges, part["time"], "right") - 1]
         parts.append(keep(weighed, *dimensions, time=time))
+        if len(parts) > 1 and sum(len(one.rows) for one in parts[1:]) > max(
+            len(parts[0].rows), _ROWS_AT_ONCE
+        ):
+            parts = [keep(joined(parts), "time", *dimensions)]
     return parts[0] if len(parts) == 1 else keep(joined(parts), "time", *dimensions)
+
+
+def _in_small_parts(pieces: Sequence[Rows]) -> Iterator[Rows]:
+    for rows in pieces or [Rows()]:
+        for start in range(0, max(len(rows), 1), _ROWS_AT_ONCE):
+            yield rows.where(slice(start, start + _ROWS_AT_ONCE))
 
 
 def keep(weighed: Weighed, *dimensions: str, **further: Ints) -> Weighed:

@@ -38,7 +38,7 @@ class SegmentScores:
         self._fields = [
             self._score(field)
             for field in evidence.monitor.segments
-            if len(evidence.counts.segment_rows(field))
+            if evidence.counts.pieces(evidence.counts.codebook.segments[field].column)
         ]
         self._values = sum(field.values for field in self._fields)
 
@@ -111,8 +111,8 @@ class SegmentScores:
             for figures in map(ClassFigures, class_cells(evidence, windows, field)):
                 yield figures.populations, figures.results, figures.readings
             return
-        rows = evidence.counts.segment_rows(field)
-        weighed = weigh_by(evidence, rows, [*windows.values()], "model", "shadow", "value")
+        pieces = evidence.counts.pieces(evidence.counts.codebook.segments[field].column)
+        weighed = weigh_by(evidence, pieces, [*windows.values()], "model", "shadow", "value")
         for populations in split(evidence, weighed, windows, field=field):
             cells = populations.cells(evidence)
             readings = {name: Reading(cells, name, monitor) for name in _JUDGED}

@@ -28,10 +28,10 @@ _AREAS = ("roc_auc", "average_precision")
 
 def score_analyses(evidence: Evidence) -> list[ScoreAnalysis]:
     """They cover the predictions that have a score."""
-    rows, windows = evidence.counts.rows(SCORES), evidence.windows
-    if not len(rows) or evidence.monitor.task != "binary":
+    pieces, windows = evidence.counts.pieces(SCORES), evidence.windows
+    if not pieces or evidence.monitor.task != "binary":
         return []
-    weighed = weigh_by(evidence, rows, [*windows.values()], "model", "shadow", "bin", carry=SCORE_MEASURES)
+    weighed = weigh_by(evidence, pieces, [*windows.values()], "model", "shadow", "bin", carry=SCORE_MEASURES)
     return [
         found
         for populations in split(evidence, weighed, windows, "bin")

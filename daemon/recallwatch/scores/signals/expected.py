@@ -5,8 +5,8 @@ import numpy as np
 from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.batches.events import POSITIVE
 from recallwatch.counts.counts import Counts
-from recallwatch.counts.rows import Rows
-from recallwatch.counts.tally import SCORES
+from recallwatch.counts.rows import Rows, stack
+from recallwatch.counts.tally import OUTCOMES, SCORES
 from recallwatch.counts.timeline import PAST
 from recallwatch.join.resolve import UNLABELLED
 from recallwatch.scores.labelling import FLAGGED, PASSED, sample_sources
@@ -23,13 +23,18 @@ def expected(counts: Counts, now: int, read_up_to: int | None) -> list[Expected]
     monitor = counts.monitor
     if monitor.task != "binary" or not monitor.horizon or not monitor.unlabelled or read_up_to is None:
         return []
-    rows = counts.rows(SCORES)
     settled_before = counts.timeline.start_of(min(now, read_up_to) - monitor.horizon)
+    times = counts.rows(OUTCOMES)["time"]
+    if not ((times < settled_before) & (times != PAST)).any():
+        return []
+    starts = {name: counts.timeline.start_of(now - length) for name, length in monitor.window_lengths.items()}
+    edges = np.unique([PAST, PAST + 1, settled_before, *starts.values()])
+    rows = stack([_coarse(piece, edges) for piece in counts.pieces(SCORES)])
     settled = (rows["time"] < settled_before) & (rows["time"] != PAST)
     if not settled.any():
         return []
     weight = _weights(counts, rows, monitor.unlabelled) * settled
-    bands = (rows["bin"].astype(np.int64) - 1) // _BINS_IN_A_BAND
+    bands = rows["band"].astype(np.int64)
     models = np.flatnonzero(np.bincount(rows["model"])).tolist()
     chance = np.full(len(rows), np.nan)
     for model in models:
@@ -37,8 +42,8 @@ def expected(counts: Counts, now: int, read_up_to: int | None) -> list[Expected]
         chance[own] = _calibrated(rows.where(own), bands[own], weight[own], monitor.unlabelled)
 
     found = []
-    for window, length in monitor.window_lengths.items():
-        first = int(rows["time"].searchsorted(counts.timeline.start_of(now - length)))
+    for window, start in starts.items():
+        first = int(rows["time"].searchsorted(start))
         recent, chances = rows.where(slice(first, None)), chance[first:]
         subjects: list[tuple[str | None, Bools]] = [(None, recent["shadow"] == 0)]
         subjects += [(counts.codebook.models.name(model), recent["model"] == model) for model in models]
@@ -49,6 +54,12 @@ def expected(counts: Counts, now: int, read_up_to: int | None) -> list[Expected]
                 recall = None if missed is None or not caught + missed else caught / (caught + missed)
                 found.append(Expected(window, name, caught / float(recent.count[flagged].sum()), recall))
     return found
+
+
+def _coarse(rows: Rows, edges: Ints) -> Rows:
+    time = edges[np.searchsorted(edges, rows["time"], "right") - 1]
+    rows = rows.replace(time=time, band=(rows["bin"].astype(np.int64) - 1) // _BINS_IN_A_BAND)
+    return rows.by("time", "model", "shadow", "side", "flagged", "truth", "sources", "band")
 
 
 def _weights(counts: Counts, rows: Rows, unlabelled: Unlabelled) -> Floats:
