@@ -58,7 +58,7 @@ class Refresher:
         hurry = not behind
         if not (force or self._headline.is_due(idle_pause, hurry)):
             return False
-        details = force or self._details.is_due(5 * idle_pause, hurry)
+        details = force or (hurry and self._details.is_due(5 * idle_pause, hurry))
         labels_read = earliest([time for stream, time in view.read_up_to.items() if stream != PREDICTIONS])
         self._publisher.counts, self._publisher.memory = view.counts, view.memory
         started = time.thread_time()

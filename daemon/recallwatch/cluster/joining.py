@@ -24,7 +24,7 @@ MOST_ROWS_IN_MEMORY = 250_000  # of each store
 
 
 def shards_folder(state_dir: Path) -> Path:
-    return state_dir / "shards"
+    return state_dir / "shards.scratch"  # deleted at each start, so no name that a person would pick
 
 
 class Joining:

@@ -10,7 +10,7 @@ from kafka import KafkaProducer, errors
 from recallwatch.cluster.background import in_background
 from recallwatch.cluster.topics import LARGEST_MESSAGE, Topics
 from recallwatch.settings.base import MINUTE, SECOND
-from recallwatch.sources.kafka.client import client_options
+from recallwatch.sources.kafka.client import abandon, client_options
 
 _MOST_IN_FLIGHT = 64  # the producer's buffer has no bound of its own
 _LINGER = 50  # a flush sends at once; until then, let all partitions share a request
@@ -80,7 +80,4 @@ class Writer:
 
     def _close(self) -> None:
         with self._in_use:
-            try:
-                self._producer.close(self._seconds_to_wait)
-            except errors.KafkaTimeoutError:  # from its last flush, before it has closed anything
-                self._producer._sender.force_close()
+            abandon(self._producer, self._seconds_to_wait)

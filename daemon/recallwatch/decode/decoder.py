@@ -33,7 +33,7 @@ from recallwatch.settings.streams import LabelSource, PredictionStream
 __all__ = ["REJECTION_REASONS", "Decoder", "label_decoder", "prediction_decoder"]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
-_MESSAGES_AT_ONCE = 4096  # so that their objects stay in the processor's cache, which doubles the speed
+_MESSAGES_AT_ONCE = 8192  # so that their objects stay in the processor's cache, which doubles the speed
 
 
 class Decoder(Generic[E]):

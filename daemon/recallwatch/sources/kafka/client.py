@@ -1,6 +1,5 @@
 """The keyword arguments of every kafka-python client."""
 
-import contextlib
 import logging
 from typing import Any
 
@@ -34,7 +33,9 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
     return options
 
 
-def abandon(producer: Any) -> None:
-    """Closes a producer at once, with whatever it has not sent."""
-    with contextlib.suppress(KafkaTimeoutError):
-        producer.close(timeout=0)
+def abandon(producer: Any, seconds: float = 0) -> None:
+    """Closes a producer within this time, with whatever it has not sent by then."""
+    try:
+        producer.close(seconds)
+    except KafkaTimeoutError:  # from its last flush, before it has closed anything
+        producer._sender.force_close()

@@ -1,0 +1,27 @@
+"""Stored folders that every later release must open. `states.fill` made each in its day."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from recallwatch.state.folder import StateFolder
+from recallwatch.state.saved import FORMAT_VERSION
+from tests.state import states
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_state_of_each_format_opens(tmp_path, version):
+    stored = shutil.copytree(Path(__file__).with_name("formats") / str(version), tmp_path / "stored")
+    states.fill(tmp_path / "fresh")
+    tables = []
+    for folder in (stored, tmp_path / "fresh"):
+        with StateFolder(states.settings(folder)) as state:
+            engine = state.engines["fraud"]
+            assert states.outcomes(engine) == states.expected(3)
+            for number in (2, 3):  # repeats must be known, and new labels must find old predictions
+                states.add(engine, number)
+            assert states.outcomes(engine) == states.expected(4)
+            by_bin = engine.counts.rows("scores").by("bin", "truth")
+            tables.append((by_bin["bin"].tolist(), by_bin.count.tolist(), engine.counts.feeds))
+    assert tables[0] == tables[1]
