@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest
 
 from recallwatch.batches.arrays import Bools, Floats, Ints, Keys, expand
 
@@ -21,7 +21,7 @@ WITHDRAWN, NEGATIVE, POSITIVE = 0, 1, 2
 
 def id_keys(ids: Iterable[bytes]) -> Keys:
     """The stable hash of each id, as UTF-8 text. Stored state depends on it."""
-    return np.fromiter(map(xxh3_64_intdigest, ids), np.uint64)
+    return np.frombuffer(b"".join(map(xxh3_64_digest, ids)), ">u8").astype(np.uint64)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """One field's values for a whole batch, and the steps into them."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -131,11 +133,11 @@ def _step(values: list[Any], step: str | int) -> list[Any]:
     return [v.get(step, MISSING) if type(v) is dict else getattr(v, attribute, MISSING) for v in values]
 
 
-def _struct_field(struct: arrow.Array, steps: Steps) -> tuple[Values, Steps]:
+def _struct_field(rows: arrow.Array, steps: Steps) -> tuple[Values, Steps]:
     """A flattened table calls its column `payment.id`."""
     for taken in range(len(steps), 0, -1):
-        if found := struct.type.get_all_field_indices(".".join(map(str, steps[:taken]))):
-            return arrow.simplified(pc.struct_field(struct, found[:1])), steps[taken:]
+        if found := rows.type.get_all_field_indices(".".join(map(str, steps[:taken]))):
+            return arrow.simplified(pc.struct_field(rows, found[:1])), steps[taken:]
     return [], ()
 
 
@@ -182,4 +184,5 @@ class _Numbering(dict[object, int]):
 
 def _numbered(keys: list[Any]) -> tuple[Ints, list[Any]]:
     numbering = _Numbering()
-    return np.fromiter(map(numbering.__getitem__, keys), np.int32, len(keys)), list(numbering)
+    codes = itemgetter(*keys)(numbering) if len(keys) > 1 else [numbering[key] for key in keys]
+    return np.frombuffer(struct.pack(f"{len(keys)}i", *codes), np.int32).copy(), list(numbering)

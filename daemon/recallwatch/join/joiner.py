@@ -32,7 +32,7 @@ class JoinState(msgspec.Struct):
 @dataclass(frozen=True)
 class Change:
     before: Resolved
-    after: Resolved
+    after: list[Resolved]  # in parts, of which the first has all the labels
     accepted: Records
     duplicate: int
     expired: int
@@ -50,25 +50,29 @@ class Joiner:
     def add_predictions(self, batch: Records) -> Change:
         fresh = batch.take(batch["time"] >= self.frontier.oldest_welcome)
         order = np.argsort(fresh["key"])
-        new = fresh.take(order)
-        predictions, labels = self.find(new["key"])
-        accepted, duplicate, crowded = self._admit(predictions, new, order, are_labels=False)
+        predictions, labels = self.find(fresh["key"].take(order))
+        accepted, duplicate, crowded = self._admit(predictions, fresh, order, are_labels=False)
         self.predictions.add(accepted)
+        # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
+        shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
         before = self.resolve(predictions, labels)
-        after = self.resolve(merge_by_key([predictions, accepted]), labels)
+        after = [
+            self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels),
+            self.resolve(accepted.take(~shared), Records()),
+        ]
         return Change(before, after, accepted, duplicate, batch.size - fresh.size, crowded)
 
     def add_labels(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
-        new = batch.take(order)
-        predictions, labels = self.find(new["key"])
-        alive = new["time"] >= self.frontier.oldest_welcome
+        keys, times = batch["key"].take(order), batch["time"].take(order)
+        predictions, labels = self.find(keys)
+        alive = times >= self.frontier.oldest_welcome
         if not alive.all():  # an older one still counts for a prediction that is remembered
-            alive |= (new["time"] >= self._label_frontier) & np.isin(new["key"], predictions["key"])
-        accepted, duplicate, crowded = self._admit(labels, new.take(alive), order[alive], are_labels=True)
+            alive |= (times >= self._label_frontier) & np.isin(keys, predictions["key"])
+        accepted, duplicate, crowded = self._admit(labels, batch, order[alive], are_labels=True)
         self.labels.add(accepted)
         before = self.resolve(predictions, labels)
-        after = self.resolve(predictions, merge_by_key([labels, accepted]))
+        after = [self.resolve(predictions, merge_by_key([labels, accepted]))]
         return Change(before, after, accepted, duplicate, int((~alive).sum()), crowded)
 
     def find(self, keys: Keys) -> tuple[Records, Records]:
@@ -100,18 +104,15 @@ class Joiner:
         return self.frontier.for_labels(self._horizon)
 
     def _admit(
-        self, old: Records, new: Records, read_order: Ints, are_labels: bool
+        self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
     ) -> tuple[Records, int, int]:
-        """The new records that stand, and how many were repeats or one too many for their id."""
-        opens = run_starts(new["key"])
-        contested: Bools = ~(opens & np.roll(opens, -1))
-        if old.size:
-            contested |= old["key"].take(np.searchsorted(old["key"], new["key"]), mode="clip") == new["key"]
+        """Of these rows of `new`: the records that stand, and how many were repeats or one too many."""
+        contested = _share_a_key(new["key"].take(in_key_order), old["key"])
         rows = np.flatnonzero(contested)
         if not len(rows):
-            return new, 0, 0
-        rows = rows[np.argsort(read_order[rows])]
-        rivals = concatenate([old, new.take(rows)])
+            return new.take(in_key_order), 0, 0
+        rows = rows[np.argsort(in_key_order[rows])]
+        rivals = concatenate([old, new.take(in_key_order[rows])])
         if are_labels:
             identity = [rivals[name] for name in ("source", "time", "value", *rivals.class_columns)]
         else:
@@ -125,4 +126,14 @@ class Joiner:
         stands = ~contested
         stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
         crowded = int((~has_room).sum())
-        return new.take(stands), int((~stands).sum()) - crowded, crowded
+        return new.take(in_key_order[stands]), int((~stands).sum()) - crowded, crowded
+
+
+def _share_a_key(keys: Keys, *others: Keys) -> Bools:
+    """Which of these sorted keys are there twice, or among the others."""
+    opens = run_starts(keys)
+    shared: Bools = ~(opens & np.roll(opens, -1))
+    for other in others if len(keys) else ():
+        at = np.minimum(np.searchsorted(keys, other), len(keys) - 1)
+        shared[at[keys[at] == other]] = True
+    return shared
