@@ -82,6 +82,7 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
     breach = Verdict("recall", 0.8, "objective", True, True, "all", 0.7, 0.78, 100)
     scores = MonitorScores(
         now=NOW,
+        beta=(200 / 5) ** 0.5,
         results=[
             result(classes={"spam": result(), AWKWARD: result(figures=WITHHELD)}),
             result(model="v7"),
