@@ -109,7 +109,7 @@ def bulk_produce(broker, topic, chunks, batch_records, codec):
     milliseconds. Zero bytes in `values` are padding, and are left out.
     """
     partitions = len(broker.end_offsets(topic))
-    written = 0
+    written = sum(broker.end_offsets(topic))
     with socket.create_connection(("127.0.0.1", broker.port)) as connection:
         for keys, values, times in chunks:
             homes = partition_of(keys, partitions)
