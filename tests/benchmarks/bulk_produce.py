@@ -103,7 +103,7 @@ def _request(topic, batches):
 
 
 def bulk_produce(broker, topic, chunks, batch_records, codec):
-    """Fills an empty topic of a single broker, and waits until every record can be read.
+    """Adds to a topic of a single broker, and waits until every record can be read.
 
     A chunk is (keys, values, times): two byte matrices with a row for each record, and ascending
     milliseconds. Zero bytes in `values` are padding, and are left out.

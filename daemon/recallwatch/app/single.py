@@ -20,6 +20,7 @@ from recallwatch.state.folder import StateFolder
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_IDLE_CHECKPOINTS = 60
+_MOST_UNSAVED_ROWS = 250_000  # of changes to the tables, which wait in memory
 _CLOCK_IS_LOST = (
     "By the clock, the daemon was stopped for over a week. Scores return once a new message confirms that."
 )
@@ -75,6 +76,8 @@ class Single:
         if not self._intake.is_waiting:
             self._read_to_end |= {topic for topic, time in self._source.read_up_to.items() if time}
         due = self._interval if self._unsaved else max(self._interval, _SECONDS_BETWEEN_IDLE_CHECKPOINTS)
+        if self._state.unsaved_rows > _MOST_UNSAVED_ROWS:
+            due = min(due, 1)
         if time.monotonic() - self._saved_at >= due:
             self.save()
         return changed

@@ -72,6 +72,11 @@ class StateFolder:
     def disk_bytes(self) -> int:
         return self._database.path.stat().st_size + sum(engine.disk_bytes for engine in self.engines.values())
 
+    @property
+    def unsaved_rows(self) -> int:
+        journals = (engine.counts.journal or {} for engine in self.engines.values())
+        return sum(len(table) for journal in journals for table in journal.values())
+
     def checkpoint(self) -> None:
         """Sync the new files; commit their names, the tables and the positions as one; delete old files."""
         for name, engine in self.engines.items():
