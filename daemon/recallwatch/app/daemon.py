@@ -25,7 +25,7 @@ from recallwatch.state.lock import lock_folder
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.25
-_SECONDS_BETWEEN_TRIMS = 1
+_SECONDS_BETWEEN_TRIMS = 10
 _RELOADABLE = ("cost", "objectives", "analysis")
 
 
