@@ -1,5 +1,6 @@
 """From a label to its gauge, scrapes during a catch-up, and the cost of idling."""
 
+import gzip
 import json
 import re
 import threading
@@ -81,13 +82,14 @@ def scrapes_while_catching_up(broker, written):
         daemon.launch()
         daemon.wait_for(lambda: len(daemon.scrape()) >= 10_000)
         request = urllib.request.Request(f"{daemon.url}/metrics", headers={"Accept-Encoding": "gzip"})
-        took, series = [], len(daemon.scrape())
-        while events_read(daemon.get("/metrics")) < written.events:
+        took, series, events = [], len(daemon.scrape()), 0
+        while events < written.events:
+            time.sleep(0.05)
             started = time.monotonic()
             with urllib.request.urlopen(request) as response:
-                response.read()
+                body = response.read()
             took.append(time.monotonic() - started)
-            time.sleep(0.05)
+            events = events_read(gzip.decompress(body).decode())
     return series, took
 
 
