@@ -1,7 +1,7 @@
 """From cells to figures, for all groups at once."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -162,21 +162,33 @@ def results(cells: Cells, monitor: Monitor, subjects: list[Subject]) -> list[Res
         "f1": formulas.fbeta(seen),
         "cost": np.where(seen.any(axis=1), cost, np.nan),
     }
+    return assemble_results(cells.outcomes, subjects, by_metric, observed, [{}] * len(subjects))
+
+
+def assemble_results(
+    outcomes: Floats,
+    subjects: list[Subject],
+    figures: dict[str, list[Figure]],
+    observed: dict[str, Floats],
+    classes: Sequence[Mapping[str, Result]],
+) -> list[Result]:
     return [
         Result(
             subject.window,
             subject.model,
             Outcomes(*counts),
-            dict(zip(by_metric, row, strict=True)),
+            dict(zip(figures, row, strict=True)),
             {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
             subject.segment,
             subject.shadow,
+            of_classes,
         )
-        for subject, counts, row, plain in zip(
+        for subject, counts, row, plain, of_classes in zip(
             subjects,
-            np.rint(cells.outcomes).astype(np.int64).tolist(),
-            zip(*by_metric.values(), strict=True),
+            np.rint(outcomes).astype(np.int64).tolist(),
+            zip(*figures.values(), strict=True),
             np.column_stack(list(observed.values())).tolist(),
+            classes,
             strict=True,
         )
     ]

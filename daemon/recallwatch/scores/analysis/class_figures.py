@@ -1,7 +1,7 @@
 """The figures of a task with several classes: averages over them, and each one's own."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,8 +16,8 @@ from recallwatch.scores.analysis.populations import effective_size, stretches
 from recallwatch.scores.analysis.stand_ins import Reading
 from recallwatch.scores.cells import DOUBTS, FN, FP, TN, TP, Cells
 from recallwatch.scores.cohorts import ratio
-from recallwatch.scores.figures import Figure, Outcomes, Result
-from recallwatch.scores.metrics import Subject
+from recallwatch.scores.figures import Figure, Result
+from recallwatch.scores.metrics import Subject, assemble_results
 from recallwatch.settings.monitor import Monitor
 
 RATIOS = ("precision", "recall", "f1")
@@ -79,7 +79,7 @@ class ClassFigures:
         )
         classes = [_ClassesOf(first, at) for at in places[:own]]
         classes += [_ClassesOf(rest, slice(at.start - cut, at.stop - cut)) for at in places[own:]]
-        return _results(outcomes, subjects, figures, observed, classes)
+        return assemble_results(outcomes, subjects, figures, observed, classes)
 
     def _mean(self, metric: str, weights: Floats) -> Reading:
         """A class whose figure is undefined counts as 0, as in scikit-learn."""
@@ -152,7 +152,9 @@ class _Classes:
     def named_results(self) -> list[tuple[str, Result]]:
         figures = metrics.figures(self.cells, self.monitor, (*RATIOS, "false_positive_rate", "prevalence"))
         subjects = [self.subjects[population] for population in self.populations]
-        found = _results(self.cells.outcomes, subjects, figures, _observed(self.cells), [{}] * len(subjects))
+        found = assemble_results(
+            self.cells.outcomes, subjects, figures, _observed(self.cells), [{}] * len(subjects)
+        )
         return [(self.names[code] or "", result) for code, result in zip(self.codes, found, strict=True)]
 
 
@@ -196,32 +198,3 @@ def _observed(cells: Cells) -> dict[str, Floats]:
     flags_wait = cells.doubt[:, 0] == DOUBTS.index("flagged_unlabelled")
     precision = np.where(flags_wait, np.nan, formulas.precision(seen))
     return {"precision": precision, "recall": formulas.recall(seen), "f1": formulas.fbeta(seen)}
-
-
-def _results(
-    outcomes: Floats,
-    subjects: list[Subject],
-    figures: dict[str, list[Figure]],
-    observed: dict[str, Floats],
-    classes: Sequence[Mapping[str, Result]],
-) -> list[Result]:
-    return [
-        Result(
-            subject.window,
-            subject.model,
-            Outcomes(*counts),
-            dict(zip(figures, row, strict=True)),
-            {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
-            subject.segment,
-            subject.shadow,
-            of_classes,
-        )
-        for subject, counts, row, plain, of_classes in zip(
-            subjects,
-            np.rint(outcomes).astype(np.int64).tolist(),
-            zip(*figures.values(), strict=True),
-            np.column_stack(list(observed.values())).tolist(),
-            classes,
-            strict=True,
-        )
-    ]
