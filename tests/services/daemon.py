@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.services.process import Process
+from tests.services.process import Process, Service
 from tests.services.tools import free_port
 
 RECALLWATCH = [sys.executable, "-m", "recallwatch"]
@@ -46,7 +46,7 @@ class Scrape(list):
         return {cell: int(self.total(name, outcome=cell, window=window, **labels)) for cell in OUTCOMES}
 
 
-class Daemon:
+class Daemon(Service):
     """`settings` are the file's other top-level keys. As a context manager it starts and cleans up."""
 
     def __init__(self, broker, monitors, command=RECALLWATCH, env=None, **settings):
@@ -139,14 +139,3 @@ class Daemon:
         if self.process:
             self.kill()
         shutil.rmtree(self.directory)
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.close()

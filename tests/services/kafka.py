@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
-from tests.services.process import Process
+from tests.services.process import Process, Service
 from tests.services.tools import cached, free_port, require, run
 
 CLUSTER_ID = "cmVjYWxsd2F0Y2gtdGVzdA"
@@ -77,7 +77,7 @@ def java(*arguments, heap="512m"):
     return [program, f"-Xmx{heap}", *JVM_FLAGS, "-cp", jars, *arguments]
 
 
-class Kafka:
+class Kafka(Service):
     """What a broker and a cluster share: topics, writing, and life as a context manager."""
 
     address: str
@@ -139,17 +139,6 @@ class Kafka:
             ]
             producer.flush()
             return [future.get() for future in sent]
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
 
 class Broker(Kafka):

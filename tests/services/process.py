@@ -65,3 +65,18 @@ class Process:
 
     def __exit__(self, *_):
         self.kill()
+
+
+class Service:
+    """Something with `start` and `close`, as a context manager that cleans up after a failed start too."""
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.close()

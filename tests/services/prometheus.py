@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.services.process import Process
+from tests.services.process import Process, Service
 from tests.services.tools import free_port, require, run
 
 
@@ -23,7 +23,7 @@ def amtool(*arguments, **options):
     return run(require("amtool"), *arguments, **options)
 
 
-class Server:
+class Server(Service):
     """A server that reads `config` and keeps its port and `data` directory until `close`."""
 
     def __init__(self, tool, config, flags):
@@ -66,17 +66,6 @@ class Server:
         if self.process:
             self.process.kill()
         shutil.rmtree(self.directory)
-
-    def __enter__(self):
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.close()
 
 
 class Prometheus(Server):
