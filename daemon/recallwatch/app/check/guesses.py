@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from recallwatch.app.check.survey import EVERY_ITEM, Found, id_shapes
 from recallwatch.batches.events import FUTURE_TOLERANCE
 from recallwatch.decode import convert
 from recallwatch.decode.scalars import truth_of
-from recallwatch.decode.survey import EVERY_ITEM, Found, id_shapes
 
 _YEAR_2001 = 1e12
 _VERDICT_WORDS = "verdict|decision|outcome|disposition|class|fraud|result|flag|block|(?<!trans)action"

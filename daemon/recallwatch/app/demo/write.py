@@ -4,7 +4,7 @@ import signal
 import time
 from contextlib import suppress
 
-from recallwatch.app.demo_settings import with_option
+from recallwatch.app.demo.options import with_option
 from recallwatch.engine.clock import Clock
 from recallwatch.settings.base import DAY
 from recallwatch.settings.load import load_settings

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from recallwatch.app.check.survey import Found, survey
 from recallwatch.batches.events import POSITIVE, WITHDRAWN, Decoded, Labels, Predictions
 from recallwatch.batches.messages import Messages
 from recallwatch.decode import convert
 from recallwatch.decode.decoder import Decoder
 from recallwatch.decode.predictions import costs_use_amount
 from recallwatch.decode.scalars import FAILED, MISSING, is_absent, text_of
-from recallwatch.decode.survey import Found, survey
 from recallwatch.settings.base import spell_duration
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.streams import LabelSource, PredictionStream

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from recallwatch.app.daemon import Daemon
-from recallwatch.app.demo_narrator import Narrator
-from recallwatch.app.demo_settings import with_option
+from recallwatch.app.demo.narrator import Narrator
+from recallwatch.app.demo.options import with_option
 from recallwatch.app.logs import start_logging
 from recallwatch.app.run import run_until_signalled
 from recallwatch.engine.clock import Clock

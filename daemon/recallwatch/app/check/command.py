@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.app.check_advice import advise, compare_ids
-from recallwatch.app.check_sample import Sample
+from recallwatch.app.check.advice import advise, compare_ids
+from recallwatch.app.check.sample import Sample
 from recallwatch.batches.messages import Messages
 from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
 from recallwatch.errors import UsageError

@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
-from recallwatch.app.check_sample import Sample, examples
+from recallwatch.app.check.guesses import as_mapping, guess_field, guess_ids
+from recallwatch.app.check.sample import Sample, examples
+from recallwatch.app.check.survey import Found, id_shapes
 from recallwatch.decode.scalars import id_of, name_of, truth_of
-from recallwatch.decode.suggest import as_mapping, guess_field, guess_ids
-from recallwatch.decode.survey import Found, id_shapes
 
 _TO_BE_DECIDED = "1 or 0"
 _MOST_VALUES = 12

@@ -1,0 +1,1 @@
+"""`recallwatch check`: whether a configuration reads its topics, and what to try if not."""
