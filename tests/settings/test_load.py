@@ -78,6 +78,20 @@ def fault(load, *arguments, **variables):
         ),
         ("    horizon", "\thorizon", "line 10: this is not valid YAML"),
         ("servers: ", "servers:\xa0", "line 2: this is not valid YAML: there is a no-break space"),
+        (
+            "    cost:",
+            "    estimation: {longest_silence: {chargeback: 4d}}\n    cost:",
+            "longest_silence names 'chargeback', but the label sources are reviews, chargebacks",
+        ),
+        *(
+            ("{topic: predictions}", f"{{format: avro, registry: {{url: 'http://r', {login}}}}}", said)
+            for login, said in [
+                ("username: u, password: p, password_file: f", "give password or password_file, not both"),
+                ("token: t, token_file: f", "give token or token_file, not both"),
+                ("username: u, token: t", "give username or token, not both"),
+                ("password: p", "a password needs username"),
+            ]
+        ),
         ("kafka:", "_env_file: x\nkafka:", "_env_file: there is no such key"),
         (GOOD, "", "monitors: this is required"),
         (GOOD, "- one", "must hold keys and values"),
@@ -200,6 +214,12 @@ def test_paths_in_the_file_start_at_the_file_and_those_in_variables_do_not(load,
     assert settings.state_dir == tmp_path / "kept"
     assert (settings.kafka.tls.ca_file, settings.kafka.tls.cert_file) == (tmp_path / "ca.pem", Path("/c.pem"))
     assert load(RECALLWATCH_STATE_DIR="here").state_dir == Path("here")
+
+
+def test_a_cost_matrix_may_be_what_uses_the_amount(load):
+    text = GOOD.replace("unlabelled: negative", "task: multiclass")
+    priced = text.replace("fp: 5", "matrix: {a: {b: {amount: 1}}}")
+    assert [load(one).monitors["Card-Fraud"].cost.uses_amount for one in (text, priced)] == [False, True]
 
 
 def test_a_daemon_needs_more_than_a_report(load):

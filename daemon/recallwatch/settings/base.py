@@ -1,6 +1,7 @@
-"""What every section of the configuration shares."""
+"""What every section of the configuration shares, and how times and durations are spelt."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
@@ -41,6 +42,15 @@ def spell_duration(length: float) -> str:
     """A duration for people to read, to three significant digits."""
     unit = next((unit for unit in "dhms" if length >= _UNITS[unit]), "ms")
     return f"{float(f'{length / _UNITS[unit]:.3g}'):g}{unit}"
+
+
+def spell_time(time: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+    return datetime.fromtimestamp(time / SECOND, UTC).strftime(form)
+
+
+def as_switch(given: object) -> object:
+    """For a section that `true` turns on with its defaults."""
+    return {"true": {}, "false": None}.get(str(given).lower(), given)
 
 
 Duration = Annotated[

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr, StringConstraints, field_validator, model_validator
 
 from recallwatch.settings.base import Section
+from recallwatch.settings.secrets import refuse_both
 
 _ADDRESS = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]*):(\d{1,5})")
 
@@ -43,6 +44,5 @@ class HttpSettings(Section):
 
     @model_validator(mode="after")
     def _one_password(self) -> Self:
-        if self.password and self.password_file:
-            raise ValueError("give password or password_file, not both")
+        refuse_both(self, "password")
         return self

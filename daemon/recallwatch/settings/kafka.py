@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, SecretStr, StringConstraints, field_validator, model_validator
 
-from recallwatch.settings.base import Section
+from recallwatch.settings.base import Section, as_switch
+from recallwatch.settings.secrets import refuse_both
 
 MEGABYTE = 1 << 20
 
@@ -35,11 +36,6 @@ _SET_ELSEWHERE = {
 }
 
 
-def _refuse_both(section: Section, secret: str) -> None:
-    if getattr(section, secret) is not None and getattr(section, f"{secret}_file") is not None:
-        raise ValueError(f"give {secret} or {secret}_file, not both")
-
-
 class TlsSettings(Section):
     ca_file: Path | None = None
     """The authorities to trust, as PEM. The system's by default."""
@@ -53,7 +49,7 @@ class TlsSettings(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        _refuse_both(self, "key_password")
+        refuse_both(self, "key_password")
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs cert_file")
         return self
@@ -82,8 +78,7 @@ class SaslSettings(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        _refuse_both(self, "password")
-        _refuse_both(self, "client_secret")
+        refuse_both(self, "password", "client_secret")
         if self.mechanism.startswith(("PLAIN", "SCRAM")):
             if not (self.username and (self.password or self.password_file)):
                 raise ValueError(f"{self.mechanism} needs username, and password or password_file")
@@ -165,4 +160,4 @@ class KafkaSettings(Section):
     @field_validator("tls", mode="before", json_schema_input_type=TlsSettings | bool | None)
     @classmethod
     def _switch(cls, given: object) -> object:
-        return {"true": {}, "false": None}.get(str(given).lower(), given)
+        return as_switch(given)

@@ -13,10 +13,10 @@ from typing import Any
 
 from recallwatch.errors import UsageError
 from recallwatch.settings.load_keys import Kinds, Place, inside, items_of, keys_of, nearest
-from recallwatch.settings.root import ENV_PREFIX, Settings
+from recallwatch.settings.root import Settings
 from recallwatch.settings.streams import PredictionFields
 
-_DELIMITER = "__"
+_PREFIX, _DELIMITER = "RECALLWATCH_", "__"
 # Kubernetes sets these for every service whose name starts with ours.
 _SERVICE_LINK = re.compile(
     r"(?!\w*__)\w*(_SERVICE_HOST=|_SERVICE_PORT\w*=|_PORT_\d+_\w+=|_PORT=(tcp|udp|sctp)://)"
@@ -29,8 +29,8 @@ def overridden(
     """The settings, and the variable behind each place that one of them set."""
     origins = {}
     for variable, text in sorted(environment.items()):
-        if variable.upper().startswith(ENV_PREFIX) and not _SERVICE_LINK.match(f"{variable}={text}"):
-            steps = variable[len(ENV_PREFIX) :].split(_DELIMITER)
+        if variable.upper().startswith(_PREFIX) and not _SERVICE_LINK.match(f"{variable}={text}"):
+            steps = variable[len(_PREFIX) :].split(_DELIMITER)
             try:
                 data, place = _with(data, [Settings], steps, text)
             except LookupError as error:

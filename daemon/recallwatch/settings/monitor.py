@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from recallwatch.settings.base import HOUR, Duration, Section, parse_duration
+from recallwatch.settings.base import HOUR, SECOND, Duration, Section, parse_duration
 from recallwatch.settings.estimation import Estimation, default_windows
 from recallwatch.settings.quality import Analysis, Cost, Objectives, check_classes
 from recallwatch.settings.streams import LabelSource, PredictionStream
@@ -29,7 +29,7 @@ class Limits(Section):
 
 
 def _window(text: str) -> str:
-    if parse_duration(text) < 1000:
+    if parse_duration(text) < SECOND:
         raise ValueError("a window is at least 1s")
     return text
 
@@ -94,6 +94,11 @@ class Monitor(Section):
         return {name: parse_duration(name) for name in sorted(names, key=parse_duration)}
 
     @property
+    def flags_everything(self) -> bool:
+        """With no class for "nothing found", the micro averages all equal the accuracy."""
+        return self.task == "multiclass" and not self.negative_class
+
+    @property
     def grace_period(self) -> int:
         return self.grace or max((self.horizon or 0) // 10, HOUR)
 
@@ -106,6 +111,12 @@ class Monitor(Section):
         self.predictions.fields.segment_paths(self.segments)
         if "predictions" in self.source_names:
             raise ValueError("a label source cannot be called 'predictions'; give it another `name`")
+        silences = self.estimation.longest_silence
+        if isinstance(silences, dict) and (strangers := silences.keys() - set(self.source_names)):
+            raise ValueError(
+                f"estimation.longest_silence names {min(strangers)!r}, "
+                f"but the label sources are {', '.join(self.source_names)}"
+            )
         if self.task == "binary" and self.classes:
             raise ValueError("classes needs task: multiclass or multilabel")
         if self.task != "multiclass" and self.negative_class:
@@ -114,6 +125,6 @@ class Monitor(Section):
             raise ValueError("negative_class is not among the classes")
         check_classes(self.cost, self.objectives, self.task, self.classes)
         silence = (self.unlabelled.flagged, self.unlabelled.passed) if self.unlabelled else ()
-        if self.task == "multiclass" and "negative" in silence and not self.negative_class:
+        if self.flags_everything and "negative" in silence:
             raise ValueError("unlabelled: negative needs negative_class, the class that silence stands for")
         return self

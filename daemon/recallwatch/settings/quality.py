@@ -36,6 +36,11 @@ class Cost(Section):
     An error that is not listed costs `fp` if the truth is the negative class, and `fn` otherwise.
     """
 
+    @property
+    def uses_amount(self) -> bool:
+        listed = (unit for row in self.matrix.values() for unit in row.values())
+        return any(unit.amount for unit in (self.tp, self.fp, self.fn, self.tn, *listed))
+
     @model_validator(mode="before")
     @classmethod
     def _errors_cost_one_by_default(cls, given: object) -> object:

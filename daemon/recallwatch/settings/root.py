@@ -6,13 +6,11 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from recallwatch.settings.base import SECOND, Duration, Section
+from recallwatch.settings.base import SECOND, Duration, Section, as_switch
 from recallwatch.settings.cluster import ClusterSettings
 from recallwatch.settings.http import HttpSettings
 from recallwatch.settings.kafka import KafkaSettings
 from recallwatch.settings.monitor import Monitor
-
-ENV_PREFIX = "RECALLWATCH_"
 
 MonitorName = Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,99}$")]
 
@@ -26,8 +24,6 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         extra="forbid",
         frozen=True,
-        env_prefix=ENV_PREFIX,
-        env_nested_delimiter="__",
         hide_input_in_errors=True,
         use_attribute_docstrings=True,
         defer_build=True,
@@ -39,11 +35,7 @@ class Settings(BaseSettings):
     """How much is read again after a crash. It changes no count."""
     http: HttpSettings = HttpSettings()
     cluster: Annotated[
-        ClusterSettings | None,
-        BeforeValidator(
-            lambda given: {"true": {}, "false": None}.get(str(given).lower(), given),
-            json_schema_input_type=ClusterSettings | bool,
-        ),
+        ClusterSettings | None, BeforeValidator(as_switch, json_schema_input_type=ClusterSettings | bool)
     ] = None
     """`true`: replicas with this configuration share the work."""
     log: LogSettings = LogSettings()

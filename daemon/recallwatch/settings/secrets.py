@@ -5,6 +5,13 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from recallwatch.errors import UsageError
+from recallwatch.settings.base import Section
+
+
+def refuse_both(section: Section, *secrets: str) -> None:
+    for secret in secrets:
+        if getattr(section, secret) is not None and getattr(section, f"{secret}_file") is not None:
+            raise ValueError(f"give {secret} or {secret}_file, not both")
 
 
 def read_secret(value: SecretStr | None, file: Path | None, key: str) -> str:

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, field_valida
 from recallwatch.settings.base import Section
 from recallwatch.settings.expressions import ExpressionText, valid_expression
 from recallwatch.settings.kafka import TlsSettings
+from recallwatch.settings.secrets import refuse_both
 
 Scalar: TypeAlias = bool | int | float | str | None
 Format: TypeAlias = Literal["json", "text", "avro", "protobuf", "json_schema"]
@@ -118,6 +119,15 @@ class Registry(Section):
         if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", url, re.ASCII):
             raise ValueError("give a URL such as https://host:8081; credentials go in username and password")
         return url
+
+    @model_validator(mode="after")
+    def _one_way_to_log_in(self) -> Self:
+        refuse_both(self, "password", "token")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs username")
+        if self.username and (self.token or self.token_file):
+            raise ValueError("give username or token, not both")
+        return self
 
 
 class Stream(Section):
