@@ -66,15 +66,6 @@ class Cells:
         return _take(self, groups)
 
 
-def concatenate(parts: list[Cells]) -> Cells:
-    return _concatenate(parts)
-
-
-def added(cells: Cells, parts: int) -> Cells:
-    """The sum of so many equally long runs of groups. Completeness and age are those of the highest."""
-    return _added(cells, parts)
-
-
 _NOT_ADDITIVE = ("unit", "lean", "doubt", "completeness", "age")
 _Arrays = TypeVar("_Arrays", Cells, Estimate)
 
@@ -84,18 +75,20 @@ def _take(whole: _Arrays, groups: Ints | Bools | slice) -> _Arrays:
     return type(whole)(*(_take(c, groups) if isinstance(c, Estimate) else c[groups] for c in columns))  # type: ignore[arg-type]
 
 
-def _concatenate(parts: list[_Arrays]) -> _Arrays:
+def concatenate(parts: list[_Arrays]) -> _Arrays:
     columns = ([getattr(part, field.name) for part in parts] for field in fields(parts[0]))
-    joined = (_concatenate(c) if isinstance(c[0], Estimate) else np.concatenate(c) for c in columns)
+    joined = (concatenate(c) if isinstance(c[0], Estimate) else np.concatenate(c) for c in columns)
     return type(parts[0])(*joined)  # type: ignore[arg-type]
 
 
-def _added(whole: _Arrays, parts: int) -> _Arrays:
+def added(whole: _Arrays, parts: int) -> _Arrays:
+    """The sum of so many equally long runs of groups. Completeness and age are those of the highest."""
+
     def over_parts(name: str, column: Floats) -> Floats:
         by_part = column.reshape(parts, -1, *column.shape[1:])
         joined: Floats = by_part.max(axis=0) if name in _NOT_ADDITIVE else by_part.sum(axis=0)
         return joined
 
     columns = vars(whole).items()
-    joined = (_added(c, parts) if isinstance(c, Estimate) else over_parts(name, c) for name, c in columns)
+    joined = (added(c, parts) if isinstance(c, Estimate) else over_parts(name, c) for name, c in columns)
     return type(whole)(*joined)  # type: ignore[arg-type]

@@ -29,7 +29,6 @@ from recallwatch.scores.cells import NEGATIVES, POSITIVES, Cells
 from recallwatch.scores.cohorts import Cohorts, Span, ratio, sums
 from recallwatch.scores.delays import Development
 from recallwatch.scores.dispersion import dispersion, drift
-from recallwatch.scores.formulas import unit_costs
 from recallwatch.scores.label_flow import check_sources
 from recallwatch.scores.labelling import FLAGGED, PASSED, Design, Labelling, learn_labelling
 from recallwatch.scores.memory import Memory
@@ -70,7 +69,7 @@ class Evidence:
         self.weighed = self.weigh(self.rows)
         self.dispersion = dispersion(self.weighed, cohorts)  # how many times chance positives vary
         self.drift = drift(self.weighed, cohorts)
-        if not self.monitor.analysis.beta and unit_costs(self.monitor.cost)[1].any():
+        if not self.monitor.analysis.beta and self.monitor.cost.uses_amount:
             # One beta for every window, model and segment, so that their figures can be compared.
             analysis = self.monitor.analysis.model_copy(update={"beta": self._beta_at_mean_amounts()})
             self.monitor = self.monitor.model_copy(update={"analysis": analysis})
@@ -134,7 +133,7 @@ class Evidence:
         alone |= labelling.reviews_contested & (rows["contested"] > 0)
         rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0) & ~alone)
         cohort = cohorts.of(rows)
-        count = rows.count * (cohorts.recent[cohort] if cohorts.timed and cohorts.recent.any() else 1)
+        count = cohorts.recent_count(rows, cohort)
         labelled = count * (rows["sources"] > 0) * labelling.thinning[rows["truth"], cohort]
         size = int(rows["bin"].max(initial=0)) + 1
         return find_bands(

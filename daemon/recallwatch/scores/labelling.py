@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Final
 
 import numpy as np
 from scipy.special import xlogy
@@ -16,11 +17,12 @@ from recallwatch.scores.bands import Bands
 from recallwatch.scores.cohorts import Cohorts, ratio, sums
 from recallwatch.scores.delays import Delay, Development
 from recallwatch.scores.deliveries import find_deliveries
+from recallwatch.settings.monitor import MOST_LABEL_SOURCES
 
 PASSED, FLAGGED = 0, 1
-SIDES = ("passed", "flagged")
-EVERY_SOURCE = (1 << 15) - 1
+SIDES: Final = ("passed", "flagged")
 
+_EVERY_SOURCE = (1 << MOST_LABEL_SOURCES) - 1
 _NUDGE = 0.1  # to the speed of labels, to see what it does
 _ALL_LABELLED, _ALL_LABELLED_SO_FAR = 0.98, 0.9  # of settled items; of those due, before any has settled
 _STALLED = 3.5  # standard deviations under the labels that a cohort should have
@@ -59,7 +61,7 @@ def learn_labelling(side: int, counts: Counts, rows: Rows, cohorts: Cohorts, pas
     negative = bool(monitor.unlabelled) and getattr(monitor.unlabelled, SIDES[side]) == "negative"
     sources = sample_sources(side, counts)
     if sources and len(rows):
-        sample, coverage = _sample(side, EVERY_SOURCE if negative else sources, rows, cohorts, past)
+        sample, coverage = _sample(side, _EVERY_SOURCE if negative else sources, rows, cohorts, past)
         sample.silence_is_negative = negative
         sample.reviews_contested = not negative and _reviews_contested(rows, cohorts, sample)
         if not negative or _all_get_labels(rows, cohorts, coverage):
@@ -114,7 +116,7 @@ def sample_sources(side: int, counts: Counts) -> int:
     """
     monitor, arrivals = counts.monitor, counts.rows(ARRIVALS)
     shown = arrivals["value"] == NEGATIVE
-    if monitor.task == "multiclass" and not monitor.negative_class:
+    if monitor.flags_everything:
         shown = arrivals["value"] == POSITIVE
     if side == PASSED:
         shown &= arrivals["status"] == ON_PASSED
@@ -184,7 +186,7 @@ def _reviews_contested(rows: Rows, cohorts: Cohorts, sample: Labelling) -> bool:
     if not rows["contested"].any() or rows.measure("extra_weight").any():
         return False
     cohort = cohorts.of(rows)
-    count = rows.count * (cohorts.recent[cohort] if cohorts.timed and cohorts.recent.any() else 1)
+    count = cohorts.recent_count(rows, cohort)
     labels, due = count * (rows["truth"] != UNLABELLED), count * sample.completeness[cohort]
     others, contested = ratio(sums(rows["contested"], labels, 2), sums(rows["contested"], due, 2))
     return bool(others < _ALL_LABELLED_SO_FAR <= contested)

@@ -16,7 +16,7 @@ from recallwatch.scores.cohorts import Span
 from recallwatch.scores.evidence import Evidence
 from recallwatch.scores.figures import ALL, Figure, Result
 from recallwatch.scores.history import history
-from recallwatch.scores.labelling import FLAGGED, PASSED
+from recallwatch.scores.labelling import FLAGGED, PASSED, SIDES
 from recallwatch.scores.memory import Memory
 from recallwatch.scores.metrics import BOUNDED, Subject, beta_of, figures, results
 from recallwatch.scores.periods import cells_by_period, periods_of, widened
@@ -86,9 +86,8 @@ def score_monitor(
 
 
 def _results(evidence: Evidence) -> tuple[Cells, list[Result], Cells | None]:
-    """Before them, the monitor's own cells: for each window, and then for the time before the windows.
-
-    After them, while labels are coming in, each result's cells with every period counted by its traffic.
+    """Three things: the monitor's own cells, for each window and then for the time before the windows;
+    the results; and, while labels are coming in, each result's cells with periods counted by their traffic.
     """
     weighed, names = evidence.weighed, evidence.counts.codebook.models
     windows, spans = list(evidence.windows), [*evidence.windows.values(), _earlier(evidence)]
@@ -195,7 +194,7 @@ def _delay_curves(evidence: Evidence) -> list[DelayCurve]:
         if delay is not None and delay.arrived[1] < 1:
             first = max(int(np.argmax(delay.arrived > 0.001)) - 1, 0)
             delays, arrived = delay.edges[first:].astype(np.int64).tolist(), delay.arrived[first:].tolist()
-            curves.append(DelayCurve("flagged" if side == FLAGGED else "passed", delays, arrived))
+            curves.append(DelayCurve(SIDES[side], delays, arrived))
     return curves
 
 

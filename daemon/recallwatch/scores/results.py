@@ -12,9 +12,9 @@ from recallwatch.scores.signal_results import Signals
 class Verdict:
     """Whether a figure is past its limit. It is decided once, for the alert, page, log and report."""
 
-    objective: str  # recall, precision, f1 or cost_per_prediction
+    objective: str  # the name of its figure
     limit: float
-    kind: Literal["objective", "baseline"]  # set by the user, or the monitor's own earlier level
+    kind: Literal["objective", "baseline"]  # set by the user, or a little under the monitor's earlier level
     breached: bool
     judged: bool  # False while no window has enough evidence to tell
     window: str | None = None  # the one with the strongest evidence; the rest is of that window
@@ -23,6 +23,21 @@ class Verdict:
     evidence: float = 0  # the number of labels behind it
     segment: tuple[str, str] | None = None
     class_name: str | None = None
+
+    @property
+    def is_of_whole(self) -> bool:
+        return self.segment is None and self.class_name is None
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.objective == "cost_per_prediction"
+
+    @property
+    def is_past(self) -> bool:
+        """Whether the estimate is on the wrong side of the limit, however weak the evidence."""
+        if self.estimate is None:
+            return False
+        return self.estimate > self.limit if self.is_ceiling else self.estimate < self.limit
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,7 @@ WATCHED, SAMPLED, UNSAMPLED, REPORTED, BLIND = range(5)
 TOTALS, ALIGNED = range(2)
 
 # The measures of a row in either. The first four are of its labels, weighted.
-(COUNT, SQUARES, AMOUNT, AMOUNT_SQUARES, MASS, MASS_AMOUNT, SEEN, SEEN_SQUARES, NOISE, SENSITIVITY) = range(
-    10
-)
+COUNT, SQUARES, AMOUNT, AMOUNT_SQUARES, MASS, MASS_AMOUNT, SEEN, SEEN_SQUARES, NOISE, SENSITIVITY = range(10)
 # MASS is the items that it adds to the population, and SEEN the evidence that it adds. The last two are
 # SEEN times the relative errors of those names in `Labelling`.
 

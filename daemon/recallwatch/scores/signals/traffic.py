@@ -41,7 +41,7 @@ def signals(counts: Counts, now: int, read_up_to: int | None, memory: Memory) ->
             incidents[-1].end = incidents[-1].end or last
         if not incidents or (incidents[-1].end or last) < last - REMEMBERED:
             del memory.model_incidents[name]
-    if counts.monitor.task == "multiclass" and not counts.monitor.negative_class:  # every item is flagged
+    if counts.monitor.flags_everything:
         found = [replace(signal, flag_rate=None, usual_flag_rate=None) for signal in found]
     return Signals(found)
 
