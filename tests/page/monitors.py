@@ -102,6 +102,20 @@ KINDS = {
         "good",
         "Every objective is met",
     ),
+    "objectives for classes alone": (
+        {"task": "multiclass", "class_names": "ab", "objectives": {"each_class": {"recall": 0.7}}},
+        "good",
+        "Every objective is met",
+    ),
+    "a class that never came": (
+        {
+            "task": "multiclass",
+            "class_names": "ab",
+            "objectives": {"recall": 0.7, "classes": {"c": {"recall": 0.7}}},
+        },
+        "good",
+        "No objective is breached",
+    ),
     "527 classes": (
         {"task": "multiclass", "scored": False, "class_names": _numbered(527)},
         "good",

@@ -108,6 +108,30 @@ def test_the_figures_shown_are_those_of_the_snapshot(show, tmp_path):
     assert heights[0] == pytest.approx(0.75 * heights[1] + 0.25 * heights[2], abs=0.2)
 
 
+def test_a_baseline_is_not_passed_off_as_the_earlier_level(show, tmp_path):
+    shown = snapshot(tmp_path / "state", objectives={})
+    limit = next(each.limit for each in shown.monitors[0].scores.verdicts if each.objective == "recall")
+    assert f"against a baseline of {limit:.1%}" in show(shown).inner_text(".verdict")
+
+
+@pytest.mark.parametrize(
+    ("threshold", "marked"), [({"x": 0.5, "*": 0.5}, True), ({"x": 0.5, "*": 0.6}, False)]
+)
+def test_the_threshold_in_use_is_marked_where_the_models_share_it(tmp_path, threshold, marked):
+    page = render_page(snapshot(tmp_path, models="xy", threshold=threshold))
+    assert ("threshold in use, 0.5" in page) == marked
+
+
+@pytest.mark.parametrize(
+    ("recent", "unmatched", "told"), [(90, 10, True), (100, 10, False), (9, 9, False), (10, 10, True)]
+)
+def test_unmatched_labels_are_told_of_when_their_alert_would_fire(tmp_path, recent, unmatched, told):
+    (monitor,) = snapshot(tmp_path, size=2000).monitors
+    sources = {"labels": replace(monitor.scores.sources["labels"], recent=recent, recent_unmatched=unmatched)}
+    monitor = replace(monitor, scores=replace(monitor.scores, sources=sources))
+    assert ("do not match" in render_page(Snapshot([monitor], LIVE))) == told
+
+
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel"])
 def test_a_prediction_counts_once_however_many_classes_there_are(show, tmp_path, task):
     classes = [] if task == "binary" else ["a", "b", "c"]

@@ -15,7 +15,7 @@ class FigureKind:
     unit: Literal["ratio", "cost", "number"] = "ratio"
 
 
-_BASIC = {
+BASIC = {
     "precision": FigureKind("precision", "tp / (tp + fp)"),
     "recall": FigureKind("recall", "tp / (tp + fn)"),
     "f1": FigureKind("F1", "2 tp / (2 tp + fp + fn)"),
@@ -28,11 +28,11 @@ _AVERAGING = {
 AVERAGES = {
     f"{average}_{key}": FigureKind(f"{average} {kind.title}", formula.format(kind.title))
     for average, formula in _AVERAGING.items()
-    for key, kind in _BASIC.items()
+    for key, kind in BASIC.items()
 }
 
 COUNT_FIGURES = {
-    **_BASIC,
+    **BASIC,
     **AVERAGES,
     "accuracy": FigureKind("accuracy", "the share of predictions that are right"),
     "accuracy_flagging_nothing": FigureKind("accuracy, flagging nothing", "(fp + tn) / predictions"),

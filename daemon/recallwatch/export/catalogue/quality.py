@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from recallwatch.export.catalogue.figures import AVERAGES, COUNT_FIGURES, FIGURES, HEADLINE
-from recallwatch.export.catalogue.metric import Metric, Samples, Scope
+from recallwatch.export.catalogue.figures import AVERAGES, BASIC, COUNT_FIGURES, FIGURES, HEADLINE
+from recallwatch.export.catalogue.metric import Metric, Samples, Scope, Source
 from recallwatch.export.snapshot import MonitorSnapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
 from recallwatch.scores.figures import Figure, Outcomes, Result
 
-Source = TypeVar("Source")
 Scored = TypeVar("Scored", Result, ScoreAnalysis)
 
 ABSENT = Figure()
@@ -104,8 +103,6 @@ _SEGMENT: Scope[Analysis, Result] = Scope(
     " For one value of a segment field.",
 )
 
-_BASIC = ("precision", "recall", "f1")
-
 MONITOR_METRICS = [
     *_family(_MONITOR, COUNT_FIGURES, HEADLINE),
     *(_observed(_MONITOR, key) for key in HEADLINE),
@@ -122,8 +119,8 @@ MONITOR_METRICS = [
 ]
 MODEL_METRICS: list[Metric[MonitorSnapshot]] = [
     Metric("model_info", "1 for each model, whose role is deciding or shadow.", ("model", "role"), _roles),
-    *_family(_MODEL, (*HEADLINE, "accuracy", "cost_per_prediction", "macro_f1", "micro_f1"), _BASIC),
+    *_family(_MODEL, (*HEADLINE, "accuracy", "cost_per_prediction", "macro_f1", "micro_f1"), BASIC),
     _observed(_MODEL, "recall"),
 ]
-CLASS_METRICS = _family(_CLASS, _BASIC, ["recall"])
+CLASS_METRICS = _family(_CLASS, BASIC, ["recall"])
 SEGMENT_METRICS = _family(_SEGMENT, HEADLINE, ["recall"])

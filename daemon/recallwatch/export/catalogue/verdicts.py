@@ -8,7 +8,7 @@ Verdicts = Scope[MonitorSnapshot, Verdict]
 
 
 def _whole(monitor: MonitorSnapshot) -> list[Verdict]:
-    return [one for one in monitor.scores.verdicts if one.segment is None and one.class_name is None]
+    return [one for one in monitor.scores.verdicts if one.is_of_whole]
 
 
 def _of_kind(kind: str) -> Verdicts:

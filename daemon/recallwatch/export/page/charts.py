@@ -8,10 +8,9 @@ from markupsafe import Markup
 
 from recallwatch.batches.arrays import Floats
 from recallwatch.export.page.plot import Axis, Mark, Point, plot, round_axis
-from recallwatch.export.page.words import moment
 from recallwatch.scores import results
 from recallwatch.scores.analysis_results import Curve, OperatingPoint
-from recallwatch.settings.base import DAY, HOUR, MINUTE, SECOND, spell_duration
+from recallwatch.settings.base import DAY, HOUR, MINUTE, SECOND, spell_duration, spell_time
 
 _MOST_POINTS = 200
 _TIME_STEPS = (
@@ -123,7 +122,7 @@ def _time_axis(start: int, end: int, most_ticks: int) -> Axis:
     forms = ((MINUTE, "%H:%M:%S"), (12 * HOUR, "%H:%M"), (DAY, "%a %H:%M"), (91 * DAY, "%d %b"))
     form = next((form for under, form in forms if step < under), "%b %Y")
     ticks = range(-(-start // step) * step, end, step) or [start]
-    return Axis(start, end, list(ticks), lambda time: moment(time, form))
+    return Axis(start, end, list(ticks), lambda time: spell_time(time, form))
 
 
 def _short(value: float) -> str:

@@ -3,12 +3,13 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recallwatch import __version__
-from recallwatch.export.catalogue.figures import spell_amount, spell_costs
+from recallwatch.export.catalogue.figures import spell_costs
 from recallwatch.export.page import charts, words
 from recallwatch.export.page.verdict import TONES
 from recallwatch.export.page.view import MonitorView
 from recallwatch.export.snapshot import Snapshot
 from recallwatch.scores.figures import Figure
+from recallwatch.settings.base import spell_time
 
 _templates = Environment(
     loader=PackageLoader("recallwatch.export.page"),
@@ -23,14 +24,12 @@ _templates.filters.update(
     amount=words.amount,
     change=words.change,
     metric_name=words.metric_name,
-    moment=words.moment,
     number=words.number,
     percent=words.percent,
     reason=words.reason,
     sentence=words.sentence,
-    spell_amount=spell_amount,
     spell_costs=spell_costs,
-    window_name=words.window_name,
+    spell_time=spell_time,
 )
 
 

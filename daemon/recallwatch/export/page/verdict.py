@@ -15,7 +15,7 @@ TONES: tuple[Tone, ...] = ("bad", "unknown", "watch", "plain", "good")  # most u
 
 _MOST_FINDINGS = 3
 _NEARLY_ALL = 0.99
-_MANY_REJECTED, _MANY_UNMATCHED, _ENOUGH_LABELS = 0.01, 0.2, 20
+_MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
 
 
 class Finding(NamedTuple):
@@ -52,17 +52,6 @@ def summarise(monitor: MonitorSnapshot, headline: Result, daemon: DaemonHealth |
     return Summary(lead.tone, lead.title, shown, len(model) - len(shown), trust, advice[:_MOST_FINDINGS])
 
 
-def is_past(verdict: Verdict) -> bool:
-    """Whether the estimate is on the wrong side of the limit, however weak the evidence."""
-    if verdict.estimate is None:
-        return False
-    return verdict.estimate > verdict.limit if _is_cost(verdict) else verdict.estimate < verdict.limit
-
-
-def _is_cost(verdict: Verdict) -> bool:
-    return verdict.objective.startswith("cost")
-
-
 def _anomalies(monitor: MonitorSnapshot) -> Iterator[Finding]:
     signals = monitor.scores.signals
     odd = [signal for signal in signals.traffic if signal.anomaly] if signals else []
@@ -79,25 +68,38 @@ def _anomalies(monitor: MonitorSnapshot) -> Iterator[Finding]:
 
 def _objectives(monitor: MonitorSnapshot, headline: Result) -> Iterator[Finding]:
     verdicts = monitor.scores.verdicts
-    own = [each for each in verdicts if each.segment is None and each.class_name is None]
-    worrying = [each for each in own if each.breached or (each.judged and is_past(each))]
+    own = [each for each in verdicts if each.is_of_whole]
+    worrying = [each for each in own if each.breached or (each.judged and each.is_past)]
     breached = {each.objective for each in own if each.breached}
     parts = [each for each in verdicts if each.breached and each.objective not in breached]
     yield from (_breach(each, monitor) for each in worrying + parts)
     if worrying or parts:
         return
     objectives = [each for each in own if each.kind == "objective"]
-    if unjudged := [metric_name(each.objective) for each in objectives if not each.judged]:
-        detail = f"No window has enough labels to judge {_listed(unjudged)}."
+    # Segments that only inherit the monitor's objectives speak when they are breached.
+    segments_too = monitor.settings.objectives.segments is not None
+    of_parts = [each for each in verdicts if each.class_name is not None or (each.segment and segments_too)]
+    unjudged = [each for each in objectives if not each.judged]
+    if not (any_judged := any(each.judged for each in own + of_parts)):
+        unjudged += of_parts
+    if names := list(dict.fromkeys(metric_name(each.objective) for each in unjudged)):
+        detail = f"No window has enough labels to judge {_listed(names)}."
         yield Finding("unknown", "Too few labels to judge", detail, "Wait for labels, or label more items.")
-    elif judged := [each for each in own if each.judged]:
-        title = "Every objective is met" if objectives else "As good as it used to be"
-        yield Finding("good", title, " ".join(_standing(each, monitor, headline) for each in judged))
+    elif any_judged:
+        standings = [_standing(each, monitor, headline) for each in own if each.judged]
+        title = "Every objective is met" if objectives or of_parts else "As good as it used to be"
+        if unsure := sum(each.is_past or not each.judged for each in of_parts):
+            title = "No objective is breached"
+            standings.append(
+                f"Of {len(of_parts):,} objectives of classes and segments, {unsure:,} cannot be judged "
+                "or are missed by what may be chance."
+            )
+        yield Finding("good", title, " ".join(standings) or "That holds for each class and segment with one.")
     else:
         detail = "There is no objective to meet, and no earlier level to hold it against."
         recall, precision = (percent(headline.figures[metric].value) for metric in ("recall", "precision"))
         title = f"Recall is {recall} and precision {precision}"
-        if monitor.settings.task == "multiclass" and not monitor.settings.negative_class:
+        if monitor.settings.flags_everything:
             title = f"Accuracy is {recall}"  # which both of them then are
         yield Finding("plain", title, detail, "Set objectives in the configuration.")
 
@@ -108,7 +110,7 @@ def _standing(verdict: Verdict, monitor: MonitorSnapshot, headline: Result) -> s
         amount(each, verdict.objective, monitor.settings.cost.currency)
         for each in (figure.value if figure and figure.value is not None else verdict.estimate, verdict.limit)
     )
-    kind = "an objective" if verdict.kind == "objective" else "an earlier level"
+    kind = "an objective" if verdict.kind == "objective" else "a baseline"
     return f"{sentence(metric_name(verdict.objective))} is {value}, against {kind} of {limit}."
 
 
@@ -122,14 +124,13 @@ def _breach(verdict: Verdict, monitor: MonitorSnapshot) -> Finding:
         subject += " for {} {}".format(*verdict.segment)
     if verdict.class_name is not None:
         subject += f" of {verdict.class_name}"
-    past = f"{'above' if _is_cost(verdict) else 'below'} its"
-    past += " objective" if verdict.kind == "objective" else " earlier level"
+    past = f"{'above' if verdict.is_ceiling else 'below'} its {verdict.kind}"
     measured = (
         f"{bound} at best" if verdict.estimate is None else f"about {estimate} ({bound} at the very best)"
     )
     detail = (
         f"Over {window_name(verdict.window)} it is {measured}, and should be"
-        f" {'at most' if _is_cost(verdict) else 'at least'} {limit}."
+        f" {'at most' if verdict.is_ceiling else 'at least'} {limit}."
         f" That rests on {verdict.evidence:,.0f} labels."
     )
     if not verdict.breached:
@@ -230,7 +231,7 @@ def _losses(monitor: MonitorSnapshot) -> Iterator[Finding]:
             detail = f"{skipped:,} records were gone before they could be read."
             yield Finding("watch", f"Part of {name} was lost", detail, "Check the topic's retention.")
     for name, source in monitor.scores.sources.items():
-        if source.recent >= _ENOUGH_LABELS and source.recent_unmatched > _MANY_UNMATCHED * source.recent:
+        if source.recent_unmatched > max(_MANY_UNMATCHED * source.recent, _FEWEST_UNMATCHED - 1):
             detail = f"{source.recent_unmatched:,} of its last {source.recent:,} have no prediction."
             advice = "Check that labels and predictions spell their ids alike."
             yield Finding("watch", f"Labels from {name} do not match", detail, advice)

@@ -1,10 +1,10 @@
 """What the page shows of one monitor, picked out of its snapshot."""
 
-from recallwatch.export.page.verdict import Tone, is_past, summarise
+from recallwatch.decode.verdicts import ANY_OTHER
+from recallwatch.export.page.verdict import Tone, summarise
 from recallwatch.export.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.scores.analysis_results import Analysis, ScoreAnalysis
 from recallwatch.scores.figures import ALL, SETTLED, Figure, Result
-from recallwatch.scores.results import Verdict
 from recallwatch.scores.signal_results import Signals
 
 _MOST_ROWS = 8
@@ -16,16 +16,12 @@ class MonitorView:
     def __init__(self, monitor: MonitorSnapshot, daemon: DaemonHealth | None) -> None:
         self.snapshot, self.settings, self.scores = monitor, monitor.settings, monitor.scores
         self.windows = [result for result in self.scores.results if result.model is None]
-        self.limits = {
-            each.objective: each
-            for each in self.scores.verdicts
-            if each.segment is None and each.class_name is None
-        }
+        self.limits = {each.objective: each for each in self.scores.verdicts if each.is_of_whole}
         self.headline = self._headline(live=daemon is not None)
         self.summary = summarise(monitor, self.headline, daemon)
         usual = (
             ["accuracy", "macro_recall", "macro_precision", "cost"]
-            if self.settings.task == "multiclass" and not self.settings.negative_class
+            if self.settings.flags_everything
             else ["recall", "precision", "f1", "cost"]
         )
         # Whatever has an objective gets a place.
@@ -57,19 +53,23 @@ class MonitorView:
 
     @property
     def threshold(self) -> float | None:
-        """The one that decides for the model whose curves are shown."""
-        given = self.settings.threshold
-        return given.get((self.ranking and self.ranking.model) or "") if isinstance(given, dict) else given
+        """The one that decides for the models whose curves are shown, if they share one."""
+        if not isinstance(given := self.settings.threshold, dict):
+            return given
+        shown = self.ranking and self.ranking.model
+        models = [shown] if shown else [each.model or "" for each in self.models if not each.shadow]
+        in_use = {given.get(model, given.get(ANY_OTHER)) for model in models}
+        return in_use.pop() if len(in_use) == 1 else None
 
     def tone_of(self, metric: str) -> Tone:
-        verdict: Verdict | None = self.limits.get(metric)
+        verdict = self.limits.get(metric)
         if verdict and verdict.breached:
             return "bad"
         if self.headline.figures.get(metric, Figure()).value is None:
             return "unknown"
         if not verdict or not verdict.judged or self.summary.trust[0].tone == "unknown":
             return "plain"
-        return "watch" if is_past(verdict) else "good"
+        return "watch" if verdict.is_past else "good"
 
     def _headline(self, *, live: bool) -> Result:
         """The window of a breach; else for a daemon the shortest with a recall, and for a report all."""

@@ -1,16 +1,15 @@
 """Figures as people read them."""
 
-from datetime import UTC, datetime
-
+from recallwatch.export.catalogue.figures import FIGURES, spell_amount
+from recallwatch.scores.figures import ALL, SETTLED
 from recallwatch.scores.reasons import REASONS
 from recallwatch.settings.base import DAY, HOUR, MINUTE, SECOND
 
 NOTHING = "–"
-_NAMES = {"f1": "F1", "roc_auc": "ROC AUC", "brier": "Brier score"}
 
 
 def metric_name(metric: str) -> str:
-    return _NAMES.get(metric) or metric.replace("f1", "F1").replace("_", " ")
+    return FIGURES[metric].title
 
 
 def sentence(text: str) -> str:
@@ -18,9 +17,7 @@ def sentence(text: str) -> str:
 
 
 def window_name(window: str | None) -> str:
-    return {"all": "all predictions", "settled": "settled predictions"}.get(
-        window or "", f"the last {window}"
-    )
+    return {ALL: "all predictions", SETTLED: "settled predictions"}.get(window or "", f"the last {window}")
 
 
 def reason(withheld: str | None) -> str:
@@ -35,9 +32,7 @@ def percent(share: float | None) -> str:
 
 
 def number(value: float | None) -> str:
-    if value is None:
-        return NOTHING
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return NOTHING if value is None else spell_amount(value)
 
 
 def amount(value: float | None, metric: str, currency: str = "") -> str:
@@ -59,7 +54,3 @@ def ago(length: float) -> str:
         if length >= 2 * size:
             return f"{length / size:,.0f} {unit} ago"
     return "just now"
-
-
-def moment(time: float, form: str = "%Y-%m-%d %H:%M UTC") -> str:
-    return datetime.fromtimestamp(time / 1000, UTC).strftime(form)
