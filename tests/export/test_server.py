@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.export import server as server_module
-from recallwatch.export.listener import MOST_CONNECTIONS, Response
+from recallwatch.export.listener import MOST_CONNECTIONS
 from recallwatch.export.server import Server
 from recallwatch.settings.http import HttpSettings
 from tests.export.snapshots import monitor, snapshot
@@ -97,22 +97,23 @@ def test_probes(server, monkeypatch):
     assert statuses() == [200, 200]
 
 
-def test_a_blocked_or_broken_route_holds_up_no_other(server):
+def test_a_blocked_or_broken_view_holds_up_no_other(server, monkeypatch):
     entered, release = threading.Event(), threading.Event()
 
-    def slow(request):
+    def slow(_):
         entered.set()
         release.wait(30)
-        return Response(request.query["id"].encode())
+        return "at last"
 
-    server.route("/slow", slow)
-    server.route("/broken", lambda request: 1 / 0)
+    monkeypatch.setattr(server_module, "render_page", slow)
+    monkeypatch.setattr(server_module, "render_json", lambda _: 1 / 0)
     with connect(server) as client:
-        client.sendall(b"GET /slow?id=1 HTTP/1.0\r\n\r\n")
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert entered.wait(20)
-        assert [fetch(server, path)[0] for path in ("/broken", "/metrics", "/-/healthy")] == [500, 200, 200]
+        statuses = [fetch(server, path)[0] for path in ("/status.json", "/metrics", "/-/healthy")]
+        assert statuses == [500, 200, 200]
         release.set()
-    assert fetch(server, "/slow?id=%20a%26b")[1] == b" a&b"
+    assert fetch(server, "/")[1] == b"at last"
 
 
 @pytest.mark.parametrize(
@@ -133,8 +134,7 @@ def test_slow_and_numerous_clients_take_no_threads_and_starve_nobody(server, sen
 
 def test_a_password_guards_all_but_the_probes():
     with serve(password="pä:ss") as server:
-        server.route("/added", lambda request: Response(b""))
-        for path in ("/", "/metrics", "/status.json", "/added"):
+        for path in ("/", "/metrics", "/status.json"):
             logins = [{}, login("recallwatch", "pä"), login("other", "pä:ss"), login("recallwatch", "pä:ss")]
             assert [fetch(server, path, headers=one)[0] for one in logins] == [401, 401, 401, 200]
         assert [fetch(server, path)[0] for path in ("/-/healthy", "/-/ready")] == [200, 503]

@@ -23,10 +23,10 @@ from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.settings.http import HttpSettings, HttpTls
 from recallwatch.settings.secrets import read_secret
 
+HEALTHY, READY = "/-/healthy", "/-/ready"
 MOST_CONNECTIONS = 256
 _IDLE_SECONDS = 120
 _LARGEST_REQUEST = 32 << 10
-_PROBES = ("/-/healthy", "/-/ready")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
@@ -40,7 +40,6 @@ _HEADERS = {
 @dataclass(frozen=True)
 class Request:
     path: str
-    query: dict[str, str]
     accepts_gzip: bool
     abandoned: threading.Event  # set once the client has gone
 
@@ -67,7 +66,7 @@ def _tls_context(tls: HttpTls) -> ssl.SSLContext:
     return context
 
 
-def authorization(settings: HttpSettings) -> str | None:
+def _authorization(settings: HttpSettings) -> str | None:
     """The value of the Authorization header that the port asks for, if any."""
     if not (settings.password or settings.password_file):
         return None
@@ -95,11 +94,8 @@ class _Handler(RequestHandler):
 
     async def get(self) -> None:
         if self._is_allowed():
-            query = {
-                name: self.get_query_argument(name, strip=False) for name in self.request.query_arguments
-            }
             accepts_gzip = "gzip" in self.request.headers.get("Accept-Encoding", "")
-            response = await self._answer(Request(self.request.path, query, accepts_gzip, self._abandoned))
+            response = await self._answer(Request(self.request.path, accepts_gzip, self._abandoned))
         else:
             self.set_header("WWW-Authenticate", 'Basic realm="recallwatch", charset="UTF-8"')
             response = Response(b"a password is needed\n", status=401)
@@ -112,7 +108,7 @@ class _Handler(RequestHandler):
     head = get
 
     def _is_allowed(self) -> bool:
-        if self._expected is None or self.request.path in _PROBES:
+        if self._expected is None or self.request.path in (HEALTHY, READY):
             return True
         given = self.request.headers.get("Authorization", "")
         return hmac.compare_digest(given.encode(), self._expected.encode())
@@ -137,7 +133,7 @@ class Listener:
 
     def __init__(self, settings: HttpSettings, answer: Answer) -> None:
         context = _tls_context(settings.tls) if settings.tls else None
-        routes: list[Any] = [(".*", _Handler, {"answer": answer, "expected": authorization(settings)})]
+        routes: list[Any] = [(".*", _Handler, {"answer": answer, "expected": _authorization(settings)})]
         host, port = settings.address
         try:
             sockets = bind_sockets(port, host, backlog=4 * MOST_CONNECTIONS)
