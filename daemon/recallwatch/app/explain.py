@@ -1,19 +1,20 @@
 """`recallwatch explain`: what is known of one id, and why it counts as it does."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
 from recallwatch.batches.arrays import Keys
-from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN, id_keys
+from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN
 from recallwatch.cluster.offline import find_records, read_picture
 from recallwatch.cluster.shuffle import shard_of
 from recallwatch.cluster.topics import Topics
 from recallwatch.counts.feeds import PREDICTIONS
+from recallwatch.decode import convert
+from recallwatch.decode.columns import Column
 from recallwatch.engine.clock import Clock
 from recallwatch.engine.intake import earliest
 from recallwatch.errors import RecallwatchError
@@ -22,7 +23,7 @@ from recallwatch.join.records import AMOUNT_UNIT, Records
 from recallwatch.join.resolve import ON_PASSED, PAST_HORIZON, UNLABELLED, resolve
 from recallwatch.join.score_grid import decode_scores
 from recallwatch.printable import printable
-from recallwatch.settings.base import SECOND, spell_duration
+from recallwatch.settings.base import SECOND, spell_duration, spell_time
 from recallwatch.settings.load import load_settings
 from recallwatch.settings.root import Settings
 from recallwatch.state.copying import last_checkpoint
@@ -45,20 +46,22 @@ class _Found:
     labels_read_up_to: int | None
 
 
-def explain(config: Path, identifier: str) -> None:
+def explain(config: Path, parts: Sequence[str]) -> None:
     settings = load_settings(config)
-    key = id_keys([identifier.encode(errors="replace")])
+    identifier = " ".join(parts)
+    key, _ = convert.ids([Column([part]) for part in parts])
     saved_at, monitors = (_from_cluster if settings.cluster else _from_folder)(settings, key)
     known = {name: found for name, found in monitors.items() if found.predictions.size or found.labels.size}
     if not known:
         forgotten = max((found.saved.engine.join.frontier.time for found in monitors.values()), default=0)
         raise RecallwatchError(
-            f"nothing is known of {identifier!r} as of {_when(saved_at)}. "
-            "It has not been read, was rejected, or is spelt differently"
-            + (f"; or it is from before {_when(forgotten)} and forgotten" if forgotten else "")
+            f"nothing is known of {identifier!r} as of {spell_time(saved_at)}. "
+            "It has not been read, was rejected, or is spelt differently (an id of several fields takes an "
+            "argument for each)"
+            + (f"; or it is from before {spell_time(forgotten)} and forgotten" if forgotten else "")
         )
     for name, found in known.items():
-        print(printable(f"{identifier} in the monitor {name}, as of {_when(saved_at)}"))
+        print(printable(f"{identifier} in the monitor {name}, as of {spell_time(saved_at)}"))
         for line in _story(found):
             print(f"  {printable(line)}")
 
@@ -101,7 +104,7 @@ def _story(found: _Found) -> Iterator[str]:
         label = labels.take(np.array([row]))
         time, lag, status = (int(label[name][0]) for name in ("time", "lag", "status"))
         value = _classes(label, book, "") or _VALUES[int(label["value"][0])]
-        line = f"Label from {book.sources[label['source'][0]]}: {value}, dated {_when(time)}"
+        line = f"Label from {book.sources[label['source'][0]]}: {value}, dated {spell_time(time)}"
         line += f", reached the topic {spell_duration(lag)} later" if lag >= SECOND else ""
         if status < ON_PASSED:
             why = "it is past the horizon" if status == PAST_HORIZON else "no prediction has this id"
@@ -123,7 +126,7 @@ def _prediction(item: Records, book: Codebook) -> str:
         if code := int(item[segment.column][0]):
             facts.append(f"{field} {segment.values.name(code)}")
     model = book.models.name(int(item["model"][0])) + (" (shadow)" if item["shadow"][0] else "")
-    return f"Prediction by {model} at {_when(int(item['time'][0]))}: {', '.join(facts)}."
+    return f"Prediction by {model} at {spell_time(int(item['time'][0]))}: {', '.join(facts)}."
 
 
 def _verdict(item: Records, found: _Found) -> str:
@@ -135,20 +138,17 @@ def _verdict(item: Records, found: _Found) -> str:
         counts = _OUTCOMES[flagged, truth] if binary else f"truly {_classes(item, book, 'true_') or '[]'}"
         return f"It counts as {counts}, by the latest label of {source}, the highest-ranked source with one."
     settles = int(item["time"][0]) + meaning["horizon"]
+    when = spell_time(settles)
     side = "flagged" if item["side"][0] else "passed"
     silence = meaning["unlabelled"][side]
     then = "unknown" if silence == "unknown" else _OUTCOMES[flagged, NEGATIVE] if binary else "negative"
     rule = f"silence on {side} items means {silence}"
     if settles > (found.labels_read_up_to or 0):
-        return f"It is pending. If no label stands by {_when(settles)} it will be {then}, as {rule}."
-    return f"It counts as {then}: no label stood when the horizon passed at {_when(settles)}, and {rule}."
+        return f"It is pending. If no label stands by {when} it will be {then}, as {rule}."
+    return f"It counts as {then}: no label stood when the horizon passed at {when}, and {rule}."
 
 
 def _classes(record: Records, book: Codebook, prefix: str) -> str:
     codes = [*record[f"{prefix}class"].tolist(), *tags_of(record, f"{prefix}tags.")[1].tolist()]
     names = sorted(book.classes.name(code) for code in codes if code)
     return f"[{', '.join(names)}]" if names else ""
-
-
-def _when(time: int) -> str:
-    return datetime.fromtimestamp(time / SECOND, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

@@ -1,6 +1,5 @@
 """Commands that work on a daemon's state."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -10,16 +9,17 @@ from recallwatch.errors import UsageError
 
 
 @click.command()
-@click.argument("identifier", metavar="ID")
+@click.argument("parts", metavar="ID...", nargs=-1, required=True)
 @config_option
-def explain(identifier: str, config: Path) -> None:
+def explain(parts: tuple[str, ...], config: Path) -> None:
     """Show what is known of one prediction, and why it counts as it does.
 
-    It reads the last checkpoint, so the daemon may be running or not.
+    It reads the last checkpoint, so the daemon may be running or not. An id that is made of several fields
+    takes an argument for each.
     """
     from recallwatch.app.explain import explain
 
-    explain(config, identifier)
+    explain(config, parts)
 
 
 @click.command()
@@ -30,6 +30,7 @@ def backup(folder: Path, config: Path) -> None:
 
     To restore it, stop the daemon and put FOLDER in the place of state_dir.
     """
+    from recallwatch.settings.base import spell_time
     from recallwatch.settings.load import load_settings
     from recallwatch.state.copying import back_up
 
@@ -37,11 +38,7 @@ def backup(folder: Path, config: Path) -> None:
     if settings.cluster:
         raise UsageError("a cluster keeps its state in Kafka's replicated topics, not in state_dir")
     saved_at = back_up(settings.state_dir, folder)
-    when = (
-        f", as it was at {datetime.fromtimestamp(saved_at // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
-        if saved_at
-        else ""
-    )
+    when = f", as it was at {spell_time(saved_at)}" if saved_at else ""
     click.echo(f"Copied {settings.state_dir} to {folder}{when}.")
 
 
