@@ -38,6 +38,10 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     daemon, real_state = Daemon(None, None), tmp_path / "state"
     environment = os.environ | {"TMPDIR": str(scratch), "RECALLWATCH_STATE_DIR": str(real_state)}
+    environment |= {
+        "RECALLWATCH_CLUSTER": "true",
+        "RECALLWATCH_KAFKA__BOOTSTRAP_SERVERS": f"127.0.0.1:{free_port()}",
+    }
     command = [*RECALLWATCH, "demo", "--listen", daemon.address]
     daemon.process = Process(command, tmp_path / "log", env=environment, cwd=scratch)
     try:

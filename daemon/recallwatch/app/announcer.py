@@ -13,7 +13,7 @@ class Announcer:
         self._breached: set[tuple[str, str]] = set()
         self._missing: set[tuple[str, str]] = set()
         self._notes: set[tuple[str, str]] = set()
-        self._caught_up: bool | None = None
+        self._caught_up = False
 
     def __call__(self, snapshot: Snapshot) -> None:
         caught_up = bool(snapshot.daemon and snapshot.daemon.caught_up)
@@ -32,7 +32,7 @@ class Announcer:
         for name, subject in sorted(breached.keys() - self._breached):
             log.warning("%s: %s breached: %s", name, subject, _evidence(breached[name, subject]))
         for name, subject in sorted(self._breached - breached.keys()):
-            log.info("%s: %s is met again", name, subject)
+            log.info("%s: %s is no longer breached", name, subject)
         self._breached = set(breached)
 
         missing = {

@@ -1,6 +1,5 @@
-"""`recallwatch check`: how the newest messages of each topic would be read. It changes nothing."""
+"""How the newest messages of each topic would be read. It changes nothing."""
 
-import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from recallwatch.app.check.advice import advise, compare_ids
 from recallwatch.app.check.sample import Sample
 from recallwatch.batches.messages import Messages
 from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.engine.clock import Clock
 from recallwatch.errors import UsageError
 from recallwatch.settings.load import load_settings, require_daemon_settings
 from recallwatch.settings.monitor import Monitor
@@ -31,7 +31,7 @@ def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]
         messages = newest_messages(settings.kafka, topic, count)
         return messages.take(np.argsort(messages.timestamp, kind="stable"))
 
-    now = time.time_ns() // 1_000_000
+    now = Clock()()
     unusable = []
     for name, monitor in settings.monitors.items():
         samples = []

@@ -97,9 +97,12 @@ def _name_fit(name: str, found: Found) -> float:
 
 def _could_be_id(found: Found) -> bool:
     varied = len(found.ids) > len(found.values) / 10 and (len(found.ids) > 2 or _name_fit("id", found) > 0)
-    fractional = any(isinstance(value, float) and not value.is_integer() for value in found.values)
     timelike = _are_times(found, 4 * 10**12) and not _name_fit("id", found)
-    return varied and not fractional and not timelike and found.path != "$index"
+    return varied and not _has_fractions(found) and not timelike and found.path != "$index"
+
+
+def _has_fractions(found: Found) -> bool:
+    return any(isinstance(value, float) and not value.is_integer() for value in found.values)
 
 
 def _present(found: Found) -> list[object]:
@@ -127,8 +130,7 @@ def _verdict_fit(name: str, found: Found, *, binary: bool) -> float:
     """Having few values is not enough: a wrong guess at the verdict would give plausible, wrong numbers."""
     if not binary and any(isinstance(value, list) for value in found.values):
         return 1
-    fractional = any(isinstance(value, float) and not value.is_integer() for value in found.values)
-    if fractional or not 0 < len(found.texts) <= (6 if binary else 1000):
+    if _has_fractions(found) or not 0 < len(found.texts) <= (6 if binary else 1000):
         return 0
     telling = any(map(_VERDICT_VALUES.search, found.texts))
     if not telling and not _name_fit(name, found):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +12,9 @@ from recallwatch.batches.events import POSITIVE, WITHDRAWN, Decoded, Labels, Pre
 from recallwatch.batches.messages import Messages
 from recallwatch.decode import convert
 from recallwatch.decode.decoder import Decoder
-from recallwatch.decode.predictions import costs_use_amount
 from recallwatch.decode.scalars import FAILED, MISSING, is_absent, text_of
-from recallwatch.settings.base import spell_duration
+from recallwatch.printable import printable
+from recallwatch.settings.base import spell_duration, spell_time
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.streams import LabelSource, PredictionStream
 
@@ -40,7 +39,7 @@ def quoted(value: object) -> str:
     if value is FAILED:
         return "(the expression fails)"
     text = json.dumps(value, default=text_of, ensure_ascii=False)
-    text = "".join(letter if letter.isprintable() else "?" for letter in text[: _WIDEST_VALUE + 1])
+    text = printable(text[: _WIDEST_VALUE + 1])
     return text if len(text) <= _WIDEST_VALUE else text[: _WIDEST_VALUE - 1] + "…"
 
 
@@ -103,7 +102,7 @@ class Sample:
         needed |= self.stream.fields.model_fields_set
         if {"prediction", "score"} & self.values.keys() <= set(self.unfound):
             needed |= {"prediction", "score"}
-        if costs_use_amount(self.monitor):
+        if self.monitor.cost.uses_amount:
             needed.add("amount")
         return [name for name in self.unfound if name in needed]
 
@@ -145,10 +144,9 @@ class Sample:
         yield from _table([list(columns), *map(list, zip(*columns.values(), strict=True))])
 
     def _columns(self, events: Predictions | Labels) -> dict[str, list[str]]:
-        times = [datetime.fromtimestamp(time / 1000, UTC) for time in events.time.tolist()]
         columns = {
             "id": [" ".join(map(quoted, self.ids[key])) for key in events.key.tolist()],
-            "time": [f"{time:%Y-%m-%d %H:%M:%S}Z" for time in times],
+            "time": list(map(spell_time, events.time.tolist())),
         }
         if isinstance(events, Labels):
             said = [["negative", "positive"][value == POSITIVE] for value in events.value.tolist()]

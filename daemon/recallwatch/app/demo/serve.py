@@ -1,4 +1,4 @@
-"""`recallwatch demo`: the real daemon on a simulated stream."""
+"""The real daemon on a simulated stream."""
 
 import tempfile
 from pathlib import Path
@@ -11,7 +11,7 @@ from recallwatch.app.run import run_until_signalled
 from recallwatch.engine.clock import Clock
 from recallwatch.errors import RecallwatchError
 from recallwatch.settings.load import load_settings
-from recallwatch.settings.root import LogSettings
+from recallwatch.settings.root import LogSettings, Settings
 from recallwatch.sources.demo.reader import DemoReader
 from recallwatch.sources.demo.world import CONFIG
 
@@ -31,8 +31,8 @@ def run_demo(listen: str | None) -> None:
     start_logging(LogSettings(level="warning"))
     reader = DemoReader(Clock()())
     with tempfile.TemporaryDirectory(prefix="recallwatch-demo-") as folder:
-        # Set after loading, so that no environment variable can point the demo at real state.
-        settings = settings.model_copy(update={"state_dir": Path(folder), "http": http})
+        # Made anew, so that no environment variable can point the demo at real state or a real cluster.
+        settings = Settings(state_dir=Path(folder), http=http, monitors=settings.monitors)
         daemon = Daemon(settings, reader, _SimulatedClock(reader))
         daemon.listeners = [Narrator(reader, lambda: daemon.server.url)]
         try:

@@ -1,4 +1,4 @@
-"""`recallwatch demo --kafka`: the simulated stream, written to topics."""
+"""For `--kafka`: the simulated stream, written to topics."""
 
 import signal
 import time
