@@ -1,7 +1,7 @@
 """JMESPath over columns.
 
-The paths in an expression are read as columns, and the interpreter, which is slow, runs once for
-each different combination of their values. A filter on an event's type thus costs next to nothing.
+The paths in an expression are read as columns, and the rest runs once for each different
+combination of their values. A filter on an event's type thus costs next to nothing.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,10 @@ from typing import Any
 from uuid import UUID
 
 import numpy as np
-from jmespath.visitor import Options, TreeInterpreter
 
-from recallwatch.decode.columns import Column
+from recallwatch.batches.arrays import Ints
+from recallwatch.decode.columns import Column, as_objects
+from recallwatch.decode.compiler import compiled
 from recallwatch.decode.functions import MappingFunctions
 from recallwatch.decode.scalars import FAILED, MISSING, text_of
 from recallwatch.settings.expressions import VARIABLES, Node, Steps, syntax_tree
@@ -21,17 +22,7 @@ from recallwatch.settings.expressions import VARIABLES, Node, Steps, syntax_tree
 # In these, only the first child reads the event; the others read what it gave.
 _CHAINS = {"subexpression", "index_expression", "pipe", "projection", "value_projection", "filter_projection"}
 _QUESTIONS = {"comparator", "and_expression", "not_expression"}
-
-
-class _Interpreter(TreeInterpreter):
-    """Finds each node's method at once. The library's own way takes a quarter of an expression's time."""
-
-    def __init__(self, tree: Node) -> None:
-        super().__init__(Options(custom_functions=MappingFunctions()))
-        self._methods = {node["type"]: getattr(self, f"visit_{node['type']}") for node in _nodes(tree)}
-
-    def visit(self, node: Any, value: Any) -> Any:
-        return self._methods[node["type"]](node, value)
+_JSON_TYPES = {str, list, dict, int, float, bool, type(None)}
 
 
 class Formula:
@@ -39,38 +30,34 @@ class Formula:
         tree = syntax_tree(text)
         self.is_path = _path_of(tree) is not None
         self.inputs: list[Steps] = []
-        self._tree: Any = self._with_inputs(tree)
-        operands = [child["type"] for child in self._tree["children"]] if len(self.inputs) == 2 else []
-        self._is_fallback = tree["type"] == "or_expression" and operands == ["field", "field"]
+        tree_of_inputs = self._with_inputs(tree)
+        operands = [child["type"] for child in tree_of_inputs["children"]] if len(self.inputs) == 2 else []
+        self._is_fallback = tree["type"] == "or_expression" and operands == ["input", "input"]
         self._needs_an_input = not is_condition and tree["type"] in _QUESTIONS
-        self._interpreter = _Interpreter(self._tree)
-        for node in _nodes(self._tree):
+        for node in _nodes(tree_of_inputs):
             _require_valid(node, text)
+        self._run = compiled(tree_of_inputs)
+        self._nothing = (None,) * len(self.inputs) or None
 
     def apply(self, columns: list[Column], length: int) -> Column:
         if self._is_fallback:
             return _first_or_second(*columns)
-        distinct = [column.distinct() for column in columns]
-        combination = np.zeros(length, np.int64)
-        for codes, values in distinct:
-            combination = combination * len(values) + codes
-            if combination.max(initial=0) >= 2**31:
-                combination = np.unique(combination, return_inverse=True)[1]
-        _, rows, codes_of_results = np.unique(combination, return_index=True, return_inverse=True)
-        arguments = [Column(values, codes[rows]).objects() for codes, values in distinct]
-        results = map(self._evaluate, zip(*arguments, strict=True) if arguments else [()])
-        return Column(list(results), codes_of_results)
+        if not columns:
+            return Column.constant(self._evaluate(()), length)
+        codes = None
+        if not any(column.codes is None and _holds_collections(column) for column in columns):
+            columns, codes = _combinations(columns, length)
+        arguments = [_as_json(column) for column in columns]
+        return Column(list(map(self._evaluate, zip(*arguments, strict=True))), codes)
 
     def _evaluate(self, arguments: tuple[object, ...]) -> object:
         """Null means that nothing was found, so only a path can give the null that withdraws a label."""
-        given = dict(enumerate(map(_as_json, arguments)))
-        nothing_given = bool(given) and all(value is None for value in given.values())
-        if nothing_given and self._needs_an_input:
+        if self._needs_an_input and arguments == self._nothing:
             return MISSING  # `verdict == 'fraud'` must not make a negative of an event with no verdict
         try:
-            result = self._interpreter.visit(self._tree, given)
+            result = self._run(arguments)
         except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError):
-            return MISSING if nothing_given else FAILED
+            return MISSING if arguments == self._nothing else FAILED
         return MISSING if result is None else result
 
     def _with_inputs(self, node: Node) -> Node:
@@ -78,7 +65,7 @@ class Formula:
         if (path := _path_of(node)) is not None:
             if path not in self.inputs:
                 self.inputs.append(path)
-            return {"type": "field", "children": [], "value": self.inputs.index(path)}
+            return {"type": "input", "children": [], "value": self.inputs.index(path)}
         children = node["children"]
         if node["type"] == "expref":
             return node
@@ -91,6 +78,28 @@ class Formula:
         return {**node, "children": [self._with_inputs(children[0]), *children[1:]]}
 
 
+def _holds_collections(column: Column) -> bool:
+    """Telling lists or objects apart takes longer than running an expression on each."""
+    return not {list, dict}.isdisjoint(map(type, as_objects(column.values[:16])))
+
+
+def _combinations(columns: list[Column], length: int) -> tuple[list[Column], Ints]:
+    """The different rows, and which of them each row is."""
+    distinct = [
+        (column.codes, column.values)
+        if column.codes is not None and _holds_collections(column)
+        else column.distinct()
+        for column in columns
+    ]
+    combination = np.zeros(length, np.int64)
+    for codes, values in distinct:
+        combination = combination * len(values) + codes
+        if combination.max(initial=0) >= 2**31:
+            combination = np.unique(combination, return_inverse=True)[1]
+    _, rows, inverse = np.unique(combination, return_index=True, return_inverse=True)
+    return [Column(values, codes[rows]) for codes, values in distinct], inverse
+
+
 def _first_or_second(first: Column, second: Column) -> Column:
     """`a || b` mostly reads ids, which all differ. Unlike Python, JMESPath takes 0 for true."""
     return Column(
@@ -101,9 +110,14 @@ def _first_or_second(first: Column, second: Column) -> Column:
     )
 
 
-def _as_json(value: object) -> object:
-    if type(value) in (str, list, dict):
-        return value
+def _as_json(column: Column) -> list[Any]:
+    values = column.objects()
+    if _JSON_TYPES.issuperset(map(type, values)):
+        return values
+    return [value if type(value) in _JSON_TYPES else _json_value(value) for value in values]
+
+
+def _json_value(value: object) -> object:
     if isinstance(value, Decimal):
         return float(value)
     if isinstance(value, (UUID, date, bytes)):

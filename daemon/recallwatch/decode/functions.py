@@ -53,7 +53,9 @@ class MappingFunctions(Functions):
         """OpenTelemetry lists its attributes, and wraps each value in the name of its type."""
         for one in attributes or ():
             if one["key"] == key:
-                return next((one["value"][kind] for kind in one.get("value", ())), None)
+                for kind in one.get("value", ()):
+                    return one["value"][kind]
+                break
         return None
 
     @signature({"types": ["object", "null"]})
