@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from itertools import chain, compress
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 
-from recallwatch.batches.arrays import Bools, Ints
+from recallwatch.batches.arrays import Bools, Floats, Ints
 from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN, Names, Tags
-from recallwatch.decode.columns import Column
-from recallwatch.decode.convert import names
-from recallwatch.decode.scalars import MISSING, name_of, number_of, text_of, truth_of, without_fraction
+from recallwatch.decode.columns import Column, as_objects
+from recallwatch.decode.convert import names, numbers
+from recallwatch.decode.scalars import MISSING, name_of, text_of, truth_of, without_fraction
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.streams import Scalar
 
 # Beside WITHDRAWN (a null), NEGATIVE and POSITIVE:
 ABSENT, UNREADABLE, BAD_SCORE, NO_THRESHOLD = range(3, 7)
 ANY_OTHER = "*"
+
+Thresholds: TypeAlias = Callable[[int, str], float | None]  # of a row, for a class
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,15 @@ class VerdictReader:
             if value is not None and self._classes and name_of(value) not in self._classes:
                 raise ValueError(f"values: {key!r} maps to {value!r}, which is not among the classes")
 
-    def read(self, column: Column, thresholds: Callable[[int, str], float | None] | None = None) -> Verdicts:
-        """`thresholds` gives the threshold of a row for a class, where scores may stand for a verdict."""
+    def read(
+        self, column: Column, thresholds: Thresholds | None = None, models: Ints | None = None
+    ) -> Verdicts:
+        """With `thresholds`, scores may stand for a verdict. Rows of one model share their thresholds."""
         if self._task == "binary":
             return Verdicts(column.mapped(self._yes_or_no, np.int8))
         if self._task == "multiclass":
             return self._one_class(column)
-        return self._several_classes(column, thresholds)
+        return self._several_classes(column, thresholds, models)
 
     def _mapped(self, value: object) -> object:
         text = "null" if value is None else text_of(value)
@@ -92,8 +96,10 @@ class VerdictReader:
         return name if name and (not self._classes or name in self._classes) else UNREADABLE
 
     def _one_class(self, column: Column) -> Verdicts:
+        if isinstance(column.values, list) or column.values.type.num_fields:
+            column = Column(_with_likeliest(as_objects(column.values)), column.codes)
         codes, values = column.distinct()
-        found = [self._likeliest(value) if type(value) is dict else self._class(value) for value in values]
+        found = [BAD_SCORE if type(value) is dict else self._class(value) for value in values]
         states = [
             one if isinstance(one, int) else NEGATIVE if one == self._negative_class else POSITIVE
             for one in found
@@ -101,31 +107,35 @@ class VerdictReader:
         named, classes = _class_names(codes, found)
         return Verdicts(np.array(states, np.int8).take(codes), Tags(named.astype(np.int32), classes))
 
-    def _likeliest(self, scores: dict[Any, Any]) -> str | int:
-        numbers = [number_of(score) for score in scores.values()]
-        if not numbers or not np.isfinite(numbers).all():
-            return BAD_SCORE
-        return self._class(list(scores)[numbers.index(max(numbers))])
-
     def _several_classes(
-        self, column: Column, thresholds: Callable[[int, str], float | None] | None
+        self, column: Column, thresholds: Thresholds | None, models: Ints | None
     ) -> Verdicts:
-        lists = [
-            value if type(value) is list else _listed(value, row, thresholds)
-            for row, value in enumerate(column.objects())
-        ]
-        state = np.array([NEGATIVE if type(tags) is list else tags for tags in lists], np.int8)
-        if (state != NEGATIVE).any():
-            lists = [tags if type(tags) is list else [] for tags in lists]
-        rows = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))  # type: ignore[arg-type]
-        codes, values = Column(list(chain.from_iterable(lists))).distinct()  # type: ignore[arg-type]
+        state = np.full(len(column), ABSENT if column.is_missing else NEGATIVE, np.int8)
+        given = [] if column.is_missing else column.objects()
+        kinds = set(map(type, given))
+        if not kinds <= {list, dict}:
+            given = [value if type(value) is list else _collection(value) for value in given]
+            state[:] = [value if type(value) is int else NEGATIVE for value in given]
+            given = [() if type(value) is int else value for value in given]
+        rows = np.repeat(np.arange(len(given)), _lengths(given))
+        tags = list(chain.from_iterable(given))
+        if kinds != {list} and (maps := [value for value in given if type(value) is dict]):
+            said = np.full(len(rows), POSITIVE, np.int8)
+            at = np.flatnonzero(np.array([type(value) is dict for value in given])[rows])
+            said[at] = _said(maps, rows[at], Column(tags, at), thresholds, models)
+            faults = np.flatnonzero(said > ABSENT)
+            faulty, first = np.unique(rows[faults], return_index=True)
+            state[faulty] = said[faults[first]]
+            kept = (said == POSITIVE) & (state[rows] == NEGATIVE)
+            rows, tags = rows[kept], list(compress(tags, kept.tolist()))
+        codes, values = Column(tags).distinct()
         # A tag that `values` maps to null is left out; a null in the list is unreadable.
         found = [UNREADABLE if value is None else self._class(value) for value in values]
         named, classes = _class_names(codes, found)
         width = max(len(classes.values), 1)
         pairs = np.sort(rows[named] * width + classes.codes)
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        lengths = np.bincount(pairs // width, minlength=len(lists))
+        lengths = np.bincount(pairs // width, minlength=len(state))
         state[lengths > 0] = POSITIVE
         state[rows[np.array([one == UNREADABLE for one in found], bool).take(codes)]] = UNREADABLE
         return Verdicts(state, Tags(lengths, Names((pairs % width).astype(np.int32), classes.values)))
@@ -138,10 +148,32 @@ def _class_names(codes: Ints, found: Sequence[str | int]) -> tuple[Bools, Names]
     return named, names((np.cumsum(is_name) - 1).take(codes[named]), [n for n in found if isinstance(n, str)])
 
 
-def _listed(
-    value: object, row: int, thresholds: Callable[[int, str], float | None] | None
-) -> list[Any] | int:
-    """The tags in a value that is not a list yet, or else the state that says why there are none."""
+def _lengths(collections: list[Any]) -> Ints:
+    return np.fromiter(map(len, collections), np.int64, len(collections))
+
+
+def _with_likeliest(values: list[Any]) -> list[Any]:
+    """Each map of scores gives way to its highest one's class, or stays if it has no such class."""
+    if dict not in set(map(type, values)):
+        return values
+    rows = [row for row, value in enumerate(values) if type(value) is dict and value]
+    maps = [values[row] for row in rows]
+    lengths = _lengths(maps)
+    starts, classes = np.cumsum(lengths) - lengths, list(chain.from_iterable(maps))
+    scores = numbers(list(chain.from_iterable(map(dict.values, maps))))
+    scores = np.where(np.isfinite(scores), scores, np.inf)
+    highest = np.maximum.reduceat(scores, starts)
+    winners = np.flatnonzero(scores == np.repeat(highest, lengths))
+    first = winners[np.searchsorted(winners, starts)]
+    found = values.copy()
+    for row, winner, readable in zip(rows, first.tolist(), np.isfinite(highest).tolist(), strict=True):
+        if readable:
+            found[row] = classes[winner]
+    return found
+
+
+def _collection(value: object) -> list[Any] | dict[Any, Any] | int:
+    """A list of tags or a map of classes, or else the state that says why there is neither."""
     if value is None or value is MISSING:
         return WITHDRAWN if value is None else ABSENT
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):  # as in a cell of a CSV file
@@ -149,21 +181,41 @@ def _listed(
             value = msgspec.json.decode(value)
         except (ValueError, RecursionError):
             return UNREADABLE
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
-    tags = []
-    for name, said in value.items():
-        if said is False or said is None:
-            continue
-        if said is True:
-            tags.append(name)
-            continue
-        truth, score = truth_of(said), number_of(said)
-        threshold = thresholds(row, name) if thresholds else None
-        if threshold is not None and np.isfinite(score):
-            truth = score >= threshold
-        if truth is None:
-            return UNREADABLE if not thresholds else NO_THRESHOLD if np.isfinite(score) else BAD_SCORE
-        if truth:
-            tags.append(name)
-    return tags
+    return value if isinstance(value, (list, dict)) else [value]
+
+
+def _said(
+    maps: list[dict[Any, Any]],
+    rows: Ints,
+    classes: Column,
+    thresholds: Thresholds | None,
+    models: Ints | None,
+) -> Ints:
+    """The state of each entry of the maps: a score at its threshold, or else a yes or a no."""
+    entries = list(chain.from_iterable(map(dict.values, maps)))
+    if set(map(type, entries)) <= {bool, type(None)}:
+        return NEGATIVE + np.array(entries, bool).astype(np.int8)
+    said = np.full(len(entries), UNREADABLE, np.int8)
+    if thresholds:
+        scores = numbers(entries)
+        scored = np.flatnonzero(np.isfinite(scores))
+        limits = _limits(rows[scored], classes.take(scored), thresholds, models)
+        said[:] = BAD_SCORE
+        said[scored] = np.where(np.isnan(limits), NO_THRESHOLD, NEGATIVE + (scores[scored] >= limits))
+    unsaid = np.flatnonzero(said > ABSENT)
+    truths = Column(entries).take(unsaid).mapped(_truth_in_map, np.int8)
+    said[unsaid] = np.where(truths == ABSENT, said[unsaid], truths)
+    return said
+
+
+def _truth_in_map(entry: object) -> int:
+    return NEGATIVE if entry is None else {True: POSITIVE, False: NEGATIVE, None: ABSENT}[truth_of(entry)]
+
+
+def _limits(rows: Ints, classes: Column, thresholds: Thresholds, models: Ints | None) -> Floats:
+    """NaN where there is none."""
+    codes, values = classes.distinct()
+    pairs = (rows if models is None else models[rows].astype(np.int64)) * len(values) + codes
+    _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
+    asked = map(thresholds, rows[first].tolist(), Column(values, codes[first]).objects())
+    return np.array(list(asked), np.float64)[inverse]
