@@ -30,11 +30,9 @@ class Metric(Generic[Source]):
         return "counter" if self.stem.endswith("_total") else "gauge"
 
 
-def single(
-    stem: str, help: str, value: Callable[[Source], float | None], priced: bool = False
-) -> Metric[Source]:
+def single(stem: str, help: str, value: Callable[[Source], float | None]) -> Metric[Source]:
     """A metric with no labels of its own."""
-    return Metric(stem, help, (), lambda source: [((), value(source))], priced)
+    return Metric(stem, help, (), lambda source: [((), value(source))])
 
 
 Item = TypeVar("Item")
