@@ -64,7 +64,7 @@ def events(file, **spelling):
     monitor = Monitor(threshold=0.5, segments=["city"])
     history = History(monitor, [file], Spelling(**spelling), Path(), for_report=True)
     found = []
-    for _, _, decoded in history.read(lambda share: None):
+    for _, decoded in history.read(lambda share: None):
         assert decoded.rejections == []
         batch = decoded.events
         if hasattr(batch, "value"):
@@ -326,19 +326,30 @@ def test_an_array_is_cut_into_its_objects_wherever_a_block_ends(tmp_path_factory
 @settings(max_examples=60)
 @given(
     st.lists(st.lists(st.text('a",\n', max_size=3), max_size=3), min_size=1, max_size=40),
-    st.integers(64, 200),
+    st.integers(64, 900),  # so that a row which does not fit a small block is met anywhere
+    st.sampled_from(["\n", "\r\n"]),
 )
-def test_csv_rows_keep_their_lines_among_blank_broken_and_tall_ones(tmp_path_factory, rests, block):
+def test_csv_rows_keep_their_lines_among_blank_broken_and_tall_ones(tmp_path_factory, rests, block, end):
     text, good, broken = io.StringIO("Title\nid,text\n0,\n"), {"0": 3}, []
     text.seek(0, io.SEEK_END)
     for number, rest in enumerate(rests, 1):
         line = text.getvalue().count("\n") + 1
-        csv.writer(text, lineterminator="\n").writerow([number, *rest] if rest else [])
+        csv.writer(text, lineterminator=end).writerow([number, *rest] if rest else [])
         good |= {str(number): line} if len(rest) == 1 else {}
         broken += [line] * (len(rest) > 1)
     chunks = chunks_of(tmp_path_factory.getbasetemp(), text.getvalue().encode(), delimited, block)
     assert {id: n for c in chunks for id, n in zip(c.rows["id"].to_pylist(), c.lines, strict=True)} == good
+    assert sum(len(chunk.rows) for chunk in chunks) == len(good)
     assert [line for chunk in chunks for line, _ in chunk.broken] == broken
+
+
+def test_a_long_row_far_down_loses_and_repeats_no_row(write):
+    rows = [f'{id},1,1,"a\nb"\n' if id % 1000 else "short\n\n" for id in range(50_000)]
+    rows[40_001] = f"40001,0,1,{'x' * 900_000}\n"
+    result = report(write("f.csv", "id,prediction,label,note\n" + "".join(rows)))
+    assert result.cells() == {"tp": 49_949, "fn": 1}
+    fates = result.json["events"]["predictions"]
+    assert (fates["rejected"], fates["duplicate"]) == (50, 0)
 
 
 @settings(max_examples=150)

@@ -1,5 +1,6 @@
 """The cells of a CSV file, respelt as the decoder reads them. What is ambiguous is never guessed."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
@@ -13,12 +14,12 @@ from recallwatch.decode.arrow import Array
 from recallwatch.decode.files_numbers import COMMA, POINT, Numbers, plain_numbers
 from recallwatch.errors import UsageError
 from recallwatch.sources.files.chunks import Chunk
-from recallwatch.sources.files.delimited import Delimited
+from recallwatch.sources.files.delimited import Delimited, holds
 
 _NUMBERS = ("score", "amount", "sample_rate")
 _TIMES = ("time", "arrived")
 _VERDICTS = ("prediction", "label")
-_NOTHING = r"^(|NA|N/A|n/a|#N/A|NULL|null|None|NaT|\\N|-)$"
+_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaT", r"\N", "-"]
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
 
 
@@ -49,7 +50,7 @@ class Cells:
                 encoded = cells.dictionary_encode()
                 spellings = pc.replace_substring_regex(encoded.dictionary, r"^([01]),0+$", r"\1")
                 cells = _without_placeholders(spellings).take(encoded.indices)
-            elif field == "id" and pc.any(pc.match_substring(cells, "E+")).as_py():
+            elif field == "id" and holds(cells, b"+"):
                 rounded = pc.match_substring_regex(cells, _ROUNDED_ID)
                 if pc.any(rounded).as_py():
                     fault = "is an id that a spreadsheet has rounded. Export the column as text"
@@ -110,4 +111,7 @@ class Cells:
 
 
 def _without_placeholders(cells: Array) -> Array:
-    return pc.if_else(pc.match_substring_regex(cells, _NOTHING), pa.nulls(len(cells), cells.type), cells)
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, _NOTHING)):
+        return cells
+    empty = pc.match_substring_regex(cells, f"^({'|'.join(map(re.escape, _NOTHING))})$")
+    return pc.if_else(empty, pa.nulls(len(cells), cells.type), cells)

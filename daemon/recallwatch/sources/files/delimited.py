@@ -20,7 +20,7 @@ from recallwatch.errors import UsageError
 from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 
-_BLOCK = 1 << 20  # also the longest row; Arrow reads 32 of them ahead
+_BLOCK = 1 << 20  # also the longest row
 _DELIMITERS = ",\t;|"
 _ROWS_ABOVE_HEADER = 50
 _ROWS_IN_A_RUNAWAY_CELL = 3
@@ -41,6 +41,10 @@ class _Skipped(NamedTuple):
     cells: int  # none for a blank row
 
 
+class _LongRowError(Exception):
+    pass
+
+
 class Delimited:
     unit = "line"
 
@@ -53,6 +57,7 @@ class Delimited:
         self.delimiter, names = self._header.delimiter, self._header.names
         self.fields = [name for name in names if name]
         self._columns = wanted_columns(input, names, wanted)
+        self._places = list(map(str, range(self._header.width)))
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._columns or len(self.input.head.splitlines()) <= self._header.last_line:
@@ -85,21 +90,37 @@ class Delimited:
             yield self._chunk(batch, lines[parsed], broken)
 
     def _batches(self, skipped: deque[_Skipped]) -> Iterator[Any]:
+        """Arrow reads 32 blocks ahead, so they are small until a row does not fit in one."""
+        done = 0
+        for block, at_once in (_BLOCK // 16, 4), (_BLOCK, 1):
+            with suppress(_LongRowError):
+                parsed = self._parsed(block, done, skipped)
+                while batches := list(islice(parsed, at_once)):
+                    done += sum(map(len, batches)) + len(skipped)
+                    yield pa.concat_batches(batches)
+                    done -= len(skipped)  # those that lie below the batch
+                # For what was skipped last.
+                yield pa.record_batch([pa.nulls(0, pa.binary())] * len(self._places), self._places)
+                return
+            skipped.clear()
+        raise UsageError(f"{self.input.name}: a row is over {_BLOCK >> 20} MiB, or a quote is never closed")
+
+    def _parsed(self, block: int, done: int, skipped: deque[_Skipped]) -> Iterator[Any]:
         def skip(row: Any) -> str:
             cells = row.actual_columns if row.text.strip(f' \t"{self.delimiter}') else 0
             skipped.append(_Skipped(row.number, row.text, cells))
             return "skip"
 
-        names = list(map(str, range(self._header.width)))
         with self.input.open() as stream, _unraisable() as failures:
             try:
                 reader = pyarrow.csv.open_csv(
                     stream,
                     pyarrow.csv.ReadOptions(
                         use_threads=False,
-                        block_size=_BLOCK,
+                        block_size=block,
                         skip_rows=self._header.last_line,
-                        column_names=names,
+                        skip_rows_after_names=done,
+                        column_names=self._places,
                     ),
                     pyarrow.csv.ParseOptions(
                         delimiter=self.delimiter,
@@ -107,17 +128,15 @@ class Delimited:
                         ignore_empty_lines=False,
                         invalid_row_handler=skip,
                     ),
-                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
+                    pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self._places, pa.binary())),
                 )
                 yield from filter(len, reader)
             except pa.ArrowInvalid as error:
                 if UnicodeDecodeError in failures:  # in a row that `skip` was to get
                     raise UnicodeError from None
-                if "straddl" not in str(error):
-                    raise
-                limit = f"a row is over {_BLOCK >> 20} MiB, or a quote is never closed"
-                raise UsageError(f"{self.input.name}: {limit}") from None
-        yield pa.record_batch([pa.nulls(0, pa.binary())] * len(names), names)  # for what was skipped last
+                if "block size" in str(error):
+                    raise _LongRowError from None
+                raise
 
     def _wrong_width(self, cells: int) -> str:
         if cells < self._header.width:
@@ -146,6 +165,8 @@ class Delimited:
         return Chunk(table, lines, broken)
 
     def _text(self, cells: Any, lines: Ints) -> Any:
+        if len(cells) and np.frombuffer(cells.buffers()[2], np.int8).min(initial=127) > ord(" "):
+            return cells.view(pa.string())  # ASCII with no white space
         try:
             text = cells.cast(pa.string())
         except pa.ArrowInvalid:
@@ -155,7 +176,7 @@ class Delimited:
                 f"{self.input.name}, line {lines[row]}: the text is not UTF-8. "
                 "Name its encoding, such as --encoding cp1252"
             ) from None
-        if _holds(cells, b' "'):  # Arrow takes a quote after a space for text
+        if holds(cells, b' "'):  # Arrow takes a quote after a space for text
             text = pc.replace_substring_regex(text, r'^ +"([^"]*)" *$', r"\1")
         return pc.utf8_trim_whitespace(text)
 
@@ -194,9 +215,10 @@ def _integers(array: Any) -> Ints:
     return np.asarray(np.from_dlpack(array) if len(array) else (), np.int32)
 
 
-def _holds(cells: Any, text: bytes) -> bool:
+def holds(cells: Any, text: bytes) -> bool:
+    """Quicker than a search by cell, but what spans two cells counts too."""
     return len(cells) > 0 and text in cells.buffers()[2].to_pybytes()
 
 
 def _line_breaks(cells: Any) -> Ints | int:
-    return _integers(pc.count_substring(cells, "\n")) if _holds(cells, b"\n") else 0
+    return _integers(pc.count_substring(cells, "\n")) if holds(cells, b"\n") else 0

@@ -6,6 +6,7 @@ import lzma
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -42,14 +43,23 @@ class Input:
             elif self._codec and self.head.startswith(PARQUET):  # it is read from its end
                 with self.open() as packed:
                     self._use_copy(_blocks(packed))
+        self.forget_head()
 
     def _use(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
             start = file.read(4)
         self._codec = next((codec for magic, codec in _CODECS.items() if start.startswith(magic)), None)
+        self.forget_head()
+
+    @cached_property
+    def head(self) -> bytes:
         with self.open() as stream:
-            self.head: bytes = stream.read(_HEAD)
+            return bytes(stream.read(_HEAD))
+
+    def forget_head(self) -> None:
+        """Until it is needed again. There may be thousands of files."""
+        vars(self).pop("head", None)
 
     def _use_copy(self, blocks: Iterable[bytes]) -> None:
         self._use(_spooled(self._bounded(blocks), self._scratch))

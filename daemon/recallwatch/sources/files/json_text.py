@@ -16,7 +16,7 @@ from recallwatch.sources.files.inputs import Input
 
 LONGEST_ROW = 64 << 20
 
-_BLOCK = 2 << 20
+_BLOCK = 1 << 18
 _SAMPLED_ROWS = 200
 _BETWEEN_OBJECTS = b" \t\r\n,[]"
 

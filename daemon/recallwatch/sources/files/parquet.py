@@ -1,17 +1,18 @@
 """Parquet. Only the wanted columns are read."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
+from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` loads 12 MB of clients for cloud storage
 
 from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 
-_ROWS = 1 << 15
-_BUFFER = 1 << 20  # without it a row group is read whole, however large
+_ROWS = 1 << 13
+_BUFFER = 1 << 16  # without it a row group is read whole, however large
 
 
 class Parquet:
@@ -27,14 +28,18 @@ class Parquet:
             path for name, kind in zip(names, schema.types, strict=True) for path in _paths(name, kind)
         ]
 
-    def _open(self) -> Any:
-        with self.input.blamed():
-            return pyarrow.parquet.ParquetFile(self.input.path, buffer_size=_BUFFER, pre_buffer=False)
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with self.input.blamed(), pa.OSFile(bytes(self.input.path)) as source:
+            file = ParquetReader()
+            file.open(source, buffer_size=_BUFFER, pre_buffer=False, arrow_extensions_enabled=True)
+            yield file
 
     def chunks(self) -> Iterator[Chunk]:
         done = 0
-        with self._open() as file, self.input.blamed():
-            for batch in file.iter_batches(_ROWS, columns=list(self._columns), use_threads=False):
+        with self._open() as file:
+            leaves = [leaf for leaf, (column, *_) in enumerate(file.column_paths) if column in self._columns]
+            for batch in file.iter_batches(_ROWS, range(file.num_row_groups), leaves, use_threads=False):
                 table = pa.table({name: _as_printed(batch[own]) for own, name in self._columns.items()})
                 lines = np.arange(len(table)) + done + 1
                 done += len(table)
