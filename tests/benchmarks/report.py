@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 FORMATS = ("jsonl", "csv", "parquet")
@@ -104,7 +105,7 @@ def write_files(folder, rows):
 
 
 def timed(command):
-    """The output, the seconds on the clock and on the processor, and the peak resident megabytes."""
+    """The output, the seconds on the clock and on the processor, and the largest process's peak megabytes."""
     started = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
@@ -114,14 +115,34 @@ def timed(command):
     return output, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def joint_memory(command):
+    """The peak resident megabytes of a process and its children together, with shared pages counted once."""
+
+    def megabytes(pid, *kinds):
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+        return sum(int(line.split()[1]) for line in lines if line.startswith(kinds)) / 1024
+
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        while process.poll() is None:
+            with suppress(ProcessLookupError, FileNotFoundError):
+                own = [megabytes(child, "Private_") for child in children.read_text().split()]
+                peak = max(peak, megabytes(process.pid, "Rss:") + sum(own))
+            time.sleep(0.002)
+    return peak
+
+
 def race(title, commands, runs):
     """Takes turns, so that a busy moment hits every contender. Gives each one's output."""
-    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(runs + 1)][1:]
+    # Watching takes time, so it is done in the round that warms up.
+    joint = {name: joint_memory(command) for name, command in commands.items()}
+    rounds = [{name: timed(command) for name, command in commands.items()} for _ in range(runs)]
     for name in commands:
         _, wall, cpu, memory = zip(*(one[name] for one in rounds), strict=True)
         print(
             f"{title:10} {name:12} {statistics.median(wall):6.2f} s ({min(wall):.2f} to {max(wall):.2f}) "
-            f"{statistics.median(cpu):6.2f} CPU-s {max(memory):6.0f} MB",
+            f"{statistics.median(cpu):6.2f} CPU-s {max(*memory, joint[name]):6.0f} MB",
             flush=True,
         )
     return {name: output for name, (output, *_) in rounds[0].items()}

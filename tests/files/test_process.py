@@ -4,14 +4,17 @@ import gzip
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from tests.files.support import COMMAND, json_lines, matrix
+from recallwatch.app import files
+from tests.files.support import COMMAND, json_lines, matrix, report
 from tests.services.tools import wait_for
 
 
@@ -77,3 +80,47 @@ def test_progress_shows_on_a_terminal_only(start, write):
     assert b"Reading" in shown
     assert json.loads(watched.communicate()[0])["results"]
     assert piped.communicate()[1] == b""
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "said"),
+    [
+        ("id,score,label\n1,0.9,1\n2,x,1\n3,0.1,0\n", 0, "a score of 0.5 or more"),
+        ("id,score,label\n1,0.9,1\n2,7,1\n", 2, "not within 0 to 1"),
+    ],
+)
+def test_a_second_process_gives_the_same_figures_notes_and_refusals(
+    write, monkeypatch, content, status, said
+):
+    def outcome():
+        found = report(write("f.csv", content))
+        return found.status, found.err, found.out and found.row()
+
+    alone = outcome()
+    assert (alone[0], said in alone[1]) == (status, True)
+    monkeypatch.setattr(files, "_WORTH_A_PROCESS", 0)
+    assert outcome() == alone
+
+
+@pytest.fixture
+def reading(start, write):
+    """A report of a large file, and the id of the process that reads for it."""
+    process = start(write("f.csv", "prediction,label\n" + "1,1\n" * 3_000_000))
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    return process, int(wait_for(children.read_text, what="the second process"))
+
+
+def test_no_figures_are_given_if_the_reading_process_dies(reading):
+    process, reader = reading
+    os.kill(reader, signal.SIGKILL)
+    out, err = process.communicate()
+    assert (process.returncode, out, b"stopped early, with status -9" in err) == (1, b"", True)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_the_reading_process_ends_with_the_report(start, reading, ending):
+    process, _ = reading
+    process.send_signal(ending)
+    assert process.communicate(timeout=30) == (b"", b"")  # the pipes close once both are gone
+    if ending == signal.SIGKILL:
+        shutil.rmtree(*start.scratch.iterdir())

@@ -2,19 +2,21 @@
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from signal import SIG_IGN, SIGHUP, SIGINT, SIGTERM, getsignal, signal
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from recallwatch.app.files_account import Account
+from recallwatch.app.files_ahead import ahead
 from recallwatch.app.files_row_labels import NO_FAULT_OF_THE_LABEL, as_column, labels_given
 from recallwatch.app.files_threshold import ASSUMED_THRESHOLD, PredictionDecoding
-from recallwatch.batches.events import Decoded
+from recallwatch.batches.events import NO_TIME, Decoded
+from recallwatch.batches.joining import join_decoded
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.decode.decoder import label_decoder
 from recallwatch.decode.files import Spelling, decode_chunk, open_file, read_chunks, with_row_ids
@@ -23,6 +25,20 @@ from recallwatch.settings.expressions import plain_path
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.streams import LabelSource
 from recallwatch.sources.files.inputs import STANDARD_INPUT, Input, find_inputs
+
+_WORTH_A_PROCESS = 4 << 20  # bytes in all files
+_ROWS_IN_A_BATCH = 1 << 15  # the join takes longer over smaller batches, and more memory for larger ones
+
+
+class Findings(NamedTuple):
+    notes: list[str]
+    assumed_threshold: float | None
+
+
+class _Batch(NamedTuple):
+    stream: str
+    decoded: Decoded[Any]
+    share_read: float
 
 
 @contextmanager
@@ -82,50 +98,63 @@ class History:
         self._inputs = dict(
             zip((PREDICTIONS, *monitor.source_names), (predictions, *(labels or [predictions])), strict=False)
         )
+        self._size = sum(part.size for parts in self._inputs.values() for part in parts)
+        self._bytes_read = 0
+        self.findings = Findings([], None)
         if without := [name for name in monitor.source_names if name not in self._inputs]:
             self._note(f"No file was given for {', '.join(without)}, so those labels are missing.")
         self._numbered = for_report and self._label_is_column and self._lacks_ids(predictions[0])
 
-    @property
-    def notes(self) -> list[str]:
-        return list(self._notes)
+    def read(self, progress: Callable[[float], None]) -> Iterator[tuple[str, Decoded[Any]]]:
+        """Each batch of events, after the name of its stream. By the end, `findings` is complete."""
+        steps = self._steps()
+        for step in ahead(steps) if self._size >= _WORTH_A_PROCESS else steps:
+            if isinstance(step, Findings):
+                self.findings = step
+            else:
+                yield step.stream, step.decoded
+                progress(step.share_read)
 
-    @property
-    def assumed_threshold(self) -> float | None:
-        return ASSUMED_THRESHOLD if self._predictions.assumed else None
-
-    def read(self, progress: Callable[[float], None]) -> Iterator[tuple[str, str, Decoded[Any]]]:
-        """Each batch of events, after the names of its stream and its file."""
+    def _steps(self) -> Iterator[_Batch | Findings]:
+        self._bytes_read = 0
         # With the labels in first, each prediction is counted once and never moved. Stored state may
         # have forgotten older times, though, and then keeps a label only for a prediction that it has.
-        streams = sorted(self._inputs, key=lambda stream: (stream == PREDICTIONS) == self._for_report)
-        total, done = max(sum(part.size for parts in self._inputs.values() for part in parts), 1), 0
-        for stream in streams:
-            source = self._sources.get(stream)
-            decoder = label_decoder(self._monitor, source) if source else self._predictions.decoder
-            is_column = self._label_is_column and source is not None
-            accounts = []
-            for number, part in enumerate(self._inputs[stream]):
-                file = open_file(part, decoder, self._spelling)
-                accounts.append(Account(file, decoder.paths, source or self._monitor.predictions))
-                for chunk in read_chunks(file, decoder, self._spelling, self._monitor.task):
-                    chunk = with_row_ids(chunk, number) if self._numbered else chunk
-                    decoded: Decoded[Any] = (
-                        decode_chunk(chunk, decoder, self._now)
-                        if source
-                        else self._predictions.decode(chunk, self._now, part.name)
+        for stream in sorted(self._inputs, key=lambda stream: (stream == PREDICTIONS) == self._for_report):
+            for decoded in _gathered(self._decoded(stream)):
+                yield _Batch(stream, decoded, self._bytes_read / max(self._size, 1))
+        assumed = ASSUMED_THRESHOLD if self._predictions.assumed else None
+        if assumed:
+            self._note(f"No threshold was given, so a score of {assumed} or more counts as flagged.")
+        yield Findings(list(self._notes), assumed)
+
+    def _decoded(self, stream: str) -> Iterator[Decoded[Any]]:
+        source = self._sources.get(stream)
+        decoder = label_decoder(self._monitor, source) if source else self._predictions.decoder
+        is_column = self._label_is_column and source is not None
+        accounts = []
+        for number, part in enumerate(self._inputs[stream]):
+            file, before = open_file(part, decoder, self._spelling), self._bytes_read
+            accounts.append(Account(file, decoder.paths, source or self._monitor.predictions))
+            for chunk in read_chunks(file, decoder, self._spelling, self._monitor.task):
+                chunk = with_row_ids(chunk, number) if self._numbered else chunk
+                decoded: Decoded[Any] = (
+                    decode_chunk(chunk, decoder, self._now)
+                    if source
+                    else self._predictions.decode(chunk, self._now, part.name)
+                )
+                del chunk  # it is far larger than its events
+                accounts[-1].add(decoded)
+                decoded = labels_given(decoded) if is_column else decoded
+                if not self._for_report and (decoded.events.time == NO_TIME).any():
+                    raise UsageError(
+                        f"{part.name} has rows with no time, which could be placed in no window, so nothing "
+                        f"was imported. Give every row a time, and name its field under `fields` of {stream}"
                     )
-                    del chunk  # it is far larger than its events
-                    accounts[-1].add(decoded)
-                    yield stream, part.name, labels_given(decoded) if is_column else decoded
-                    progress((done + part.size * part.share_read) / total)
-                done += part.size
-                pa.default_memory_pool().release_unused()
-            self._close(accounts, self._named_paths(source), NO_FAULT_OF_THE_LABEL if is_column else ())
-        if self._predictions.assumed:
-            self._note(
-                f"No threshold was given, so a score of {ASSUMED_THRESHOLD} or more counts as flagged."
-            )
+                self._bytes_read = before + int(part.size * part.share_read)
+                yield decoded
+            part.forget_head()
+        pa.default_memory_pool().release_unused()
+        self._close(accounts, self._named_paths(source), NO_FAULT_OF_THE_LABEL if is_column else ())
 
     def _lacks_ids(self, part: Input) -> bool:
         stream = self._monitor.predictions
@@ -159,3 +188,16 @@ class History:
 
     def _note(self, *notes: str | None) -> None:
         self._notes |= dict.fromkeys(filter(None, notes))
+
+
+def _gathered(pieces: Iterable[Decoded[Any]]) -> Iterator[Decoded[Any]]:
+    """Batches of about one size, however wide the rows and however small the files."""
+    waiting: dict[int, Decoded[Any]] = {}
+    rows = 0
+    for piece in pieces:
+        waiting[len(waiting)] = piece
+        if (rows := rows + len(piece.events) + len(piece.rejections) + 1) >= _ROWS_IN_A_BATCH:
+            batch, waiting, rows = join_decoded(waiting), {}, 0
+            yield batch
+    if waiting:
+        yield join_decoded(waiting)

@@ -9,10 +9,8 @@ from pathlib import Path
 
 from recallwatch.app.files import History, choose_monitor, scratch_folder
 from recallwatch.app.files_progress import progress_bar
-from recallwatch.batches.events import NO_TIME
 from recallwatch.counts.feeds import FATES, Feed
 from recallwatch.decode.files import Spelling
-from recallwatch.errors import UsageError
 from recallwatch.settings.base import SECOND
 from recallwatch.settings.load import load_settings, require_daemon_settings
 from recallwatch.state.folder import StateFolder
@@ -31,13 +29,8 @@ def import_history(config: Path, monitor: str | None, files: Sequence[str], spel
             before = deepcopy(engine.counts.feeds)
             spans: dict[str, list[int]] = {}
             engine.advance(time.time_ns() // 1_000_000)
-            for stream, file, decoded in history.read(progress):
+            for stream, decoded in history.read(progress):
                 times = decoded.events.time
-                if (times == NO_TIME).any():
-                    raise UsageError(
-                        f"{file} has rows with no time, which could be placed in no window, so nothing was "
-                        f"imported. Give every row a time, and name its field under `fields` of {stream}"
-                    )
                 engine.add(stream, decoded)
                 spans.setdefault(stream, []).extend((times.min(), times.max()) if len(times) else ())
             state.checkpoint()
@@ -47,7 +40,7 @@ def import_history(config: Path, monitor: str | None, files: Sequence[str], spel
     for stream, span in spans.items():
         dates = f"{_date(min(span))} to {_date(max(span))}"
         print(f"  {stream}, {dates}: {_fates(before[stream], feeds[stream])}")
-    for note in history.notes:
+    for note in history.findings.notes:
         print(note)
     if any(feeds[stream].fates["expired"] > before[stream].fates["expired"] for stream in spans):
         print("Expired events are from a time that the daemon has forgotten. Only a new state can take them.")

@@ -1,5 +1,6 @@
 """`recallwatch report`: the engine over files."""
 
+import gc
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from recallwatch.app.files import History, scratch_folder
 from recallwatch.app.files_account import counted
@@ -75,7 +77,7 @@ class Report:
     def events(self) -> Iterator[tuple[str, Decoded[Any]]]:
         self._ignored = 0
         with progress_bar("Reading") as progress:
-            for stream, _, decoded in self._history.read(progress):
+            for stream, decoded in self._history.read(progress):
                 if self._at is not None:
                     known = np.maximum(decoded.events.time, decoded.events.arrival) <= self._at
                     self._ignored += int((~known).sum())
@@ -95,10 +97,12 @@ class Report:
     def snapshot(self) -> MonitorSnapshot:
         counts = self._count()
         now = counts.state.time
-        if threshold := self._history.assumed_threshold:
+        if threshold := self._history.findings.assumed_threshold:
             counts.monitor = counts.monitor.model_copy(update={"threshold": threshold})
-        notes = self._history.notes + self._examine(counts)
-        # Only now, so that scipy takes the memory that reading has given back.
+        notes = self._history.findings.notes + self._examine(counts)
+        # The store's parts refer to each other. Scipy and scoring then take the memory that it gives back.
+        gc.collect()
+        pa.default_memory_pool().release_unused()
         from recallwatch.engine.publisher import Publisher
         from recallwatch.scores.memory import Memory
 
@@ -131,7 +135,7 @@ class Report:
                 "  --unlabelled negative  every positive gets reported, so the rest are negatives\n"
                 "  --unlabelled unknown   the labels are a sample"
             )
-            raise UsageError("\n".join([question, *self._history.notes, *notes]))
+            raise UsageError("\n".join([question, *self._history.findings.notes, *notes]))
         return notes
 
 
