@@ -1,5 +1,7 @@
 """What a topic delivers, before it is decoded."""
 
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, TypeVar
 
@@ -22,17 +24,19 @@ class Messages:
     partition: Ints
     offset: Ints
     timestamp: Ints
-    values: list[bytes | None]  # None is a tombstone
+    values: Sequence[bytes | None]  # None is a tombstone
     # Keys and headers cost time, so they are filled in only for a reader that asks for them.
     keys: list[bytes | None] | None = None
     headers: list[Headers] | None = None
+    longest_value: int = sys.maxsize  # no value is longer
 
     def __len__(self) -> int:
         return len(self.values)
 
     def between(self, start: int, end: int) -> "Messages":
         columns = self.partition, self.offset, self.timestamp, self.values, self.keys, self.headers
-        return Messages(self.topic, *(None if one is None else one[start:end] for one in columns))  # type: ignore[arg-type]
+        cut = (None if one is None else one[start:end] for one in columns)
+        return Messages(self.topic, *cut, longest_value=self.longest_value)  # type: ignore[arg-type, misc]
 
     def where(self, wanted: Bools) -> "Messages":
         """Quick where the wanted ones lie together, as those of a partition do."""
@@ -40,7 +44,7 @@ class Messages:
             return self
         edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2).tolist()
 
-        def cut(column: list[T]) -> list[T]:
+        def cut(column: Sequence[T]) -> list[T]:
             kept: list[T] = []
             for start, end in edges:
                 kept += column[start:end]
@@ -54,6 +58,7 @@ class Messages:
             cut(self.values),
             None if self.keys is None else cut(self.keys),
             None if self.headers is None else cut(self.headers),
+            self.longest_value,
         )
 
     def take(self, rows: Ints) -> "Messages":
@@ -66,4 +71,5 @@ class Messages:
             [self.values[row] for row in wanted],
             None if self.keys is None else [self.keys[row] for row in wanted],
             None if self.headers is None else [self.headers[row] for row in wanted],
+            self.longest_value,
         )

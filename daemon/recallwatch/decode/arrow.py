@@ -31,19 +31,6 @@ def take(array: Array, rows: Ints) -> Array:
     return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
 
 
-def ascii_array(texts: list[Any]) -> Array | None:
-    """None unless every item is ASCII text of under 256 characters."""
-    try:
-        lengths = bytes(map(len, texts))
-        joined = "".join(texts).encode("ascii")
-    except (TypeError, ValueError):
-        return None
-    offsets = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.frombuffer(lengths, np.uint8), dtype=np.int64, out=offsets[1:])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
-    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
-
-
 def simplified(array: Array) -> Array:
     """The same values in the few types that the converters know."""
     kind = array.type

@@ -1,7 +1,7 @@
 """One field's values for a whole batch, and the steps into them."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from operator import itemgetter
@@ -21,6 +21,8 @@ from recallwatch.settings.expressions import Steps
 Values: TypeAlias = list[Any] | arrow.Array
 T = TypeVar("T", bound=np.generic)
 R = TypeVar("R")
+
+_FEW_TEXTS = 500  # are numbered more quickly without Arrow
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ def as_objects(values: Values) -> list[Any]:
     return objects
 
 
-def map_with_fallback(usual: Callable[[Any], R], fallback: Callable[[int], R], values: list[Any]) -> list[R]:
+def map_with_fallback(
+    usual: Callable[[Any], R], fallback: Callable[[int], R], values: Iterable[Any]
+) -> list[R]:
     """The loop runs in C, and goes on after a value that fails, whose row `fallback` then gets."""
     results: list[R] = []
     remaining = map(usual, values)
@@ -103,6 +107,19 @@ def map_with_fallback(usual: Callable[[Any], R], fallback: Callable[[int], R], v
             results.append(fallback(len(results)))
         else:
             return results
+
+
+def text_array(texts: list[Any]) -> arrow.Array | None:
+    """None unless every item is text that UTF-8 can spell, with no NUL in it."""
+    try:
+        ends = np.flatnonzero(np.frombuffer("\0".join(texts).encode(), np.uint8) == 0)
+    except (TypeError, ValueError):
+        return None
+    if len(ends) != len(texts) - 1:
+        return None
+    joined = "".join(texts).encode()
+    offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined)]])
+    return pa.Array.from_buffers(pa.large_string(), len(texts), [None, *map(pa.py_buffer, (offsets, joined))])
 
 
 def attribute_for(field: str) -> str:
@@ -149,11 +166,9 @@ def _distinct(values: Values) -> tuple[Ints, list[Any]]:
             return np.zeros(len(values), np.int32), [MISSING]
         encoded = values.dictionary_encode(null_encoding="encode")
         return arrow.as_numpy(encoded.indices, np.int32), as_objects(encoded.dictionary)
-    likely_constant = (
-        values and type(values[0]) is str and values[0] == values[-1] == values[len(values) // 2]
-    )
-    if likely_constant and values.count(values[0]) == len(values):
-        return np.zeros(len(values), np.int32), values[:1]
+    if len(values) > _FEW_TEXTS and (texts := text_array(values)) is not None:
+        encoded = texts.dictionary_encode()
+        return arrow.as_numpy(encoded.indices, np.int32), encoded.dictionary.to_pylist()
     try:
         codes, found = _numbered(values)
         # Python takes True, 1 and 1.0 for one key.

@@ -3,6 +3,7 @@
 `scalars` says what a value means. The short cuts here give the same result, or give up.
 """
 
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 from recallwatch.batches.arrays import Bools, Floats, Ints, Keys
 from recallwatch.batches.events import Names, id_keys
 from recallwatch.decode import arrow
-from recallwatch.decode.columns import Column, Values, as_objects, map_with_fallback
+from recallwatch.decode.columns import Column, Values, as_objects, map_with_fallback, text_array
 from recallwatch.decode.scalars import calendar_time_of, id_of, number_of
 
 _NO_ID = id_keys([b""])[0]
@@ -59,6 +60,8 @@ def _may_end_in_fraction(joined: str) -> bool:
 def numbers(values: Values) -> Floats:
     """NaN where there is none, and infinity where it is unreadable or not finite."""
     if isinstance(values, list):
+        if (found := _plain_numbers(values)) is not None:
+            return found
         try:
             found = np.fromiter(values, np.float64, len(values))
         except (TypeError, ValueError, OverflowError):
@@ -75,6 +78,16 @@ def numbers(values: Values) -> Floats:
         except pa.ArrowInvalid:
             pass
     return _one_by_one(as_objects(values))
+
+
+def _plain_numbers(values: list[Any]) -> Floats | None:
+    """None unless all are finite numbers, which is the usual case and takes a fifth of the time."""
+    try:
+        found = np.frombuffer(struct.pack(f"{len(values)}d", *values)).copy()
+    except (struct.error, OverflowError, ValueError):
+        return None
+    has_booleans = ((found == 0) | (found == 1)).any() and bool in set(map(type, values))
+    return None if has_booleans or not np.isfinite(found).all() else found
 
 
 def _one_by_one(objects: list[Any]) -> Floats:
@@ -105,7 +118,7 @@ def _looks_like_iso(value: object) -> bool:
 
 
 def _uniform_iso_times(values: Values) -> Floats | None:
-    array = arrow.ascii_array(values) if isinstance(values, list) else values
+    array = text_array(values) if isinstance(values, list) else values
     # Nanoseconds overflow silently in other centuries.
     if array is None or not pc.all(pc.starts_with(array, "20")).as_py():
         return None

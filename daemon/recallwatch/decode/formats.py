@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import msgspec
@@ -16,6 +17,7 @@ from recallwatch.settings.expressions import Steps
 LARGEST_MESSAGE = 16 * 2**20
 
 Wanted: TypeAlias = "dict[str, Wanted] | None"  # fields, each with what is wanted of it; None is the whole
+Payloads: TypeAlias = Sequence[bytes | None]
 Parsed: TypeAlias = tuple[list[Any], dict[int, UnreadableError]]
 
 TOMBSTONE = UnreadableError("tombstone", "the message has no value")
@@ -33,7 +35,7 @@ _NO_STRUCT_FIELD = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 class Format(Protocol):
     wants_headers: bool
 
-    def parse(self, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         """One object for each payload, and the rows at which it is only a placeholder."""
 
 
@@ -47,7 +49,7 @@ def wanted_fields(paths: Iterable[Steps]) -> Wanted:
 
 
 def parse_each(
-    payloads: list[Any], parse: Callable[[Any], object], recover: Callable[[Any], object]
+    payloads: Sequence[Any], parse: Callable[[Any], object], recover: Callable[[Any], object]
 ) -> Parsed:
     """`recover` gets the payloads on which `parse` fails, and gives an object or an UnreadableError."""
     faults = {}
@@ -61,9 +63,11 @@ def parse_each(
     return map_with_fallback(parse, recovered, payloads), faults
 
 
-def parse_within_limit(format: Format, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
+def parse_within_limit(
+    format: Format, payloads: Payloads, headers: list[Headers] | None, longest: int = sys.maxsize
+) -> Parsed:
     # A sum takes half the time of a maximum, and mostly settles it.
-    if sum(map(len, filter(None, payloads))) <= LARGEST_MESSAGE:
+    if longest <= LARGEST_MESSAGE or sum(map(len, filter(None, payloads))) <= LARGEST_MESSAGE:
         return format.parse(payloads, headers)
     too_long = {row: _TOO_LONG for row, data in enumerate(payloads) if data and len(data) > LARGEST_MESSAGE}
     objects, faults = format.parse(
@@ -75,7 +79,7 @@ def parse_within_limit(format: Format, payloads: list[bytes | None], headers: li
 class Text:
     wants_headers = False
 
-    def parse(self, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         return parse_each(
             payloads,
             bytes.decode,
@@ -90,7 +94,7 @@ class Json:
         self._needs_object = wanted is not None
         self._decode = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted)).decode
 
-    def parse(self, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         return parse_each(payloads, self._decode, self._parse_leniently)
 
     def _parse_leniently(self, payload: bytes | None) -> object:

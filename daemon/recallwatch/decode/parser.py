@@ -66,7 +66,7 @@ class Parser:
         length = len(messages)
         from_file = messages.topic != self._stream.topic and (messages.timestamp == NO_TIME).all()
         format = self._json_lines if from_file else self._value
-        values, faults = parse_within_limit(format, messages.values, messages.headers)
+        values, faults = parse_within_limit(format, messages.values, messages.headers, messages.longest_value)
         nothing = Column.constant(MISSING, length)
         roots = {EVENT: Column(values), "$key": nothing, "$headers": nothing}
         if self.wants_keys and messages.keys is not None:

@@ -68,7 +68,6 @@ class TopicReader:
         self._busy: set[Node] = set()
         self._buffered: deque[_Buffered] = deque()
         self._turn = 0
-        self._survivors: list[list[bytes | None]] = []
         self._failure: RecallwatchError | None = None
         self.reassign(partitions, positions)
         self._wire = Wire(settings)
@@ -158,11 +157,7 @@ class TopicReader:
             raise self._failure
         for topic in self._topics.values():
             topic.settle()
-        messages = [join(found) for found in pieces.values()]
-        # Python gives a megabyte back to the system once all its objects have gone, and faulting it in again
-        # costs as much as the splitting. A few survivors keep that memory for the next poll.
-        self._survivors = [found.values[1023::1024] for found in messages]
-        return Fetched(messages, skipped)
+        return Fetched([join(found) for found in pieces.values()], skipped)
 
     def close(self) -> None:
         self._wire.close()

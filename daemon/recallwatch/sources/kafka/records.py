@@ -5,12 +5,12 @@ from itertools import repeat
 from typing import Any
 
 import cramjam
-import msgspec
 import numpy as np
 
 from recallwatch.batches.messages import Headers
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.kernels import Bytes, Longs
+from recallwatch.sources.kafka.values import Ranges
 
 MOST_ITEMS = 1_000_000  # records and headers in one batch
 _SNAPPY = 2
@@ -54,15 +54,6 @@ def _decompress(data: Bytes, starts: Longs, lengths: Longs, codec: int, limit: i
         raise MalformedError from None
 
 
-def _cut(data: Bytes, starts: Longs, lengths: Longs) -> list[Any]:
-    """A list of bytes, with None for a negative length. Decoding MessagePack makes one in a single call."""
-    packed = np.empty(5 + lengths.sum() + 5 * len(lengths), np.uint8)
-    packed[:5] = [0xDD, *len(lengths).to_bytes(4)]
-    written = kernels.gather(data, starts, lengths, True, packed[5:])
-    pieces: list[Any] = msgspec.msgpack.decode(packed[: 5 + written].data)
-    return pieces
-
-
 @dataclass(frozen=True)
 class Records:
     data: Bytes
@@ -71,11 +62,12 @@ class Records:
     def select(self, wanted: Any) -> "Records":
         return Records(self.data, self.fields.compress(wanted, axis=1))
 
-    def values(self) -> list[bytes | None]:
-        return _cut(self.data, self.fields[kernels.VALUE_AT], self.fields[kernels.VALUE_LENGTH])
+    def values(self) -> Ranges:
+        # Copies, so that the other fields can go.
+        return Ranges(self.data, *self.fields[[kernels.VALUE_AT, kernels.VALUE_LENGTH]])
 
     def keys(self) -> list[bytes | None]:
-        return _cut(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH])
+        return Ranges(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).cut()
 
     def headers(self) -> list[Headers]:
         counts = self.fields[kernels.HEADER_COUNT]
@@ -83,8 +75,8 @@ class Records:
         starts, stops = self.fields[kernels.HEADERS_AT], self.fields[kernels.END]
         if not kernels.locate_headers(self.data, starts, stops, counts, found):
             raise MalformedError
-        names = map(bytes.decode, _cut(self.data, found[0], found[1]), repeat("utf-8"), repeat("replace"))
-        pairs = list(zip(names, _cut(self.data, found[2], found[3]), strict=True))
+        names = map(bytes.decode, Ranges(self.data, *found[:2]).cut(), repeat("utf-8"), repeat("replace"))
+        pairs = list(zip(names, Ranges(self.data, *found[2:]).cut(), strict=True))
         ends = np.cumsum(counts)
         return list(map(pairs.__getitem__, map(slice, (ends - counts).tolist(), ends.tolist())))
 

@@ -13,6 +13,7 @@ from recallwatch.settings.kafka import MEGABYTE
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.batch_table import BatchTable, Part
 from recallwatch.sources.kafka.records import MalformedError, TooLargeError, locate
+from recallwatch.sources.kafka.values import Values
 
 T = TypeVar("T")
 
@@ -37,8 +38,15 @@ class Piece:
     oversized: dict[int, int] = field(default_factory=dict)  # records refused by partition
 
 
-def _joined(lists: Iterable[list[T]]) -> list[T]:
-    return reduce(iadd, lists, [])
+def _joined(columns: Iterable[Sequence[T]]) -> list[T]:
+    return reduce(iadd, columns, [])
+
+
+def _joined_values(columns: list[Sequence[bytes | None]]) -> Sequence[bytes | None]:
+    unmade = [column for column in columns if isinstance(column, Values)]
+    if len(unmade) < len(columns):
+        return _joined(columns)
+    return Values([part for column in unmade for part in column.parts])
 
 
 def join(pieces: Sequence[Messages]) -> Messages:
@@ -50,9 +58,10 @@ def join(pieces: Sequence[Messages]) -> Messages:
         np.concatenate([piece.partition for piece in pieces]),
         np.concatenate([piece.offset for piece in pieces]),
         np.concatenate([piece.timestamp for piece in pieces]),
-        _joined(piece.values for piece in pieces),
+        _joined_values([piece.values for piece in pieces]),
         None if first.keys is None else _joined(piece.keys or [] for piece in pieces),
         None if first.headers is None else _joined(piece.headers or [] for piece in pieces),
+        max(piece.longest_value for piece in pieces),
     )
 
 
@@ -136,13 +145,15 @@ class Splitter:
                 offsets[wanted],
                 times[wanted],
             )
+        values = records.values()
         messages = Messages(
             self.topic,
             self._partitions[parts],
             offsets,
             times,
-            records.values(),
+            Values([values]),
             records.keys() if self._wants.keys else None,
             records.headers() if self._wants.headers else None,
+            int(values.lengths.max(initial=0)),
         )
         return Piece(messages if len(messages) else None, int(weight))
