@@ -15,16 +15,20 @@ NOW = 1_790_000_000_000
 SPANS = [(HOUR, 60), (30 * DAY, 60)]
 
 
-@pytest.mark.parametrize("piece_rows", [32, 1 << 16])
-def test_a_table_adds_up_as_a_counter_does_while_buckets_merge(monkeypatch, piece_rows):
+@pytest.mark.parametrize("reach", [2 * HOUR, 40 * DAY])
+@pytest.mark.parametrize("piece_rows", [8, 32, 1 << 16])
+def test_a_table_adds_up_as_a_counter_does_while_buckets_merge(monkeypatch, piece_rows, reach):
     monkeypatch.setattr(module, "_PIECE_ROWS", piece_rows)
     rng, table, added = np.random.default_rng(0), module.Table(), []
     for step in range(60):
         now = NOW + step * 7 * HOUR
         timeline = Timeline.at(now, SPANS)
-        times = now - (rng.random(200) ** 6 * 40 * DAY).astype(np.int64)
+        times = now - (rng.random(200) ** 6 * reach).astype(np.int64)
         values, counts = rng.integers(0, 5, 200), rng.choice([-1.0, 1.0], 200)
-        table.add(Rows({"time": timeline.starts(times), "value": values}, {"count": counts}), timeline)
+        change = module.Table()
+        change.add(Rows({"time": timeline.starts(times), "value": values}, {"count": counts}), timeline)
+        for part in change.blocks(timeline) if step % 3 else change.pieces(timeline):
+            table.add(part, timeline)
         added.append((times, values, counts))
         if step % 7 == 0:
             expected = Counter()

@@ -12,7 +12,7 @@ from recallwatch.errors import UsageError
 from recallwatch.settings.monitor import Monitor
 from recallwatch.sources.kafka.reader import Position
 from recallwatch.state.meaning import meaning_of
-from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor
+from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
 
 _OPENS, _CLOSES = 1, 2
 
@@ -33,8 +33,7 @@ class Header(msgspec.Struct):
 
 class Entry(msgspec.Struct):
     header: Header
-    whole: bool  # its tables replace all before, rather than add to them
-    tables: dict[str, bytes]
+    tables: SavedTables
 
 
 def fingerprint(monitor: Monitor) -> str:

@@ -11,8 +11,8 @@ from recallwatch.cluster.entries import Header
 from recallwatch.cluster.shuffle import heard_up_to, unpack_all
 from recallwatch.cluster.topics import MissingRecords, Topics
 from recallwatch.cluster.writer import Outgoing
+from recallwatch.counts.counts import Blocks
 from recallwatch.counts.feeds import PREDICTIONS
-from recallwatch.counts.rows import Rows
 from recallwatch.engine.engine import Engine
 from recallwatch.engine.intake import earliest
 from recallwatch.errors import UsageError
@@ -35,7 +35,7 @@ class Joining:
         number: int,
         topics: Topics,
         header: Header,
-        tables: dict[str, list[tuple[str, Rows]]],
+        tables: dict[str, Blocks],
         accepted: Collection[str],
     ) -> None:
         self._number, self._topics, self._header, self._accepted = number, topics, header, set(accepted)

@@ -5,21 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from recallwatch.batches.arrays import Ints
-from recallwatch.counts.counts import Counts, CountsState
+from recallwatch.cluster.share import Share
+from recallwatch.counts.block import Block
+from recallwatch.counts.counts import Blocks, Counts, CountsState
 from recallwatch.counts.feeds import Feed
-from recallwatch.counts.rows import Rows, stack
-from recallwatch.counts.table import Table
+from recallwatch.counts.rows import Rows
 from recallwatch.join.vocabulary import ABSENT, OTHER, OTHER_NAME, Vocabulary
 from recallwatch.settings.monitor import Monitor
 
+_MOST_UNREAD_BLOCKS, _MOST_UNREAD_BYTES = 2000, 1 << 25
+
 
 class MergedCounts(Counts):
-    """A table is added up when it is first read, and follows the shards' changes from then on."""
+    """A table takes in the shards' blocks when it is read, so one that is not costs next to nothing."""
 
-    def __init__(self, monitor: Monitor, shards: Sequence[Counts], now: int) -> None:
+    def __init__(self, monitor: Monitor, shares: Sequence[Share], now: int) -> None:
+        shards = [share.counts for share in shares]
         super().__init__(monitor, CountsState(time=max([now, *(shard.state.time for shard in shards)])))
         self.configure(monitor)
-        self._shards = shards
+        self._shares = shares
+        self._unread: dict[str, list[tuple[Counts, Block]]] = {}  # for each table that was asked for
         book, limits = self.codebook, monitor.limits
         _unite(book.models, [shard.codebook.models for shard in shards], limits.models)
         _unite(book.classes, [shard.codebook.classes for shard in shards], limits.classes)
@@ -30,42 +35,53 @@ class MergedCounts(Counts):
             book.sources += [name for name in shard.codebook.sources if name not in book.sources]
         self._add_up_feeds()
 
-    def follow(self, before: Counts, after: Counts, changes: list[tuple[str, Rows]]) -> bool:
+    def follow(self, before: Share, after: Share, changes: Blocks) -> bool:
         """Takes a shard's changes. False if its codes have changed too, and the sum must be made anew."""
-        if _codes(before) != _codes(after):
+        if _codes(before.counts) != _codes(after.counts):
             return False
-        self._shards = [after if shard is before else shard for shard in self._shards]
-        self.advance(after.state.time)
+        self._shares = [after if share is before else share for share in self._shares]
+        self.advance(after.counts.state.time)
         self._add_up_feeds()
-        for table in list(self.tables):
-            theirs = self._name_in(after, table)
-            self.add(table, self._recoded(table, after, [rows for name, rows in changes if name == theirs]))
+        for table, unread in list(self._unread.items()):
+            unread += self._blocks_for(table, Share(after.counts, changes))
+            size = sum(len(block.columns) for _, block in unread)
+            if len(unread) > _MOST_UNREAD_BLOCKS or size > _MOST_UNREAD_BYTES:  # cheaper to start afresh
+                del self._unread[table]
+                self.tables.pop(table, None)
         return True
 
     def rows(self, table: str) -> Rows:
         self._add_up(table)
         return super().rows(table)
 
-    def pieces(self, table: str) -> list[Rows]:
+    def pieces(self, table: str) -> Sequence[Rows]:
         self._add_up(table)
         return super().pieces(table)
 
     def size(self, table: str) -> int:
-        if table in self.tables:
-            return super().size(table)
-        return sum(shard.size(self._name_in(shard, table)) for shard in self._shards)
+        return super().size(table) + sum(len(block) for _, block in self._unread_of(table))
 
     def _add_up_feeds(self) -> None:
         self.feeds.update({stream: Feed() for stream in self.feeds})
-        for shard in self._shards:
-            for stream, feed in shard.feeds.items():
+        for share in self._shares:
+            for stream, feed in share.counts.feeds.items():
                 self.feeds.setdefault(stream, Feed()).absorb(feed)
 
+    def _unread_of(self, table: str) -> list[tuple[Counts, Block]]:
+        if table not in self._unread:
+            self._unread[table] = [one for share in self._shares for one in self._blocks_for(table, share)]
+        return self._unread[table]
+
+    def _blocks_for(self, table: str, share: Share) -> list[tuple[Counts, Block]]:
+        theirs = self._name_in(share.counts, table)
+        return [(share.counts, block) for name, block in share.blocks if name == theirs]
+
     def _add_up(self, table: str) -> None:
-        if table not in self.tables:
-            self.tables[table] = Table()
-            for shard in self._shards:
-                self.add(table, self._recoded(table, shard, shard.pieces(self._name_in(shard, table))))
+        unread = self._unread_of(table)
+        # In order of time, so that the pieces that are done are left alone.
+        for shard, block in sorted(unread, key=lambda one: one[1].times[0]):
+            self.add(table, self._recoded(table, shard, block.rows()))
+        unread.clear()
 
     def _name_in(self, shard: Counts, table: str) -> str:
         """Empty for a segment that the shard does not have."""
@@ -75,8 +91,8 @@ class MergedCounts(Counts):
                 return table.replace(segment.column, theirs.column) if theirs else ""
         return table
 
-    def _recoded(self, table: str, shard: Counts, parts: list[Rows]) -> Rows:
-        rows, theirs = stack(parts), self._name_in(shard, table)
+    def _recoded(self, table: str, shard: Counts, rows: Rows) -> Rows:
+        theirs = self._name_in(shard, table)
         recoded: dict[str, Ints] = {}
         for dimension in rows.dimensions:
             source, target = shard.vocabulary_of(theirs, dimension), self.vocabulary_of(table, dimension)

@@ -7,18 +7,17 @@ from dataclasses import dataclass, field
 
 from recallwatch.cluster.entries import Entry, EntryReader, Header, fingerprint
 from recallwatch.cluster.merged import MergedCounts
+from recallwatch.cluster.share import Share
 from recallwatch.cluster.shuffle import StreamName, heard_up_to
 from recallwatch.cluster.topics import KINDS, MissingRecords, Topics
-from recallwatch.counts.counts import Counts
+from recallwatch.counts.counts import Blocks, Counts
 from recallwatch.counts.feeds import PREDICTIONS
-from recallwatch.counts.rows import Rows
 from recallwatch.engine.intake import earliest
 from recallwatch.engine.worker import View
 from recallwatch.scores.memory import Memory
 from recallwatch.settings.base import SECOND
 from recallwatch.sources.kafka.reader import Fetched
 from recallwatch.state.meaning import meaning_of, refuse_changes, refuse_removal
-from recallwatch.state.saved import unpack_tables
 
 LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
 
@@ -30,7 +29,7 @@ _BEHIND_AFTER = 30 * SECOND
 class _Part:
     entries: EntryReader = field(default_factory=EntryReader)
     header: Header | None = None
-    counts: dict[str, Counts] = field(default_factory=dict)
+    shares: dict[str, Share] = field(default_factory=dict)
     heard_at: float = 0
     has_gap: bool = False  # its entries do not go back to a whole one
 
@@ -95,14 +94,10 @@ class Picture:
                 elif saved.meaning != self._meanings[name]:
                     refuse_changes(name, saved.meaning, self.monitors[name], (), self._accepted)
 
-    def state_of(self, shard: int) -> tuple[Header, dict[str, list[tuple[str, Rows]]]]:
+    def state_of(self, shard: int) -> tuple[Header, dict[str, Blocks]]:
         """For its new owner to go on from."""
         part = self._parts[shard]
-        tables = {
-            name: [(table, rows) for table in counts.tables for rows in counts.pieces(table)]
-            for name, counts in part.counts.items()
-        }
-        return deepcopy(part.header) or Header(), tables
+        return deepcopy(part.header) or Header(), {name: one.blocks for name, one in part.shares.items()}
 
     def shards_behind(self, now: int) -> list[int]:
         def is_behind(part: _Part) -> bool:
@@ -116,7 +111,7 @@ class Picture:
         """It is whole once every shard has read all that was in the topics at `since`."""
         monitor = self.monitors[name]
         if name not in self._merged:
-            shards = [part.counts[name] for part in self._parts if name in part.counts]
+            shards = [part.shares[name] for part in self._parts if name in part.shares]
             self._merged[name] = MergedCounts(monitor, shards, now)
         counts = self._merged[name]
         counts.monitor = monitor
@@ -154,25 +149,27 @@ class Picture:
         return [part.header or Header() for part in self._parts]
 
     def _apply(self, shard: int, entry: Entry) -> bool:
-        part, header = self._parts[shard], entry.header
-        follows = part.header is not None and header.number == part.header.number + 1
-        part.has_gap = not entry.whole and (part.has_gap or not follows)
+        part, header, whole = self._parts[shard], entry.header, entry.tables.whole
+        follows = not part.has_gap and part.header is not None and header.number == part.header.number + 1
+        part.has_gap = whole is None and not follows
         if part.has_gap:
             return False
-        before = {} if entry.whole else part.counts
-        part.header, part.heard_at, part.counts = header, time.monotonic(), {}
+        earlier, changes = part.shares, entry.tables.changes if follows else None
+        part.header, part.heard_at, part.shares = header, time.monotonic(), {}
         changed = False
         for name in header.monitors.keys() & self.monitors.keys():
-            saved = header.monitors[name]
-            counts = part.counts[name] = Counts(self.monitors[name], saved.engine.counts)
-            counts.tables = before[name].tables if name in before else {}
-            changes = unpack_tables(entry.tables[name]) if name in entry.tables else []
-            for table, rows in changes:
-                counts.add(table, rows)
-            changed |= bool(changes) or name not in before or counts.feeds != before[name].feeds
-            merged = self._merged.get(name)
-            if merged and not (name in before and merged.follow(before[name], counts, changes)):
-                del self._merged[name]
+            saved, before = header.monitors[name], earlier.get(name)
+            counts = Counts(self.monitors[name], saved.engine.counts)
+            if before is None or changes is None:
+                part.shares[name] = Share(counts, (whole or {}).get(name, []))
+                self._merged.pop(name, None)
+                changed = True
+            else:
+                after = Share(counts, whole[name]) if whole else before.followed_by(counts, changes[name])
+                part.shares[name] = after
+                changed |= bool(changes[name]) or counts.feeds != before.counts.feeds
+                if name in self._merged and not self._merged[name].follow(before, after, changes[name]):
+                    del self._merged[name]
             if shard == LEADING_SHARD and not self.is_leading:
                 self.memories[name] = deepcopy(saved.memory)
         return changed

@@ -25,7 +25,7 @@ from recallwatch.sources.kafka.reach import explained
 from recallwatch.state.database import DATABASE
 from recallwatch.state.folder import StateFolder
 from recallwatch.state.meaning import stream_key
-from recallwatch.state.saved import SavedMonitor, TableLog
+from recallwatch.state.saved import SavedMonitor, SavedTables
 
 _SEEDED = "seeded"
 _LONGEST_TRANSACTION = 15 * 60_000  # that a broker allows by default
@@ -79,7 +79,7 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
                         yield Outgoing(topic, shard, value, key)
 
     # Only the shards' sum means anything, so the first one can carry all the counts so far.
-    _, tables = TableLog().take({name: engine.counts for name, engine in state.engines.items()}, whole=True)
+    tables = {name: engine.counts.blocks() for name, engine in state.engines.items()}
     monitors = state.saved.monitors
     used = {
         (name, stream)
@@ -94,7 +94,7 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
             heard=dict.fromkeys(shards, marks_of(monitors)),
             changelogs={topic: Extent(0, written[topic, shard]) for topic in topics.records},
         )
-        for value in pack_entry(Entry(header, True, tables if shard == 0 else {})):
+        for value in pack_entry(Entry(header, SavedTables(None, tables if shard == 0 else {}))):
             yield Outgoing(topics.tables, shard, value)
 
 

@@ -98,7 +98,7 @@ class Shard:
         messages = [*self.reading.take_messages(), *self.joining.take_messages()]
         entry = self._next_entry(lag)
         messages += [Outgoing(self._topics.tables, self.number, piece) for piece in pack_entry(entry)]
-        now, is_whole = entry.header.time, entry.whole
+        now, is_whole = entry.header.time, entry.tables.whole is not None
 
         def write() -> Commit:
             offsets = self._writer.commit(messages, now)
@@ -151,4 +151,4 @@ class Shard:
         if self.number == LEADING_SHARD:
             for name, saved in header.monitors.items():
                 saved.memory = self._picture.memories[name]
-        return Entry(header, *self._table_log.take({name: engine.counts for name, engine in engines.items()}))
+        return Entry(header, self._table_log.take({name: engine.counts for name, engine in engines.items()}))

@@ -9,7 +9,7 @@ import numpy as np
 from recallwatch.batches.arrays import Ints, Keys
 from recallwatch.batches.events import Labels, Names, Predictions, Tags
 from recallwatch.batches.joining import join_events
-from recallwatch.batches.packing import pack, unpack
+from recallwatch.cluster.packing import pack, unpack
 from recallwatch.cluster.topics import LARGEST_MESSAGE
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.engine.intake import earliest

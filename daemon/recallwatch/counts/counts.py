@@ -1,12 +1,16 @@
 """All the count tables of one monitor. This is everything that scores are worked out from."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import msgspec
 import numpy as np
 
+from recallwatch.counts.block import Block
 from recallwatch.counts.feeds import PREDICTIONS, Feed
 from recallwatch.counts.rows import Rows
 from recallwatch.counts.spans import EDGE_PRECISION, arrival_spans, prediction_spans
-from recallwatch.counts.table import Table
+from recallwatch.counts.table import Part, Table
 from recallwatch.counts.tally import (
     ARRIVALS,
     CLASSES,
@@ -23,6 +27,8 @@ from recallwatch.join.records import Records, concatenate
 from recallwatch.join.resolve import Resolved
 from recallwatch.join.vocabulary import OTHER, Vocabulary
 from recallwatch.settings.monitor import Monitor
+
+Blocks: TypeAlias = list[tuple[str, Block]]  # each with the name of its table
 
 
 class CountsState(msgspec.Struct):
@@ -71,7 +77,7 @@ class Counts:
     def rows(self, table: str) -> Rows:
         return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
 
-    def pieces(self, table: str) -> list[Rows]:
+    def pieces(self, table: str) -> Sequence[Rows]:
         """The same rows in order, for a reader that can sum a large table piece by piece."""
         return self.tables[table].pieces(self.timeline_of(table)) if table in self.tables else []
 
@@ -83,18 +89,21 @@ class Counts:
         column = self.codebook.segments[field].column
         return self.rows(f"{column}.{CLASSES}" if classes else column)
 
-    def add(self, table: str, change: Rows) -> None:
+    def add(self, table: str, change: Part) -> None:
         for tables in (self.tables, self.journal):
             if tables is not None and len(change):
                 tables.setdefault(table, Table()).add(change, self.timeline_of(table))
 
-    def take_changes(self, *, whole: bool) -> list[tuple[str, Rows]]:
-        """The rows that changed since the last call; `whole`, or if there is no journal, all rows."""
-        tables = self.tables if whole or self.journal is None else self.journal
-        self.journal = {}
-        return [
-            (name, rows) for name, table in tables.items() for rows in table.pieces(self.timeline_of(name))
-        ]
+    def blocks(self) -> Blocks:
+        return self._packed(self.tables)
+
+    def take_changes(self) -> Blocks | None:
+        """The rows that changed since the last call; None if that is not known."""
+        journal, self.journal = self.journal, {}
+        return None if journal is None else self._packed(journal)
+
+    def _packed(self, tables: dict[str, Table]) -> Blocks:
+        return [(name, one) for name, table in tables.items() for one in table.blocks(self.timeline_of(name))]
 
     def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
         parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]

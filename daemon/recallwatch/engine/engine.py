@@ -9,9 +9,8 @@ import numpy as np
 
 from recallwatch.batches.arrays import Ints
 from recallwatch.batches.events import NO_TIME, Decoded, Labels, Predictions
-from recallwatch.counts.counts import Counts, CountsState
+from recallwatch.counts.counts import Blocks, Counts, CountsState
 from recallwatch.counts.feeds import CROWDED_ID, Feed
-from recallwatch.counts.rows import Rows
 from recallwatch.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.join.joiner import Change, Joiner, JoinState
 from recallwatch.settings.monitor import Monitor
@@ -33,7 +32,7 @@ class Engine:
         monitor: Monitor,
         folder: Path,
         state: EngineState | None = None,
-        tables: list[tuple[str, Rows]] | None = None,
+        tables: Blocks | None = None,
         *,
         whole_history: bool = False,
         configured: bool = True,
@@ -44,8 +43,8 @@ class Engine:
         """
         state = state or EngineState()
         self.counts = Counts(monitor, state.counts)
-        for table, rows in tables or ():
-            self.counts.add(table, rows)
+        for table, block in tables or ():
+            self.counts.add(table, block)
         self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
         self._whole_history = whole_history
         self._history_from: int | None = None
@@ -75,7 +74,7 @@ class Engine:
             for records in self.joiner.everything():
                 self.counts.count_items(self.joiner.resolve(*records), None)
             for table in self.counts.tables:  # cancel out under the old buckets
-                self.counts.rows(table)
+                self.counts.pieces(table)
         self.counts.configure(monitor)
         if recount:
             for records in self.joiner.everything():

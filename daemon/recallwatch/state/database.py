@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from recallwatch.counts.rows import Rows
+from recallwatch.counts.block import Block
+from recallwatch.counts.counts import Blocks
 from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
 from recallwatch.join.run_file import sync
-from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor, unpack_tables
+from recallwatch.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
 
 DATABASE = "state.sqlite"
 
@@ -19,7 +20,7 @@ _SCHEMA = f"""
     PRAGMA auto_vacuum = FULL;
     PRAGMA user_version = {FORMAT_VERSION};
     CREATE TABLE checkpoint (body BLOB NOT NULL, checksum TEXT NOT NULL);
-    CREATE TABLE changes (id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, tables BLOB NOT NULL);
+    CREATE TABLE changes (id INTEGER PRIMARY KEY, block BLOB NOT NULL);
 """
 _PATIENCE_OF_A_WRITER, _PATIENCE_OF_A_READER = 2, 30  # seconds
 
@@ -63,7 +64,7 @@ class Database:
         sync(folder)
 
     @contextmanager
-    def reading(self) -> Iterator[tuple[Checkpoint, dict[str, list[tuple[str, Rows]]]]]:
+    def reading(self) -> Iterator[tuple[Checkpoint, dict[str, Blocks]]]:
         """The last checkpoint and its tables. Until the block ends no other can follow, so its files stay."""
         with self._explained(), self._connection as connection:
             connection.execute("BEGIN")
@@ -73,28 +74,33 @@ class Database:
                     f"{self.path} has format {version}, and this release reads format {FORMAT_VERSION}. "
                     "Run the newer release that wrote it, or use another state_dir"
                 )
-            changes = connection.execute(
-                "SELECT monitor, CAST(tables AS BLOB) FROM changes ORDER BY id"
-            ).fetchall()
+            changes = connection.execute("SELECT CAST(block AS BLOB) FROM changes ORDER BY id").fetchall()
             rows = connection.execute("SELECT CAST(body AS BLOB), checksum FROM checkpoint").fetchall()
-            self._running_checksum = _extended(0, changes)
+            self._running_checksum = 0
+            for (packed,) in changes:
+                self._running_checksum = xxh3_64_intdigest(packed or b"", self._running_checksum)
             if len(rows) != 1 or rows[0][1] != str(
                 xxh3_64_intdigest(rows[0][0] or b"", self._running_checksum)
             ):
                 raise DamagedStateError(f"{self.path} fails its checksum")
-            tables: dict[str, list[tuple[str, Rows]]] = {}
+            tables: dict[str, Blocks] = {}
+            changes.reverse()
             while changes:
-                monitor, packed = changes.pop()
-                tables.setdefault(monitor, []).extend(unpack_tables(packed))
+                monitor, table, block = msgspec.msgpack.decode(changes.pop()[0], type=tuple[str, str, Block])
+                tables.setdefault(monitor, []).append((table, block))
             yield msgspec.msgpack.decode(rows[0][0], type=Checkpoint), tables
 
-    def write(self, checkpoint: Checkpoint, whole: bool, tables: dict[str, bytes]) -> None:
-        body = msgspec.msgpack.encode(checkpoint)
-        checksum = _extended(0 if whole else self._running_checksum, list(tables.items()))
+    def write(self, checkpoint: Checkpoint, tables: SavedTables) -> None:
+        body, checksum = msgspec.msgpack.encode(checkpoint), self._running_checksum
         with self._explained(), self._connection as connection:
-            if whole:
+            if tables.whole is not None:
                 connection.execute("DELETE FROM changes")
-            connection.executemany("INSERT INTO changes (monitor, tables) VALUES (?, ?)", tables.items())
+                checksum = 0
+            for monitor, blocks in (tables.whole or tables.changes or {}).items():
+                for table, block in blocks:
+                    packed = msgspec.msgpack.encode((monitor, table, block))
+                    connection.execute("INSERT INTO changes (block) VALUES (?)", (packed,))
+                    checksum = xxh3_64_intdigest(packed, checksum)
             connection.execute(
                 "UPDATE checkpoint SET body = ?, checksum = ?", (body, str(xxh3_64_intdigest(body, checksum)))
             )
@@ -121,9 +127,3 @@ def unusable(path: Path, cause: object) -> RecallwatchError:
         f"cannot use {path}: {cause}. Nothing that was saved is lost: "
         "make room or allow writing there, and start again"
     )
-
-
-def _extended(checksum: int, changes: list[tuple[str, bytes]]) -> int:
-    for monitor, packed in changes:
-        checksum = xxh3_64_intdigest(packed or b"", xxh3_64_intdigest(str(monitor).encode(), checksum))
-    return checksum

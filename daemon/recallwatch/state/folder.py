@@ -83,7 +83,7 @@ class StateFolder:
             self.saved.monitors[name].engine = engine.prepare()
         counts = {name: engine.counts for name, engine in self.engines.items()}
         changes, self._changes_lost = self._table_log.take(counts, whole=self._changes_lost), True
-        self._database.write(self.saved, *changes)
+        self._database.write(self.saved, changes)
         self._changes_lost = False
         for engine in self.engines.values():
             engine.committed()

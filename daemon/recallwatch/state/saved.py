@@ -3,14 +3,11 @@
 import re
 from collections.abc import Collection
 
-import cramjam
 import msgspec
 from xxhash import xxh32_hexdigest
 
-from recallwatch.batches.packing import pack, unpack
-from recallwatch.counts.counts import Counts
+from recallwatch.counts.counts import Blocks, Counts
 from recallwatch.counts.feeds import PREDICTIONS, Feed
-from recallwatch.counts.rows import Rows
 from recallwatch.engine.engine import EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.scores.memory import Memory
@@ -19,7 +16,8 @@ from recallwatch.state.meaning import Meaning, meaning_of, refuse_changes, renam
 
 FORMAT_VERSION = 1
 
-_LEAST_BYTES_TO_REWRITE = 1 << 20
+_BYTES_BESIDE_A_CHANGE = 4096  # a cluster's entry has a header, even when no row has changed
+_LEAST_BYTES_TO_REWRITE = 1 << 18
 _MOST_CHANGES = 2000
 
 
@@ -67,40 +65,34 @@ class SavedMonitor(msgspec.Struct):
         self.meaning[stream_key(new)] = self.meaning.pop(stream_key(old))
 
 
+class SavedTables(msgspec.Struct):
+    """Each is by monitor, and at least one is given."""
+
+    changes: dict[str, Blocks] | None  # since the last time; None where that is not known
+    whole: dict[str, Blocks] | None  # replaces all that was saved before, and includes the changes
+
+
 class TableLog:
     """Tables are saved as their changed rows, and whole again once the changes outweigh them."""
 
     def __init__(self) -> None:
         self._whole_bytes = self._changed_bytes = self._changes = 0
 
-    def take(self, counts: dict[str, Counts], *, whole: bool = False) -> tuple[bool, dict[str, bytes]]:
-        """Whether these replace all earlier ones, and the packed rows of each monitor that has any."""
-        whole |= (
-            any(one.journal is None for one in counts.values())
-            or self._changed_bytes > 2 * self._whole_bytes + _LEAST_BYTES_TO_REWRITE
-            or self._changes > _MOST_CHANGES
-        )
-        changes = {name: one.take_changes(whole=whole) for name, one in counts.items()}
-        packed = {
-            name: pack([(table, _squeezed(rows)) for table, rows in each])
-            for name, each in changes.items()
-            if each
-        }
-        size = sum(map(len, packed.values()))
-        if whole:
-            self._whole_bytes, self._changed_bytes, self._changes = size, 0, 0
-        else:
-            self._changed_bytes += size
-            self._changes += 1
-        return whole, packed
+    def take(self, counts: dict[str, Counts], *, whole: bool = False) -> SavedTables:
+        known = {name: found for name, one in counts.items() if (found := one.take_changes()) is not None}
+        changes = known if len(known) == len(counts) else None
+        self._changed_bytes += _bytes_of(known) + _BYTES_BESIDE_A_CHANGE
+        self._changes += 1
+        is_long = self._changed_bytes > self._whole_bytes + _LEAST_BYTES_TO_REWRITE
+        if not (whole or changes is None or is_long or self._changes > _MOST_CHANGES):
+            return SavedTables(changes, None)
+        tables = {name: one.blocks() for name, one in counts.items()}
+        self._whole_bytes, self._changed_bytes, self._changes = _bytes_of(tables), 0, 0
+        return SavedTables(changes, tables)
 
 
-def _squeezed(rows: Rows) -> bytes:
-    return bytes(cramjam.zstd.compress(pack(rows), level=1))
-
-
-def unpack_tables(packed: bytes) -> list[tuple[str, Rows]]:
-    return [(table, Rows(**unpack(bytes(cramjam.zstd.decompress(rows))))) for table, rows in unpack(packed)]
+def _bytes_of(tables: dict[str, Blocks]) -> int:
+    return sum(len(block.columns) for blocks in tables.values() for _, block in blocks)
 
 
 def plain_name(monitor: str) -> str:

@@ -1,4 +1,4 @@
-"""Columns as bytes, for the checkpoint and for a cluster's topics."""
+"""Columns as bytes, for a cluster's shuffle."""
 
 from typing import Any
 
