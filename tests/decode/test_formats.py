@@ -108,6 +108,37 @@ def test_protobuf_with_nested_types_imports_and_evolution(registry, in_header):
     assert (older["key"], older["flagged"]) == (key_of("7"), True)
 
 
+@pytest.mark.parametrize("format", ["avro", "protobuf"])
+def test_single_precision_reads_as_it_was_written(registry, format):
+    if format == "avro":
+        kinds = {"many": {"type": "array", "items": "float"}, "tags": {"type": "map", "values": "float"}}
+        kinds |= {"unread": record_schema("Box", value={"type": "float"}), "box": ["null", "Box"]}
+        write = registry.avro(record_schema("Scored", id="long", score="float", exact="double", **kinds))
+        box = {"box": {"value": 19.99}, "unread": {"value": 0}}
+    else:
+        entry = f'name: "TagsEntry" {proto_fields(key="string", value="float")} options {{map_entry: true}}'
+        kinds = {"many": ["float"], "tags": ["shop.Scored.TagsEntry"], "box": "google.protobuf.FloatValue"}
+        file = f"""name: "scored.proto" dependency: "google/protobuf/wrappers.proto"
+            message_type {{name: "Scored" nested_type {{{entry}}}
+                {proto_fields(id="int64", score="float", exact="double", **kinds)}}}"""
+        write, box = registry.protobuf(proto_class("Scored", file, imports=[wrappers_pb2])), {"box": 19.99}
+    widened = 0.699999988079071
+    record = write({"id": 1, "score": 0.7, "exact": widened, "many": [0.7], "tags": {"spam": 0.7}, **box})
+
+    def read(task="binary", **fields):
+        stream = {"format": format, "registry": registry.url, "fields": fields}
+        decoder = predictions(task=task, threshold=0.7, predictions=stream)
+        alone = fate(decoder, record)
+        assert rows(decoder.decode(messages(*[record] * 1000), NOW)) == [alone] * 1000
+        return alone
+
+    assert (read()["score"], read()["flagged"]) == (0.7, True)
+    assert read(score="many[0]")["score"] == read(score="max(many)")["score"] == 0.7
+    assert read(amount="box.value" if format == "avro" else "box")["amount"] == 19.99
+    assert read("multilabel", score="tags")["classes"] == ["spam"]
+    assert read(score="exact")["score"] == widened
+
+
 def test_json_schema_with_its_id_in_a_header(registry):
     record = registry.json_schema(in_header=True)({"id": 1, "label": 0})
     assert fate(labels({"format": "json_schema"}), record, "label") is False

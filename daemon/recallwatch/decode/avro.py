@@ -1,23 +1,58 @@
 """Avro bodies."""
 
 import json
-from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
 import fastavro
+from fastavro.read import LOGICAL_READERS
 
+from recallwatch.decode.avro_batch import NotWorthItError, read_batch
+from recallwatch.decode.formats import Wanted
+from recallwatch.decode.nested import Convert
 from recallwatch.decode.registry import Schema
+from recallwatch.decode.scalars import as_printed
+
+_AS_PRINTED = {"type": "float", "logicalType": "as-printed"}
+LOGICAL_READERS["float-as-printed"] = lambda single, *_: as_printed(single)
 
 
-def avro_reader(schema: Schema) -> Callable[[bytes], object]:
+def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
     named: dict[str, Any] = {}
     for text in schema.imports.values():
         fastavro.parse_schema(json.loads(text, object_hook=_undressed), named)
     parsed = fastavro.parse_schema(json.loads(schema.text, object_hook=_undressed), named)
     for declared in (parsed, *named.values()):
         _bound_arrays(declared, named)
-    return lambda body: fastavro.schemaless_reader(BytesIO(body), parsed, handle_unicode_errors="replace")
+    parsed = _with_printed_floats(parsed, wanted, named, set())
+
+    def read(bodies: list[bytes]) -> list[Any]:
+        try:
+            return read_batch(bodies, parsed, named, wanted)
+        except NotWorthItError:
+            return [
+                fastavro.schemaless_reader(BytesIO(body), parsed, handle_unicode_errors="replace")
+                for body in bodies
+            ]
+
+    return read
+
+
+def _with_printed_floats(declared: Any, wanted: Wanted, named: dict[str, Any], seen: set[object]) -> Any:
+    """Marks the wanted floats only, since printing one takes longer than reading it."""
+    if isinstance(declared, list):
+        return [_with_printed_floats(branch, wanted, named, seen) for branch in declared]
+    if isinstance(declared, str):
+        if declared in named and (declared, id(wanted)) not in seen:
+            seen.add((declared, id(wanted)))
+            _with_printed_floats(named[declared], wanted, named, seen)
+        return _AS_PRINTED if declared == "float" else declared
+    for part in {"items", "values"} & declared.keys():
+        declared[part] = _with_printed_floats(declared[part], None, named, seen)
+    for field in declared.get("fields", ()):
+        if wanted is None or field["name"] in wanted:
+            field["type"] = _with_printed_floats(field["type"], wanted and wanted[field["name"]], named, seen)
+    return _AS_PRINTED if declared["type"] == "float" else declared
 
 
 def _undressed(declared: dict[str, Any]) -> dict[str, Any]:

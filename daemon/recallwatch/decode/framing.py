@@ -3,20 +3,19 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any
 from uuid import UUID
 
 from recallwatch.batches.messages import Headers
 from recallwatch.decode.fates import UnreadableError
-from recallwatch.decode.formats import TOMBSTONE, TOO_DEEP, Format, Json, Parsed, Wanted
+from recallwatch.decode.formats import TOMBSTONE, TOO_DEEP, Format, Json, Parsed, Payloads, Wanted
+from recallwatch.decode.nested import Convert, by_key
 from recallwatch.decode.registry import NoSuchSchemaError, RegistryClient, Schema
 from recallwatch.decode.scalars import MISSING
 from recallwatch.errors import UsageError
 from recallwatch.settings.streams import Registry
 
-BodyReader: TypeAlias = Callable[[bytes], object]
-
-_ID_LENGTHS = {b"\x00": 5, b"\x01": 17}  # by the first byte: a number, or a GUID
+_ID_LENGTHS = (5, 17, *[0] * 254)  # by the first byte: a number, or a GUID
 _ASK_AGAIN_SECONDS = 5
 _UNFRAMED = UnreadableError("malformed", "the message has no schema id, in a header or as a prefix")
 _UNFITTING = UnreadableError("malformed", "the message does not fit its schema")
@@ -30,7 +29,8 @@ def framed_format(name: str, registry: Registry | None, part: str, wanted: Wante
         if name == "avro":
             from recallwatch.decode.avro import avro_reader
 
-            return Framed(RegistryClient(registry, serialized=False), "AVRO", header, avro_reader)
+            reader_for = partial(avro_reader, wanted=wanted)
+            return Framed(RegistryClient(registry, serialized=False), "AVRO", header, reader_for)
         from recallwatch.decode.protobuf import protobuf_reader
 
         reader_for = partial(protobuf_reader, wanted=wanted)
@@ -47,25 +47,25 @@ class FramedJson:
     def __init__(self, wanted: Wanted) -> None:
         self._json = Json(wanted)
 
-    def parse(self, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
-        return self._json.parse([data and data[_ID_LENGTHS.get(data[:1], 0) :] for data in payloads], None)
+    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+        return self._json.parse([data and data[_ID_LENGTHS[data[0]] :] for data in payloads], None)
 
 
 class Framed:
     wants_headers = True
 
     def __init__(
-        self, registry: RegistryClient, kind: str, header: str, reader_for: Callable[[Schema], BodyReader]
+        self, registry: RegistryClient, kind: str, header: str, reader_for: Callable[[Schema], Convert]
     ) -> None:
         self._registry = registry
         self._kind = kind
         self._header = header
         self._reader_for = reader_for
-        self._readers: dict[bytes, BodyReader] = {}
+        self._readers: dict[bytes, Convert] = {}
         self._refused: dict[bytes, UnreadableError] = {}
         self._refused_until = 0.0
 
-    def parse(self, payloads: list[bytes | None], headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         if time.monotonic() > self._refused_until:
             self._refused = {}
             self._refused_until = time.monotonic() + _ASK_AGAIN_SECONDS
@@ -74,30 +74,27 @@ class Framed:
                 data if data is None else (dict(pairs).get(self._header) or b"") + data
                 for data, pairs in zip(payloads, headers, strict=True)
             ]
-        objects = [self._parse_one(payload) for payload in payloads]
+        payloads = list(payloads)
+        schema_ids = [data and data[: _ID_LENGTHS[data[0]]] for data in payloads]
+        objects = by_key(schema_ids, payloads, self._parse_alike)
+        if UnreadableError not in set(map(type, objects)):
+            return objects, {}
         faults = {row: one for row, one in enumerate(objects) if type(one) is UnreadableError}
         for row in faults:
             objects[row] = MISSING
         return objects, faults
 
-    def _parse_one(self, payload: bytes | None) -> object:
-        if payload is None:
-            return TOMBSTONE
-        length = _ID_LENGTHS.get(payload[:1])
-        if length is None or len(payload) < length:
-            return _UNFRAMED
-        schema_id = payload[:length]
+    def _parse_alike(self, schema_id: bytes | None, payloads: list[bytes]) -> list[Any]:
+        if schema_id is None:
+            return [TOMBSTONE] * len(payloads)
+        if not schema_id or (length := len(schema_id)) < _ID_LENGTHS[schema_id[0]]:
+            return [_UNFRAMED] * len(payloads)
         reader = self._readers.get(schema_id) or self._refused.get(schema_id) or self._fetch(schema_id)
         if isinstance(reader, UnreadableError):
-            return reader
-        try:
-            return reader(payload[length:])
-        except RecursionError:
-            return TOO_DEEP
-        except Exception:  # the libraries name no set of errors for bytes that do not fit
-            return _UNFITTING
+            return [reader] * len(payloads)
+        return _read_around_faults(reader, [payload[length:] for payload in payloads])
 
-    def _fetch(self, schema_id: bytes) -> BodyReader | UnreadableError:
+    def _fetch(self, schema_id: bytes) -> Convert | UnreadableError:
         number = schema_id[1:]
         address = f"guids/{UUID(bytes=number)}" if schema_id[0] else f"ids/{int.from_bytes(number)}"
         try:
@@ -115,3 +112,13 @@ class Framed:
     def _refuse(self, schema_id: bytes, detail: str) -> UnreadableError:
         refusal = self._refused[schema_id] = UnreadableError("unknown_schema", detail)
         return refusal
+
+
+def _read_around_faults(reader: Convert, bodies: list[bytes]) -> list[Any]:
+    try:
+        return reader(bodies)
+    except Exception as error:  # the libraries name no set of errors for bytes that do not fit
+        if len(bodies) == 1:
+            return [TOO_DEEP if isinstance(error, RecursionError) else _UNFITTING]
+    half = len(bodies) // 2
+    return _read_around_faults(reader, bodies[:half]) + _read_around_faults(reader, bodies[half:])

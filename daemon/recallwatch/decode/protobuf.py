@@ -3,18 +3,20 @@
 from base64 import b64decode
 from collections.abc import Callable
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
-from typing import Any, TypeAlias
+from itertools import compress, repeat
+from operator import attrgetter
+from typing import Any
 
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 
 from recallwatch.decode.formats import Wanted
+from recallwatch.decode.nested import Convert, by_key, interleaved, records, within_lists
 from recallwatch.decode.registry import Schema
-
-Convert: TypeAlias = Callable[[Any], object]
+from recallwatch.decode.scalars import MISSING, as_printed
 
 # Registries leave out the files that Confluent's serializers have built in.
 _CONFLUENT_DECIMAL = {
@@ -30,8 +32,9 @@ _CONFLUENT_DECIMAL = {
         }
     ],
 }
-_WELL_KNOWN: dict[str, Convert] = {
+_WELL_KNOWN: dict[str, Callable[[Any], object]] = {
     "google.protobuf.Timestamp": lambda time: time.seconds * 1000 + time.nanos // 1_000_000,
+    "google.protobuf.FloatValue": lambda wrapper: as_printed(wrapper.value),
     "google.protobuf.Struct": json_format.MessageToDict,
     "google.protobuf.Value": json_format.MessageToDict,
     "google.protobuf.ListValue": json_format.MessageToDict,
@@ -41,7 +44,7 @@ _WELL_KNOWN: dict[str, Convert] = {
 }
 
 
-def protobuf_reader(schema: Schema, wanted: Wanted) -> Callable[[bytes], object]:
+def protobuf_reader(schema: Schema, wanted: Wanted) -> Convert:
     pool = DescriptorPool()  # one for each schema, because versions of a schema share their names
     file = FileDescriptorProto.FromString(b64decode(schema.text))
     file.name = file.name or "schema.proto"
@@ -57,10 +60,14 @@ def protobuf_reader(schema: Schema, wanted: Wanted) -> Callable[[bytes], object]
         kind = pool.FindMessageTypeByName(".".join(filter(None, names)))
         return message_factory.GetMessageClass(kind).FromString, _message_converter(kind, wanted)
 
-    def read(body: bytes) -> object:
-        indexes, start = ((0,), 1) if body[0] == 0 else _message_indexes(body)
+    def read_alike(head: tuple[tuple[int, ...], int], bodies: list[bytes]) -> list[Any]:
+        indexes, start = head
         parse, convert = reader_of(indexes)
-        return convert(parse(body[start:]))
+        return convert([parse(body[start:]) for body in bodies])
+
+    def read(bodies: list[bytes]) -> list[Any]:
+        heads = [((0,), 1) if body[0] == 0 else _message_indexes(body) for body in bodies]
+        return by_key(heads, bodies, read_alike)
 
     return read
 
@@ -103,45 +110,51 @@ def _imported(name: str, imports: dict[str, str]) -> FileDescriptorProto:
     return file
 
 
+def _each(convert: Callable[[Any], object]) -> Convert:
+    return lambda values: list(map(convert, values))
+
+
 def _message_converter(kind: Any, wanted: Wanted) -> Convert:
     if kind.full_name in _WELL_KNOWN:
-        return _WELL_KNOWN[kind.full_name]
+        return _each(_WELL_KNOWN[kind.full_name])
     if kind.file.name == "google/protobuf/wrappers.proto":
-        return lambda wrapper: wrapper.value
+        return _each(attrgetter("value"))
 
     @cache  # not before a message has it, since a type may contain itself
-    def fields() -> list[tuple[str, bool, Convert | None]]:
+    def fields() -> list[tuple[str, bool, Convert]]:
         return [
             (field.name, field.has_presence, _field_converter(field, wanted and wanted[field.name]))
             for field in kind.fields
             if wanted is None or field.name in wanted
         ]
 
-    def convert(message: Any) -> object:
-        # A proto3 field with no presence is not sent when it is 0 or false, and still has that value.
-        return {
-            name: getattr(message, name) if inner is None else inner(getattr(message, name))
-            for name, optional, inner in fields()
-            if not optional or message.HasField(name)
-        }
+    def convert(messages: list[Any]) -> list[Any]:
+        found = {}
+        for name, optional, inner in fields() if messages else ():
+            # A proto3 field with no presence is not sent when it is 0 or false, and still has that value.
+            if not optional or all(present := [message.HasField(name) for message in messages]):
+                found[name] = inner(list(map(getattr, messages, repeat(name))))
+            else:
+                given = inner(list(map(getattr, compress(messages, present), repeat(name))))
+                found[name] = interleaved(present, {True: given, False: [MISSING] * len(messages)})
+        return records(found, len(messages), wanted)
 
     return convert
 
 
-def _field_converter(field: Any, wanted: Wanted) -> Convert | None:
+def _field_converter(field: Any, wanted: Wanted) -> Convert:
     if field.message_type and field.message_type.GetOptions().map_entry:
         entry = _value_converter(field.message_type.fields_by_name["value"], None)
-        return lambda entries: {str(key): entry(one) if entry else one for key, one in entries.items()}
-    if not field.is_repeated:
-        return _value_converter(field, wanted)
-    item = _value_converter(field, None)
-    return list if item is None else lambda items: list(map(item, items))
+        return _each(lambda held: dict(zip(map(str, held), entry(list(held.values())), strict=True)))
+    if field.is_repeated:
+        return partial(within_lists, _value_converter(field, None))
+    return _value_converter(field, wanted)
 
 
-def _value_converter(field: Any, wanted: Wanted) -> Convert | None:
+def _value_converter(field: Any, wanted: Wanted) -> Convert:
     if field.message_type:
         return _message_converter(field.message_type, wanted)
     if field.enum_type:
         names = {value.number: value.name for value in reversed(field.enum_type.values)}
-        return lambda number: names.get(number, number)
-    return None
+        return lambda numbers: list(map(names.get, numbers, numbers))
+    return _each(as_printed) if field.type == field.TYPE_FLOAT else list

@@ -1,0 +1,241 @@
+"""Whole batches read as the libraries read one message."""
+
+import json
+import random
+import struct
+from base64 import b64encode
+from datetime import date
+from decimal import Decimal
+from io import BytesIO
+
+import fastavro
+import jmespath
+import numpy as np
+import pyarrow as pa
+import pytest
+from google.protobuf import json_format
+
+from recallwatch.decode import avro_batch
+from recallwatch.decode.avro import avro_reader
+from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions import Expression
+from recallwatch.decode.functions import MappingFunctions
+from recallwatch.decode.protobuf import protobuf_reader
+from recallwatch.decode.registry import Schema
+from recallwatch.decode.scalars import FAILED, MISSING, as_printed
+from tests.decode.registry import proto_class, proto_fields, record_schema
+from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
+
+PLAIN = {
+    "null": lambda chance: None,
+    "boolean": lambda chance: chance.random() < 0.5,
+    "int": lambda chance: chance.randint(-300, 300),
+    "long": lambda chance: chance.choice([-(2**63), 2**63 - 1, chance.getrandbits(chance.randint(1, 63))]),
+    "float": lambda chance: chance.randint(-99, 99) / 4,
+    "double": lambda chance: chance.choice([chance.random(), float("inf"), -0.0]),
+    "string": lambda chance: chance.choice(["", "a", "é€", "long " * 40]),
+    "bytes": lambda chance: chance.randbytes(chance.randrange(4)),
+}
+
+
+def avro_type(chance, depth):
+    """A random type, and a maker of its values."""
+    name = f"n{chance.getrandbits(32)}"
+    kind = chance.choice([*PLAIN, "enum", "fixed", "decimal", "date", *["array", "map", "union"] * depth])
+    if kind in PLAIN and not (depth and chance.random() < 0.2):
+        return kind, PLAIN[kind]
+    if kind == "enum":
+        return {"type": kind, "name": name, "symbols": ["A", "B"]}, lambda chance: chance.choice("AB")
+    if kind == "fixed":
+        return {"type": kind, "name": name, "size": 3}, lambda chance: chance.randbytes(3)
+    if kind == "decimal":
+        declared = {"type": "bytes", "logicalType": kind, "precision": 9, "scale": 2}
+        return declared, lambda chance: Decimal(chance.randint(-9999, 9999)) / 100
+    if kind == "date":
+        return {"type": "int", "logicalType": kind}, lambda chance: date(2026, 3, chance.randint(1, 31))
+    if kind in PLAIN:
+        return avro_record(chance, depth - 1)
+    inner, make = avro_record(chance, depth - 1) if chance.random() < 0.5 else ("long", PLAIN["long"])
+    if kind == "union":
+        return ["null", inner, "string"], lambda chance: chance.choice([None, make(chance), "text"])
+    if kind == "array":
+        return {"type": kind, "items": inner}, lambda c: [make(c) for _ in range(c.randrange(4))]
+    return {"type": kind, "values": inner}, lambda c: {key: make(c) for key in "abc"[: c.randrange(4)]}
+
+
+def avro_record(chance, depth):
+    fields = {"a": ("int", PLAIN["int"])} | {name: avro_type(chance, depth) for name in "bcd"}
+    declared = record_schema(f"n{chance.getrandbits(32)}", **{name: one for name, (one, _) in fields.items()})
+    return declared, lambda chance: {name: make(chance) for name, (_, make) in fields.items()}
+
+
+def outcome(read, bodies, names):
+    try:
+        found = Column(read(bodies))
+    except Exception:
+        return "refused"
+    return repr([found.at((name,)).objects() for name in names])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_avro(seed, monkeypatch):
+    chance = random.Random(seed)
+    declared, make = avro_record(chance, 2)
+    parsed, bodies = fastavro.parse_schema(declared), []
+    for _ in range(40):
+        fastavro.schemaless_writer(body := BytesIO(), parsed, make(chance))
+        bodies.append(body.getvalue())
+    names = "abcd" if seed % 2 else chance.sample("abcd", 2)
+    reader = avro_reader(Schema("AVRO", json.dumps(declared), {}), None if seed % 2 else dict.fromkeys(names))
+    library = fastavro.schemaless_reader
+
+    def by_library(bodies):
+        return [library(BytesIO(body), parsed, handle_unicode_errors="replace") for body in bodies]
+
+    monkeypatch.setattr(avro_batch, "_BYTES_FOR_A_STEP", 1)
+    with monkeypatch.context() as without_library:
+        without_library.delattr(fastavro, "schemaless_reader")
+        assert outcome(reader, bodies, names) == outcome(by_library, bodies, names) != "refused"
+    for _ in range(15):
+        body = chance.choice(bodies)
+        at = chance.randrange(len(body))
+        batch = [body[:at] + chance.randbytes(chance.randrange(3)) + body[at + 1 :], *bodies]
+        with monkeypatch.context() as without_short_cut:
+            without_short_cut.setattr(avro_batch, "_BYTES_FOR_A_STEP", 10**9)
+            expected = outcome(reader, batch, names)
+        assert outcome(reader, batch, names) == expected
+
+
+def test_protobuf():
+    fields = proto_fields(
+        number="sint32",
+        text="string",
+        kind="shop.Kind",
+        next="shop.Node",
+        nodes=["shop.Node"],
+        all=["double"],
+    )
+    node = proto_class(
+        "Node",
+        f"""name: "node.proto" message_type {{name: "Node" {fields}}}
+        enum_type {{name: "Kind" value {{name: "A" number: 0}} value {{name: "B" number: 1}}}}""",
+    )
+    chance = random.Random(1)
+
+    def make(depth):
+        given = {
+            "number": chance.randint(-2, 2),
+            "text": chance.choice(["", "é"]),
+            "kind": chance.randrange(3),
+        }
+        given["all"] = [chance.random() for _ in range(chance.randrange(3))]
+        if depth and chance.random() < 0.7:
+            given |= {"next": make(depth - 1), "nodes": [make(depth - 1) for _ in range(chance.randrange(3))]}
+        return node(**given)
+
+    written = [make(3) for _ in range(100)]
+    reader = protobuf_reader(Schema("PROTOBUF", b64encode(node.DESCRIPTOR.file.serialized_pb), {}), None)
+    indexes = [b"\0", b"\2\0"]  # two spellings of the first message type
+    assert reader([chance.choice(indexes) + one.SerializeToString() for one in written]) == [
+        json_format.MessageToDict(one, always_print_fields_with_no_presence=True) for one in written
+    ]
+
+
+ATOMS = ["a", "b", "a.b", "b[0]", "a[-1]", "@", "'x'", "''", "`0`", "`1`", "`true`", "`null`", "`[1, 0]`"]
+FORMS = [
+    *(f"({{}}) {operator} ({{}})" for operator in ["||", "&&", "==", "!=", "<", ">=", "|"]),
+    *[
+        "!({})",
+        "({})[]",
+        "({})[*].a",
+        "({})[].b[]",
+        "({})[?{}]",
+        "({})[?{}].b",
+        "({}).*",
+        "({})[1:]",
+        "({})[1]",
+    ],
+    *[
+        "({}) == 'x'",
+        "({}).a",
+        "[{}, {}]",
+        "{{a: {}}}",
+        "length({})",
+        "max({})",
+        "to_string({})",
+        "lower({})",
+    ],
+    *["contains({}, {})", "join('-', {})", "not_null({}, {}, {})", "if({}, {}, {})", "map(&({}), {})"],
+]
+
+
+def expression(chance, depth):
+    if not depth or chance.random() < 0.2:
+        return chance.choice(ATOMS)
+    return chance.choice(FORMS).format(*(expression(chance, depth - 1) for _ in range(3)))
+
+
+def document(chance, depth):
+    kind = chance.randrange(3) if depth else 0
+    if kind == 1:
+        return [document(chance, depth - 1) for _ in range(chance.randrange(4))]
+    if kind == 2:
+        return {name: document(chance, depth - 1) for name in chance.sample("ab", chance.randrange(3))}
+    return chance.choice([None, True, False, 0, 1, 0.0, 2.5, "", "x", "Y"])
+
+
+def by_jmespath(text, event):
+    try:
+        return jmespath.search(text, event, jmespath.Options(custom_functions=MappingFunctions()))
+    except (ValueError, TypeError):
+        return "failed"
+
+
+@pytest.mark.parametrize("depth", [0, 3], ids=["scalars", "collections"])
+def test_expressions(depth):
+    chance = random.Random(depth)
+    # An event with none of the inputs is MISSING instead of failed, so `always` is one of them.
+    events = [{"always": 1, "a": document(chance, depth), "b": document(chance, depth)} for _ in range(60)]
+    frame = labels().unselected(messages(*events))
+    for _ in range(500):
+        text = f"always && ({expression(chance, 3)})"
+        found = Expression(text).read(frame).objects()
+        found = [None if one is MISSING else "failed" if one is FAILED else one for one in found]
+        assert repr(found) == repr([by_jmespath(text, event) for event in events]), text
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+def test_maps_of_scores(task):
+    chance, limits = random.Random(1), {"a": 0.25, "strict": 0.75, "*": 0.5}
+    events = [
+        {
+            "id": number,
+            "model": chance.choice(["strict", "lax"]),
+            "score": {
+                name: chance.choice([0, 0.25, 0.5, 0.75, 1] * 4 + ["0.5", "high"])
+                for name in chance.sample("abcd", chance.randint(1, 4))
+            },
+        }
+        for number in range(300)
+    ]
+
+    def expected(event):
+        scores = {name: float(score) for name, score in event["score"].items()}
+        if task == "multiclass":
+            return [max(scores, key=scores.get)]
+        usual = limits.get(event["model"], limits["*"])
+        return sorted(name for name, score in scores.items() if score >= limits.get(name, usual))
+
+    monitor = {"threshold": limits} if task == "multilabel" else {}
+    decoded = predictions(task=task, **monitor).decode(messages(*events), NOW)
+    readable = [event for event in events if "high" not in event["score"].values()]
+    assert [(row["key"], row["classes"]) for row in rows(decoded)] == [
+        (key_of(str(event["id"])), expected(event)) for event in readable
+    ]
+    assert [one.reason for one in decoded.rejections] == ["bad_score"] * (len(events) - len(readable))
+
+
+def test_single_precision_reads_as_in_parquet():
+    singles = np.array(struct.unpack("5000f", random.Random(1).randbytes(20_000)), np.float32)
+    printed = pa.array(singles).cast(pa.string()).cast(pa.float64())
+    np.testing.assert_array_equal(list(map(as_printed, singles.tolist())), printed)
