@@ -120,6 +120,7 @@ SAME = {
     "delimiter after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "delimiter after the header": f"{HEADER},\n{BODY}",
     "nul in a note": as_csv([row | {"note": "padded\0"} for row in ROWS]),
+    "many columns": as_csv([row | {f"unused {n}": n for n in range(50)} for row in ROWS]),
     "index column": as_csv([{"": n} | row for n, row in enumerate(ROWS)]),
     "month first": as_csv(time=dated("%m/%d/%Y %I:%M:%S %p")),
     "day first": as_csv(time=dated("%d/%m/%y %H:%M:%S")),

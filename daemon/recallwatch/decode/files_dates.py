@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recallwatch.batches.arrays import Ints
 from recallwatch.decode.arrow import Array
 from recallwatch.settings.base import DAY, HOUR, MINUTE, SECOND
 
@@ -58,17 +59,7 @@ class Dates:
 
     def __init__(self, cells: Array) -> None:
         self._cells = cells
-        text = pc.if_else(pc.match_substring_regex(cells, _STANDARD), "", cells).fill_null("")
-        clock = pc.extract_regex(text, rf"(?:^|[^\d:]){_CLOCK}(?:$|[^\d:])")
-        hours, minutes, seconds = (
-            pc.binary_join_element_wise("0", pc.replace_substring(part.fill_null(""), ",", "."), "")
-            .cast(pa.float64())
-            .to_numpy()
-            for part in clock.flatten()
-        )
-        hours = np.where(pc.match_substring_regex(text, r"(?i)[\d\pZ][ap]\.?m\b"), hours % 12, hours)
-        since_one = np.rint((hours - 1) * HOUR + minutes * MINUTE + seconds * SECOND).astype(np.int64)
-        self._since_one = np.where(clock.is_valid(), since_one, 0)
+        self._text = text = pc.if_else(pc.match_substring_regex(cells, _STANDARD), "", cells).fill_null("")
         at_one = pc.replace_substring_regex(
             text, rf"(^|[^\d:]){_CLOCK}($|[^\d:])", r"\101:00\5", max_replacements=1
         )
@@ -87,8 +78,22 @@ class Dates:
             next(iter(readings.values())) if len(set(readings.values())) == 1 else readings.get(order)
             for readings in self._readings
         ]
-        times = pc.add(pa.array(chosen, pa.int64()).take(self._codes), self._since_one)
+        times = pc.add(pa.array(chosen, pa.int64()).take(self._codes), _since_one(self._text))
         return pc.coalesce(times.cast(pa.timestamp("ms")).cast(pa.string()), self._cells)
+
+
+def _since_one(text: Array) -> Ints:
+    """How far each cell's clock is past one o'clock, which stands for it when the rest is parsed."""
+    clock = pc.extract_regex(text, rf"(?:^|[^\d:]){_CLOCK}(?:$|[^\d:])")
+    hours, minutes, seconds = (
+        pc.binary_join_element_wise("0", pc.replace_substring(part.fill_null(""), ",", "."), "")
+        .cast(pa.float64())
+        .to_numpy()
+        for part in clock.flatten()
+    )
+    hours = np.where(pc.match_substring_regex(text, r"(?i)[\d\pZ][ap]\.?m\b"), hours % 12, hours)
+    since_one = np.rint((hours - 1) * HOUR + minutes * MINUTE + seconds * SECOND).astype(np.int64)
+    return np.where(clock.is_valid(), since_one, 0)
 
 
 @lru_cache(maxsize=1 << 14)

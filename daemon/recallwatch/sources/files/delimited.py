@@ -1,7 +1,6 @@
 """CSV and TSV. Every cell stays text, so that an id keeps its leading zeros."""
 
 import csv
-import re
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -21,6 +20,7 @@ from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 
 _BLOCK = 1 << 20  # also the longest row
+_MANY_COLUMNS = 32  # each costs some time in every block
 _DELIMITERS = ",\t;|"
 _ROWS_ABOVE_HEADER = 50
 _ROWS_IN_A_RUNAWAY_CELL = 3
@@ -32,7 +32,7 @@ class _Header(NamedTuple):
     delimiter: str
     last_line: int
     names: list[str]
-    width: int
+    below: list[list[str]]
 
 
 class _Skipped(NamedTuple):
@@ -51,19 +51,21 @@ class Delimited:
     def __init__(self, input: Input, wanted: set[str]) -> None:
         self.input = input
         text = input.head.decode("utf-8-sig", "replace")
-        candidates = [header for delimiter in _DELIMITERS for header in _headers(text, delimiter, wanted)]
-        nothing = _Header(0, 0, ",", 0, [], 0)
-        self._header = max(candidates, key=lambda header: (header.wanted, header.filled), default=nothing)
-        self.delimiter, names = self._header.delimiter, self._header.names
+        delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+        candidates = (header for delimiter in delimiters for header in _headers(text, delimiter, wanted))
+        nothing = _Header(0, 0, ",", 0, [], [])
+        header = max(candidates, key=lambda header: (header.wanted, header.filled), default=nothing)
+        self.delimiter, self._header_end, names = header.delimiter, header.last_line, header.names
         self.fields = [name for name in names if name]
         self._columns = wanted_columns(input, names, wanted)
-        self._places = list(map(str, range(self._header.width)))
+        self._width = _width(header)
+        self._places = list(map(str, range(self._width)))
 
     def chunks(self) -> Iterator[Chunk]:
-        if not self._columns or len(self.input.head.splitlines()) <= self._header.last_line:
+        if not self._columns or len(self.input.head.splitlines()) <= self._header_end:
             return
         skipped: deque[_Skipped] = deque()
-        number = line = self._header.last_line + 1
+        number = line = self._header_end + 1
         for batch in self._batches(skipped):
             # Arrow numbers rows, and leaves out those of the wrong width. A cell may hold line breaks.
             ahead = list(skipped)
@@ -92,7 +94,8 @@ class Delimited:
     def _batches(self, skipped: deque[_Skipped]) -> Iterator[Any]:
         """Arrow reads 32 blocks ahead, so they are small until a row does not fit in one."""
         done = 0
-        for block, at_once in (_BLOCK // 16, 4), (_BLOCK, 1):
+        small = _BLOCK // (16 if self._width < _MANY_COLUMNS else 2)
+        for block, at_once in (small, 4), (_BLOCK, 1):
             with suppress(_LongRowError):
                 parsed = self._parsed(block, done, skipped)
                 while batches := list(islice(parsed, at_once)):
@@ -118,7 +121,7 @@ class Delimited:
                     pyarrow.csv.ReadOptions(
                         use_threads=False,
                         block_size=block,
-                        skip_rows=self._header.last_line,
+                        skip_rows=self._header_end,
                         skip_rows_after_names=done,
                         column_names=self._places,
                     ),
@@ -129,6 +132,8 @@ class Delimited:
                         invalid_row_handler=skip,
                     ),
                     pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self._places, pa.binary())),
+                    # The system's allocator is the leaner, but leaves ever more gaps among so many buffers.
+                    memory_pool=pa.mimalloc_memory_pool() if self._width >= _MANY_COLUMNS else None,
                 )
                 yield from filter(len, reader)
             except pa.ArrowInvalid as error:
@@ -139,7 +144,7 @@ class Delimited:
                 raise
 
     def _wrong_width(self, cells: int) -> str:
-        if cells < self._header.width:
+        if cells < self._width:
             return "the row has fewer cells than the header"
         return f"the row has more cells than the header; a value with {self.delimiter!r} in it needs quotes"
 
@@ -149,7 +154,7 @@ class Delimited:
         # Prose has commas, so a line or two of it may look like rows by chance.
         if self.delimiter == ",":
             below = below[:-1] if len(below) >= _ROWS_IN_A_RUNAWAY_CELL else []
-        if {text.count(self.delimiter) + 1 for text in below} == {self._header.width} != {1}:
+        if {text.count(self.delimiter) + 1 for text in below} == {self._width} != {1}:
             raise UsageError(
                 f"{self.input.name}, line {line}: a quote is never closed, so the rows below would be lost. "
                 'Put a cell with a quote in quotes, and double its own, as in """Hi"", he said"'
@@ -184,20 +189,22 @@ class Delimited:
 def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
     """The header is the row that names most of the wanted fields, so titles and notes may stand above it."""
     reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = []
+    rows, last_lines = [], []
     with suppress(csv.Error):  # with the wrong delimiter, a quote may run on
         for row in islice(reader, _ROWS_ABOVE_HEADER):
-            rows.append((reader.line_num, row))
-    for at, (last_line, row) in enumerate(rows):
-        names = as_wanted([re.sub(r"^#\s*", "", name.strip()) for name in row], wanted)
-        # A delimiter may end the header alone, or every row but the header.
-        below = [cells for _, cells in rows[at + 1 :] if any(cells)]
-        width = len(below[0]) if len(set(map(len, below))) == 1 else len(names)
-        if any(names[width:]) or any(any(cells[len(names) :]) for cells in below):
-            width = len(names)
-        yield _Header(
-            len(wanted.intersection(names)), sum(map(bool, names)), delimiter, last_line, names, width
-        )
+            rows.append(row)
+            last_lines.append(reader.line_num)
+    for at, row in enumerate(rows):
+        names = as_wanted([name.strip().removeprefix("#").lstrip() for name in row], wanted)
+        named, filled = len(wanted.intersection(names)), sum(map(bool, names))
+        yield _Header(named, filled, delimiter, last_lines[at], names, rows[at + 1 :])
+
+
+def _width(header: _Header) -> int:
+    """A delimiter may end the header alone, or every row but the header."""
+    names, below = header.names, list(filter(any, header.below))
+    width = len(below[0]) if len(set(map(len, below))) == 1 else len(names)
+    return len(names) if any(names[width:]) or any(any(cells[len(names) :]) for cells in below) else width
 
 
 @contextmanager
