@@ -103,7 +103,8 @@ def split(
     models = np.unique(rows["model"]).tolist()
     alone = len(models) == 1 and not rows["shadow"].any()
 
-    for batch, values in _batches(list(windows), value, len(segments)):
+    sizes = {name: int(span.holds(rows["time"]).sum()) for name, span in windows.items()}
+    for batch, values in _batches(sizes, value, len(segments)):
         chosen = (value >= values.start) & (value < values.stop)
         window, row = np.nonzero([windows[name].holds(rows["time"]) & chosen for name in batch])
         place = window * len(segments[values]) + value[row] - values.start
@@ -124,11 +125,17 @@ def split(
         yield Populations(subjects, own, spread, book.models.name(models[0]) if alone else None)
 
 
-def _batches(windows: list[str], value: Ints, values: int) -> list[tuple[list[str], slice]]:
-    if len(value) * len(windows) <= _ROWS_AT_ONCE:
-        return [(windows, slice(0, values))]
-    starts = np.unique([0, *np.sort(value)[::_ROWS_AT_ONCE]]).tolist()
-    return [([window], slice(*ends)) for window in windows for ends in pairwise([*starts, values])]
+def _batches(sizes: dict[str, int], value: Ints, values: int) -> Iterator[tuple[list[str], slice]]:
+    """`sizes` has the rows of each window. Small ones go together, and a large one by parts of its values."""
+    together: list[list[str]] = []
+    for window, size in sizes.items():
+        if not together or size + sum(map(sizes.__getitem__, together[-1])) > _ROWS_AT_ONCE:
+            together.append([])
+        together[-1].append(window)
+    for batch in together:
+        starts = np.sort(value)[::_ROWS_AT_ONCE] if sizes[batch[0]] > _ROWS_AT_ONCE else []
+        for ends in pairwise([*np.unique([0, *starts]).tolist(), values]):
+            yield batch, slice(*ends)
 
 
 def distinct(**dimensions: Ints) -> tuple[Rows, Ints]:
