@@ -27,7 +27,7 @@ from recallwatch.settings.streams import LabelSource
 from recallwatch.sources.files.inputs import STANDARD_INPUT, Input, find_inputs
 
 _WORTH_A_PROCESS = 4 << 20  # bytes in all files
-_ROWS_IN_A_BATCH = 1 << 15  # the join takes longer over smaller batches, and more memory for larger ones
+_ROWS_IN_A_BATCH = 24_000  # the join takes longer over smaller batches, and more memory for larger ones
 
 
 class Findings(NamedTuple):
