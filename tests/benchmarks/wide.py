@@ -35,11 +35,12 @@ from tests.services.process import Process
 
 INTERFACES = ("run", "report", "import")
 SCRAPE_SECONDS = 0.2
+LOST = ("rejected", "expired")
 
 
 class Taken(NamedTuple):
     events: int
-    rejected: int
+    lost: int
     seconds: float
     cpu_seconds: float
     private_bytes: int
@@ -107,8 +108,8 @@ def through_run(case, traffic, broker, registry):
     with broker.admin() as admin:
         admin.delete_topics([*topics.values()])
     fates = Scrape.of("".join(re.findall(r"(?m)^recallwatch_events_total.*\n", metrics)))
-    rejected = int(fates.total("events_total", fate="rejected"))
-    return Taken(events_read(metrics), rejected, seconds, cpu_seconds, max(peak, last))
+    lost = int(sum(fates.total("events_total", fate=fate) for fate in LOST))
+    return Taken(events_read(metrics), lost, seconds, cpu_seconds, max(peak, last))
 
 
 def write_file(path, events):
@@ -142,18 +143,17 @@ def through_files(interface, case, traffic, broker):
     else:
         lines = "\n".join(re.findall(r"(?m)^  .* to [\d-]+: (.*)$", output))
         counts = [
-            (int(count.replace(",", "")), fate)
-            for count, fate in re.findall(r"([\d,]+) (\w+)", lines.replace(", ", "; "))
+            (int(count.replace(",", "")), fate) for count, fate in re.findall(r"(\d[\d,]*) (\w+)", lines)
         ]
-    rejected = sum(count for count, fate in counts if fate == "rejected")
-    return Taken(sum(count for count, _ in counts), rejected, seconds, cpu_seconds, peak)
+    lost = sum(count for count, fate in counts if fate in LOST)
+    return Taken(sum(count for count, _ in counts), lost, seconds, cpu_seconds, peak)
 
 
 def cells(through, inputs):
     small, large = taken = [through(traffic) for traffic in inputs]
     for one, traffic in zip(taken, inputs, strict=True):
         if one[:2] != (expected := (traffic.events, traffic.rejected)):
-            raise SystemExit(f"Counted {one[:2]} events and rejections, instead of {expected}")
+            raise SystemExit(f"Counted {one[:2]} events and lost ones, instead of {expected}")
     speed = (large.events - small.events) / (large.cpu_seconds - small.cpu_seconds)
     return [f"{small.seconds:.1f}", f"{speed / 1000:,.0f}", f"{large.private_bytes / 1e6:,.0f}"]
 
