@@ -78,6 +78,7 @@ class History:
         if arguments.count(STANDARD_INPUT) > 1:
             raise UsageError(f"standard input ({STANDARD_INPUT}) can stand for one file only")
         self._monitor, self._spelling, self._for_report = monitor, spelling, for_report
+        self._scratch = scratch
         self._now = max(time.time_ns() // 1_000_000, until)
         self._predictions = PredictionDecoding(monitor, may_assume=for_report)
         self._notes: dict[str, None] = {}
@@ -108,7 +109,7 @@ class History:
     def read(self, progress: Callable[[float], None]) -> Iterator[tuple[str, Decoded[Any]]]:
         """Each batch of events, after the name of its stream. By the end, `findings` is complete."""
         steps = self._steps()
-        for step in ahead(steps) if self._size >= _WORTH_A_PROCESS else steps:
+        for step in ahead(steps, self._scratch) if self._size >= _WORTH_A_PROCESS else steps:
             if isinstance(step, Findings):
                 self.findings = step
             else:

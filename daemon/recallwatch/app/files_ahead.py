@@ -3,9 +3,10 @@
 import gc
 import multiprocessing
 import pickle
-import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TypeVar
 
 from recallwatch.errors import RecallwatchError
@@ -13,23 +14,25 @@ from recallwatch.errors import RecallwatchError
 T = TypeVar("T")
 
 
-def ahead(items: Iterator[T]) -> Iterator[T]:
-    """The same items, each made in a forked process while the one before is used.
+def ahead(items: Iterator[T], folder: Path) -> Iterator[T]:
+    """The same items, made in a forked process. Whatever else the iterator changes stays in there.
 
-    Whatever else the iterator changes stays in that process.
+    They wait in `folder`, so that the process never stalls and gives its memory back as early as it can.
     """
-    ours, theirs = socket.socketpair()
-    maker = multiprocessing.get_context("fork").Process(target=_send, args=(items, theirs, ours), daemon=True)
+    processes = multiprocessing.get_context("fork")
+    ours, theirs = processes.Pipe(duplex=False)
+    maker = processes.Process(target=_make, args=(items, folder, theirs, ours), daemon=True)
     gc.freeze()  # a collection would copy every page that the two share
     with theirs:
         maker.start()
     try:
-        with ours, ours.makefile("rb") as received:
-            while (item := pickle.load(received)) is not None:
-                if isinstance(item, RecallwatchError):
-                    raise item
-                yield item
-    except (EOFError, pickle.UnpicklingError):
+        while news := ours.recv():
+            if isinstance(news, RecallwatchError):
+                raise news
+            with news.open("rb") as file:
+                news.unlink()
+                yield pickle.load(file)
+    except EOFError:
         maker.join()
         raise RecallwatchError(
             f"the process that reads the files stopped early, with status {maker.exitcode}"
@@ -38,15 +41,20 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         gc.unfreeze()
         maker.kill()
         maker.join()
+        ours.close()
 
 
-def _send(items: Iterator[object], own: socket.socket, other: socket.socket) -> None:
-    other.close()  # or it would wait for ever once the other process is gone
-    with suppress(ConnectionError), own.makefile("wb") as sent:
+def _make(items: Iterator[object], folder: Path, own: Connection, other: Connection) -> None:
+    """Sends the path of each item, and then None or what went wrong."""
+    other.close()  # or it would read on once the other process is gone
+    with suppress(BrokenPipeError):
         try:
-            for item in items:
-                pickle.dump(item, sent, pickle.HIGHEST_PROTOCOL)
-                sent.flush()
+            for number, item in enumerate(items):
+                with (path := folder / f"item-{number}").open("wb") as file:
+                    pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+                own.send(path)
+            own.send(None)
         except RecallwatchError as error:
-            pickle.dump(error, sent)
-        pickle.dump(None, sent)
+            own.send(error)
+        except OSError as error:
+            own.send(RecallwatchError(f"{folder.parent} cannot be written: {error.strerror}; set TMPDIR"))
