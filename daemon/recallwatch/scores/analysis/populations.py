@@ -133,7 +133,7 @@ def _batches(sizes: dict[str, int], value: Ints, values: int) -> Iterator[tuple[
             together.append([])
         together[-1].append(window)
     for batch in together:
-        starts = np.sort(value)[::_ROWS_AT_ONCE] if sizes[batch[0]] > _ROWS_AT_ONCE else []
+        starts = np.sort(value)[::_ROWS_AT_ONCE] if sizes[batch[0]] > _ROWS_AT_ONCE else value[:0]
         for ends in pairwise([*np.unique([0, *starts]).tolist(), values]):
             yield batch, slice(*ends)
 
