@@ -35,6 +35,7 @@ from tests.services.process import Process
 
 INTERFACES = ("run", "report", "import")
 SCRAPE_SECONDS = 0.2
+NOISE = 0.1  # CPU seconds by which one start differs from the next
 LOST = ("rejected", "expired")
 
 
@@ -154,8 +155,9 @@ def cells(through, inputs):
     for one, traffic in zip(taken, inputs, strict=True):
         if one[:2] != (expected := (traffic.events, traffic.rejected)):
             raise SystemExit(f"Counted {one[:2]} events and lost ones, instead of {expected}")
-    speed = (large.events - small.events) / (large.cpu_seconds - small.cpu_seconds)
-    return [f"{small.seconds:.1f}", f"{speed / 1000:,.0f}", f"{large.private_bytes / 1e6:,.0f}"]
+    cpu_seconds = large.cpu_seconds - small.cpu_seconds
+    speed = f"{(large.events - small.events) / cpu_seconds / 1000:,.0f}" if cpu_seconds > NOISE else "too few"
+    return [f"{small.seconds:.1f}", speed, f"{large.private_bytes / 1e6:,.0f}"]
 
 
 def main():
