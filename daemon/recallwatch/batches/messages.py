@@ -1,9 +1,13 @@
 """What a topic delivers, before it is decoded."""
 
 import sys
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypeVar
+from functools import reduce
+from itertools import accumulate, chain
+from operator import iadd
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -43,23 +47,7 @@ class Messages:
         if wanted.all():
             return self
         edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2).tolist()
-
-        def cut(column: Sequence[T]) -> list[T]:
-            kept: list[T] = []
-            for start, end in edges:
-                kept += column[start:end]
-            return kept
-
-        return Messages(
-            self.topic,
-            self.partition[wanted],
-            self.offset[wanted],
-            self.timestamp[wanted],
-            cut(self.values),
-            None if self.keys is None else cut(self.keys),
-            None if self.headers is None else cut(self.headers),
-            self.longest_value,
-        )
+        return join_messages([self.between(start, end) for start, end in edges or [[0, 0]]])
 
     def take(self, rows: Ints) -> "Messages":
         wanted = rows.tolist()
@@ -72,4 +60,51 @@ class Messages:
             None if self.keys is None else [self.keys[row] for row in wanted],
             None if self.headers is None else [self.headers[row] for row in wanted],
             self.longest_value,
+        )
+
+
+def join_messages(pieces: Sequence[Messages]) -> Messages:
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    return Messages(
+        first.topic,
+        np.concatenate([piece.partition for piece in pieces]),
+        np.concatenate([piece.offset for piece in pieces]),
+        np.concatenate([piece.timestamp for piece in pieces]),
+        _Chain([piece.values for piece in pieces]),
+        None if first.keys is None else _joined(piece.keys or [] for piece in pieces),
+        None if first.headers is None else _joined(piece.headers or [] for piece in pieces),
+        max(piece.longest_value for piece in pieces),
+    )
+
+
+def _joined(lists: Iterable[list[T]]) -> list[T]:
+    return reduce(iadd, lists, [])
+
+
+class _Chain(Sequence[bytes | None]):
+    """Sequences end to end. None is read until it has to be, as a source may make its values only then."""
+
+    def __init__(self, parts: Sequence[Sequence[bytes | None]]) -> None:
+        self._parts = parts
+        self._starts = [0, *accumulate(map(len, parts))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[bytes | None]:
+        return chain.from_iterable(self._parts)
+
+    def __getitem__(self, rows: Any) -> Any:
+        wanted = range(len(self))[rows]
+        if isinstance(wanted, int):
+            part = bisect_right(self._starts, wanted) - 1
+            return self._parts[part][wanted - self._starts[part]]
+        return _Chain(
+            [
+                part[max(wanted.start - start, 0) : wanted.stop - start]
+                for part, start in zip(self._parts, self._starts, strict=False)
+                if start < wanted.stop and start + len(part) > wanted.start
+            ]
         )

@@ -51,7 +51,7 @@ def pack_entry(entry: Entry) -> Iterator[bytes]:
 
 class EntryReader:
     def __init__(self) -> None:
-        self._pieces: list[bytes] | None = None
+        self._pieces: list[memoryview] | None = None
 
     def skip(self) -> None:
         """The next message does not follow the last."""
@@ -68,7 +68,7 @@ class EntryReader:
             self._pieces = []
         if self._pieces is None:
             return None
-        self._pieces.append(message[2:])
+        self._pieces.append(memoryview(message)[2:])
         if not place & _CLOSES:
             return None
         packed, self._pieces = b"".join(self._pieces), None

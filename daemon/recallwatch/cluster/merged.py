@@ -1,19 +1,20 @@
 """The sum of a monitor's shards, which each have their own codes for names."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from recallwatch.batches.arrays import Ints
 from recallwatch.cluster.share import Share
-from recallwatch.counts.block import Block
 from recallwatch.counts.counts import Blocks, Counts, CountsState
 from recallwatch.counts.feeds import Feed
 from recallwatch.counts.rows import Rows
+from recallwatch.counts.table import Foreign, Table
 from recallwatch.join.vocabulary import ABSENT, OTHER, OTHER_NAME, Vocabulary
 from recallwatch.settings.monitor import Monitor
 
-_MOST_UNREAD_BLOCKS, _MOST_UNREAD_BYTES = 2000, 1 << 25
+_MANY_BLOCKS = 1000
 
 
 class MergedCounts(Counts):
@@ -24,7 +25,6 @@ class MergedCounts(Counts):
         super().__init__(monitor, CountsState(time=max([now, *(shard.state.time for shard in shards)])))
         self.configure(monitor)
         self._shares = shares
-        self._unread: dict[str, list[tuple[Counts, Block]]] = {}  # for each table that was asked for
         book, limits = self.codebook, monitor.limits
         _unite(book.models, [shard.codebook.models for shard in shards], limits.models)
         _unite(book.classes, [shard.codebook.classes for shard in shards], limits.classes)
@@ -42,12 +42,10 @@ class MergedCounts(Counts):
         self._shares = [after if share is before else share for share in self._shares]
         self.advance(after.counts.state.time)
         self._add_up_feeds()
-        for table, unread in list(self._unread.items()):
-            unread += self._blocks_for(table, Share(after.counts, changes))
-            size = sum(len(block.columns) for _, block in unread)
-            if len(unread) > _MOST_UNREAD_BLOCKS or size > _MOST_UNREAD_BYTES:  # cheaper to start afresh
-                del self._unread[table]
-                self.tables.pop(table, None)
+        for name, table in list(self.tables.items()):
+            self._take(name, after.counts, changes)
+            if table.unsummed > max(sum(len(share.blocks) for share in self._shares), _MANY_BLOCKS):
+                del self.tables[name]  # nobody reads it, and a fresh start would be less work
         return True
 
     def rows(self, table: str) -> Rows:
@@ -59,7 +57,8 @@ class MergedCounts(Counts):
         return super().pieces(table)
 
     def size(self, table: str) -> int:
-        return super().size(table) + sum(len(block) for _, block in self._unread_of(table))
+        self._add_up(table)
+        return super().size(table)
 
     def _add_up_feeds(self) -> None:
         self.feeds.update({stream: Feed() for stream in self.feeds})
@@ -67,21 +66,17 @@ class MergedCounts(Counts):
             for stream, feed in share.counts.feeds.items():
                 self.feeds.setdefault(stream, Feed()).absorb(feed)
 
-    def _unread_of(self, table: str) -> list[tuple[Counts, Block]]:
-        if table not in self._unread:
-            self._unread[table] = [one for share in self._shares for one in self._blocks_for(table, share)]
-        return self._unread[table]
-
-    def _blocks_for(self, table: str, share: Share) -> list[tuple[Counts, Block]]:
-        theirs = self._name_in(share.counts, table)
-        return [(share.counts, block) for name, block in share.blocks if name == theirs]
-
     def _add_up(self, table: str) -> None:
-        unread = self._unread_of(table)
-        # In order of time, so that the pieces that are done are left alone.
-        for shard, block in sorted(unread, key=lambda one: one[1].times[0]):
-            self.add(table, self._recoded(table, shard, block.rows()))
-        unread.clear()
+        if table not in self.tables:
+            self.tables[table] = Table()
+            for share in self._shares:
+                self._take(table, share.counts, share.blocks)
+
+    def _take(self, table: str, shard: Counts, blocks: Blocks) -> None:
+        theirs = self._name_in(shard, table)
+        for name, block in blocks:
+            if name == theirs:
+                self.add(table, Foreign(block, partial(self._recoded, table, shard)))
 
     def _name_in(self, shard: Counts, table: str) -> str:
         """Empty for a segment that the shard does not have."""

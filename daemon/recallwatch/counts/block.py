@@ -1,6 +1,5 @@
 """Rows that are packed to under half their size: how a large table is held, and how any is saved."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import cramjam
@@ -45,12 +44,13 @@ class Block(msgspec.Struct, frozen=True, array_like=True):
     def rows(self) -> Rows:
         plain: Any = cramjam.lz4.decompress_block(self.columns)
         planes = np.frombuffer(plain, np.uint8).reshape(-1, len(self))
-        remaining: Iterator[NDArray[np.uint8]] = iter(planes)
+        remaining = zip(planes, planes.max(axis=1).tolist(), strict=True)
 
         def column(kind: str) -> NDArray[Any]:
-            values = np.empty(planes.shape[1], kind)
-            for plane in _planes(values):
-                plane[:] = next(remaining)
+            values = np.zeros(self.size, kind)
+            for target, (plane, is_used) in zip(_planes(values), remaining, strict=False):
+                if is_used:
+                    target[:] = plane
             return values
 
         time = np.repeat(np.array(self.times, np.int64), self.sizes)

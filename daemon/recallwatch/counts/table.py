@@ -1,6 +1,7 @@
 """A sparse, additive table of counts by time bucket."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,19 @@ _MOST_PIECES_UNPACKED = 4
 _MOST_CHANGES = 256
 _ROUNDING = 1e-6
 
-Part: TypeAlias = Rows | Block
+
+@dataclass(frozen=True)
+class Foreign:
+    """A block in another's codes. It is left packed until the table is read."""
+
+    block: Block
+    recode: Callable[[Rows], Rows]
+
+    def __len__(self) -> int:
+        return len(self.block)
+
+
+Part: TypeAlias = Rows | Block | Foreign
 
 
 class Table:
@@ -32,13 +45,20 @@ class Table:
         self._rows = self._backlog = 0
 
     def __len__(self) -> int:
+        """At least its number of rows: changes may fall on rows that it has."""
         return self._rows + self._backlog
+
+    @property
+    def unsummed(self) -> int:
+        """How many changes are kept aside."""
+        return len(self._changes)
 
     def add(self, change: Part, timeline: Timeline) -> None:
         if len(change):
             self._changes.append(change)
             self._backlog += len(change)
-            if self._backlog > max(self._rows // 4, 2 * _PIECE_ROWS) or len(self._changes) > _MOST_CHANGES:
+            is_long = self._backlog > max(self._rows // 4, 2 * _PIECE_ROWS) or self.unsummed > _MOST_CHANGES
+            if is_long and not isinstance(change, Foreign):
                 self._sum(timeline)
 
     def rows(self, timeline: Timeline) -> Rows:
@@ -53,7 +73,7 @@ class Table:
 
     def blocks(self, timeline: Timeline) -> list[Block]:
         self._sum(timeline)
-        return [piece if isinstance(piece, Block) else Block.of(piece) for piece in self._pieces]
+        return [piece if isinstance(piece, Block) else Block.of(_unpacked(piece)) for piece in self._pieces]
 
     def _sum(self, timeline: Timeline) -> None:
         has_merged = timeline != self._timeline and any(_has_merged(one, timeline) for one in self._pieces)
@@ -80,17 +100,20 @@ class _Unpacking(Sequence[Rows]):
 
 
 def _unpacked(part: Part) -> Rows:
+    if isinstance(part, Foreign):
+        return part.recode(part.block.rows())
     return part.rows() if isinstance(part, Block) else part
 
 
 def _first_time(part: Part) -> int:
-    return part.times[0] if isinstance(part, Block) else int(part["time"][0])
+    return int(_buckets(part)[0][0])
 
 
 def _buckets(part: Part) -> tuple[Ints, Ints]:
     """Its times, and how many rows each has. It must be in order of time."""
-    if isinstance(part, Block):
-        return np.array(part.times), np.array(part.sizes)
+    if not isinstance(part, Rows):
+        block = part.block if isinstance(part, Foreign) else part
+        return np.array(block.times), np.array(block.sizes)
     starts = np.flatnonzero(run_starts(part["time"]))
     return part["time"][starts], np.diff(starts, append=len(part))
 
@@ -102,7 +125,7 @@ def _has_merged(part: Part, timeline: Timeline) -> bool:
 
 
 def _by_time(part: Part) -> Part:
-    if isinstance(part, Block) or (np.diff(part["time"]) >= 0).all():
+    if not isinstance(part, Rows) or (np.diff(part["time"]) >= 0).all():
         return part
     return part.where(np.argsort(part["time"], kind="stable"))
 

@@ -108,7 +108,7 @@ def _measures(items: Records) -> dict[str, Floats]:
     measures = {"count": sign}
     if "amount" in items:
         measures["amount"] = sign * items["amount"]
-        measures["amount_squares"] = measures["amount"] * items["amount"]
+        measures["amount_squares"] = _short(measures["amount"] * items["amount"])
     if "weight" in items:
         weight = np.maximum(items["weight"] / WEIGHT_UNIT, 1)
         measures["extra_weight"] = sign * (weight - 1)
@@ -124,10 +124,15 @@ def _score_measures(items: Records) -> dict[str, Floats]:
     sign = items["sign"] * (chance == scores)
     given_to_truth = np.where(items["truth"] == POSITIVE, chance, 1 - chance)
     return {
-        "score": sign * chance,
-        "score_squares": sign * chance**2,
-        "loss": sign * -np.log(np.maximum(given_to_truth, _SUREST)),
+        "score": sign * np.where(chance > 0.5, 1 - _short(1 - chance), _short(chance)),
+        "score_squares": sign * _short(chance**2),
+        "loss": sign * -_short(np.log(np.maximum(given_to_truth, _SUREST))),
     }
+
+
+def _short(terms: Floats) -> Floats:
+    """To seven digits. Sums of like terms then cancel exactly, and pack to half the size."""
+    return terms.astype(np.float32).astype(np.float64)
 
 
 def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:

@@ -61,8 +61,9 @@ class Decoder(Generic[E]):
     def decode(self, messages: Messages, now: int) -> Decoded[E]:
         """Raises RegistryUnavailable if a schema cannot be had; the same batch can then be tried again."""
         parts = {}
-        for start in range(0, max(len(messages), 1), _MESSAGES_AT_ONCE):
-            fates = self._parsed(messages.between(start, start + _MESSAGES_AT_ONCE), self._parser)
+        step = len(messages) // (len(messages) // _MESSAGES_AT_ONCE + 1) + 1  # no short one at the end
+        for start in range(0, max(len(messages), 1), step):
+            fates = self._parsed(messages.between(start, start + step), self._parser)
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)
         return join_decoded(parts)
 

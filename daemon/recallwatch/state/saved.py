@@ -16,8 +16,8 @@ from recallwatch.state.meaning import Meaning, meaning_of, refuse_changes, renam
 
 FORMAT_VERSION = 1
 
-_BYTES_BESIDE_A_CHANGE = 4096  # a cluster's entry has a header, even when no row has changed
-_LEAST_BYTES_TO_REWRITE = 1 << 18
+_ROWS_FOR_AN_ENTRY = 200  # what a cluster's entry weighs, even when no row has changed
+_LEAST_ROWS_TO_SAVE = 10_000
 _MOST_CHANGES = 2000
 
 
@@ -73,26 +73,27 @@ class SavedTables(msgspec.Struct):
 
 
 class TableLog:
-    """Tables are saved as their changed rows, and whole again once the changes outweigh them."""
+    """Tables are saved as their changed rows, and whole again once that would halve what is saved."""
 
     def __init__(self) -> None:
-        self._whole_bytes = self._changed_bytes = self._changes = 0
+        self._saved_rows = self._changes = 0
 
     def take(self, counts: dict[str, Counts], *, whole: bool = False) -> SavedTables:
         known = {name: found for name, one in counts.items() if (found := one.take_changes()) is not None}
         changes = known if len(known) == len(counts) else None
-        self._changed_bytes += _bytes_of(known) + _BYTES_BESIDE_A_CHANGE
+        self._saved_rows += _rows_in(known) + _ROWS_FOR_AN_ENTRY
         self._changes += 1
-        is_long = self._changed_bytes > self._whole_bytes + _LEAST_BYTES_TO_REWRITE
-        if not (whole or changes is None or is_long or self._changes > _MOST_CHANGES):
+        rows = sum(len(table) for one in counts.values() for table in one.tables.values())
+        is_long = self._saved_rows > 2 * rows + _LEAST_ROWS_TO_SAVE or self._changes > _MOST_CHANGES
+        if not (whole or changes is None or is_long):
             return SavedTables(changes, None)
         tables = {name: one.blocks() for name, one in counts.items()}
-        self._whole_bytes, self._changed_bytes, self._changes = _bytes_of(tables), 0, 0
+        self._saved_rows, self._changes = _rows_in(tables), 0
         return SavedTables(changes, tables)
 
 
-def _bytes_of(tables: dict[str, Blocks]) -> int:
-    return sum(len(block.columns) for blocks in tables.values() for _, block in blocks)
+def _rows_in(tables: dict[str, Blocks]) -> int:
+    return sum(len(block) for blocks in tables.values() for _, block in blocks)
 
 
 def plain_name(monitor: str) -> str:

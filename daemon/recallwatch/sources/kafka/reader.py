@@ -11,14 +11,14 @@ from typing import Any
 
 from kafka import errors
 
-from recallwatch.batches.messages import Messages
+from recallwatch.batches.messages import Messages, join_messages
 from recallwatch.errors import RecallwatchError
 from recallwatch.settings.kafka import MEGABYTE, KafkaSettings
 from recallwatch.sources.kafka.batch_table import Part
 from recallwatch.sources.kafka.directory import Directory
 from recallwatch.sources.kafka.progress import Partition, Position, Positions, Skipped, Topic
 from recallwatch.sources.kafka.schedule import plan_fetch, wanted
-from recallwatch.sources.kafka.splitter import Splitter, Wants, join
+from recallwatch.sources.kafka.splitter import Splitter, Wants
 from recallwatch.sources.kafka.wire import Delivery, Found, Key, Node, Wire
 
 __all__ = ["Fetched", "Position", "Positions", "Skipped", "TopicReader", "Wants"]
@@ -157,7 +157,7 @@ class TopicReader:
             raise self._failure
         for topic in self._topics.values():
             topic.settle()
-        return Fetched([join(found) for found in pieces.values()], skipped)
+        return Fetched([join_messages(found) for found in pieces.values()], skipped)
 
     def close(self) -> None:
         self._wire.close()

@@ -10,7 +10,7 @@ import numpy as np
 from recallwatch.batches.messages import Headers
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.kernels import Bytes, Longs
-from recallwatch.sources.kafka.values import Ranges
+from recallwatch.sources.kafka.values import Values
 
 MOST_ITEMS = 1_000_000  # records and headers in one batch
 _SNAPPY = 2
@@ -62,12 +62,12 @@ class Records:
     def select(self, wanted: Any) -> "Records":
         return Records(self.data, self.fields.compress(wanted, axis=1))
 
-    def values(self) -> Ranges:
+    def values(self) -> Values:
         # Copies, so that the other fields can go.
-        return Ranges(self.data, *self.fields[[kernels.VALUE_AT, kernels.VALUE_LENGTH]])
+        return Values(self.data, *self.fields[[kernels.VALUE_AT, kernels.VALUE_LENGTH]])
 
     def keys(self) -> list[bytes | None]:
-        return Ranges(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).cut()
+        return Values(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).all()
 
     def headers(self) -> list[Headers]:
         counts = self.fields[kernels.HEADER_COUNT]
@@ -75,8 +75,8 @@ class Records:
         starts, stops = self.fields[kernels.HEADERS_AT], self.fields[kernels.END]
         if not kernels.locate_headers(self.data, starts, stops, counts, found):
             raise MalformedError
-        names = map(bytes.decode, Ranges(self.data, *found[:2]).cut(), repeat("utf-8"), repeat("replace"))
-        pairs = list(zip(names, Ranges(self.data, *found[2:]).cut(), strict=True))
+        names = map(bytes.decode, Values(self.data, *found[:2]).all(), repeat("utf-8"), repeat("replace"))
+        pairs = list(zip(names, Values(self.data, *found[2:]).all(), strict=True))
         ends = np.cumsum(counts)
         return list(map(pairs.__getitem__, map(slice, (ends - counts).tolist(), ends.tolist())))
 

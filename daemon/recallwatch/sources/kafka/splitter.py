@@ -1,10 +1,7 @@
 """Turns what a fetch brought for one topic into messages, a few megabytes at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,9 +10,6 @@ from recallwatch.settings.kafka import MEGABYTE
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.batch_table import BatchTable, Part
 from recallwatch.sources.kafka.records import MalformedError, TooLargeError, locate
-from recallwatch.sources.kafka.values import Values
-
-T = TypeVar("T")
 
 LARGEST_BATCH = 64 * MEGABYTE  # once decompressed
 _PIECE_WEIGHT = 4 * MEGABYTE
@@ -36,33 +30,6 @@ class Piece:
     weight: int = 0  # roughly the memory that it takes
     reached: dict[int, tuple[int, int]] = field(default_factory=dict)  # next offset and epoch by partition
     oversized: dict[int, int] = field(default_factory=dict)  # records refused by partition
-
-
-def _joined(columns: Iterable[Sequence[T]]) -> list[T]:
-    return reduce(iadd, columns, [])
-
-
-def _joined_values(columns: list[Sequence[bytes | None]]) -> Sequence[bytes | None]:
-    unmade = [column for column in columns if isinstance(column, Values)]
-    if len(unmade) < len(columns):
-        return _joined(columns)
-    return Values([part for column in unmade for part in column.parts])
-
-
-def join(pieces: Sequence[Messages]) -> Messages:
-    first = pieces[0]
-    if len(pieces) == 1:
-        return first
-    return Messages(
-        first.topic,
-        np.concatenate([piece.partition for piece in pieces]),
-        np.concatenate([piece.offset for piece in pieces]),
-        np.concatenate([piece.timestamp for piece in pieces]),
-        _joined_values([piece.values for piece in pieces]),
-        None if first.keys is None else _joined(piece.keys or [] for piece in pieces),
-        None if first.headers is None else _joined(piece.headers or [] for piece in pieces),
-        max(piece.longest_value for piece in pieces),
-    )
 
 
 class Splitter:
@@ -151,7 +118,7 @@ class Splitter:
             self._partitions[parts],
             offsets,
             times,
-            Values([values]),
+            values,
             records.keys() if self._wants.keys else None,
             records.headers() if self._wants.headers else None,
             int(values.lengths.max(initial=0)),
