@@ -49,12 +49,24 @@ class Parquet:
 
 def _as_printed(column: Any) -> Any:
     """Widened bit by bit, a single-precision 0.7 is 0.69999999, and misses a threshold of 0.7."""
-    if pa.types.is_float32(column.type):
-        return column.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_struct(column.type) and column.type.num_fields:
-        inner = list(map(_as_printed, column.flatten()))
-        return pa.StructArray.from_arrays(inner, column.type.names, mask=column.is_null())
-    return column
+    if (printed := _with_singles_as(pa.string(), column.type)) == column.type:
+        return column
+    return column.cast(printed).cast(_with_singles_as(pa.float64(), column.type))
+
+
+def _with_singles_as(other: Any, kind: Any) -> Any:
+    def inner(field: Any) -> Any:
+        return field.with_type(_with_singles_as(other, field.type))
+
+    if pa.types.is_struct(kind):
+        return pa.struct(map(inner, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_field, inner(kind.item_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(inner(kind.value_field), getattr(kind, "list_size", -1))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(inner(kind.value_field))
+    return other if pa.types.is_float32(kind) else kind
 
 
 def _paths(name: str, kind: Any) -> list[str]:
