@@ -33,7 +33,8 @@ from recallwatch.settings.streams import LabelSource, PredictionStream
 __all__ = ["REJECTION_REASONS", "Decoder", "label_decoder", "prediction_decoder"]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
-_MESSAGES_AT_ONCE = 8192  # so that their objects stay in the processor's cache, which doubles the speed
+# So that their objects stay in the processor's cache, which doubles the speed. Lists and maps make more.
+_MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 8192, 1536
 
 
 class Decoder(Generic[E]):
@@ -52,6 +53,7 @@ class Decoder(Generic[E]):
         self.inputs = of_event + of_message  # the paths that are read in a whole message or row
         self._parser = Parser(stream, self.inputs)
         self._whole_parser = Parser(stream, [*self.inputs, (), ("$key",), ("$headers",)])
+        self._at_once = _NESTED_AT_ONCE if stream.each or fields.task != "binary" else _MESSAGES_AT_ONCE
         self.wants_keys = self._parser.wants_keys
 
     @property
@@ -61,7 +63,7 @@ class Decoder(Generic[E]):
     def decode(self, messages: Messages, now: int) -> Decoded[E]:
         """Raises RegistryUnavailable if a schema cannot be had; the same batch can then be tried again."""
         parts = {}
-        step = len(messages) // (len(messages) // _MESSAGES_AT_ONCE + 1) + 1  # no short one at the end
+        step = len(messages) // (len(messages) // self._at_once + 1) + 1  # no short one at the end
         for start in range(0, max(len(messages), 1), step):
             fates = self._parsed(messages.between(start, start + step), self._parser)
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)

@@ -25,6 +25,7 @@ class FieldReader(ABC, Generic[E]):
     def __init__(
         self, monitor: Monitor, stream: PredictionStream | LabelSource, paths: dict[str, str | None]
     ) -> None:
+        self.task = monitor.task
         fields = stream.fields
         parts: list[str] = [fields.id] if isinstance(fields.id, str) else fields.id
         self.id_fields = ["id", *(f"id {number}" for number in range(2, len(parts) + 1))]

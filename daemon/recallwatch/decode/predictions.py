@@ -46,7 +46,6 @@ class PredictionReader(FieldReader[Predictions]):
         }
         self.inputs += [path for segment in self._segments.values() for path in segment.inputs]
         self._expressions = self._segments | self._expressions
-        self._task = monitor.task
         threshold = monitor.threshold
         self._thresholds = threshold if isinstance(threshold, dict) else {ANY_OTHER: threshold}
         self._needs_amount = costs_use_amount(monitor)
@@ -55,7 +54,7 @@ class PredictionReader(FieldReader[Predictions]):
         frame = fates.frame
         common = self._common(fates, now)
         model = self._models(fates)
-        score = self._numbers("score", frame) if self._task == "binary" else None
+        score = self._numbers("score", frame) if self.task == "binary" else None
         verdicts = self._decide(fates, model, score)
         return Predictions(
             **common,
@@ -85,7 +84,7 @@ class PredictionReader(FieldReader[Predictions]):
             return self._threshold(name, model.values[model.codes[row]])
 
         given = self.column("prediction", fates.frame)
-        verdicts = self._verdicts.read(given, threshold_for_class)
+        verdicts = self._verdicts.read(given, threshold_for_class, model.codes)
         undecided = verdicts.state == ABSENT
         if (null := verdicts.state == WITHDRAWN).any():
             # A null leaves it to the score; a value that `values` maps to null does not.
@@ -93,12 +92,12 @@ class PredictionReader(FieldReader[Predictions]):
         if score is not None:
             fates.reject(np.isinf(score), "bad_score", f"{self._named('score')} is not a finite number")
         if undecided.any():
-            if self._task == "binary":
+            if self.task == "binary":
                 scored = self._by_threshold(model, score)
             else:
                 scores = self.column("score", fates.frame).objects()
                 maps = [s if isinstance(s, dict) else MISSING for s in scores]
-                scored = self._verdicts.read(Column(maps), threshold_for_class)
+                scored = self._verdicts.read(Column(maps), threshold_for_class, model.codes)
             verdicts = verdicts.replaced(undecided, scored)
         state = verdicts.state
         if ((state != NEGATIVE) & (state != POSITIVE)).any():
