@@ -242,10 +242,11 @@ def test_parquet_with_a_column_twice_is_refused(tmp_path, names):
     assert "two columns called 'label'" in report(file).refusal
 
 
-@pytest.mark.parametrize("path", ["score", "risk.score"])
+@pytest.mark.parametrize("path", ["score", "risk.score", "listed[0]"])
 def test_a_single_precision_score_at_the_threshold_is_flagged(tmp_path, path):
     score = pa.array([0.7, 0.6999999], pa.float32())
     columns = {"score": score, "risk": pa.StructArray.from_arrays([score], ["score"]), "label": [1, 1]}
+    columns["listed"] = pa.ListArray.from_arrays([0, 1, 2], score)
     pa.parquet.write_table(pa.table(columns), file := tmp_path / "f")
     assert report(file, "--score", path, "--threshold", 0.7).cells() == {"tp": 1, "fn": 1}
 
@@ -344,13 +345,16 @@ def test_csv_rows_keep_their_lines_among_blank_broken_and_tall_ones(tmp_path_fac
     assert [line for chunk in chunks for line, _ in chunk.broken] == broken
 
 
-def test_a_long_row_far_down_loses_and_repeats_no_row(write):
-    rows = [f'{id},1,1,"a\nb"\n' if id % 1000 else "short\n\n" for id in range(50_000)]
-    rows[40_001] = f"40001,0,1,{'x' * 900_000}\n"
-    result = report(write("f.csv", "id,prediction,label,note\n" + "".join(rows)))
-    assert result.cells() == {"tp": 49_949, "fn": 1}
-    fates = result.json["events"]["predictions"]
-    assert (fates["rejected"], fates["duplicate"]) == (50, 0)
+def test_a_long_row_far_down_loses_and_repeats_no_row(tmp_path):
+    rows = [f'{id},"a\nb"\n' if id % 100 else "short\n\n" for id in range(50_000)]
+    rows[40_001] = f"40001,{'x' * 900_000}\n\n"
+    content = ("id,text\n" + "".join(rows)).encode()
+    for _ in range(20):  # how far Arrow has got on its own thread varies
+        chunks = chunks_of(tmp_path, content, delimited, delimited._BLOCK)
+        assert [int(id) for c in chunks for id in c.rows["id"].to_pylist()] == [
+            id for id in range(50_000) if id % 100
+        ]
+        assert [line for chunk in chunks for line, _ in chunk.broken] == list(range(2, 100_000, 200))
 
 
 @settings(max_examples=150)
@@ -367,6 +371,13 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, form, at, junk):
         assert 0 < sum(len(decoded.events) for *_, decoded in history.read(lambda share: None)) <= 6
     except UsageError as error:
         assert "damaged" in str(error)
+
+
+def test_a_json_row_past_the_limit_is_rejected_alone(write):
+    rows = matrix(tp=3)
+    rows[1]["text"] = "x" * 2**24
+    result = report(write("f.jsonl", rows))
+    assert (result.cells(), "1 row rejected as too_large (line 2)" in result.err) == ({"tp": 2}, True)
 
 
 def test_an_endless_row_is_refused(write, monkeypatch):

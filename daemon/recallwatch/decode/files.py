@@ -60,7 +60,8 @@ def decode_chunk(chunk: Chunk, decoder: Decoder[E], now: int) -> Decoded[E]:
     """The `row` of each rejection is its line in the file."""
     if isinstance(chunk.rows, list):
         nothing = np.full(len(chunk.rows), NO_TIME)
-        decoded = decoder.decode(Messages("", nothing, chunk.lines, nothing, chunk.rows), now)
+        messages = Messages("", nothing, chunk.lines, nothing, chunk.rows, longest_value=chunk.longest)
+        decoded = decoder.decode(messages, now)
     else:
         decoded = decoder.decode_table(chunk.rows, now)
     lines = chunk.lines[[rejection.row for rejection in decoded.rejections]].tolist()

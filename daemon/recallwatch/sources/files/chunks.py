@@ -1,5 +1,6 @@
 """What every file format gives."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -16,6 +17,7 @@ class Chunk:
     rows: list[bytes] | pa.Table  # JSON texts, or columns
     lines: Ints  # where each row starts in the file, from 1
     broken: list[tuple[int, str]] = field(default_factory=list)  # the line and fault of what gave no row
+    longest: int = sys.maxsize  # no JSON text is longer
 
 
 class RowFile(Protocol):

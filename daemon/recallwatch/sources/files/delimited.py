@@ -64,49 +64,47 @@ class Delimited:
     def chunks(self) -> Iterator[Chunk]:
         if not self._columns or len(self.input.head.splitlines()) <= self._header_end:
             return
-        skipped: deque[_Skipped] = deque()
-        number = line = self._header_end + 1
-        for batch in self._batches(skipped):
-            # Arrow numbers rows, and leaves out those of the wrong width. A cell may hold line breaks.
-            ahead = list(skipped)
-            numbers = np.arange(number, number + len(batch) + len(ahead))
-            parsed = np.flatnonzero(~np.isin(numbers, [row.number for row in ahead]))[: len(batch)]
-            heights = np.ones(parsed[-1] + 1 if len(batch) else len(ahead), np.int64)
-            left_out = [skipped.popleft() for _ in range(len(heights) - len(batch))]
-            for row in left_out:
-                heights[row.number - number] += row.text.count("\n")
+        line = self._header_end + 1
+        for batch, parsed, left_out in self._batches():
+            heights = np.ones(len(batch) + len(left_out), np.int64)  # a cell may hold line breaks
+            for at, row in left_out.items():
+                heights[at] += row.text.count("\n")
             heights[parsed] += sum(map(_line_breaks, batch.columns))
             lines = line + np.cumsum(heights) - heights
             broken = [
-                (int(lines[row.number - number]), self._wrong_width(row.cells))
-                for row in left_out
-                if row.cells
+                (int(lines[at]), self._wrong_width(row.cells)) for at, row in left_out.items() if row.cells
             ]
-            for row in left_out:
-                self._refuse_open_quote(row.text, lines[row.number - number])
+            for at, row in left_out.items():
+                self._refuse_open_quote(row.text, lines[at])
             for at in np.flatnonzero(heights[parsed] > 1).tolist():
                 cells = (column[at].as_py().decode(errors="replace") for column in batch.columns)
                 self._refuse_open_quote(self.delimiter.join(cells), lines[parsed[at]])
-            number, line = number + len(heights), line + int(heights.sum())
+            line += int(heights.sum())
             self.input.note_progress()
             yield self._chunk(batch, lines[parsed], broken)
 
-    def _batches(self, skipped: deque[_Skipped]) -> Iterator[Any]:
-        """Arrow reads 32 blocks ahead, so they are small until a row does not fit in one."""
-        done = 0
+    def _batches(self) -> Iterator[tuple[Any, Ints, dict[int, _Skipped]]]:
+        """Each batch, and where its rows stand among those that Arrow left out for their width."""
+        number = first = self._header_end + 1
+        # Arrow reads 32 blocks ahead, so they are small until a row does not fit in one.
         small = _BLOCK // (16 if self._width < _MANY_COLUMNS else 2)
         for block, at_once in (small, 4), (_BLOCK, 1):
+            skipped: deque[_Skipped] = deque()  # Arrow adds to it from another thread, at any time
             with suppress(_LongRowError):
-                parsed = self._parsed(block, done, skipped)
-                while batches := list(islice(parsed, at_once)):
-                    done += sum(map(len, batches)) + len(skipped)
-                    yield pa.concat_batches(batches)
-                    done -= len(skipped)  # those that lie below the batch
-                # For what was skipped last.
-                yield pa.record_batch([pa.nulls(0, pa.binary())] * len(self._places), self._places)
+                for batch in self._joined(self._parsed(block, number - first, skipped), at_once):
+                    ahead = [row.number - number for row in list(skipped)]
+                    parsed = np.setdiff1d(np.arange(len(batch) + len(ahead)), ahead, True)[: len(batch)]
+                    rows = int(parsed[-1]) + 1 if len(batch) else len(ahead)
+                    yield batch, parsed, {at: skipped.popleft() for at in ahead[: rows - len(batch)]}
+                    number += rows
                 return
-            skipped.clear()
         raise UsageError(f"{self.input.name}: a row is over {_BLOCK >> 20} MiB, or a quote is never closed")
+
+    def _joined(self, batches: Iterator[Any], at_once: int) -> Iterator[Any]:
+        """An empty batch ends them, for what was skipped last."""
+        while some := list(islice(batches, at_once)):
+            yield pa.concat_batches(some)
+        yield pa.record_batch([pa.nulls(0, pa.binary())] * self._width, self._places)
 
     def _parsed(self, block: int, done: int, skipped: deque[_Skipped]) -> Iterator[Any]:
         def skip(row: Any) -> str:

@@ -58,7 +58,7 @@ class JsonLines:
         if rows and not min(rows).startswith(b"{"):  # white space sorts before it
             filled = [bool(row.strip()) for row in rows]
             rows, lines = list(compress(rows, filled)), lines[filled]
-        return Chunk(rows, lines), rest, after
+        return Chunk(rows, lines, longest=len(text)), rest, after
 
 
 class JsonObjects(JsonLines):
@@ -75,7 +75,8 @@ class JsonObjects(JsonLines):
         rows = [text[start:end] for start, end in zip(opened, closed[1:], strict=True)]
         gaps = [text[end:start].strip(_BETWEEN_OBJECTS) for end, start in zip(closed, opened, strict=False)]
         broken = [(line, "what stands before this object is not one") for line in compress(lines, gaps)]
-        return Chunk(rows, lines, broken), text[closed[-1] :], line + text.count(b"\n", 0, closed[-1])
+        rest = text[closed[-1] :]
+        return Chunk(rows, lines, broken, len(text)), rest, line + text.count(b"\n", 0, closed[-1])
 
 
 def _outermost_braces(text: bytes) -> tuple[Ints, Ints]:
