@@ -15,6 +15,7 @@ class UsageError(RecallwatchError):
 
 class DamagedStateError(RecallwatchError):
     def __init__(self, what: str) -> None:
+        self.what = what
         super().__init__(
             f"the state is damaged: {what}. Restore a backup of state_dir, or move the folder away "
             "to count again from what the topics still hold"

@@ -170,6 +170,8 @@ def test_segment_values_are_safe_and_appear_once():
 def test_a_bad_amount_loses_the_event_only_where_costs_use_it(bad):
     assert fate(predictions(), {**EVENT, "amount": bad}, "amount") == 0
     assert fate(predictions(cost={"fn": {"amount": 1}}), {**EVENT, "amount": bad}) == "bad_amount"
+    by_class = predictions(task="multiclass", cost={"matrix": {"a": {"b": {"amount": 1}}}})
+    assert fate(by_class, {"id": "x", "prediction": "a", "amount": bad}) == "bad_amount"
 
 
 @pytest.mark.parametrize("bad", [0, 1.5, -1, "often"])

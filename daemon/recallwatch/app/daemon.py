@@ -18,6 +18,7 @@ from recallwatch.engine.worker import Source, Worker
 from recallwatch.errors import UsageError
 from recallwatch.export.server import Server
 from recallwatch.export.snapshot import Snapshot
+from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.root import Settings
 from recallwatch.state.folder import StateFolder
 from recallwatch.state.lock import lock_folder
@@ -113,9 +114,7 @@ class Daemon:
             self._reload_failed = True
             return True
         monitors = {
-            name: monitor.model_copy(
-                update={key: getattr(wanted.monitors.get(name, monitor), key) for key in _RELOADABLE}
-            )
+            name: _reloaded(monitor, wanted.monitors.get(name, monitor))
             for name, monitor in self.settings.monitors.items()
         }
         self.settings, self._reload_failed = self.settings.model_copy(update={"monitors": monitors}), False
@@ -124,6 +123,13 @@ class Daemon:
         if self.settings != wanted:
             log.warning("The file has other changes too, which take effect at the next start")
         return True
+
+
+def _reloaded(monitor: Monitor, wanted: Monitor) -> Monitor:
+    changes = {key: getattr(wanted, key) for key in _RELOADABLE}
+    if wanted.cost.uses_amount != monitor.cost.uses_amount:  # which decides what the decoders reject
+        del changes["cost"]
+    return monitor.model_copy(update=changes)
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from recallwatch.app.files_account import Account
 from recallwatch.app.files_ahead import ahead
 from recallwatch.app.files_row_labels import NO_FAULT_OF_THE_LABEL, as_column, labels_given
 from recallwatch.app.files_threshold import ASSUMED_THRESHOLD, PredictionDecoding
+from recallwatch.batches.combining import combine_decoded
 from recallwatch.batches.events import NO_TIME, Decoded
-from recallwatch.batches.joining import join_decoded
 from recallwatch.counts.feeds import PREDICTIONS
 from recallwatch.decode.decoder import label_decoder
 from recallwatch.decode.files import Spelling, decode_chunk, open_file, read_chunks, with_row_ids
@@ -183,7 +183,7 @@ class History:
         paths = [getattr(stream.fields, name) for name in sorted(stream.fields.model_fields_set - {"id"})]
         if not source:
             paths += predictions.fields.segment_paths(self._monitor.segments).values()
-            if any(cell.amount for cell in (cost.tp, cost.fp, cost.fn, cost.tn)):
+            if cost.uses_amount:
                 paths.append(predictions.fields.amount)
         return [path for path in paths if path and plain_path(path) and "[" not in path]
 
@@ -198,7 +198,7 @@ def _gathered(pieces: Iterable[Decoded[Any]]) -> Iterator[Decoded[Any]]:
     for piece in pieces:
         waiting[len(waiting)] = piece
         if (rows := rows + len(piece.events) + len(piece.rejections) + 1) >= _ROWS_IN_A_BATCH:
-            batch, waiting, rows = join_decoded(waiting), {}, 0
+            batch, waiting, rows = combine_decoded(waiting), {}, 0
             yield batch
     if waiting:
-        yield join_decoded(waiting)
+        yield combine_decoded(waiting)

@@ -16,7 +16,7 @@ from recallwatch.app.files import History, scratch_folder
 from recallwatch.app.files_account import counted
 from recallwatch.app.files_progress import progress_bar
 from recallwatch.app.report_gate import check_objectives
-from recallwatch.app.report_periods import PERIOD, with_period
+from recallwatch.app.report_periods import with_period
 from recallwatch.batches.events import NO_TIME, Decoded
 from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS
@@ -25,7 +25,7 @@ from recallwatch.decode.convert import times
 from recallwatch.decode.files import Spelling, only
 from recallwatch.engine.engine import Engine
 from recallwatch.errors import UsageError
-from recallwatch.export.snapshot import MonitorSnapshot, Snapshot
+from recallwatch.export.snapshot import PERIOD, MonitorSnapshot, Snapshot
 from recallwatch.join.resolve import UNLABELLED, UNMATCHED
 from recallwatch.settings.monitor import Monitor
 

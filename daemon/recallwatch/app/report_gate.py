@@ -19,7 +19,7 @@ def check_objectives(verdicts: list[Verdict], *, strict: bool) -> list[str]:
     own = [verdict for verdict in verdicts if verdict.segment is None]
     if breached := [verdict for verdict in verdicts if verdict.breached]:
         raise BreachError("objective breached: " + "; ".join(map(_finding, breached)))
-    short = [verdict for verdict in own if _falls_short(verdict)]
+    short = [verdict for verdict in own if verdict.is_past]
     if strict and short:
         raise BreachError("objective missed: " + "; ".join(map(_finding, short)))
     if blind := [verdict for verdict in own if verdict.estimate is None and not verdict.judged]:
@@ -28,16 +28,6 @@ def check_objectives(verdicts: list[Verdict], *, strict: bool) -> list[str]:
         f"{_finding(verdict)}, but that may be chance, so the check passes. With --strict it would fail."
         for verdict in short
     ]
-
-
-def _is_ceiling(verdict: Verdict) -> bool:
-    return verdict.objective == "cost_per_prediction"
-
-
-def _falls_short(verdict: Verdict) -> bool:
-    if verdict.estimate is None:
-        return False
-    return verdict.estimate > verdict.limit if _is_ceiling(verdict) else verdict.estimate < verdict.limit
 
 
 def _subject(verdict: Verdict) -> str:
@@ -49,4 +39,4 @@ def _subject(verdict: Verdict) -> str:
 
 def _finding(verdict: Verdict) -> str:
     value = "is" if verdict.estimate is None else f"is {verdict.estimate:.4g},"
-    return f"{_subject(verdict)} {value} {'above' if _is_ceiling(verdict) else 'below'} {verdict.limit:g}"
+    return f"{_subject(verdict)} {value} {'above' if verdict.is_ceiling else 'below'} {verdict.limit:g}"

@@ -6,9 +6,8 @@ import numpy as np
 
 from recallwatch.batches.events import MISSING_SEGMENT, NO_TIME, Decoded, Names, Predictions
 from recallwatch.decode.convert import names
+from recallwatch.export.snapshot import PERIOD
 from recallwatch.settings.base import DAY, HOUR
-
-PERIOD = "period"
 
 _SPELLINGS = {
     "hour": "{0:%Y-%m-%dT%H}:00",

@@ -101,7 +101,6 @@ class Single:
 
     def health(self) -> DaemonHealth:
         return DaemonHealth(
-            caught_up=True,
             connected=self._source.connected,
             missing_topics=tuple(sorted(self._source.missing_topics)),
             state_bytes=self._state.disk_bytes,

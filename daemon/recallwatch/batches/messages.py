@@ -47,7 +47,7 @@ class Messages:
         if wanted.all():
             return self
         edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2).tolist()
-        return join_messages([self.between(start, end) for start, end in edges or [[0, 0]]])
+        return combine_messages([self.between(start, end) for start, end in edges or [[0, 0]]])
 
     def take(self, rows: Ints) -> "Messages":
         wanted = rows.tolist()
@@ -63,7 +63,7 @@ class Messages:
         )
 
 
-def join_messages(pieces: Sequence[Messages]) -> Messages:
+def combine_messages(pieces: Sequence[Messages]) -> Messages:
     first = pieces[0]
     if len(pieces) == 1:
         return first

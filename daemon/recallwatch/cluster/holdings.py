@@ -132,7 +132,7 @@ class Holdings:
         except errors.KafkaError as error:
             self._claims.failed(shard.number, error)
         except DamagedStateError as damage:
-            log.error("Building shard %d again from Kafka, as %s", shard.number, str(damage).split(". ")[0])
+            log.error("Building shard %d again from Kafka, as %s", shard.number, damage.what)
         except MissingRecords as missing:
             # Another owner may have moved on and trimmed them. If not, the same ones are missed again.
             if self._missed.get(shard.number) == missing.args:

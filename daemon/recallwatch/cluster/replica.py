@@ -70,7 +70,6 @@ class Replica:
     def health(self) -> DaemonHealth:
         commit = self._holdings.last_commit
         return DaemonHealth(
-            caught_up=True,
             connected=self._reader.connected,
             missing_topics=tuple(sorted(self._reader.missing_topics)),
             state_bytes=self._holdings.disk_bytes,

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from recallwatch.batches.arrays import Ints, Keys
+from recallwatch.batches.combining import combine_events
 from recallwatch.batches.events import Labels, Names, Predictions, Tags
-from recallwatch.batches.joining import join_events
 from recallwatch.cluster.packing import pack, unpack
 from recallwatch.cluster.topics import LARGEST_MESSAGE
 from recallwatch.counts.feeds import PREDICTIONS
@@ -29,7 +29,7 @@ def shard_of(keys: Keys, shards: int) -> Ints:
 
 def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> Iterator[tuple[int, bytes]]:
     """Messages for each shard. Each stands alone, since those of several writers interleave."""
-    events = join_events(batches)  # type: ignore[type-var]
+    events = combine_events(batches)  # type: ignore[type-var]
     owners = shard_of(events.key, shards)
     order = np.argsort(owners, kind="stable")
     for shard, rows in enumerate(np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])):
@@ -71,7 +71,7 @@ def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch],
             monitor, stream = message["stream"]
             columns = {name: _column(column) for name, column in message["events"].items()}
             batches[monitor, stream].append((Predictions if stream == PREDICTIONS else Labels)(**columns))
-    return {stream: join_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
+    return {stream: combine_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
 
 
 def _column(packed: Any) -> Any:

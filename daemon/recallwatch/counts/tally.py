@@ -42,7 +42,7 @@ OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
 
 _CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
-_SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
+SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
 
 
 def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Iterator[tuple[str, Rows]]:
@@ -126,7 +126,7 @@ def _score_measures(items: Records) -> dict[str, Floats]:
     return {
         "score": sign * np.where(chance > 0.5, 1 - _short(1 - chance), _short(chance)),
         "score_squares": sign * _short(chance**2),
-        "loss": sign * -_short(np.log(np.maximum(given_to_truth, _SUREST))),
+        "loss": sign * -_short(np.log(np.maximum(given_to_truth, SUREST))),
     }
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from recallwatch.batches.arrays import Bools
+from recallwatch.batches.combining import combine_decoded
 from recallwatch.batches.events import NO_TIME, Decoded, E, Labels, Predictions
-from recallwatch.batches.joining import join_decoded
 from recallwatch.batches.messages import Messages
 from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions import Condition, Expression
@@ -67,7 +67,7 @@ class Decoder(Generic[E]):
         for start in range(0, max(len(messages), 1), step):
             fates = self._parsed(messages.between(start, start + step), self._parser)
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)
-        return join_decoded(parts)
+        return combine_decoded(parts)
 
     def decode_table(self, table: pa.Table, now: int) -> Decoded[E]:
         length = table.num_rows

@@ -25,11 +25,6 @@ DEFAULT_MODEL = "default"
 UNREADABLE_SEGMENT = "(unreadable)"
 
 
-def costs_use_amount(monitor: Monitor) -> bool:
-    cost = monitor.cost
-    return any(cell.amount for cell in (cost.tp, cost.fp, cost.fn, cost.tn))
-
-
 class PredictionReader(FieldReader[Predictions]):
     def __init__(self, monitor: Monitor) -> None:
         stream, fields = monitor.predictions, monitor.predictions.fields
@@ -48,7 +43,7 @@ class PredictionReader(FieldReader[Predictions]):
         self._expressions = self._segments | self._expressions
         threshold = monitor.threshold
         self._thresholds = threshold if isinstance(threshold, dict) else {ANY_OTHER: threshold}
-        self._needs_amount = costs_use_amount(monitor)
+        self._needs_amount = monitor.cost.uses_amount
 
     def read(self, fates: Fates, now: int, *, from_table: bool) -> Predictions:
         frame = fates.frame

@@ -1,4 +1,4 @@
-"""The one place where the time is read. A wall clock that jumps is not believed on its own word.
+"""The time that the daemon counts by. A wall clock that jumps is not believed on its own word.
 
 Believing it would settle pending predictions and forget them, for good. So time goes on at the
 pace of the monotonic clock until the wall clock comes back, or a message's timestamp bears it out.

@@ -105,11 +105,9 @@ class Engine:
             labels = self._without_opening_burst(events, feed)
             change = self.joiner.add_labels(self.counts.codebook.encode_labels(labels, stream, self.monitor))
         if change.accepted.size:
-            matched, *alone = change.after
-            self.counts.count_items(change.before, matched)
-            self.counts.count_labels(change.before.labels, matched.labels)
-            for part in alone:
-                self.counts.count_items(None, part)
+            self.counts.count_items(change.before, change.after)
+            self.counts.count_items(None, change.alone)
+            self.counts.count_labels(change.before.labels, change.after.labels)
             self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
         feed.absorb(_joined_fates(change, events.arrival))
         # Merging keeps step with reading, so that neither stalls the other.

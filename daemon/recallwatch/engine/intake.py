@@ -1,7 +1,6 @@
 """Hands each topic's messages to the streams that read it, and keeps each stream's place."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -18,10 +17,9 @@ from recallwatch.decode.registry import RegistryUnavailable
 from recallwatch.settings.root import Settings
 from recallwatch.sources.kafka.progress import NO_EPOCH
 from recallwatch.sources.kafka.reader import Fetched, Position, Positions, Skipped, Wants
+from recallwatch.sources.kafka.trouble import RareWarnings
 
 log = logging.getLogger(__name__)
-
-_SECONDS_BETWEEN_LINES = 30
 
 
 class Progress(msgspec.Struct):
@@ -80,7 +78,7 @@ class Intake:
             for number, at in one.positions.items()
             if at.offset
         }
-        self._quiet_until = 0.0
+        self._warnings = RareWarnings(log)
         self._waiting: deque[tuple[Stream, Fetched, Positions, int | None]] = deque()
 
     @property
@@ -128,9 +126,7 @@ class Intake:
             try:
                 decoded = self._decode(stream, _unread(messages, own), now) if messages else None
             except RegistryUnavailable as trouble:
-                if time.monotonic() >= self._quiet_until:
-                    self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_LINES
-                    log.warning("Waiting for the schema registry: %s", trouble)
+                self._warnings.warn("registry", f"Waiting for the schema registry: {trouble}")
                 return
             skips = [own_loss for skip in skips if (own_loss := _own_loss(skip, progress.positions, ahead))]
             if decoded or skips:

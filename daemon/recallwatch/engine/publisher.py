@@ -61,7 +61,7 @@ class Publisher:
             for window, length in monitor.window_lengths.items()
             if scores.now - length < self.counts.state.forgotten_when_added.get(length, -length)
         ]
-        if any(cost.amount for cost in (monitor.cost.tp, monitor.cost.fp, monitor.cost.fn, monitor.cost.tn)):
+        if monitor.cost.uses_amount:
             rows = self.counts.rows(OUTCOMES).by("time")
             if (rows.amount == 0)[rows["time"] >= (scores.now - longest if longest else 0)].any():
                 notes.append(

@@ -1,7 +1,6 @@
 """What is done about rejected messages, beside counting them."""
 
 import logging
-import time
 from typing import Any
 
 from recallwatch.batches.events import Decoded
@@ -12,10 +11,9 @@ from recallwatch.errors import UsageError
 from recallwatch.settings.monitor import Monitor
 from recallwatch.settings.root import Settings
 from recallwatch.sources.kafka.dead_letters import DeadLetters
+from recallwatch.sources.kafka.trouble import RareWarnings
 
 log = logging.getLogger(__name__)
-
-_SECONDS_BETWEEN_LINES = 10  # for each stream and reason
 
 
 class Rejections:
@@ -23,20 +21,18 @@ class Rejections:
 
     def __init__(self, settings: Settings) -> None:
         self._dead_letters = DeadLetters(settings.kafka)
-        self._quiet_until: dict[tuple[Stream, str], float] = {}
+        self._warnings = RareWarnings(log)
 
     def __call__(self, stream: Stream, messages: Messages, decoded: Decoded[Any]) -> None:
         self._dead_letters.send(messages, decoded.rejections, stream.monitor, stream.name)
-        now = time.monotonic()
         for reason in {rejection.reason for rejection in decoded.rejections}:
-            if now < self._quiet_until.get((stream, reason), 0):
-                continue
-            self._quiet_until[stream, reason] = now + _SECONDS_BETWEEN_LINES
             first, *others = (one for one in decoded.rejections if one.reason == reason)
-            log.warning(
-                "%s: rejected the message at topic %s, partition %d, offset %d (%s): %s%s",
-                *(stream.monitor, messages.topic, messages.partition[first.row], messages.offset[first.row]),
-                *(reason, first.detail, f"; and {len(others)} more like it" if others else ""),
+            place = f"partition {messages.partition[first.row]}, offset {messages.offset[first.row]}"
+            more = f"; and {len(others)} more like it" if others else ""
+            self._warnings.warn(
+                (stream, reason),
+                f"{stream.monitor}: rejected the message at topic {messages.topic}, {place} "
+                f"({reason}): {first.detail}{more}",
             )
 
     def close(self) -> None:

@@ -131,7 +131,7 @@ def _verdict(verdict: Verdict) -> str:
     key = verdict.objective
     part = f" for {'='.join(verdict.segment)}" if verdict.segment else ""
     part += f" for class {verdict.class_name}" if verdict.class_name else ""
-    limit = "its earlier level of" if verdict.kind == "baseline" else "an objective of"
+    limit = "a baseline of" if verdict.kind == "baseline" else "an objective of"
     state = (
         "BREACHED" if verdict.breached else "not breached" if verdict.judged else "too few labels to judge"
     )

@@ -65,7 +65,7 @@ class _View:
 class Server:
     def __init__(self, settings: HttpSettings) -> None:
         self.ready = False
-        self._snapshot = Snapshot([], DaemonHealth(caught_up=False))
+        self._snapshot = Snapshot([], DaemonHealth())
         self._last_beat = time.monotonic()
         self._views = {
             "/metrics": _View(Exposition().render, CONTENT_TYPE, rest=0),

@@ -23,7 +23,7 @@ class MonitorSnapshot:
 
 @dataclass(frozen=True)
 class DaemonHealth:
-    caught_up: bool
+    caught_up: bool = False
     connected: bool = True
     missing_topics: tuple[str, ...] = ()
     state_bytes: int = 0

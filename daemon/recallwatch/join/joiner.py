@@ -32,7 +32,8 @@ class JoinState(msgspec.Struct):
 @dataclass(frozen=True)
 class Change:
     before: Resolved
-    after: list[Resolved]  # in parts, of which the first has all the labels
+    after: Resolved
+    alone: Resolved | None  # new predictions that are the only record of their id, and so not in `after`
     accepted: Records
     duplicate: int
     expired: int
@@ -56,11 +57,9 @@ class Joiner:
         # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
         shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
         before = self.resolve(predictions, labels)
-        after = [
-            self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels),
-            self.resolve(accepted.take(~shared), Records()),
-        ]
-        return Change(before, after, accepted, duplicate, batch.size - fresh.size, crowded)
+        after = self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels)
+        alone = self.resolve(accepted.take(~shared), Records())
+        return Change(before, after, alone, accepted, duplicate, batch.size - fresh.size, crowded)
 
     def add_labels(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
@@ -72,8 +71,8 @@ class Joiner:
         accepted, duplicate, crowded = self._admit(labels, batch, order[alive], are_labels=True)
         self.labels.add(accepted)
         before = self.resolve(predictions, labels)
-        after = [self.resolve(predictions, merge_by_key([labels, accepted]))]
-        return Change(before, after, accepted, duplicate, int((~alive).sum()), crowded)
+        after = self.resolve(predictions, merge_by_key([labels, accepted]))
+        return Change(before, after, None, accepted, duplicate, int((~alive).sum()), crowded)
 
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""

@@ -28,7 +28,7 @@ _ALL_LABELLED, _ALL_LABELLED_SO_FAR = 0.98, 0.9  # of settled items; of those du
 _STALLED = 3.5  # standard deviations under the labels that a cohort should have
 _LEVELLED = 0.9  # of a curve's height, reached in half of the history
 _ENOUGH_CATCHES = 30
-_NEXT_TO_NONE = 1e-6
+NEXT_TO_NONE = 1e-6
 
 
 class Design(Enum):
@@ -140,7 +140,7 @@ def _sample(
     noise = np.sqrt(sum(curve.variance_of(cohorts) for curve in curves))
     if not (apart := curves[0].differs_from(curves[1])):
         curves = [delay] * 2
-    negatives, positives = (curve.of(cohorts) + _NEXT_TO_NONE * ~cohorts.settled for curve in curves)
+    negatives, positives = (curve.of(cohorts) + NEXT_TO_NONE * ~cohorts.settled for curve in curves)
     slower = np.minimum(np.minimum(negatives, positives), 1)
     # While one kind of label is still coming in for the oldest predictions, their mix cannot be known.
     rising = any(
@@ -151,7 +151,7 @@ def _sample(
     coverage = float(ratio(labels @ cohorts.recent, due @ cohorts.recent, 1))
     expected = due * min(coverage, 1)
     stalled = (labels < expected - _STALLED * np.sqrt(expected)) & ~cohorts.settled
-    pace = np.where(stalled, ratio(labels, expected) + _NEXT_TO_NONE, 1)
+    pace = np.where(stalled, ratio(labels, expected) + NEXT_TO_NONE, 1)
 
     # A change of speed that both kinds of label share cancels out.
     sensitivity = _elasticity(curves[1], cohorts, positives) - _elasticity(curves[0], cohorts, negatives)
@@ -177,7 +177,7 @@ def _labelled_whatever_their_age(labels: Floats, items: Floats, delay: Delay, co
     labels, items = labels * cohorts.recent, items * cohorts.recent
 
     def fit(due: Floats) -> float:
-        return float(xlogy(labels, ratio(due, due.sum()) + _NEXT_TO_NONE**2).sum())
+        return float(xlogy(labels, ratio(due, due.sum()) + NEXT_TO_NONE**2).sum())
 
     return fit(items) > fit(items * delay.of(cohorts))
 

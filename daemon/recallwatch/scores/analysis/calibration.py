@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.batches.arrays import Floats
+from recallwatch.counts.tally import SUREST
 from recallwatch.join.score_grid import SCORE_EDGES
 from recallwatch.scores.analysis.curves import Histogram
 from recallwatch.scores.analysis_results import ReliabilityBin
@@ -15,7 +16,6 @@ SCORE_MEASURES = ("score", "score_squares", "loss")
 
 _BANDS = 10
 _BAND_EDGES = np.arange(_BANDS + 1) / _BANDS
-_SUREST = np.finfo(np.float64).eps
 
 
 class ScoreSums(NamedTuple):
@@ -37,7 +37,7 @@ def calibration(histogram: Histogram, seen: ScoreSums) -> tuple[dict[str, float]
     """A bin's estimated positives and negatives take the mean scores of those that were seen there."""
     count = np.column_stack([histogram.positives, histogram.negatives])
     typical = ratio(seen.score.sum(axis=1), seen.items.sum(axis=1))[:, None]
-    typical_loss = -np.log(np.maximum(np.hstack([typical, 1 - typical]), _SUREST))
+    typical_loss = -np.log(np.maximum(np.hstack([typical, 1 - typical]), SUREST))
     score, squares, loss = (
         count * np.where(seen.items > 0, ratio(summed, seen.items), otherwise)
         for summed, otherwise in zip(seen[1:], (typical, typical**2, typical_loss), strict=True)

@@ -13,12 +13,11 @@ from recallwatch.counts.tally import DEVELOPMENT
 from recallwatch.scores.cohorts import ratio, sums
 from recallwatch.scores.delays import Development
 from recallwatch.scores.evidence import Evidence
-from recallwatch.scores.labelling import Design, Labelling
+from recallwatch.scores.labelling import NEXT_TO_NONE, Design, Labelling
 
 _MOST_SPEEDS = 8
 _PLAIN_GAP = 4  # standard errors between the mean logarithms of two groups' delays
 _SMALLEST_GAP = 1  # delay bins, so 9%
-_NEXT_TO_NONE = 1e-6
 
 
 def by_speed(evidence: Evidence, rows: Rows) -> Iterator[tuple[Evidence, Rows]]:
@@ -87,7 +86,7 @@ def _paces(evidence: Evidence, side: int, pooled: Development, pasts: list[Devel
 
     whole = pooled.learn(positives(pooled))
     shares = np.array([past.learn(positives(past), whole.arrived).of(cohorts) for past in pasts])
-    paces: Floats = (shares + _NEXT_TO_NONE) / (whole.of(cohorts) + _NEXT_TO_NONE)
+    paces: Floats = (shares + NEXT_TO_NONE) / (whole.of(cohorts) + NEXT_TO_NONE)
     return paces
 
 

@@ -56,8 +56,7 @@ class SegmentScores:
 
     def worst(self) -> list[WorstSegment]:
         monitor = self._evidence.monitor
-        one_and_the_same = monitor.task == "multiclass" and not monitor.negative_class
-        ranked = ("recall",) if one_and_the_same else ("recall", "precision")
+        ranked = ("recall",) if monitor.flags_everything else ("recall", "precision")
         gaps = [
             (
                 field,

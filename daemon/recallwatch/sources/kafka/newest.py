@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 
-from recallwatch.batches.messages import Messages, join_messages
+from recallwatch.batches.messages import Messages, combine_messages
 from recallwatch.errors import RecallwatchError
 from recallwatch.settings.base import SECOND
 from recallwatch.settings.kafka import KafkaSettings
@@ -56,7 +56,7 @@ def _read(
         moved = time.monotonic()
         while any(position.offset < stops[number] for (_, number), position in positions.items()):
             for messages in reader.poll(0.1).messages:
-                found = join_messages(
+                found = combine_messages(
                     [found, messages.take(np.flatnonzero(messages.offset < stops[messages.partition]))]
                 )
                 found = found.take(np.lexsort((found.offset, found.timestamp))[-count:])

@@ -11,7 +11,7 @@ from typing import Any
 
 from kafka import errors
 
-from recallwatch.batches.messages import Messages, join_messages
+from recallwatch.batches.messages import Messages, combine_messages
 from recallwatch.errors import RecallwatchError
 from recallwatch.settings.kafka import MEGABYTE, KafkaSettings
 from recallwatch.sources.kafka.batch_table import Part
@@ -157,7 +157,7 @@ class TopicReader:
             raise self._failure
         for topic in self._topics.values():
             topic.settle()
-        return Fetched([join_messages(found) for found in pieces.values()], skipped)
+        return Fetched([combine_messages(found) for found in pieces.values()], skipped)
 
     def close(self) -> None:
         self._wire.close()

@@ -1,4 +1,4 @@
-"""Requests over kafka-python's connections. No other module touches the library's internals.
+"""Requests over kafka-python's connections. All fetching that rests on its internals is here.
 
 The library connects, authenticates and encodes, on a thread of its own. Its consumer is left out, because
 it makes an object of every record and hides the topic ids and end offsets that exact progress needs.

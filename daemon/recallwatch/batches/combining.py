@@ -9,27 +9,27 @@ import numpy as np
 from recallwatch.batches.events import Decoded, E, Events, Names, Tags
 
 
-def join_events(batches: Sequence[E]) -> E:
-    joined: E = _joined(batches)
-    return joined
+def combine_events(batches: Sequence[E]) -> E:
+    combined: E = _combined(batches)
+    return combined
 
 
-def join_decoded(parts: dict[int, Decoded[E]]) -> Decoded[E]:
+def combine_decoded(parts: dict[int, Decoded[E]]) -> Decoded[E]:
     """`parts` are by the row at which each starts."""
     return Decoded(
-        join_events([part.events for part in parts.values()]),
+        combine_events([part.events for part in parts.values()]),
         [replace(one, row=start + one.row) for start, part in parts.items() for one in part.rejections],
         sum(part.filtered for part in parts.values()),
         max(filter(None, (part.heartbeat for part in parts.values())), default=None),
     )
 
 
-def _joined(parts: Sequence[Any]) -> Any:
+def _combined(parts: Sequence[Any]) -> Any:
     first = parts[0]
     if len(parts) == 1 or first is None:
         return first
     if isinstance(first, Events):
-        return type(first)(**{name: _joined(_columns(parts, name)) for name in vars(first)})
+        return type(first)(**{name: _combined(_columns(parts, name)) for name in vars(first)})
     if isinstance(first, Names):
         codes: dict[str, int] = {}
         recoded = [
@@ -38,10 +38,10 @@ def _joined(parts: Sequence[Any]) -> Any:
         ]
         return Names(np.concatenate(recoded), list(codes))
     if isinstance(first, Tags):
-        return Tags(_joined([one.lengths for one in parts]), _joined([one.names for one in parts]))
+        return Tags(_combined([one.lengths for one in parts]), _combined([one.names for one in parts]))
     if isinstance(first, dict):  # while replicas differ on a segment, it is left out
         shared = (field for field in first if all(field in one for one in parts))
-        return {field: _joined([one[field] for one in parts]) for field in shared}
+        return {field: _combined([one[field] for one in parts]) for field in shared}
     return np.concatenate(parts)
 
 
