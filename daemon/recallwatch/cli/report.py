@@ -1,3 +1,5 @@
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +121,7 @@ def report(
     from recallwatch.app.report_settings import report_monitor
     from recallwatch.decode.files import Spelling
 
+    atexit.register(gc.freeze)  # the last collection takes a tenth of a small report's time
     spelling = Spelling(encoding, decimal, dates)
     request = Request((predictions, *labels), spelling, format, at, period, step, check or strict, strict)
     run_report(*report_monitor(config, monitor, len(labels), settings), request)
