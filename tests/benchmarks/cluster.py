@@ -1,13 +1,15 @@
 """What a cluster costs and how soon it recovers: `python -m tests.benchmarks.cluster`.
 
 Daemons start while an open transaction holds a backlog back, so that all begin on it at once. CPU is that of
-their whole processes from then until every event is counted, without the broker's. All counts are checked.
+their whole processes from then until each has counted and scored every event, without the broker's.
+All counts are checked.
 """
 
 import argparse
 import shutil
 import time
 from contextlib import contextmanager
+from statistics import mean
 from types import SimpleNamespace
 
 import psutil
@@ -16,6 +18,7 @@ from tests.benchmarks.measure import usage
 from tests.benchmarks.ours import counts_in, events_read, monitor_for
 from tests.benchmarks.workload import THRESHOLD, Workload
 from tests.cluster.replicas import Replicas, is_withheld
+from tests.services.daemon import Scrape
 from tests.services.kafka import Broker
 
 SHARDS = 8
@@ -51,7 +54,7 @@ class Trial:
         def is_counted():
             time.sleep(0.4)
             memory.extend(usage(one)[1] for one in processes)
-            return events_read(daemons[0].get("/metrics")) == self.events
+            return all(_has_scored(daemon, self.events) for daemon in daemons)
 
         daemons[0].wait_for(is_counted, PATIENCE, "every event")
         seconds = [usage(one)[0] - was for one, was in zip(processes, before, strict=True)]
@@ -81,6 +84,11 @@ class Trial:
         return daemon.wait_for(exact, PATIENCE, "exact scores")
 
 
+def _has_scored(daemon, events):
+    metrics = daemon.get("/metrics")
+    return events_read(metrics) == events and not is_withheld(Scrape.of(metrics))
+
+
 @contextmanager
 def new_trial(broker, workload):
     with broker.producer(transactional_id="gate", transaction_timeout_ms=PATIENCE * 1000) as gate:
@@ -97,6 +105,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--predictions", type=int, default=11_200_000, help="a tenth of them get a label")
     parser.add_argument("--replicas", type=int, nargs="+", default=[1, 2, 4])
+    parser.add_argument("--crowd", type=int, help="also this many single daemons at once, as a control")
     options = parser.parse_args()
     workload = Workload(options.predictions, partitions=SHARDS)
     with Broker(heap="1g") as broker:
@@ -106,6 +115,10 @@ def main():
         print(
             f"single daemon: {alone / trial.events * 1e6:.2f} µs an event, {memory / 1e6:.0f} MB", flush=True
         )
+        if options.crowd:
+            with new_trial(broker, workload) as (trial, replicas):
+                seconds, _ = trial.count([replicas.add(cluster=False) for _ in range(options.crowd)])
+            print(f"  with {options.crowd} of them at once: {mean(seconds) / alone:.2f}× that", flush=True)
         for count in options.replicas:
             with new_trial(broker, workload) as (trial, replicas):
                 daemons = replicas.scale_to(count)

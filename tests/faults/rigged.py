@@ -34,9 +34,9 @@ def main():
     time.time = lambda: time.time_ns() / 1e9
 
     from recallwatch.cli import main as recallwatch
-    from recallwatch.cluster import joining
+    from recallwatch.join import store
 
-    joining.MOST_ROWS_IN_MEMORY = 50  # so that a replica uses its disk under a light load
+    store._MOST_ROWS_IN_MEMORY = 50  # so that the disk is used under a light load
     recallwatch()
 
 

@@ -20,8 +20,6 @@ from recallwatch.join.records import concatenate
 from recallwatch.join.store import Store
 from recallwatch.state.saved import plain_name
 
-MOST_ROWS_IN_MEMORY = 250_000  # of each store
-
 
 def shards_folder(state_dir: Path) -> Path:
     return state_dir / "shards.scratch"  # deleted at each start, so no name that a person would pick
@@ -116,5 +114,4 @@ class Joining:
 
     def _keep_up(self) -> None:
         for store in map(self._store, self.changelogs):
-            store.flush(beyond=MOST_ROWS_IN_MEMORY)
             store.merge_step()

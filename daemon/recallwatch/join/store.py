@@ -14,7 +14,7 @@ from recallwatch.join.records import Records, merge_by_key
 from recallwatch.join.run import Run, read_range
 from recallwatch.join.run_file import RunEntry, RunFile, sync
 
-_MOST_ROWS_IN_MEMORY = 1 << 19
+_MOST_ROWS_IN_MEMORY = 1 << 18
 _LARGEST_MERGE_IN_MEMORY = 1 << 16
 _LARGEST_MERGE = 1 << 24
 _SLICES_IN_A_HORIZON = 8
