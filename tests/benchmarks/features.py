@@ -76,14 +76,12 @@ def main():
     parser.add_argument("--predictions", type=int, default=1_000_000)
     parser.add_argument("cases", nargs="*", default=CASES)
     options = parser.parse_args()
-    print("| case | table rows | tables, MB | headline, ms | with analyses, ms | peak, MB |")
+    print("| case | table rows | packed, MB | headline, ms | with analyses, ms | peak, MB |")
     print("| --- |" + " ---: |" * 5)
     for name in options.cases:
         counts = scene(options.predictions, **CASES[name]).count()
         tables = [counts.rows(table) for table in counts.tables]
-        stored = sum(
-            column.nbytes for rows in tables for column in (rows.dimensions | rows.measures).values()
-        )
+        stored = sum(len(block.columns) for _, block in counts.blocks())
         quick, whole = milliseconds(counts, False), milliseconds(counts, True)
         tracemalloc.start()
         look(counts, True)
