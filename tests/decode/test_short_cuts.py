@@ -11,18 +11,18 @@ from io import BytesIO
 import fastavro
 import jmespath
 import numpy as np
-import pyarrow as pa
 import pytest
 from google.protobuf import json_format
 
 from recallwatch.decode import avro_batch
+from recallwatch.decode.arrow import printed_singles
 from recallwatch.decode.avro import avro_reader
 from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions import Expression
 from recallwatch.decode.functions import MappingFunctions
 from recallwatch.decode.protobuf import protobuf_reader
 from recallwatch.decode.registry import Schema
-from recallwatch.decode.scalars import FAILED, MISSING, as_printed
+from recallwatch.decode.scalars import FAILED, MISSING
 from tests.decode.registry import proto_class, proto_fields, record_schema
 from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
 
@@ -235,7 +235,8 @@ def test_maps_of_scores(task):
     assert [one.reason for one in decoded.rejections] == ["bad_score"] * (len(events) - len(readable))
 
 
-def test_single_precision_reads_as_in_parquet():
-    singles = np.array(struct.unpack("5000f", random.Random(1).randbytes(20_000)), np.float32)
-    printed = pa.array(singles).cast(pa.string()).cast(pa.float64())
-    np.testing.assert_array_equal(list(map(as_printed, singles.tolist())), printed)
+def test_single_precision_reads_alike_by_the_batch_and_by_the_library():
+    singles = struct.unpack("5000f", random.Random(1).randbytes(20_000))
+    one = fastavro.read.LOGICAL_READERS["float-as-printed"]
+    np.testing.assert_array_equal(printed_singles(singles), list(map(one, singles)))
+    assert (printed_singles([np.float32(0.7)]), printed_singles([])) == ([0.7], [])

@@ -242,11 +242,12 @@ def test_parquet_with_a_column_twice_is_refused(tmp_path, names):
     assert "two columns called 'label'" in report(file).refusal
 
 
-@pytest.mark.parametrize("path", ["score", "risk.score", "listed[0]"])
+@pytest.mark.parametrize("path", ["score", "risk.score", "listed[0]", "mapped.a", "max(listed)"])
 def test_a_single_precision_score_at_the_threshold_is_flagged(tmp_path, path):
     score = pa.array([0.7, 0.6999999], pa.float32())
     columns = {"score": score, "risk": pa.StructArray.from_arrays([score], ["score"]), "label": [1, 1]}
     columns["listed"] = pa.ListArray.from_arrays([0, 1, 2], score)
+    columns["mapped"] = pa.MapArray.from_arrays([0, 1, 2], ["a", "a"], score)
     pa.parquet.write_table(pa.table(columns), file := tmp_path / "f")
     assert report(file, "--score", path, "--threshold", 0.7).cells() == {"tp": 1, "fn": 1}
 
@@ -378,6 +379,25 @@ def test_a_json_row_past_the_limit_is_rejected_alone(write):
     rows[1]["text"] = "x" * 2**24
     result = report(write("f.jsonl", rows))
     assert (result.cells(), "1 row rejected as too_large (line 2)" in result.err) == ({"tp": 2}, True)
+
+
+def test_a_field_is_found_below_the_first_block_of_long_rows(write):
+    rows = [row | {"text": "x" * 5000} for row in matrix(tp=100)]
+    rows[-1]["city"] = "Oslo"
+    assert report(write("f.jsonl", rows), "--segment", "city").err == ""
+
+
+def test_one_decimal_mark_holds_for_all_chunks(write, monkeypatch):
+    def amounts(*cells):
+        rows = [ROWS[0] | {"id": id, "score": 1, "amount": cell} for id, cell in enumerate(cells)]
+        history = History(Monitor(), [write("f", as_csv(rows, "\t"))], Spelling(), Path(), for_report=True)
+        batches = [one.events for stream, one in history.read(lambda share: None) if stream == "predictions"]
+        return {amount for batch in batches for amount in batch.amount.tolist()}
+
+    monkeypatch.setattr(delimited, "_BLOCK", 4096)
+    assert amounts("12,50", *["7"] * 200, *["1.500"] * 200) == {12.5, 7, 1500}
+    with pytest.raises(UsageError, match="--decimal comma"):
+        amounts(*["1.500"] * 200, "12,50")
 
 
 def test_an_endless_row_is_refused(write, monkeypatch):

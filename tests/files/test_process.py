@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -64,6 +65,21 @@ def test_an_interruption_is_quiet(start, ending):
     process.send_signal(ending)
     assert process.wait(30) == 128 + ending
     assert process.communicate() == (b"", b"")
+
+
+@pytest.mark.parametrize(
+    ("file", "rows"),
+    [("-", 50_000), ("f.csv", 500_000), ("f.csv", 600_000)],
+    ids=["copy", "store", "queue"],
+)
+def test_a_full_temporary_folder_is_named(start, write, file, rows):
+    with Path(write("f.csv", "prediction,label\n" + "1,1\n" * rows)).open() as given:
+        process = start(
+            file, stdin=given, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2)
+        )
+    out, err = process.communicate()
+    said = f"recallwatch: {start.scratch} cannot be written: File too large; set TMPDIR\n"
+    assert (process.returncode, out, err.decode()) == (1, b"", said)
 
 
 def test_progress_shows_on_a_terminal_only(start, write):

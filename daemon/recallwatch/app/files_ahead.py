@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from recallwatch.errors import RecallwatchError
+from recallwatch.sources.files.inputs import room_in
 
 T = TypeVar("T")
 
@@ -50,11 +51,9 @@ def _make(items: Iterator[object], folder: Path, own: Connection, other: Connect
     with suppress(BrokenPipeError):
         try:
             for number, item in enumerate(items):
-                with (path := folder / f"item-{number}").open("wb") as file:
+                with room_in(folder), (path := folder / f"item-{number}").open("wb") as file:
                     pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
                 own.send(path)
             own.send(None)
         except RecallwatchError as error:
             own.send(error)
-        except OSError as error:
-            own.send(RecallwatchError(f"{folder.parent} cannot be written: {error.strerror}; set TMPDIR"))

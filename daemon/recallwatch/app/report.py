@@ -28,6 +28,7 @@ from recallwatch.errors import UsageError
 from recallwatch.export.snapshot import PERIOD, MonitorSnapshot, Snapshot
 from recallwatch.join.resolve import UNLABELLED, UNMATCHED
 from recallwatch.settings.monitor import Monitor
+from recallwatch.sources.files.inputs import room_in
 
 _YEAR_1971 = 31_536_000_000
 _YEAR_3000 = 32_503_680_000_000
@@ -51,7 +52,8 @@ def run_report(name: str, monitor: Monitor, request: Request) -> None:
         raise UsageError("--check needs an objective, such as --objective recall=0.9")
     with scratch_folder() as scratch:
         report = Report(name, monitor, request, scratch)
-        snapshot = report.snapshot()
+        with room_in(scratch):
+            snapshot = report.snapshot()
         if request.format != "table":
             _tell(snapshot.notes)
         _write(report, Snapshot([snapshot]), request, scratch)
@@ -171,8 +173,9 @@ def _write(report: Report, snapshot: Snapshot, request: Request, scratch: Path) 
         from recallwatch.export.openmetrics import render_openmetrics
 
         (final,) = snapshot.monitors
-        past = replay(final, report.events(), moments(final, request.step), scratch / "replay")
-        sys.stdout.buffer.write(render_openmetrics(list(past)).encode())
+        with room_in(scratch):
+            past = list(replay(final, report.events(), moments(final, request.step), scratch / "replay"))
+        sys.stdout.buffer.write(render_openmetrics(past).encode())
 
 
 def _tell(notes: list[str]) -> None:

@@ -5,16 +5,16 @@ from io import BytesIO
 from typing import Any
 
 import fastavro
+import numpy as np
 from fastavro.read import LOGICAL_READERS
 
-from recallwatch.decode.avro_batch import NotWorthItError, read_batch
+from recallwatch.decode.avro_batch import AS_PRINTED, NotWorthItError, read_batch
 from recallwatch.decode.formats import Wanted
 from recallwatch.decode.nested import Convert
 from recallwatch.decode.registry import Schema
-from recallwatch.decode.scalars import as_printed
 
-_AS_PRINTED = {"type": "float", "logicalType": "as-printed"}
-LOGICAL_READERS["float-as-printed"] = lambda single, *_: as_printed(single)
+# `printed_singles` for the library, which asks for one value at a time.
+LOGICAL_READERS["float-as-printed"] = lambda single, *_: float(str(np.float32(single)))
 
 
 def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
@@ -46,13 +46,13 @@ def _with_printed_floats(declared: Any, wanted: Wanted, named: dict[str, Any], s
         if declared in named and (declared, id(wanted)) not in seen:
             seen.add((declared, id(wanted)))
             _with_printed_floats(named[declared], wanted, named, seen)
-        return _AS_PRINTED if declared == "float" else declared
+        return AS_PRINTED if declared == "float" else declared
     for part in {"items", "values"} & declared.keys():
         declared[part] = _with_printed_floats(declared[part], None, named, seen)
     for field in declared.get("fields", ()):
         if wanted is None or field["name"] in wanted:
             field["type"] = _with_printed_floats(field["type"], wanted and wanted[field["name"]], named, seen)
-    return _AS_PRINTED if declared["type"] == "float" else declared
+    return AS_PRINTED if declared["type"] == "float" else declared
 
 
 def _undressed(declared: dict[str, Any]) -> dict[str, Any]:

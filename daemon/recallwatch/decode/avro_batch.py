@@ -9,8 +9,11 @@ import numpy as np
 from fastavro.read import LOGICAL_READERS
 
 from recallwatch.batches.arrays import Ints
+from recallwatch.decode.arrow import printed_singles
 from recallwatch.decode.formats import Wanted
 from recallwatch.decode.nested import interleaved, records, split
+
+AS_PRINTED = {"type": "float", "logicalType": "as-printed"}
 
 _BYTES_FOR_A_STEP = 256  # the library reads about so many in the time that a step takes
 _DEEPEST = 32
@@ -49,6 +52,8 @@ class _Bodies:
             return self._union(declared, rows, wanted, depth + 1)
         if isinstance(declared, str):
             declared = self._named.get(declared) or {"type": declared}
+        if declared == AS_PRINTED:
+            return printed_singles(self._plain(declared, rows, None))
         if logical := LOGICAL_READERS.get(f"{declared['type']}-{declared.get('logicalType')}"):
             return [logical(value, declared, None) for value in self._plain(declared, rows, None)]
         if "fields" in declared:

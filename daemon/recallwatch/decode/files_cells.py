@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NoReturn
 
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Cells:
         """`paths` has the column of each field. `yes_or_no` says that a verdict such as NA is no class."""
         self._file, self._yes_or_no = file, yes_or_no
         self._decimal, self._order = decimal, order
+        self._took_a_point = False
         self._fields = {path: field for field, path in paths.items() if path in file.fields}
 
     def respelt(self, chunk: Chunk) -> Chunk:
@@ -62,15 +64,28 @@ class Cells:
         # Semicolons are what a spreadsheet saves where 1.234 is over a thousand.
         usual = POINT if self._file.delimiter != ";" else None
         if (self._decimal or usual) == POINT and (plain := plain_numbers(cells)) is not None:
+            self._took_a_point = self._took_a_point or holds(cells, b".")
             return plain
         numbers = Numbers(_without_placeholders(cells))
+        # Or later chunks with no comma in them would read 1.500 as 1.5.
+        if usual and not self._decimal and COMMA in numbers.shown():
+            self._decimal = self._file_decimal
         if not self._decimal and pc.any(numbers.ambiguous).as_py():
             has_comma = pc.any(pc.and_(numbers.ambiguous, pc.match_substring(cells, ","))).as_py()
-            self._decimal = self._shown(Numbers, _NUMBERS) or (None if has_comma else usual)
+            self._decimal = self._file_decimal or (None if has_comma else usual)
             if not self._decimal:
                 fault = f"can be read in two ways. Give --decimal {POINT} or --decimal {COMMA}"
                 self._refuse(cells, numbers.ambiguous, lines, fault)
+        if self._decimal == COMMA and self._took_a_point:
+            raise UsageError(
+                f"{self._file.input.name} has numbers like 1.234 far above its first decimal comma. "
+                f"Give --decimal {POINT} or --decimal {COMMA}"
+            )
         return numbers.read(self._decimal or POINT)
+
+    @cached_property
+    def _file_decimal(self) -> str | None:
+        return self._shown(Numbers, _NUMBERS)
 
     def _times(self, cells: Array, lines: Ints) -> Array:
         if self._order == dates.SPREADSHEET:

@@ -13,10 +13,11 @@ from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 
+from recallwatch.decode.arrow import printed_singles
 from recallwatch.decode.formats import Wanted
 from recallwatch.decode.nested import Convert, by_key, interleaved, records, within_lists
 from recallwatch.decode.registry import Schema
-from recallwatch.decode.scalars import MISSING, as_printed
+from recallwatch.decode.scalars import MISSING
 
 # Registries leave out the files that Confluent's serializers have built in.
 _CONFLUENT_DECIMAL = {
@@ -34,7 +35,6 @@ _CONFLUENT_DECIMAL = {
 }
 _WELL_KNOWN: dict[str, Callable[[Any], object]] = {
     "google.protobuf.Timestamp": lambda time: time.seconds * 1000 + time.nanos // 1_000_000,
-    "google.protobuf.FloatValue": lambda wrapper: as_printed(wrapper.value),
     "google.protobuf.Struct": json_format.MessageToDict,
     "google.protobuf.Value": json_format.MessageToDict,
     "google.protobuf.ListValue": json_format.MessageToDict,
@@ -117,6 +117,8 @@ def _each(convert: Callable[[Any], object]) -> Convert:
 def _message_converter(kind: Any, wanted: Wanted) -> Convert:
     if kind.full_name in _WELL_KNOWN:
         return _each(_WELL_KNOWN[kind.full_name])
+    if kind.full_name == "google.protobuf.FloatValue":
+        return lambda wrappers: printed_singles([wrapper.value for wrapper in wrappers])
     if kind.file.name == "google/protobuf/wrappers.proto":
         return _each(attrgetter("value"))
 
@@ -144,11 +146,15 @@ def _message_converter(kind: Any, wanted: Wanted) -> Convert:
 
 def _field_converter(field: Any, wanted: Wanted) -> Convert:
     if field.message_type and field.message_type.GetOptions().map_entry:
-        entry = _value_converter(field.message_type.fields_by_name["value"], None)
-        return _each(lambda held: dict(zip(map(str, held), entry(list(held.values())), strict=True)))
+        return partial(_within_maps, _value_converter(field.message_type.fields_by_name["value"], None))
     if field.is_repeated:
         return partial(within_lists, _value_converter(field, None))
     return _value_converter(field, wanted)
+
+
+def _within_maps(convert: Convert, maps: list[Any]) -> list[Any]:
+    values = within_lists(convert, [held.values() for held in maps])
+    return [dict(zip(map(str, held), own, strict=True)) for held, own in zip(maps, values, strict=True)]
 
 
 def _value_converter(field: Any, wanted: Wanted) -> Convert:
@@ -157,4 +163,4 @@ def _value_converter(field: Any, wanted: Wanted) -> Convert:
     if field.enum_type:
         names = {value.number: value.name for value in reversed(field.enum_type.values)}
         return lambda numbers: list(map(names.get, numbers, numbers))
-    return _each(as_printed) if field.type == field.TYPE_FLOAT else list
+    return printed_singles if field.type == field.TYPE_FLOAT else list

@@ -6,7 +6,6 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
-import numpy as np
 from msgspec import UNSET
 from xxhash import xxh3_64_hexdigest
 
@@ -87,11 +86,6 @@ def number_of(value: object) -> float:
     except (ValueError, OverflowError):
         return math.inf
     return number if math.isfinite(number) else math.inf
-
-
-def as_printed(single: float) -> float:
-    """Widened bit by bit, a single-precision 0.7 is 0.69999999, and misses a threshold of 0.7."""
-    return float(str(np.float32(single)))
 
 
 def calendar_time_of(value: object) -> float:

@@ -4,7 +4,9 @@ import random
 
 import pytest
 from kafka import TopicPartition
+from kafka.record import MemoryRecords
 
+from recallwatch.sources.kafka import splitter
 from recallwatch.sources.kafka.reader import Position
 from tests.services.kafka import Record
 from tests.services.tools import wait_for
@@ -54,13 +56,17 @@ def test_batches_compressed_and_timed_by_the_broker(broker, codec):
     assert read(broker, topic) == expected
 
 
-def test_fetches_that_start_and_end_inside_a_batch(broker):
+def test_fetches_that_start_and_end_inside_a_batch(broker, monkeypatch):
+    parts, table = [], splitter.BatchTable
+    monkeypatch.setattr(splitter, "BatchTable", lambda given: parts.extend(given) or table(given))
     topic = broker.create_topic(2)
     broker.produce(topic, varied(8000, 2))
     positions = {(topic, number): Position(17, -1, "") for number in range(2)}
     found = read(broker, topic, positions, fetch_max_bytes=1, max_partition_fetch_bytes=1)
     assert len(found) == 8000 - 2 * 17
     assert found == stock_rows(broker, topic, 17)
+    assert any(int.from_bytes(part.batches[:8]) < part.offset for part in parts if part.batches)
+    assert any(MemoryRecords(part.batches).valid_bytes() < len(part.batches) for part in parts)
 
 
 def test_transactions(broker):

@@ -1,5 +1,6 @@
 """From a command-line argument to bytes that can be read more than once."""
 
+import errno
 import glob
 import json
 import lzma
@@ -14,7 +15,7 @@ from typing import IO, Any, AnyStr
 
 import pyarrow as pa
 
-from recallwatch.errors import UsageError
+from recallwatch.errors import RecallwatchError, UsageError
 
 STANDARD_INPUT = "-"
 PARQUET = b"PAR1"
@@ -140,7 +141,18 @@ def _blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
         yield block
 
 
+@contextmanager
+def room_in(scratch: Path) -> Iterator[None]:
+    """For work that writes nowhere else."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RecallwatchError(f"{scratch.parent} cannot be written: {error.strerror}; set TMPDIR") from None
+
+
 def _spooled(blocks: Iterable[bytes], scratch: Path) -> Path:
-    with NamedTemporaryFile(dir=scratch, delete=False) as copy:
+    with room_in(scratch), NamedTemporaryFile(dir=scratch, delete=False) as copy:
         copy.writelines(blocks)
     return Path(copy.name)

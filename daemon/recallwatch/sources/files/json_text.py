@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from recallwatch.sources.files.inputs import Input
 LONGEST_ROW = 64 << 20
 
 _BLOCK = 1 << 18
-_SAMPLED_ROWS = 200
+_SAMPLED_ROWS, _SAMPLED_BLOCKS = 200, 8
 _BETWEEN_OBJECTS = b" \t\r\n,[]"
 
 
@@ -30,7 +30,8 @@ class JsonLines:
     @cached_property
     def fields(self) -> list[str]:
         found: dict[str, None] = {}
-        for row in next((chunk.rows for chunk in self.chunks() if chunk.rows), [])[:_SAMPLED_ROWS]:
+        blocks = islice((chunk.rows for chunk in self.chunks() if chunk.rows), _SAMPLED_BLOCKS)
+        for row in islice(chain.from_iterable(blocks), _SAMPLED_ROWS):
             with suppress(ValueError, RecursionError):
                 found |= dict.fromkeys(_paths(json.loads(row), ""))
         return [path for path in found if path]
