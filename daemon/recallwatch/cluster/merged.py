@@ -11,6 +11,7 @@ from recallwatch.counts.counts import Blocks, Counts, CountsState
 from recallwatch.counts.feeds import Feed
 from recallwatch.counts.rows import Rows
 from recallwatch.counts.table import Foreign, Table
+from recallwatch.counts.tally import recoded
 from recallwatch.join.vocabulary import ABSENT, OTHER, OTHER_NAME, Vocabulary
 from recallwatch.settings.monitor import Monitor
 
@@ -31,8 +32,11 @@ class MergedCounts(Counts):
         for field, segment in book.segments.items():
             parts = [theirs.values for shard in shards if (theirs := shard.codebook.segments.get(field))]
             _unite(segment.values, parts, limits.segment_values)
+        forgotten = self.state.forgotten_when_added
         for shard in shards:
             book.sources += [name for name in shard.codebook.sources if name not in book.sources]
+            for length, time in shard.state.forgotten_when_added.items():
+                forgotten[length] = max(time, forgotten.get(length, time))
         self._add_up_feeds()
 
     def follow(self, before: Share, after: Share, changes: Blocks) -> bool:
@@ -88,16 +92,16 @@ class MergedCounts(Counts):
 
     def _recoded(self, table: str, shard: Counts, rows: Rows) -> Rows:
         theirs = self._name_in(shard, table)
-        recoded: dict[str, Ints] = {}
+        ours: dict[str, Ints] = {}
         for dimension in rows.dimensions:
             source, target = shard.vocabulary_of(theirs, dimension), self.vocabulary_of(table, dimension)
             if source and target:
                 codes = [ABSENT, *(target.code(name or OTHER_NAME) or OTHER for name in source.names[1:])]
-                recoded[dimension] = np.array(codes, np.int16)[rows[dimension]]
+                ours[dimension] = np.array(codes, np.int16)[rows[dimension]]
             elif dimension in ("source", "sources"):
                 sources = self._source_codes(shard, as_bits=dimension == "sources")
-                recoded[dimension] = sources[rows[dimension]]
-        return rows.replace(**recoded)
+                ours[dimension] = sources[rows[dimension]]
+        return recoded(rows, ours)
 
     def _source_codes(self, shard: Counts, as_bits: bool) -> Ints:
         codes = np.array([self.codebook.sources.index(name) for name in shard.codebook.sources])

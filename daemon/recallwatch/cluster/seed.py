@@ -14,9 +14,10 @@ from recallwatch.cluster.picture import LEADING_SHARD
 from recallwatch.cluster.shuffle import marks_of, shard_of
 from recallwatch.cluster.topics import Topics
 from recallwatch.cluster.writer import Outgoing, Writer
+from recallwatch.counts.counts import Counts
 from recallwatch.counts.feeds import PREDICTIONS, Feed
 from recallwatch.engine.clock import Clock
-from recallwatch.engine.engine import EngineState
+from recallwatch.engine.engine import Engine, EngineState
 from recallwatch.engine.intake import Progress
 from recallwatch.errors import UsageError
 from recallwatch.join.joiner import JoinState
@@ -78,8 +79,7 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
                         written[topic, shard] += 1
                         yield Outgoing(topic, shard, value, key)
 
-    # Only the shards' sum means anything, so the first one can carry all the counts so far.
-    tables = {name: engine.counts.blocks() for name, engine in state.engines.items()}
+    counts = {name: _counts_of_shards(engine, len(shards)) for name, engine in state.engines.items()}
     monitors = state.saved.monitors
     used = {
         (name, stream)
@@ -94,8 +94,24 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
             heard=dict.fromkeys(shards, marks_of(monitors)),
             changelogs={topic: Extent(0, written[topic, shard]) for topic in topics.records},
         )
-        for value in pack_entry(Entry(header, SavedTables(None, tables if shard == 0 else {}))):
+        tables = {name: each[shard].blocks() for name, each in counts.items()}
+        for value in pack_entry(Entry(header, SavedTables(None, tables))):
             yield Outgoing(topics.tables, shard, value)
+
+
+def _counts_of_shards(engine: Engine, shards: int) -> list[Counts]:
+    """Each must hold the counts that it may take back: those of its records. The first has the rest too."""
+    counts = [Counts(engine.monitor, engine.counts.state) for _ in range(shards)]
+    for table, block in engine.counts.blocks():
+        counts[0].add(table, block)
+    for both in engine.joiner.everything():
+        owners = [shard_of(records["key"], shards) for records in both]
+        for shard in range(1, shards):
+            own = (records.take(owner == shard) for records, owner in zip(both, owners, strict=True))
+            resolved = engine.joiner.resolve(*own)
+            counts[0].count_items(resolved, None)
+            counts[shard].count_items(None, resolved)
+    return counts
 
 
 def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:

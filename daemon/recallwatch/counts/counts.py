@@ -16,6 +16,7 @@ from recallwatch.counts.tally import (
     CLASSES,
     DEVELOPMENT,
     TRAFFIC,
+    recoded,
     tally_arrivals,
     tally_items,
     tally_steps,
@@ -140,12 +141,15 @@ class Counts:
         ):
             if stale := vocabulary.release(before):
                 for table in list(self.tables):
-                    for dimension in self.rows(table).dimensions:
-                        if self.vocabulary_of(table, dimension) is vocabulary:
-                            rows = self.rows(table)
-                            rows = rows.where(np.isin(rows[dimension], stale))
-                            self.add(table, rows.negated())
-                            self.add(table, rows.replace(**{dimension: np.full(len(rows), OTHER)}))
+                    self._fold(table, vocabulary, stale)
+
+    def _fold(self, table: str, vocabulary: Vocabulary, codes: list[int]) -> None:
+        for piece in self.pieces(table):
+            if named := [one for one in piece.dimensions if self.vocabulary_of(table, one) is vocabulary]:
+                rows = piece.where(np.any([np.isin(piece[one], codes) for one in named], axis=0))
+                folded = {one: np.where(np.isin(rows[one], codes), OTHER, rows[one]) for one in named}
+                self.add(table, rows.negated())
+                self.add(table, recoded(rows, folded))
 
 
 def _signed(records: Records, sign: int) -> Records:

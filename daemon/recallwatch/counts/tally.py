@@ -90,6 +90,16 @@ def tally_arrivals(labels: Records, timeline: Timeline) -> Rows:
     return total(dimensions, {"count": labels["sign"].astype(np.float64)})
 
 
+def recoded(rows: Rows, codes: dict[str, Ints]) -> Rows:
+    """With other codes in some dimensions. A wrong class stays wrong though it and the true one fold."""
+    after = rows.replace(**codes)
+    if "class" in rows.dimensions:
+        folded = (rows["class"] != rows["true_class"]) & (after["class"] == after["true_class"])
+        if folded.any():
+            return after.replace(unlike=rows["unlike"] | folded)
+    return after
+
+
 class _Cells:
     def __init__(self, dimensions: dict[str, Ints], measures: dict[str, Floats]) -> None:
         self.rows, self._of_item = total_with_groups(dimensions, measures)

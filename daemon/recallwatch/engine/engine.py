@@ -63,9 +63,9 @@ class Engine:
         """Take new settings. What is remembered is counted again if its buckets or its truth may differ."""
         book = self.counts.codebook
         ranked = [book.sources[code] for code in book.ranking]
+        has_new_buckets = prediction_spans(monitor) != self.counts.state.spans
         recount = len(self.joiner.predictions) and (
-            prediction_spans(monitor) != self.counts.state.spans
-            or [name for name in monitor.source_names if name in book.sources] != ranked
+            has_new_buckets or [name for name in monitor.source_names if name in book.sources] != ranked
         )
         for length in monitor.window_lengths.values():
             if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
@@ -73,7 +73,8 @@ class Engine:
         if recount:
             for records in self.joiner.everything():
                 self.counts.count_items(self.joiner.resolve(*records), None)
-            for table in self.counts.tables:  # cancel out under the old buckets
+        if has_new_buckets:
+            for table in self.counts.tables:  # changes cancel out only under the old ones
                 self.counts.pieces(table)
         self.counts.configure(monitor)
         if recount:
