@@ -171,7 +171,7 @@ def test_what_is_forgotten_is_trimmed_and_stays_counted(broker):
         replica.wait_for_outcomes({"tp": 100, "fp": 100})
 
 
-@pytest.mark.parametrize("kind", ["predictions", "tables"])
+@pytest.mark.parametrize("kind", ["predictions", "tables", "events"])
 def test_records_deleted_from_the_clusters_topics_stop_it(broker, kind):
     traffic = Traffic(broker)
     traffic.send(100)
@@ -180,6 +180,8 @@ def test_records_deleted_from_the_clusters_topics_stop_it(broker, kind):
         traffic.check(replica)
         assert replica.stop() == 0
         (topic,) = replicas.topics(kind)
+        if kind == "events":  # only what is still unread is needed there
+            broker.produce(topic, [b"on its way"])
         with broker.admin() as admin:
             admin.delete_records({TopicPartition(topic, 0): broker.end_offsets(topic)[0]})
         replica.launch()

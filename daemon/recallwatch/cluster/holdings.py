@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _COMMIT_SECONDS, _IDLE_COMMIT_SECONDS, _CATCH_UP_COMMIT_SECONDS = 1, 2, 3
 _HURRIED_COMMIT_SECONDS, _SECONDS_OF_HURRY = 0.25, 3  # after a takeover, scores wait for two rounds of marks
 _MOST_WAITING_EVENTS = 600_000
+_BYTES_WORTH_A_JOIN = 4 << 20  # while catching up, when larger batches save more than haste does
 _TIDY_SECONDS = 10
 _SECONDS_TO_SAVE = 3
 
@@ -78,12 +79,14 @@ class Holdings:
     def work(self, fetched: Fetched | None, reader: TopicReader) -> None:
         positions, read_up_to, each_read = reader.positions, reader.read_up_to, reader.partition_read_up_to
         restored: Positions | None = None
+        is_catching_up = self._is_catching_up(reader)
         for shard in list(self._shards.values()):
             with self._guarding(shard, reader):
                 if shard.is_restored:
                     shard.settle()
                     if fetched:
                         shard.receive(self._part_for(shard, fetched), positions, read_up_to)
+                    shard.join(at_least=_BYTES_WORTH_A_JOIN if is_catching_up else 0)
                     shard.decode()
                 elif fetched:
                     shard.restore(self._part_for(shard, fetched), each_read)
@@ -145,11 +148,14 @@ class Holdings:
         self._shards.pop(number).close()
         reader.reassign(self.reads, {})
 
+    def _is_catching_up(self, reader: TopicReader) -> bool:
+        lag = reader.lag
+        return sum(lag[stream.topic] for stream in self._around.streams) > _MOST_WAITING_EVENTS
+
     def _is_commit_due(self, reader: TopicReader) -> bool:
         if self._waiting_events > _MOST_WAITING_EVENTS:
             return not any(shard.committing for shard in self._shards.values())
-        lag = reader.lag
-        if sum(lag[stream.topic] for stream in self._around.streams) > _MOST_WAITING_EVENTS:
+        if self._is_catching_up(reader):
             pause: float = _CATCH_UP_COMMIT_SECONDS
         elif time.monotonic() < self._hurry_until:
             pause = _HURRIED_COMMIT_SECONDS
@@ -161,9 +167,10 @@ class Holdings:
 
     def _commit(self, reader: TopicReader) -> None:
         lag = reader.partition_lag
-        for shard in self._shards.values():
+        for shard in list(self._shards.values()):
             if shard.is_restored and not shard.committing:
-                shard.commit(lag)
+                with self._guarding(shard, reader):
+                    shard.commit(lag)
                 self._committed_at = time.monotonic()
 
     def _tidy(self, reader: TopicReader) -> None:

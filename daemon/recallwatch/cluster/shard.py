@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from recallwatch.batches.messages import Messages, combine_messages
 from recallwatch.cluster.background import in_background
 from recallwatch.cluster.entries import Entry, fingerprint, pack_entry
 from recallwatch.cluster.joining import Joining
@@ -59,6 +60,7 @@ class Shard:
         self.last_commit: Commit | None = None
         self.trim_before: dict[tuple[str, int], int] = {}
         self._table_log = TableLog()
+        self._unjoined: list[Messages] = []  # of the events topic, and already behind its position
 
     def reads(self, topic: str, partition: int) -> bool:
         needs_it = self.is_restored != (topic in self._topics.records)
@@ -82,18 +84,23 @@ class Shard:
         events = self._topics.events
         if any(skip.topic == events for skip in own.skipped):
             raise MissingRecords(events, self.number, self._header.events)
-        for messages in own.messages:
-            if messages.topic == events:
-                self.is_dirty |= self.joining.join(messages, self._clock())
+        self._unjoined += [messages for messages in own.messages if messages.topic == events]
         self._header.events = positions.get((events, self.number), self._header.events)
         reached = {at: position for at, position in positions.items() if self.reads(*at)}
         self.reading.intake.receive(own, reached, read_up_to)
+
+    def join(self, at_least: int = 0) -> None:
+        """Takes in the events that were sent to it, if they come to about this many bytes."""
+        if self._unjoined and sum(len(one) * one.longest_value for one in self._unjoined) >= at_least:
+            messages, self._unjoined = combine_messages(self._unjoined), []
+            self.is_dirty |= self.joining.join(messages, self._clock())
 
     def decode(self) -> None:
         self.is_dirty |= self.reading.decode(self._clock(), self._picture)
 
     def commit(self, lag: Mapping[tuple[str, int], int]) -> None:
         """Starts a transaction. There may be no other until `settle` has seen it end."""
+        self.join()
         started, positions = time.monotonic(), self.positions()
         messages = [*self.reading.take_messages(), *self.joining.take_messages()]
         entry = self._next_entry(lag)

@@ -134,14 +134,14 @@ def _score_measures(items: Records) -> dict[str, Floats]:
     sign = items["sign"] * (chance == scores)
     given_to_truth = np.where(items["truth"] == POSITIVE, chance, 1 - chance)
     return {
-        "score": sign * np.where(chance > 0.5, 1 - _short(1 - chance), _short(chance)),
+        "score": sign * chance,
         "score_squares": sign * _short(chance**2),
         "loss": sign * -_short(np.log(np.maximum(given_to_truth, SUREST))),
     }
 
 
 def _short(terms: Floats) -> Floats:
-    """To seven digits. Sums of like terms then cancel exactly, and pack to half the size."""
+    """To seven digits. Sums of like terms then cancel exactly, and pack small."""
     return terms.astype(np.float32).astype(np.float64)
 
 

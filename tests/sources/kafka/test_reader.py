@@ -5,14 +5,14 @@ import threading
 import time
 
 import pytest
-from kafka import TopicPartition
+from kafka import TopicPartition, errors
 
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.sources.kafka.progress import Partition
 from recallwatch.sources.kafka.reader import Skipped
 from tests.services.kafka import Broker, Cluster, Record
 from tests.services.tools import wait_for
-from tests.sources.kafka.helpers import Reading, now, settings_for
+from tests.sources.kafka.helpers import Reading, now, settings_for, stock_rows
 
 
 def positions_at_end(broker, topic):
@@ -123,6 +123,8 @@ def test_a_wrong_checksum_is_fetched_again_and_stops_the_reader_if_it_stays(brok
     broker.produce(topic, "sound")
     broker.produce(topic, "victim")
     flip_on_disk(broker, topic)
+    with pytest.raises(errors.CorruptRecordError):
+        stock_rows(broker, topic)
     with Reading(settings_for(broker), topic) as reader:
         with pytest.raises(RecallwatchError, match=f"'{topic}', partition 0, offset 1 has a wrong checksum"):
             reader.catch_up()

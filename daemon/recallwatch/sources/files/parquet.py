@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow._parquet import ParquetReader  # `pyarrow.parquet` loads 12 MB of clients for cloud storage
+import pyarrow.parquet
 
 from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
@@ -31,15 +31,12 @@ class Parquet:
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with self.input.blamed(), pa.OSFile(bytes(self.input.path)) as source:
-            file = ParquetReader()
-            file.open(source, buffer_size=_BUFFER, pre_buffer=False, arrow_extensions_enabled=True)
-            yield file
+            yield pyarrow.parquet.ParquetFile(source, buffer_size=_BUFFER, pre_buffer=False)
 
     def chunks(self) -> Iterator[Chunk]:
         done = 0
         with self._open() as file:
-            leaves = [leaf for leaf, (column, *_) in enumerate(file.column_paths) if column in self._columns]
-            for batch in file.iter_batches(_ROWS, range(file.num_row_groups), leaves, use_threads=False):
+            for batch in file.iter_batches(_ROWS, columns=list(self._columns), use_threads=False):
                 table = pa.table({name: batch[own] for own, name in self._columns.items()})
                 lines = np.arange(len(table)) + done + 1
                 done += len(table)
