@@ -36,7 +36,7 @@ from recallwatch.counts.timeline import Timeline
 from recallwatch.join.codebook import Codebook, tags_of
 from recallwatch.join.records import WEIGHT_UNIT, Records
 from recallwatch.join.score_grid import decode_scores, score_bins
-from recallwatch.join.vocabulary import ABSENT
+from recallwatch.join.vocabulary import ABSENT, OTHER
 
 OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
@@ -161,8 +161,14 @@ def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
     for dimension, prefix in (("class", "tags."), ("true_class", "true_tags.")):
         bits = np.stack([items[f"{prefix}{number}"] for number in range(int(code.max(initial=0)) // 64 + 1)])
         sides[dimension] = code * (bits[code // 64, item] >> code % 64 & 1)
-    same = np.all([items[word] == items[f"true_{word}"] for word in words], axis=0)
+    alike = items["folded_class"] == items["true_folded_class"]
+    same = np.all([alike, *(items[word] == items[f"true_{word}"] for word in words)], axis=0)
     exact = np.flatnonzero(same & (items["truth"] == POSITIVE))
-    return np.r_[item, exact], {
-        name: np.r_[codes, np.full(len(exact), ABSENT)] for name, codes in sides.items()
+    # Folded tags that differ are a false one and a missed one.
+    missed = np.flatnonzero((sides["class"] == OTHER) & (sides["true_class"] == OTHER) & ~alike[item])
+    sides["true_class"][missed] = ABSENT
+    further = {"class": ABSENT, "true_class": OTHER}
+    return np.r_[item, exact, item[missed]], {
+        name: np.r_[codes, np.full(len(exact), ABSENT), np.full(len(missed), further[name])]
+        for name, codes in sides.items()
     }

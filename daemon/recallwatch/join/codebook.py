@@ -84,13 +84,14 @@ class Codebook(msgspec.Struct):
         if events.classes is not None:
             codes = self.classes.encode(events.classes.names, monitor.limits.classes, int(events.time.max()))
             rows = np.repeat(np.arange(len(events)), events.classes.lengths)
+            if (folded := codes == OTHER).any():
+                names = events.classes.names
+                records["folded_class"] = np.zeros(len(events), np.int64)
+                row, name = np.divmod(np.unique((rows << 32 | names.codes)[folded]), 1 << 32)  # each once
+                np.bitwise_xor.at(records["folded_class"], row, _hashes(names.values)[name])
             if monitor.task == "multiclass":
                 records["class"] = np.zeros(len(events), np.int64)
                 records["class"][rows] = codes
-                if (folded := codes == OTHER).any():
-                    names = events.classes.names
-                    records["folded_class"] = np.zeros(len(events), np.int64)
-                    records["folded_class"][rows] = _hashes(names.values)[names.codes] * folded
             else:
                 words = np.zeros((int(codes.max(initial=0)) // 64 + 1, len(events)), np.int64)
                 np.bitwise_or.at(words, (codes // 64, rows), 1 << codes % 64)

@@ -1,7 +1,8 @@
 """The record layout: whole-number columns, of which a missing one reads as zeros.
 
 Both kinds  key (hash of the id), time, weight (1/sample rate; 0 if not given),
-            class and folded_class (multiclass) or tags.N (multilabel, 64 classes to a column)
+            class (multiclass) or tags.N (multilabel, 64 classes to a column),
+            folded_class (a hash of the names that the cap folded)
 Prediction  model, folded_model, flagged, shadow, score, amount, lateness, segment.N
 Label       source, value, lag (arrival less time)
 """

@@ -227,6 +227,14 @@ def test_one_folded_class_taken_for_another_is_an_error():
     assert [figures[name] for name in ("accuracy", "precision", "recall", "cost")] == [0.75, 0.75, 0.75, 250]
 
 
+def test_one_folded_tag_taken_for_another_is_an_error():
+    first = np.arange(100)
+    said, truth = np.eye(100, dtype=bool)[[first, np.where(first % 4, first, 99 - first)]]
+    scores = Scene(task="multilabel", limits={"classes": 10}).predict(said).label(truth).score()
+    figures = values(one(scores.results, model=None))
+    assert [figures[name] for name in ("accuracy", "precision", "recall")] == [0.75, 0.75, 0.75]
+
+
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
 def test_no_events_and_no_labels(task):
     scene = Scene(
