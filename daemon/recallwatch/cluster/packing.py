@@ -38,5 +38,5 @@ def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_from_array)
 
 
-def unpack(data: bytes | msgspec.Raw) -> Any:
+def unpack(data: bytes) -> Any:
     return msgspec.msgpack.decode(data, ext_hook=_to_array)

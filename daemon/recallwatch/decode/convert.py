@@ -81,7 +81,7 @@ def numbers(values: Values) -> Floats:
 
 
 def _plain_numbers(values: list[Any]) -> Floats | None:
-    """None unless all are finite numbers, which is the usual case and takes a fifth of the time."""
+    """None unless all are finite numbers, which is the usual case and takes half the time."""
     try:
         found = np.frombuffer(struct.pack(f"{len(values)}d", *values)).copy()
     except (struct.error, OverflowError, ValueError):

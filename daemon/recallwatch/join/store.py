@@ -81,9 +81,9 @@ class Store:
         if small := _worth_merging(self._recent, 4, _LARGEST_MERGE_IN_MEMORY):
             self._recent = [run for run in self._recent if run not in small]
             self._recent.append(Run.of(read_range(small, 0, (1 << 64) - 1)))
-        self.flush(beyond=_MOST_ROWS_IN_MEMORY)
+        self._flush(beyond=_MOST_ROWS_IN_MEMORY)
 
-    def flush(self, beyond: int = 0) -> None:
+    def _flush(self, beyond: int = 0) -> None:
         """Write the records that are in memory to a file, if there are more than `beyond`."""
         if sum(map(len, self._recent)) > beyond:
             for _ in self._write(self._new_path(), self._recent):
@@ -113,7 +113,7 @@ class Store:
 
     def prepare(self) -> Manifest:
         """Make everything durable, and say what a checkpoint has to record."""
-        self.flush()
+        self._flush()
         if new := [run for run in self._files if run.entry.name not in self._committed]:
             for path in (*(run.path for run in new), self._folder, self._folder.parent):
                 sync(path)
