@@ -18,7 +18,7 @@ WRITERS = {
     "sync",
     "prepare",
     "committed",
-    "flush",
+    "_flush",
     "create",
     "_retire",
     "_replace",
