@@ -10,10 +10,10 @@ import tracemalloc
 import numpy as np
 from scipy.special import expit
 
-from recallwatch.scores.memory import Memory
-from recallwatch.scores.monitor import score_monitor
-from recallwatch.settings.base import DAY
-from tests.scores.analysis.scenes import NOW, Scene
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.estimate.monitor import score_monitor
+from recallwatch.model.time import DAY
+from tests.estimate.analysis.scenes import NOW, Scene
 
 MONITOR = {"horizon": "30d", "windows": ["1d", "7d", "28d"], "objectives": {"recall": 0.5}}
 CASES = {
@@ -58,7 +58,7 @@ def scene(predictions, task="binary", classes=0, values=0, models=1, scored=Fals
 
 def look(counts, details):
     """What an exporter reads: the scores, and the classes of the monitor's own figures."""
-    scores = score_monitor(counts, NOW, NOW, Memory(), details=details)
+    scores = score_monitor(counts, NOW, NOW, AlertState(), details=details)
     return scores, [dict(result.classes) for result in scores.results if result.model is None]
 
 

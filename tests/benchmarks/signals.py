@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from recallwatch.settings.base import DAY, HOUR, MINUTE
-from tests.scores.traffic_worlds import Run, World, daily, harmless_worlds
+from recallwatch.model.time import DAY, HOUR, MINUTE
+from tests.simulation.traffic import Run, World, daily, harmless_worlds
 
 
 def minutes_to_page(folder, seed, age, rate, new_version):

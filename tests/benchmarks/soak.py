@@ -15,10 +15,10 @@ import psutil
 from tests.benchmarks.measure import usage
 from tests.cluster.replicas import Replicas, first_offsets
 from tests.daemon.traffic import now
-from tests.engine import oracle
 from tests.faults.load import Sender, flowing
 from tests.services.daemon import Daemon
 from tests.services.kafka import Broker
+from tests.store import oracle
 
 SAMPLE_SECONDS = 10
 LEEWAY = {"private MB": 1.05, "threads": 1.1, "open files": 1.15, "records": 1.25, "topic offsets": 1.25}

@@ -5,11 +5,11 @@ import tempfile
 import numpy as np
 import psutil
 
-from recallwatch.batches.events import Decoded, Labels, Names, Predictions
-from recallwatch.engine.publisher import Publisher
-from recallwatch.settings.base import DAY, HOUR
-from recallwatch.settings.root import Settings
-from recallwatch.state.folder import StateFolder
+from recallwatch.config.root import Settings
+from recallwatch.model.events import Decoded, Labels, Names, Predictions
+from recallwatch.model.time import DAY, HOUR
+from recallwatch.runtime.publisher import Publisher
+from recallwatch.runtime.single.folder import StateFolder
 from tests.benchmarks.measure import usage
 from tests.benchmarks.ours import monitor_for
 from tests.benchmarks.workload import COUNTRIES, HORIZON, THRESHOLD
@@ -27,7 +27,7 @@ def main():
         )
         with StateFolder(settings) as state:
             engine = state.engines["fraud"]
-            publisher = Publisher("fraud", engine.counts, state.saved.monitors["fraud"].memory)
+            publisher = Publisher("fraud", engine.counts, state.saved.monitors["fraud"].alert_state)
             for step in range(1, HORIZONS * HORIZON // STEP + 1):
                 now = START + step * STEP
                 engine.advance(now, now)

@@ -2,7 +2,7 @@
 
 Seconds are those of the whole command on the small input; for `run`, until a scrape shows every event.
 Speed is the large input's further events over its further CPU time, which leaves the start out.
-Memory is the peak of private memory on the large input.
+AlertState is the peak of private memory on the large input.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import pyarrow.csv
 import pyarrow.parquet
 from confluent_kafka import Producer
 
-from recallwatch.counts.feeds import FATES
+from recallwatch.model.feeds import FATES
 from tests.benchmarks.bulk_produce import bulk_produce
 from tests.benchmarks.measure import STALL_SECONDS, usage
 from tests.benchmarks.ours import events_read

@@ -9,8 +9,8 @@ import fastavro
 import msgspec
 import numpy as np
 
+from recallwatch.config.monitor import Monitor
 from recallwatch.decode.decoder import label_decoder, prediction_decoder
-from recallwatch.settings.monitor import Monitor
 from tests.benchmarks.ours import monitor_for
 from tests.benchmarks.workload import COUNTRIES, DAY, SPAN, THRESHOLD
 from tests.decode.recipes import RECIPES

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from recallwatch.batches.messages import Messages
-from recallwatch.cluster import seed
-from recallwatch.cluster.picture import Picture
-from recallwatch.cluster.shard import Shard, Surroundings
-from recallwatch.cluster.shuffle import shard_of
-from recallwatch.cluster.topics import Topics
-from recallwatch.settings.root import Settings
+from recallwatch.config.root import Settings
+from recallwatch.model.messages import Messages
+from recallwatch.runtime.cluster import seed
+from recallwatch.runtime.cluster.shard import Shard, Surroundings
+from recallwatch.runtime.cluster.shuffle import shard_of
+from recallwatch.runtime.cluster.topics import Topics
+from recallwatch.runtime.cluster.view import ClusterView
+from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.sources.kafka.reader import Fetched
-from recallwatch.state.folder import StateFolder
 from tests.state.states import MONITOR, NOW
 
 SHARDS = 3
@@ -45,19 +45,19 @@ class Log:
 
 
 class Follower:
-    """A replica's picture, which reads only when it is asked."""
+    """A replica's view of the cluster, which reads only when it is asked."""
 
     def __init__(self, topics, log):
         self.topics, self._log, self._offsets = topics, log, Counter()
-        self.picture = Picture(topics, ())
+        self.cluster_view = ClusterView(topics, ())
 
     def catch_up(self):
         for shard in range(SHARDS):
             messages = self._log.read(self.topics.tables, shard, self._offsets[shard])
             self._offsets[shard] = len(self._log.partitions[self.topics.tables, shard])
-            self.picture.receive(Fetched([messages], []), None)
-        self.picture.check()
-        return self.picture
+            self.cluster_view.receive(Fetched([messages], []), None)
+        self.cluster_view.check()
+        return self.cluster_view
 
     def counts(self, now):
         return self.catch_up().view("fraud", now, 0).counts

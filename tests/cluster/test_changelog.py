@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from recallwatch.batches.messages import Messages
-from recallwatch.cluster.changelog import Changelog, Extent, pack_records
-from recallwatch.join.records import Records
+from recallwatch.model.messages import Messages
+from recallwatch.runtime.cluster.changelog import Changelog, Extent, pack_records
+from recallwatch.store.join.records import Records
 
 
 def messages(numbers):

@@ -6,8 +6,8 @@ from collections import Counter
 
 from tests.cluster.replicas import Replicas, command
 from tests.daemon.traffic import Traffic
-from tests.engine import oracle
 from tests.services.daemon import Daemon
+from tests.store import oracle
 
 TAGS = [f"tag-{number}" for number in range(70)]  # more than one column holds
 

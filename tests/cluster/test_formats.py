@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from recallwatch.cluster.shuffle import pack_events
-from recallwatch.cluster.writer import Outgoing
-from recallwatch.state.saved import FORMAT_VERSION
+from recallwatch.runtime.cluster.shuffle import pack_events
+from recallwatch.runtime.cluster.writer import Outgoing
+from recallwatch.runtime.state.saved import FORMAT_VERSION
 from tests.cluster.simulated import SHARDS, Simulation, named
-from tests.engine import events
 from tests.state import states
+from tests.store import events
 
 
 def stored(version):

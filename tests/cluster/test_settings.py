@@ -2,8 +2,8 @@
 
 from tests.cluster.replicas import Replicas, is_withheld
 from tests.daemon.traffic import DAY, HORIZON, Traffic, now
-from tests.engine import oracle
 from tests.services.tools import wait_for
+from tests.store import oracle
 
 
 def test_of_two_new_replicas_that_disagree_one_counts_and_the_other_stops(broker):

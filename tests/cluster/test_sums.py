@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from recallwatch.batches.events import Tags
-from recallwatch.cluster import merged, share
-from recallwatch.counts import table
-from recallwatch.engine.publisher import Publisher
-from recallwatch.scores.analysis.class_cells import is_right
-from recallwatch.scores.memory import Memory
-from recallwatch.settings.base import DAY, HOUR, MINUTE
-from recallwatch.state import saved
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.estimate.analysis.class_cells import is_right
+from recallwatch.model.events import Tags
+from recallwatch.model.time import DAY, HOUR, MINUTE
+from recallwatch.runtime.cluster import merged, share
+from recallwatch.runtime.publisher import Publisher
+from recallwatch.runtime.state import saved
+from recallwatch.store.counts import table
 from tests.cluster.simulated import SHARDS, Simulation, named
-from tests.engine import events
+from tests.store import events
 
 TABLES = ("outcomes", "scores", "pairs", "development", "arrivals", "traffic", "country")
 SETTINGS = [{"windows": ["10d"]}, {"windows": ["1h", "60d"]}, {"segments": ["shop", "country"]}]
@@ -157,7 +157,7 @@ def test_a_replica_points_out_a_window_that_the_past_cannot_serve(tmp_path):
         run.configure(windows=["60d"])
         run.take_over(*range(SHARDS))
         for counts in (run.engine.counts, run.follower().counts(run.now)):
-            notes = Publisher("fraud", counts, Memory()).snapshot(run.now, run.now).notes
+            notes = Publisher("fraud", counts, AlertState()).snapshot(run.now, run.now).notes
             assert any(note.startswith("The window 60d was added") for note in notes)
 
 

@@ -18,10 +18,10 @@ from kafka.admin import (
     ResourceType,
 )
 
-from recallwatch.cluster.topics import Topics
-from recallwatch.cluster.writer import Outgoing, Writer
+from recallwatch.config.loading.file import load_settings
 from recallwatch.errors import UsageError
-from recallwatch.settings.load import load_settings
+from recallwatch.runtime.cluster.topics import Topics
+from recallwatch.runtime.cluster.writer import Outgoing, Writer
 from tests.cluster.replicas import Replicas, first_offsets
 from tests.daemon.traffic import Traffic, now
 from tests.services.kafka import Broker

@@ -3,7 +3,7 @@
 import random
 import time
 
-from tests.engine import oracle
+from tests.store import oracle
 
 MINUTE, DAY = 60_000, 86_400_000
 HORIZON = 10 * DAY

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from recallwatch.batches.events import NEGATIVE, POSITIVE, WITHDRAWN, Labels, id_keys
-from recallwatch.batches.messages import Messages
+from recallwatch.config.monitor import Monitor
 from recallwatch.decode.decoder import label_decoder, prediction_decoder
-from recallwatch.settings.monitor import Monitor
+from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Labels, id_keys
+from recallwatch.model.messages import Messages
 from tests.services.kafka import Record, encode
 
 NOW = 1_780_000_000_000

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from recallwatch.batches.events import FUTURE_TOLERANCE, MISSING_SEGMENT, NO_TIME
 from recallwatch.decode.decoder import MOST_EVENTS_IN_MESSAGE
-from recallwatch.decode.formats import LARGEST_MESSAGE
+from recallwatch.decode.formats.payloads import LARGEST_MESSAGE
+from recallwatch.model.events import FUTURE_TOLERANCE, MISSING_SEGMENT, NO_TIME
 from tests.decode.support import NOW, STAMP, fate, key_of, labels, messages, predictions, rows, with_field
 from tests.services.kafka import Record
 

@@ -11,9 +11,9 @@ from confluent_kafka.schema_registry.confluent.type import decimal_pb2
 from google.protobuf import timestamp_pb2, wrappers_pb2
 from google.type import money_pb2
 
-from recallwatch.batches.events import NO_TIME
-from recallwatch.decode.registry import RegistryUnavailable
+from recallwatch.decode.formats.registry import RegistryUnavailable
 from recallwatch.errors import UsageError
+from recallwatch.model.events import NO_TIME
 from tests.decode.registry import Registry, flat_writer, proto_class, proto_fields, record_schema
 from tests.decode.support import NOW, fate, key_of, labels, messages, predictions, rows
 from tests.services.kafka import Record
@@ -241,7 +241,7 @@ def test_damaged_bodies_each_get_one_fate(registry, format):
 
 def test_a_missing_extra_is_named_and_files_do_without_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
-    monkeypatch.delitem(sys.modules, "recallwatch.decode.avro", raising=False)
+    monkeypatch.delitem(sys.modules, "recallwatch.decode.formats.avro", raising=False)
     decoder = labels({"format": "avro", "registry": "http://127.0.0.1:1"})
     assert fate(decoder, Record({"id": 1, "label": 1}, timestamp=NO_TIME), "label") is True
     with pytest.raises(UsageError, match=r"recallwatch\[avro\]"):

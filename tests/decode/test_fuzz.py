@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recallwatch.decode import convert
 from recallwatch.decode.decoder import REJECTION_REASONS
-from recallwatch.decode.expressions import Expression
+from recallwatch.decode.expressions.paths import Expression
+from recallwatch.decode.mapping import convert
 from recallwatch.decode.scalars import MISSING
 from tests.decode.support import NOW, labels, messages, predictions, rows
 from tests.services.kafka import Record

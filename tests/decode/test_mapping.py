@@ -2,8 +2,8 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
+from recallwatch.config.streams import LabelSource, PredictionStream, meaning
 from recallwatch.errors import UsageError
-from recallwatch.settings.streams import LabelSource, PredictionStream, meaning
 from tests.decode.support import NOW, STAMP, fate, key_of, labels, messages, predictions, rows
 from tests.services.kafka import Record
 

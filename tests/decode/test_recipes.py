@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
+from recallwatch.config.loading.file import load_settings, require_daemon_settings
 from recallwatch.decode.decoder import label_decoder, prediction_decoder
-from recallwatch.settings.load import load_settings, require_daemon_settings
 from tests.decode.recipes import DIRECTORY, RECIPES
 from tests.decode.support import NOW, STAMP, messages, rows
 

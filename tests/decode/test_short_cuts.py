@@ -14,15 +14,15 @@ import numpy as np
 import pytest
 from google.protobuf import json_format
 
-from recallwatch.decode import avro_batch
-from recallwatch.decode.arrow import printed_singles
-from recallwatch.decode.avro import avro_reader
 from recallwatch.decode.columns import Column
-from recallwatch.decode.expressions import Expression
-from recallwatch.decode.functions import MappingFunctions
-from recallwatch.decode.protobuf import protobuf_reader
-from recallwatch.decode.registry import Schema
+from recallwatch.decode.expressions.functions import MappingFunctions
+from recallwatch.decode.expressions.paths import Expression
+from recallwatch.decode.formats import avro_batch
+from recallwatch.decode.formats.avro import avro_reader
+from recallwatch.decode.formats.protobuf import protobuf_reader
+from recallwatch.decode.formats.registry import Schema
 from recallwatch.decode.scalars import FAILED, MISSING
+from recallwatch.model.arrow import printed_singles
 from tests.decode.registry import proto_class, proto_fields, record_schema
 from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
 

@@ -6,7 +6,7 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 
-from recallwatch.batches.events import NO_TIME
+from recallwatch.model.events import NO_TIME
 from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
 from tests.services.kafka import Record
 

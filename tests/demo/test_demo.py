@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import yaml
 
-from recallwatch.settings.base import DAY
+from recallwatch.model.time import DAY
 from recallwatch.sources.demo.payments import CHARGEBACKS, PAYMENTS, REVIEWS
 from recallwatch.sources.demo.world import World
 from tests.services.daemon import RECALLWATCH, Daemon

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from recallwatch.cli import commands
-from recallwatch.settings.load import load_settings, require_daemon_settings
-from recallwatch.settings.monitor import Monitor
-from recallwatch.settings.root import Settings
-from recallwatch.settings.streams import LabelSource, PredictionStream
+from recallwatch.config.loading.file import load_settings, require_daemon_settings
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.root import Settings
+from recallwatch.config.streams import LabelSource, PredictionStream
 from tests.docs.pages import PAGES, ROOT, blocks
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

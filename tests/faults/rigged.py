@@ -34,7 +34,7 @@ def main():
     time.time = lambda: time.time_ns() / 1e9
 
     from recallwatch.cli import main as recallwatch
-    from recallwatch.join import store
+    from recallwatch.store.join import store
 
     store._MOST_ROWS_IN_MEMORY = 50  # so that the disk is used under a light load
     recallwatch()

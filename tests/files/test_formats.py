@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recallwatch.app.files import History
-from recallwatch.decode.files import Spelling
+from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
-from recallwatch.settings.monitor import Monitor
+from recallwatch.runtime.files.chunks import Spelling
+from recallwatch.runtime.files.history import History
 from recallwatch.sources.files import delimited, inputs, json_text
 from recallwatch.sources.files.formats import open_rows
 from recallwatch.sources.files.inputs import Input

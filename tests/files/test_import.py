@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
-from recallwatch.counts.tally import OUTCOMES
-from recallwatch.settings.base import DAY
-from recallwatch.settings.load import load_settings
-from recallwatch.state.folder import StateFolder
+from recallwatch.config.loading.file import load_settings
+from recallwatch.model.time import DAY
+from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.store.counts.tally import OUTCOMES
 from tests.files.support import recallwatch
 from tests.services.daemon import Daemon
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from recallwatch.settings.base import DAY
+from recallwatch.model.time import DAY
 from tests.files.support import matrix, recallwatch, report
 from tests.services.prometheus import promtool
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from recallwatch.app import files
+from recallwatch.runtime.files import history as files
 from tests.files.support import COMMAND, json_lines, matrix, report
 from tests.services.tools import wait_for
 

@@ -3,12 +3,12 @@
 import random
 from collections import Counter
 
-from recallwatch.scores.memory import Memory
-from recallwatch.scores.monitor import score_monitor
-from recallwatch.settings.base import DAY, HOUR
-from recallwatch.settings.root import Settings
-from recallwatch.state.folder import StateFolder
-from tests.engine import events, oracle
+from recallwatch.config.root import Settings
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.estimate.monitor import score_monitor
+from recallwatch.model.time import DAY, HOUR
+from recallwatch.runtime.single.folder import StateFolder
+from tests.store import events, oracle
 
 NOW = 1_790_000_000_000
 HORIZON = 10 * DAY
@@ -77,6 +77,6 @@ def expected(batches):
 
 
 def outcomes(engine, window="all", now=NOW):
-    results = score_monitor(engine.counts, now, now, Memory(), details=False).results
+    results = score_monitor(engine.counts, now, now, AlertState(), details=False).results
     (own,) = (result for result in results if result.window == window and result.model is None)
     return +Counter(own.counts._asdict())

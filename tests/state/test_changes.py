@@ -4,15 +4,15 @@ import re
 
 import pytest
 
-from recallwatch.engine.publisher import Publisher
+from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
-from recallwatch.scores.memory import Memory
-from recallwatch.settings.base import DAY, HOUR
-from recallwatch.settings.root import Settings
-from recallwatch.state.folder import StateFolder
-from tests.engine import events, oracle
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.model.time import DAY, HOUR
+from recallwatch.runtime.publisher import Publisher
+from recallwatch.runtime.single.folder import StateFolder
 from tests.state import states
 from tests.state.states import HORIZON, NOW
+from tests.store import events, oracle
 
 REVIEWS, CHARGEBACKS = states.MONITOR["labels"]
 
@@ -153,5 +153,5 @@ def test_a_window_or_a_cost_that_the_past_cannot_serve_is_pointed_out(folder):
         state.engines["fraud"].advance(later, later)
         state.checkpoint()
     with StateFolder(states.settings(folder, windows=["5d", "15d"], cost={"fn": {"amount": 1}})) as state:
-        notes = Publisher("fraud", state.engines["fraud"].counts, Memory()).snapshot(later, later).notes
+        notes = Publisher("fraud", state.engines["fraud"].counts, AlertState()).snapshot(later, later).notes
     assert [note[:24] for note in notes] == ["The window 15d was added", "The cost follows the amo"]

@@ -7,7 +7,7 @@ import signal
 import sys
 import warnings
 
-from recallwatch.state.folder import StateFolder
+from recallwatch.runtime.single.folder import StateFolder
 from tests.state import states
 
 BATCHES = 5

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
-from recallwatch.state import database
-from recallwatch.state import folder as state_folder
-from recallwatch.state.copying import last_checkpoint
-from recallwatch.state.folder import StateFolder
+from recallwatch.runtime.single import database
+from recallwatch.runtime.single import folder as state_folder
+from recallwatch.runtime.single.copying import last_checkpoint
+from recallwatch.runtime.single.folder import StateFolder
 from tests.state import states
 
 

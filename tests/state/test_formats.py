@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from recallwatch.state.folder import StateFolder
-from recallwatch.state.saved import FORMAT_VERSION
+from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.state.saved import FORMAT_VERSION
 from tests.state import states
 
 

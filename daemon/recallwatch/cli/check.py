@@ -17,7 +17,7 @@ from recallwatch.cli.options import config_option
 @click.option("--fields", is_flag=True, help="List each topic's fields even where every path finds one.")
 def check(config: Path, messages: int, fields: bool) -> None:
     """Validate the configuration, and show how the newest messages would be read."""
-    from recallwatch.app.check.command import check_lines
+    from recallwatch.runtime.check.command import check_lines
 
     for line in check_lines(config, messages, list_fields=fields):
         click.echo(line)

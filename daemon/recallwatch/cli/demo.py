@@ -13,10 +13,10 @@ def demo(listen: str | None, kafka: str | None) -> None:
     if listen and kafka:
         raise click.UsageError("--kafka serves nothing, so it takes no --listen")
     if kafka:
-        from recallwatch.app.demo.write import write_demo
+        from recallwatch.runtime.demo.write import write_demo
 
         write_demo(kafka)
     else:
-        from recallwatch.app.demo.serve import run_demo
+        from recallwatch.runtime.demo.serve import run_demo
 
         run_demo(listen)

@@ -17,7 +17,7 @@ def import_(
     Run it while the daemon is stopped, best before its first start. It loads all or nothing, and what the
     topics hold as well is counted once. The files are read as `report` reads them.
     """
-    from recallwatch.app.import_ import import_history
-    from recallwatch.decode.files import Spelling
+    from recallwatch.runtime.files.chunks import Spelling
+    from recallwatch.runtime.single.importing import import_history
 
     import_history(config, monitor, (predictions, *labels), Spelling(**spelling))

@@ -117,11 +117,13 @@ def report(
     if step and format != "openmetrics":
         raise click.UsageError("--step goes with --format openmetrics")
 
-    from recallwatch.app.report import Request, run_report
-    from recallwatch.app.report_settings import report_monitor
-    from recallwatch.decode.files import Spelling
+    from recallwatch.runtime.files.chunks import Spelling
+    from recallwatch.runtime.report.report import ReportRequest, run_report
+    from recallwatch.runtime.report.settings import report_monitor
 
     atexit.register(gc.freeze)  # the last collection takes a tenth of a small report's time
     spelling = Spelling(encoding, decimal, dates)
-    request = Request((predictions, *labels), spelling, format, at, period, step, check or strict, strict)
+    request = ReportRequest(
+        (predictions, *labels), spelling, format, at, period, step, check or strict, strict
+    )
     run_report(*report_monitor(config, monitor, len(labels), settings), request)

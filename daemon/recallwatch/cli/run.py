@@ -20,6 +20,6 @@ def run(config: Path, accept: tuple[str, ...]) -> None:
     # Until the daemon takes these over, which is after its imports.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    from recallwatch.app.run import run_daemon
+    from recallwatch.runtime.run import run_daemon
 
     run_daemon(config, accept)

@@ -17,7 +17,7 @@ def explain(parts: tuple[str, ...], config: Path) -> None:
     It reads the last checkpoint, so the daemon may be running or not. An id that is made of several fields
     takes an argument for each.
     """
-    from recallwatch.app.explain import explain
+    from recallwatch.runtime.explain import explain
 
     explain(config, parts)
 
@@ -30,9 +30,9 @@ def backup(folder: Path, config: Path) -> None:
 
     To restore it, stop the daemon and put FOLDER in the place of state_dir.
     """
-    from recallwatch.settings.base import spell_time
-    from recallwatch.settings.load import load_settings
-    from recallwatch.state.copying import back_up
+    from recallwatch.config.loading.file import load_settings
+    from recallwatch.model.time import spell_time
+    from recallwatch.runtime.single.copying import back_up
 
     settings = load_settings(config)
     if settings.cluster:
@@ -46,8 +46,8 @@ def backup(folder: Path, config: Path) -> None:
 @config_option
 def seed(config: Path) -> None:
     """Bring the state in state_dir into a new cluster, before its first replica starts."""
-    from recallwatch.cluster.seed import seed
-    from recallwatch.settings.load import load_settings, require_daemon_settings
+    from recallwatch.config.loading.file import load_settings, require_daemon_settings
+    from recallwatch.runtime.cluster.seed import seed
 
     settings = load_settings(config)
     require_daemon_settings(settings)

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
-from recallwatch.batches.arrays import Ints
-from recallwatch.decode import arrow
+from recallwatch.config.expressions import Steps
 from recallwatch.decode.scalars import MISSING
-from recallwatch.settings.expressions import Steps
+from recallwatch.model import arrow
+from recallwatch.model.arrays import Ints
 
 Values: TypeAlias = list[Any] | arrow.Array
 T = TypeVar("T", bound=np.generic)

@@ -12,23 +12,23 @@ from typing import Generic
 import numpy as np
 import pyarrow as pa
 
-from recallwatch.batches.arrays import Bools
-from recallwatch.batches.combining import combine_decoded
-from recallwatch.batches.events import NO_TIME, Decoded, E, Labels, Predictions
-from recallwatch.batches.messages import Messages
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.columns import Column
-from recallwatch.decode.expressions import Condition, Expression
+from recallwatch.decode.expressions.paths import Condition, Expression
 from recallwatch.decode.fates import REJECTION_REASONS, Fates
-from recallwatch.decode.fields import FieldReader
-from recallwatch.decode.formats import TOMBSTONE
+from recallwatch.decode.formats.parser import Parser
+from recallwatch.decode.formats.payloads import TOMBSTONE
 from recallwatch.decode.frames import EVENT, Frame, split_root
-from recallwatch.decode.labels import LabelReader
-from recallwatch.decode.parser import Parser
-from recallwatch.decode.predictions import PredictionReader
+from recallwatch.decode.mapping.fields import FieldReader
+from recallwatch.decode.mapping.labels import LabelReader
+from recallwatch.decode.mapping.predictions import PredictionReader
 from recallwatch.decode.scalars import MISSING
 from recallwatch.errors import UsageError
-from recallwatch.settings.monitor import Monitor
-from recallwatch.settings.streams import LabelSource, PredictionStream
+from recallwatch.model.arrays import Bools
+from recallwatch.model.combining import combine_decoded
+from recallwatch.model.events import NO_TIME, Decoded, E, Labels, Predictions
+from recallwatch.model.messages import Messages
 
 __all__ = ["REJECTION_REASONS", "Decoder", "label_decoder", "prediction_decoder"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recallwatch.batches.arrays import Bools
-from recallwatch.batches.events import Rejection
 from recallwatch.decode.frames import Frame
+from recallwatch.model.arrays import Bools
+from recallwatch.model.events import Rejection
 
 REJECTION_REASONS = (
     "malformed",

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.batches.arrays import Bools, Ints
+from recallwatch.config.expressions import VARIABLES, Steps
 from recallwatch.decode.columns import Column
-from recallwatch.settings.expressions import VARIABLES, Steps
+from recallwatch.model.arrays import Bools, Ints
 
 EVENT = "@"
 

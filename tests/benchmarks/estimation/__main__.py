@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.benchmarks.estimation import measures, speed, worlds
-from tests.benchmarks.estimation.fraud import HARMLESS
-from tests.benchmarks.estimation.measures import breached, days_until, feed_missing
-from tests.benchmarks.estimation.replay import result
+from tests.benchmarks.estimation import speed
+from tests.simulation import measures, worlds
+from tests.simulation.fraud import HARMLESS
+from tests.simulation.measures import breached, days_until, feed_missing
+from tests.simulation.replay import result
 
 # By frauds a day: the most that is acceptable.
 DAYS_TO_PAGE = {"drop to 0.6": {10: 26, 100: 15, 1000: 13}, "drop to 0.7": {10: 45, 100: 26, 1000: 20}}

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from recallwatch.settings.base import DAY
-from tests.benchmarks.estimation.fraud import SETTINGS
-from tests.benchmarks.estimation.replay import Replay
-from tests.benchmarks.estimation.worlds import CASES, chargebacks, traffic
+from recallwatch.model.time import DAY
+from tests.simulation.fraud import SETTINGS
+from tests.simulation.replay import Replay
+from tests.simulation.worlds import CASES, chargebacks, traffic
 
 
 def _models(count):

@@ -8,7 +8,7 @@ from crc32c import crc32c
 from kafka import KafkaConsumer, TopicPartition
 from kafka.record.default_records import DefaultRecordBatchBuilder
 
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.sources.kafka.reader import TopicReader, Wants
 
 EVERYTHING = Wants(keys=True, headers=True)
@@ -91,11 +91,9 @@ class Reading(TopicReader):
         return self.until(lambda: time.monotonic() > deadline)
 
     def catch_up(self, *topics):
-        """Trusts read_up_to, so a test that then misses records has caught it running ahead."""
+        """Trusts watermark, so a test that then misses records has caught it running ahead."""
         start = now()
-        return self.until(
-            lambda: all((self.read_up_to[one] or 0) > start for one in topics or self.read_up_to)
-        )
+        return self.until(lambda: all((self.watermark[one] or 0) > start for one in topics or self.watermark))
 
     def __enter__(self):
         return self

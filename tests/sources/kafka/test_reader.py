@@ -156,7 +156,7 @@ def test_a_catch_up_comes_in_bounded_polls_and_topics_take_turns(broker):
     assert narrow in served[:330]
 
 
-def test_read_up_to_advances_under_traffic_and_never_runs_ahead(broker):
+def test_the_watermark_advances_under_traffic_and_never_runs_ahead(broker):
     topic = broker.create_topic(3)
     written, stop = [], threading.Event()
 
@@ -173,7 +173,7 @@ def test_read_up_to_advances_under_traffic_and_never_runs_ahead(broker):
         with Reading(settings_for(broker), topic) as reader:
 
             def has_enough_claims():
-                claims.setdefault(reader.read_up_to[topic] or 0, len(reader.rows))
+                claims.setdefault(reader.watermark[topic] or 0, len(reader.rows))
                 return len(claims) > 5 and len(reader.rows) > 100
 
             reader.until(has_enough_claims)
@@ -184,12 +184,12 @@ def test_read_up_to_advances_under_traffic_and_never_runs_ahead(broker):
         assert returned >= sum(at < claim for at in written)
 
 
-def test_read_up_to_follows_a_reader_that_is_always_far_behind():
+def test_the_watermark_follows_a_reader_that_is_always_far_behind():
     partition = Partition("topic", 0, "")
     for second in range(20_000):
         partition.saw_end(second * 1000, second * 10)
         partition.move_to(max(second - 5000, 0) * 10, 0)
-        assert 0 <= max(second - 5000, 0) - partition.read_up_to // 1000 < 500
+        assert 0 <= max(second - 5000, 0) - partition.watermark // 1000 < 500
 
 
 def test_partitions_can_change_while_it_runs(broker):
@@ -199,10 +199,10 @@ def test_partitions_can_change_while_it_runs(broker):
         assert sorted(reader.catch_up().values) == [b"0a", b"0b", b"1a", b"1b"]
         handed_over = dataclasses.replace(reader.positions[topic, 0], offset=1)
         reader.reassign(lambda _, number: number > 0, {(topic, 2): handed_over})
-        assert reader.read_up_to == {topic: None}
+        assert reader.watermark == {topic: None}
         broker.produce(topic, [Record(f"{n}c", partition=n) for n in range(3)])
         assert sorted(reader.catch_up().values[4:]) == [b"1c", b"2b", b"2c"]
-        assert set(reader.positions) == set(reader.partition_read_up_to) == {(topic, 1), (topic, 2)}
+        assert set(reader.positions) == set(reader.partition_watermarks) == {(topic, 1), (topic, 2)}
 
 
 def test_waits_for_a_missing_topic_and_a_broker_that_is_frozen_or_away(caplog):
@@ -211,7 +211,7 @@ def test_waits_for_a_missing_topic_and_a_broker_that_is_frozen_or_away(caplog):
         broker.produce(topic, "first")
         with Reading(settings_for(broker), topic, "later") as reader:
             assert reader.catch_up(topic).for_seconds(1).values == [b"first"]
-            assert (reader.missing_topics, reader.read_up_to["later"]) == ({"later"}, None)
+            assert (reader.missing_topics, reader.watermark["later"]) == ({"later"}, None)
             assert caplog.text.count("Topic 'later' does not exist") == 1
             broker.produce(broker.create_topic(name="later"), "second")
             assert reader.catch_up().missing_topics == set()
@@ -219,7 +219,7 @@ def test_waits_for_a_missing_topic_and_a_broker_that_is_frozen_or_away(caplog):
             os.kill(broker.process.pid, signal.SIGSTOP)
             frozen_at = now() + 100  # The signal takes a moment.
             reader.until(lambda: not reader.connected)
-            assert max(reader.read_up_to.values()) < frozen_at
+            assert max(reader.watermark.values()) < frozen_at
             assert f"Waiting for Kafka at {broker.address}: it does not answer" in caplog.text
             started = time.monotonic()
             with Reading(settings_for(broker), topic) as newcomer:
@@ -231,7 +231,7 @@ def test_waits_for_a_missing_topic_and_a_broker_that_is_frozen_or_away(caplog):
             broker.stop()
             stopped_at = now()
             reader.until(lambda: not reader.connected)
-            assert max(reader.read_up_to.values()) < stopped_at
+            assert max(reader.watermark.values()) < stopped_at
             broker.start()
             broker.produce(topic, "third")
             assert reader.catch_up().values == [b"first", b"second", b"third"]
@@ -248,7 +248,7 @@ def test_follows_leaders_when_a_broker_of_three_is_killed():
             killed_at = now()
             reader.for_seconds(1)
             assert reader.connected
-            assert reader.read_up_to[topic] <= killed_at
+            assert reader.watermark[topic] <= killed_at
             reader.catch_up()
             cluster.produce(topic, [Record(n, partition=n % 3) for n in range(30, 60)])
             assert sorted(map(int, reader.catch_up().values)) == list(range(60))

@@ -2,7 +2,7 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from pydantic import ValidationError
 
-from recallwatch.settings.kafka import ClientSettings, KafkaSettings
+from recallwatch.config.kafka import ClientSettings, KafkaSettings
 from recallwatch.sources.kafka.client import client_options
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
-from recallwatch.batches.events import Rejection
-from recallwatch.batches.messages import Messages
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.errors import RecallwatchError, UsageError
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.model.events import Rejection
+from recallwatch.model.messages import Messages
 from recallwatch.sources.kafka.dead_letters import MOST_LETTERS, DeadLetters
 from recallwatch.sources.kafka.newest import newest_messages
 from recallwatch.sources.kafka.offsets import OffsetPublisher

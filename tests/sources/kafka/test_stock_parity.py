@@ -104,7 +104,7 @@ def test_records_behind_an_open_transaction_are_unread(broker):
         broker.produce(topic, "behind")
         reader.until(lambda: reader.lag[topic] == 2).for_seconds(0.8)
         assert reader.values == []
-        assert reader.read_up_to[topic] <= opened
+        assert reader.watermark[topic] <= opened
         producer.abort_transaction()
         assert reader.catch_up().values == [b"behind"]
 

@@ -7,26 +7,26 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.batches.arrays import Ints
-from recallwatch.settings.base import DAY, HOUR
+from recallwatch.model.arrays import Ints
+from recallwatch.model.time import DAY, HOUR
 
 _BUSY_HOURS = 1 - 0.6 * np.cos(2 * np.pi * (np.arange(24) - 3) / 24)
 _WEEKEND_TRAFFIC = 0.8
 
 
-class Events(NamedTuple):
+class SimulatedEvents(NamedTuple):
     topic: str
     times: Ints
     values: NDArray[np.object_]  # JSON messages
 
-    def take(self, rows: NDArray[Any]) -> "Events":
-        return Events(self.topic, self.times[rows], self.values[rows])
+    def take(self, rows: NDArray[Any]) -> "SimulatedEvents":
+        return SimulatedEvents(self.topic, self.times[rows], self.values[rows])
 
 
-def as_events(topic: str, times: Ints, **columns: NDArray[Any]) -> Events:
+def as_events(topic: str, times: Ints, **columns: NDArray[Any]) -> SimulatedEvents:
     names, encode = ("time", *columns), msgspec.json.encode
     rows = zip(times.tolist(), *(column.tolist() for column in columns.values()), strict=True)
-    return Events(
+    return SimulatedEvents(
         topic, times, np.array([encode(dict(zip(names, row, strict=True))) for row in rows], object)
     )
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.batches.arrays import Bools
-from recallwatch.settings.base import MINUTE
-from recallwatch.sources.demo.events import Events, as_events, pick, traffic
+from recallwatch.model.arrays import Bools
+from recallwatch.model.time import MINUTE
+from recallwatch.sources.demo.events import SimulatedEvents, as_events, pick, traffic
 
 REQUESTS, JUDGEMENTS = "demo.requests", "demo.judgements"
 
@@ -17,7 +17,7 @@ _LANGUAGES = {"en": 0.6, "es": 0.25, "de": 0.15}
 _TAGS = {"prompt_injection": (0.05, 0.82), "personal_data": (0.06, 0.95), "toxicity": (0.03, 0.88)}
 
 
-def requests(day: int) -> Iterator[Events]:
+def requests(day: int) -> Iterator[SimulatedEvents]:
     """One day's predictions, and all the labels that they will get."""
     random = np.random.default_rng([day, 1])
     times, ids = traffic(random, day, _A_DAY)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from recallwatch.batches.arrays import Bools, Ints
-from recallwatch.settings.base import DAY, HOUR
-from recallwatch.sources.demo.events import Events, as_events, pick, traffic
+from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.time import DAY, HOUR
+from recallwatch.sources.demo.events import SimulatedEvents, as_events, pick, traffic
 
 PAYMENTS, REVIEWS, CHARGEBACKS = "demo.payments", "demo.reviews", "demo.chargebacks"
 
@@ -17,7 +17,7 @@ _SLOWEST_CHARGEBACK = 58 * DAY
 _MODELS = {"champion": (4.0, 0.42), "candidate": (4.3, 0.08)}
 
 
-def payments(day: int, is_fooled: Callable[[Ints], Bools]) -> Iterator[Events]:
+def payments(day: int, is_fooled: Callable[[Ints], Bools]) -> Iterator[SimulatedEvents]:
     """One day's predictions, and all the labels that they will get."""
     random = np.random.default_rng([day, 0])
     times, ids = traffic(random, day, _A_DAY)

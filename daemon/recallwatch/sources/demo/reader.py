@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from recallwatch.settings.base import DAY, HOUR
+from recallwatch.model.time import DAY, HOUR
 from recallwatch.sources.demo.world import TOPICS, World
 from recallwatch.sources.kafka.progress import NO_EPOCH, Position, Positions
 from recallwatch.sources.kafka.reader import Fetched
@@ -37,7 +37,7 @@ class DemoReader:
         return {(topic, 0): Position(offset, NO_EPOCH, "") for topic, offset in self._world.offsets.items()}
 
     @property
-    def read_up_to(self) -> dict[str, int | None]:
+    def watermark(self) -> dict[str, int | None]:
         return dict.fromkeys(TOPICS, self.now if self._world.time == self.now else None)
 
     @property

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from recallwatch.batches.arrays import Bools, Ints
-from recallwatch.batches.messages import Messages
-from recallwatch.settings.base import DAY
-from recallwatch.sources.demo.events import Events
+from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.messages import Messages
+from recallwatch.model.time import DAY
+from recallwatch.sources.demo.events import SimulatedEvents
 from recallwatch.sources.demo.guardrail import JUDGEMENTS, REQUESTS, requests
 from recallwatch.sources.demo.payments import CHARGEBACKS, PAYMENTS, REVIEWS, payments
 
@@ -27,7 +27,7 @@ class World:
         self.offsets = dict.fromkeys(TOPICS, 0)
         self._present, self._trouble_from = present, trouble_from
         self._next_day = self.time // DAY
-        self._coming: dict[str, list[Events]] = {topic: [] for topic in TOPICS}
+        self._coming: dict[str, list[SimulatedEvents]] = {topic: [] for topic in TOPICS}
 
     def in_trouble(self, times: Ints) -> Bools:
         """Whether fraudsters have a trick that gets past the champion."""
@@ -46,7 +46,7 @@ class World:
 
     def _due(self, topic: str) -> Messages:
         _, times, values = zip(*self._coming[topic], strict=True)
-        events = Events(topic, np.concatenate(times), np.concatenate(values))
+        events = SimulatedEvents(topic, np.concatenate(times), np.concatenate(values))
         order = events.times.argsort(kind="stable")
         count = int(np.count_nonzero(events.times < self.time))
         due, self._coming[topic] = events.take(order[:count]), [events.take(order[count:])]

@@ -7,8 +7,8 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from recallwatch.batches.arrays import Ints
 from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
 from recallwatch.sources.files.inputs import Input
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from recallwatch.batches.arrays import Ints
 from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
 from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
 from recallwatch.sources.files.inputs import Input
 

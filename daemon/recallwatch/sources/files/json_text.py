@@ -9,8 +9,8 @@ from itertools import chain, compress, islice
 
 import numpy as np
 
-from recallwatch.batches.arrays import Ints
 from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
 from recallwatch.sources.files.chunks import Chunk
 from recallwatch.sources.files.inputs import Input
 

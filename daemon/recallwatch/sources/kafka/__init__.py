@@ -1,0 +1,1 @@
+"""Topics, read in whole record batches."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from crc32c import crc32c
 
-from recallwatch.batches.arrays import Bools
+from recallwatch.model.arrays import Bools
 from recallwatch.sources.kafka.kernels import HEADER_BYTES, Bytes, Longs, find_batches
 
 _HEADER = np.dtype(

@@ -5,8 +5,8 @@ from typing import Any
 
 from kafka.errors import KafkaTimeoutError
 
-from recallwatch.settings.kafka import KafkaSettings
-from recallwatch.settings.secrets import read_secret
+from recallwatch.config.kafka import KafkaSettings
+from recallwatch.config.secrets import read_secret
 from recallwatch.sources.kafka.credentials import Tokens, tls_context
 
 _FETCH_SETTINGS = {"fetch_max_wait_ms", "fetch_max_bytes", "max_partition_fetch_bytes"}

@@ -11,9 +11,9 @@ from urllib.parse import quote_plus, urlencode
 import msgspec
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
+from recallwatch.config.kafka import SaslSettings, TlsSettings
+from recallwatch.config.secrets import read_secret
 from recallwatch.errors import RecallwatchError, UsageError
-from recallwatch.settings.kafka import SaslSettings, TlsSettings
-from recallwatch.settings.secrets import read_secret
 
 _TOKEN_TIMEOUT_SECONDS = 5
 _RENEW_AT_SHARE_OF_LIFE = 0.75

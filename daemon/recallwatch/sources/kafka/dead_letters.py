@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
 
-from recallwatch.batches.events import Rejection
-from recallwatch.batches.messages import Messages
-from recallwatch.settings.base import SECOND
-from recallwatch.settings.kafka import MEGABYTE, KafkaSettings
+from recallwatch.config.kafka import MEGABYTE, KafkaSettings
+from recallwatch.model.events import Rejection
+from recallwatch.model.messages import Messages
+from recallwatch.model.time import SECOND
 from recallwatch.sources.kafka.client import abandon, client_options
+from recallwatch.sources.kafka.failures import RareWarnings, describe
 from recallwatch.sources.kafka.reach import list_topics
-from recallwatch.sources.kafka.trouble import RareWarnings, describe
 
 log = logging.getLogger(__name__)
 

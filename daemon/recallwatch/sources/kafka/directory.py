@@ -8,10 +8,10 @@ from typing import Any
 
 from kafka import errors
 
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.errors import RecallwatchError, UsageError
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.sources.kafka.failures import RareWarnings, describe, not_allowed, refusal
 from recallwatch.sources.kafka.progress import Skipped, Topic
-from recallwatch.sources.kafka.trouble import RareWarnings, describe, not_allowed, refusal
 from recallwatch.sources.kafka.wire import Listing, Node, Wire
 
 log = logging.getLogger(__name__)

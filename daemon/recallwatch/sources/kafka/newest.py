@@ -6,10 +6,10 @@ from contextlib import closing
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 
-from recallwatch.batches.messages import Messages, combine_messages
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.errors import RecallwatchError
-from recallwatch.settings.base import SECOND
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.model.messages import Messages, combine_messages
+from recallwatch.model.time import SECOND
 from recallwatch.sources.kafka.client import client_options
 from recallwatch.sources.kafka.progress import NO_EPOCH, Position
 from recallwatch.sources.kafka.reach import explained, require_topic

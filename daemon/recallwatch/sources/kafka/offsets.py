@@ -6,10 +6,10 @@ from contextlib import closing
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.sources.kafka.client import client_options
+from recallwatch.sources.kafka.failures import RareWarnings, describe
 from recallwatch.sources.kafka.progress import Positions
-from recallwatch.sources.kafka.trouble import RareWarnings, describe
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
 
-from recallwatch.batches.messages import SkipReason
+from recallwatch.model.messages import SkipReason
 from recallwatch.sources.kafka.wire import EARLIEST, LATEST, Leader, Listing
 
 NO_EPOCH = -1
@@ -50,7 +50,7 @@ class Partition:
     retry_at: float = 0
     served_turn: int = 0
     damaged_fetches: int = 0
-    read_up_to: int | None = None
+    watermark: int | None = None
     _samples: deque[tuple[int, int]] = field(default_factory=deque)
 
     @property
@@ -73,7 +73,7 @@ class Partition:
         while self._samples and self._samples[-1][1] >= end:
             self._samples.pop()
         if len(self._samples) >= _MOST_SAMPLES:
-            # Dropping samples only delays read_up_to. Those that stay are spread evenly over time.
+            # Dropping samples only delays the watermark. Those that stay are spread evenly over time.
             times = [time for time, _ in self._samples]
             step = 2 * (max(times) - min(times)) // _MOST_SAMPLES + 1
             self._samples = deque(next(run) for _, run in groupby(self._samples, lambda one: one[0] // step))
@@ -85,7 +85,7 @@ class Partition:
             self.damaged_fetches = 0
         self.offset, self.epoch = offset, epoch
         while self._samples and self._samples[0][1] <= offset:
-            self.read_up_to = self._samples.popleft()[0]
+            self.watermark = self._samples.popleft()[0]
 
     def found(self, offset: int) -> list[Skipped]:
         """Takes the answer to `question`."""
@@ -119,7 +119,7 @@ class Topic:
     is_missing: bool = False
     was_read: bool = False
     listed_at: int | None = None  # no other partition existed at this time
-    read_up_to: int | None = None
+    watermark: int | None = None
     _former_ids: set[str] = field(default_factory=set)
 
     def update(self, listing: Listing, asked_at: int) -> list[Skipped]:
@@ -150,7 +150,7 @@ class Topic:
         return partition
 
     def settle(self) -> None:
-        """Brings read_up_to up to date. It stands still while any partition's is unknown."""
-        times = [self.listed_at, *(partition.read_up_to for partition in self.partitions.values())]
+        """Brings the watermark up to date. It stands still while any partition's is unknown."""
+        times = [self.listed_at, *(partition.watermark for partition in self.partitions.values())]
         if None not in times:
-            self.read_up_to = min(time for time in times if time is not None)
+            self.watermark = min(time for time in times if time is not None)

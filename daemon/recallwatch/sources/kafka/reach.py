@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 
 from kafka import errors
 
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.errors import RecallwatchError, UsageError
-from recallwatch.settings.base import SECOND
-from recallwatch.settings.kafka import KafkaSettings
-from recallwatch.sources.kafka.trouble import describe, not_allowed, refusal
+from recallwatch.model.time import SECOND
+from recallwatch.sources.kafka.failures import describe, not_allowed, refusal
 from recallwatch.sources.kafka.wire import Listing, Wire
 
 _RETRY_SECONDS = 0.1

@@ -11,15 +11,15 @@ from typing import Any
 
 from kafka import errors
 
-from recallwatch.batches.messages import Messages, combine_messages
+from recallwatch.config.kafka import MEGABYTE, KafkaSettings
 from recallwatch.errors import RecallwatchError
-from recallwatch.settings.kafka import MEGABYTE, KafkaSettings
+from recallwatch.model.messages import Messages, combine_messages
 from recallwatch.sources.kafka.batch_table import Part
 from recallwatch.sources.kafka.directory import Directory
 from recallwatch.sources.kafka.progress import Partition, Position, Positions, Skipped, Topic
 from recallwatch.sources.kafka.schedule import plan_fetch, wanted
 from recallwatch.sources.kafka.splitter import Splitter, Wants
-from recallwatch.sources.kafka.wire import Delivery, Found, Key, Node, Wire
+from recallwatch.sources.kafka.wire import FetchAnswer, Found, Key, Node, Wire
 
 __all__ = ["Fetched", "Position", "Positions", "Skipped", "TopicReader", "Wants"]
 
@@ -51,7 +51,7 @@ def _stamp(partition: Partition) -> object:
 
 
 class TopicReader:
-    """For one thread. Positions, lag and read_up_to change only in `poll` and `reassign`."""
+    """For one thread. Positions, lag and watermarks change only in `poll` and `reassign`."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class TopicReader:
             if (topic := self._topics.get(name)) and is_mine(name, number):
                 partition = topic.resume(number, position)
                 if (old := before.get((name, number))) and old.offset == position.offset:
-                    partition.end, partition.read_up_to = old.end, old.read_up_to
+                    partition.end, partition.watermark = old.end, old.watermark
 
     def include(self, topics: Mapping[str, Wants]) -> None:
         """Reads these too, from the next `reassign`."""
@@ -119,13 +119,13 @@ class TopicReader:
         return {name for name, topic in self._topics.items() if topic.is_missing}
 
     @property
-    def read_up_to(self) -> dict[str, int | None]:
+    def watermark(self) -> dict[str, int | None]:
         """By topic, a time such that `poll` has returned every record that was in the topic then."""
-        return {name: topic.read_up_to for name, topic in self._topics.items()}
+        return {name: topic.watermark for name, topic in self._topics.items()}
 
     @property
-    def partition_read_up_to(self) -> dict[Key, int | None]:
-        return {(one.topic, one.number): one.read_up_to for one in self._partitions()}
+    def partition_watermarks(self) -> dict[Key, int | None]:
+        return {(one.topic, one.number): one.watermark for one in self._partitions()}
 
     def poll(self, timeout: float) -> Fetched:
         """Returns once it has plenty, has caught up with something in hand, or `timeout` seconds pass."""
@@ -196,7 +196,7 @@ class TopicReader:
                 self._wire.fetch(node, plan, size, self._client.fetch_max_wait_ms, done)
 
     def _on_answer(
-        self, node: Node, asked: Asked, asked_at: int, answer: dict[Key, Found | Delivery] | Exception
+        self, node: Node, asked: Asked, asked_at: int, answer: dict[Key, Found | FetchAnswer] | Exception
     ) -> Iterator[Skipped]:
         self._busy.discard(node)
         retry_at = time.monotonic() + _RETRY_SECONDS
@@ -207,7 +207,7 @@ class TopicReader:
             return
         self._turn += 1
         parts: dict[str, list[Part]] = defaultdict(list)
-        leader = next((one for one in answer.values() if isinstance(one, Delivery) and one.batches), None)
+        leader = next((one for one in answer.values() if isinstance(one, FetchAnswer) and one.batches), None)
         for (name, number), result in answer.items():
             topic = self._topics[name]
             partition, stamp = asked[name, number]

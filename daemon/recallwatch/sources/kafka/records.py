@@ -7,7 +7,7 @@ from typing import Any
 import cramjam
 import numpy as np
 
-from recallwatch.batches.messages import Headers
+from recallwatch.model.messages import Headers
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.kernels import Bytes, Longs
 from recallwatch.sources.kafka.values import Values
@@ -55,12 +55,12 @@ def _decompress(data: Bytes, starts: Longs, lengths: Longs, codec: int, limit: i
 
 
 @dataclass(frozen=True)
-class Records:
+class SplitRecords:
     data: Bytes
     fields: Longs  # a row for each of the fields that `kernels` names, and a column for each record
 
-    def select(self, wanted: Any) -> "Records":
-        return Records(self.data, self.fields.compress(wanted, axis=1))
+    def select(self, wanted: Any) -> "SplitRecords":
+        return SplitRecords(self.data, self.fields.compress(wanted, axis=1))
 
     def values(self) -> Values:
         # Copies, so that the other fields can go.
@@ -81,7 +81,9 @@ class Records:
         return list(map(pairs.__getitem__, map(slice, (ends - counts).tolist(), ends.tolist())))
 
 
-def locate(data: Bytes, starts: Longs, stops: Longs, counts: Longs, codecs: Longs, limit: int) -> Records:
+def locate(
+    data: Bytes, starts: Longs, stops: Longs, counts: Longs, codecs: Longs, limit: int
+) -> SplitRecords:
     """The records of the batches whose bodies lie in these ranges, if they come to at most `limit` bytes."""
     limit -= int((stops - starts)[codecs == 0].sum())
     if counts.sum() > MOST_ITEMS or limit < 0:
@@ -97,7 +99,7 @@ def locate(data: Bytes, starts: Longs, stops: Longs, counts: Longs, codecs: Long
         raise MalformedError
     if counts.sum() + fields[kernels.HEADER_COUNT].sum() > MOST_ITEMS:
         raise TooLargeError
-    return Records(data, fields)
+    return SplitRecords(data, fields)
 
 
 def _decompress_all(data: Bytes, starts: Longs, stops: Longs, codecs: Longs, limit: int) -> Bytes:

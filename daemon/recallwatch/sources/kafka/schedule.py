@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from recallwatch.settings.kafka import ClientSettings
+from recallwatch.config.kafka import ClientSettings
 from recallwatch.sources.kafka.progress import Partition
 from recallwatch.sources.kafka.wire import Wanted
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from recallwatch.batches.messages import Messages
-from recallwatch.settings.kafka import MEGABYTE
+from recallwatch.config.kafka import MEGABYTE
+from recallwatch.model.messages import Messages
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.batch_table import BatchTable, Part
 from recallwatch.sources.kafka.records import MalformedError, TooLargeError, locate

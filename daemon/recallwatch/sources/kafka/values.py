@@ -1,4 +1,4 @@
-"""Records' values, left in the fetched bytes until they are read.
+"""SplitRecords' values, left in the fetched bytes until they are read.
 
 Made a few at a time, their objects stay in the processor's cache and use the same memory over and over.
 """

@@ -16,9 +16,9 @@ from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import FetchRequest, ListOffsetsRequest
 from kafka.protocol.metadata import MetadataRequest
 
-from recallwatch.settings.kafka import MEGABYTE, KafkaSettings
+from recallwatch.config.kafka import MEGABYTE, KafkaSettings
 from recallwatch.sources.kafka.client import client_options
-from recallwatch.sources.kafka.trouble import LoginExpectedError
+from recallwatch.sources.kafka.failures import LoginExpectedError
 
 EARLIEST, LATEST = -2, -1
 # Below the 336 MB that a TLS alert spells when it is read as a length.
@@ -58,7 +58,7 @@ class Found(NamedTuple):
     offset: int
 
 
-class Delivery(NamedTuple):
+class FetchAnswer(NamedTuple):
     error: Exception | None
     end: int
     stable_end: int  # where the first open transaction starts
@@ -234,7 +234,7 @@ class Wire:
     def fetch(
         self, node: Node, wanted: Sequence[Wanted], size: range, wait: int, done: Callable[[Any], None]
     ) -> None:
-        """Answers with a Delivery by Key. The broker fills partitions in the order given."""
+        """Answers with a FetchAnswer by Key. The broker fills partitions in the order given."""
         topic_type = FetchRequest.FetchTopic
         topics = [
             topic_type(
@@ -267,7 +267,7 @@ class Wire:
             max_version=12 if "" in names else 13,
         )
 
-        def read(response: Any) -> dict[Key, Delivery]:
+        def read(response: Any) -> dict[Key, FetchAnswer]:
             if error := _error(response.error_code):
                 raise error
             return {
@@ -309,9 +309,9 @@ def _by_topic(wanted: Sequence[Wanted]) -> Iterator[tuple[tuple[str, str], Itera
     return itertools.groupby(wanted, lambda one: (one.topic, one.topic_id))
 
 
-def _delivery(entry: Any) -> Delivery:
+def _delivery(entry: Any) -> FetchAnswer:
     fork = entry.diverging_epoch
-    return Delivery(
+    return FetchAnswer(
         _error(entry.error_code),
         entry.high_watermark,
         entry.last_stable_offset,

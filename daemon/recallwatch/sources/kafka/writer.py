@@ -6,8 +6,8 @@ from typing import Self
 
 from kafka import KafkaAdminClient, KafkaProducer
 
-from recallwatch.settings.base import SECOND
-from recallwatch.settings.kafka import KafkaSettings
+from recallwatch.config.kafka import KafkaSettings
+from recallwatch.model.time import SECOND
 from recallwatch.sources.kafka.client import abandon, client_options
 from recallwatch.sources.kafka.reach import explained, list_topics
 

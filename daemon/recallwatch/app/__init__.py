@@ -1,1 +1,0 @@
-"""The wiring of the stages into commands."""

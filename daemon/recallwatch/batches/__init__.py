@@ -1,1 +1,0 @@
-"""The column types that the stages hand to each other."""

@@ -1,0 +1,48 @@
+"""The HTTP port."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, SecretStr, StringConstraints, field_validator, model_validator
+
+from recallwatch.config.base import Section
+from recallwatch.config.secrets import refuse_both
+
+_ADDRESS = re.compile(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]*):(\d{1,5})")
+
+
+class HttpTls(Section):
+    cert_file: Path
+    """The server's certificate chain, as PEM."""
+    key_file: Path | None = None
+    """Its private key, without a passphrase, unless cert_file holds that too."""
+
+
+class HttpSettings(Section):
+    listen: str = "127.0.0.1:10465"
+    """As host:port. With no host, every interface."""
+    tls: HttpTls | None = None
+    username: Annotated[str, StringConstraints(pattern=r"^[^:]+$")] = "recallwatch"
+    password: SecretStr | None = Field(default=None, min_length=1)
+    """Turns on basic authentication for all but the probes. Set it as RECALLWATCH_HTTP__PASSWORD."""
+    password_file: Path | None = None
+    """The same, from a file."""
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        match = _ADDRESS.fullmatch(listen)
+        if not match or int(match[1]) >= 1 << 16:
+            raise ValueError("give host:port, such as 127.0.0.1:10465, [::1]:10465 or :10465")
+        return listen
+
+    @model_validator(mode="after")
+    def _one_password(self) -> Self:
+        refuse_both(self, "password")
+        return self

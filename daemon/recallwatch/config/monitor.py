@@ -1,0 +1,131 @@
+"""One monitor: a classifier's streams, and what its numbers mean."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from recallwatch.config.base import Duration, Section
+from recallwatch.config.estimation import Estimation, default_windows
+from recallwatch.config.quality import AnalysisSettings, Cost, Objectives, check_classes
+from recallwatch.config.streams import LabelSource, PredictionStream
+from recallwatch.model.time import HOUR, SECOND, parse_duration
+
+MOST_LABEL_SOURCES = 15
+
+Silence = Literal["negative", "unknown"]
+
+
+class Unlabelled(Section):
+    flagged: Silence
+    passed: Silence
+
+
+class Limits(Section):
+    """Values past a limit are counted together, as `(other)`."""
+
+    models: int = Field(default=200, ge=1, le=10_000)
+    segment_values: int = Field(default=1000, ge=1, le=10_000)
+    classes: int = Field(default=1000, ge=2, le=4000)
+
+
+def _window(text: str) -> str:
+    if parse_duration(text) < SECOND:
+        raise ValueError("a window is at least 1s")
+    return text
+
+
+class Monitor(Section):
+    task: Literal["binary", "multiclass", "multilabel"] = "binary"
+    predictions: PredictionStream = PredictionStream()
+    labels: Annotated[
+        list[LabelSource],
+        BeforeValidator(
+            lambda given: [given] if isinstance(given, dict) else given,
+            json_schema_input_type=list[LabelSource] | LabelSource,
+        ),
+    ] = Field(default=[LabelSource()], min_length=1, max_length=MOST_LABEL_SOURCES)
+    """An earlier source outranks a later one."""
+    threshold: float | dict[str, float] | None = None
+    """Decides where an event has a score but no prediction. One number, or one for each model."""
+    shadow: list[str] = Field(default_factory=list)
+    """Models that score the same ids without deciding."""
+    horizon: Duration | None = None
+    """How long a label may take."""
+    grace: Duration | None = None
+    """How long an event is kept at least. The default is a tenth of the horizon, and at least an hour."""
+    unlabelled: (
+        Annotated[
+            Unlabelled,
+            BeforeValidator(
+                lambda given: {"flagged": given, "passed": given} if isinstance(given, str) else given,
+                json_schema_input_type=Silence | Unlabelled,
+            ),
+        ]
+        | None
+    ) = None
+    """What a prediction with no label is, once the horizon has passed."""
+    windows: list[Annotated[str, AfterValidator(_window)]] | None = Field(default=None, max_length=12)
+    segments: list[str] = Field(default_factory=list, max_length=32)
+    """Fields of a prediction to split the figures by."""
+    classes: list[str] | None = None
+    """With several classes: the only ones that are valid. By default any name is."""
+    negative_class: str | None = None
+    """For multiclass: the class that means "nothing found", and that silence stands for."""
+    cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))
+    objectives: Objectives = Objectives()
+    estimation: Estimation = Estimation()
+    analysis: AnalysisSettings = AnalysisSettings()
+    limits: Limits = Limits()
+
+    @cached_property
+    def source_names(self) -> list[str]:
+        """In order of rank."""
+        return [
+            source.name or source.topic or ("labels" if rank == 0 else f"labels-{rank + 1}")
+            for rank, source in enumerate(self.labels)
+        ]
+
+    @cached_property
+    def window_lengths(self) -> dict[str, int]:
+        """The sliding windows, shortest first. `all` and `settled` exist beside them."""
+        names = self.windows
+        if names is None:
+            names = default_windows(self.horizon) if self.horizon else []
+        return {name: parse_duration(name) for name in sorted(names, key=parse_duration)}
+
+    @property
+    def flags_everything(self) -> bool:
+        """With no class for "nothing found", the micro averages all equal the accuracy."""
+        return self.task == "multiclass" and not self.negative_class
+
+    @property
+    def grace_period(self) -> int:
+        return self.grace or max((self.horizon or 0) // 10, HOUR)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for key, names in (("labels", self.source_names), ("segments", self.segments)):
+            if repeated := {name for name in names if names.count(name) > 1}:
+                advice = "; give each source on that topic a `name`" if key == "labels" else ""
+                raise ValueError(f"{key} has {min(repeated)!r} twice{advice}")
+        self.predictions.fields.segment_paths(self.segments)
+        if "predictions" in self.source_names:
+            raise ValueError("a label source cannot be called 'predictions'; give it another `name`")
+        silences = self.estimation.longest_silence
+        if isinstance(silences, dict) and (strangers := silences.keys() - set(self.source_names)):
+            raise ValueError(
+                f"estimation.longest_silence names {min(strangers)!r}, "
+                f"but the label sources are {', '.join(self.source_names)}"
+            )
+        if self.task == "binary" and self.classes:
+            raise ValueError("classes needs task: multiclass or multilabel")
+        if self.task != "multiclass" and self.negative_class:
+            raise ValueError("negative_class needs task: multiclass")
+        if self.classes and self.negative_class and self.negative_class not in self.classes:
+            raise ValueError("negative_class is not among the classes")
+        check_classes(self.cost, self.objectives, self.task, self.classes)
+        silence = (self.unlabelled.flagged, self.unlabelled.passed) if self.unlabelled else ()
+        if self.flags_everything and "negative" in silence:
+            raise ValueError("unlabelled: negative needs negative_class, the class that silence stands for")
+        return self

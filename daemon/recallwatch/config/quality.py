@@ -1,0 +1,113 @@
+"""What errors cost, and how good the model has to be."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from recallwatch.config.base import Section
+
+Ratio = Annotated[float, Field(ge=0, le=1)]
+
+
+class UnitCost(Section):
+    fixed: float = 0
+    amount: float = 0
+    """The share of the event's amount."""
+
+
+CellCost = Annotated[
+    UnitCost,
+    BeforeValidator(
+        lambda cost: cost if isinstance(cost, dict | UnitCost) else {"fixed": cost},
+        json_schema_input_type=float | UnitCost,
+    ),
+]
+
+
+class Cost(Section):
+    currency: str = ""
+    tp: CellCost = UnitCost()
+    fp: CellCost = UnitCost()
+    fn: CellCost = UnitCost()
+    tn: CellCost = UnitCost()
+    matrix: dict[str, dict[str, CellCost]] = Field(default_factory=dict)
+    """For multiclass: the cost by true class, then by predicted class.
+
+    An error that is not listed costs `fp` if the truth is the negative class, and `fn` otherwise.
+    """
+
+    @property
+    def uses_amount(self) -> bool:
+        listed = (unit for row in self.matrix.values() for unit in row.values())
+        return any(unit.amount for unit in (self.tp, self.fp, self.fn, self.tn, *listed))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _errors_cost_one_by_default(cls, given: object) -> object:
+        if isinstance(given, dict) and not given.keys() & {"tp", "fp", "fn", "tn"}:
+            return {**given, "fp": 1, "fn": 1}
+        return given
+
+
+class RatioObjectives(Section):
+    recall: Ratio | None = None
+    precision: Ratio | None = None
+    f1: Ratio | None = None
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The limits that are set, by the name of their figure."""
+        return {name: limit for name, limit in self if isinstance(limit, int | float)}
+
+
+class SegmentObjectives(RatioObjectives):
+    cost_per_prediction: float | None = None
+
+
+class Objectives(SegmentObjectives):
+    """With several classes, plain recall, precision and F1 are the micro averages."""
+
+    macro_recall: Ratio | None = None
+    macro_precision: Ratio | None = None
+    macro_f1: Ratio | None = None
+    weighted_recall: Ratio | None = None
+    weighted_precision: Ratio | None = None
+    weighted_f1: Ratio | None = None
+    each_class: RatioObjectives = RatioObjectives()
+    """What every class has to reach, the negative one aside."""
+    classes: dict[str, RatioObjectives] = Field(default_factory=dict)
+    """The same for single classes. These outrank `each_class`."""
+    segments: SegmentObjectives | None = None
+    """What every segment has to reach. By default, what the monitor has to; `{}` sets nothing."""
+
+    @property
+    def segment_limits(self) -> dict[str, float]:
+        if self.segments is not None:
+            return self.segments.limits
+        return {name: limit for name, limit in self.limits.items() if name in SegmentObjectives.model_fields}
+
+    @property
+    def need_classes(self) -> bool:
+        averages = self.limits.keys() - SegmentObjectives.model_fields.keys()
+        return bool(averages or self.classes or self.each_class.limits)
+
+
+class AnalysisSettings(Section):
+    beta: float | None = Field(default=None, gt=0)
+    """For Fβ. By default it follows from the costs."""
+    target_precision: Ratio | None = None
+    """Find the threshold with the best recall at this precision. The default is the precision objective."""
+    review_budget: Ratio | None = None
+    """Find the threshold with the best recall that flags at most this share of predictions."""
+
+
+def check_classes(cost: Cost, objectives: Objectives, task: str, classes: list[str] | None) -> None:
+    """Refuse settings that speak of classes which the monitor cannot have."""
+    if cost.matrix and task != "multiclass":
+        raise ValueError("cost.matrix needs task: multiclass")
+    if objectives.need_classes and task == "binary":
+        raise ValueError("objectives for classes and their averages need task: multiclass or multilabel")
+    in_matrix = {name for truth, row in cost.matrix.items() for name in (truth, *row)}
+    for key, names in (("cost.matrix", in_matrix), ("objectives.classes", set(objectives.classes))):
+        if classes and (strangers := names - set(classes)):
+            raise ValueError(f"{key} names {min(strangers)!r}, which is not among the classes")

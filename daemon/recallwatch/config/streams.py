@@ -1,0 +1,203 @@
+"""How the messages of a topic, or the rows of a file, map to predictions and labels."""
+
+import json
+import re
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from recallwatch.config.base import Section
+from recallwatch.config.expressions import ExpressionText, valid_expression
+from recallwatch.config.kafka import TlsSettings
+from recallwatch.config.secrets import refuse_both
+
+Scalar: TypeAlias = bool | int | float | str | None
+Format: TypeAlias = Literal["json", "text", "avro", "protobuf", "json_schema"]
+
+
+def _as_expression(given: object) -> object:
+    if isinstance(given, dict) and given.keys() == {"constant"}:
+        return "`" + json.dumps(given["constant"], default=str).replace("`", r"\`") + "`"
+    if isinstance(given, dict | list | bool):
+        raise ValueError("give a path, an expression (in quotes if it begins with [), or {constant: VALUE}")
+    return given
+
+
+def _keys_as_text(given: object) -> object:
+    """YAML reads the unquoted keys `yes`, `1` and `null` as a boolean, a number and nothing."""
+    if not isinstance(given, dict):
+        return given
+    return {
+        json.dumps(key) if key is None or isinstance(key, bool) else str(key): value
+        for key, value in given.items()
+    }
+
+
+def _expression_or_table(given: object) -> object:
+    """Checked here, so that a fault is reported once and not for each member of the union."""
+    for text in given if isinstance(given, dict | list) else [given]:
+        if isinstance(text, str):
+            valid_expression(text)
+    if isinstance(given, dict) and any(isinstance(wanted, dict) for wanted in given.values()):
+        raise ValueError("each path takes a value or a list of values; write a nested field as a.b")
+    return given
+
+
+Source = Annotated[
+    ExpressionText,
+    BeforeValidator(
+        _as_expression,
+        json_schema_input_type=str | dict[Literal["constant"], Scalar | list[str]],
+    ),
+]
+Condition = Annotated[str | dict[str, Scalar | list[Scalar]], BeforeValidator(_expression_or_table)]
+Factor = Annotated[float, Field(gt=0)]
+
+
+class EventFields(Section):
+    """Each is a path, a JMESPath expression or `{constant: VALUE}`. With null, the field is not read."""
+
+    id: Annotated[str | Annotated[list[str], Field(min_length=1)], BeforeValidator(_expression_or_table)] = (
+        "id"
+    )
+    """What joins a label to its prediction. A list makes one id of several fields."""
+    time: Source | None = "time"
+    """ISO 8601, or an epoch number. Without it, the Kafka timestamp serves."""
+    arrived: Source | None = "arrived"
+    """When the event became known, if that is not its Kafka timestamp."""
+    sample_rate: Source | None = "sample_rate"
+    """The chance that the item had of being picked for labelling."""
+
+
+class PredictionFields(EventFields):
+    """Any further key gives the path of the segment of that name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Source] = Field(init=False)
+
+    model: Source | None = "model"
+    prediction: Source | None = "prediction"
+    score: Source | None = "score"
+    amount: Source | None = "amount"
+    currency: Source | None = "currency"
+    """Read only where `amount_scale` is given by currency."""
+
+    def segment_paths(self, segments: list[str]) -> dict[str, str]:
+        """Where each segment is read. A further key that names none of them is an error."""
+        named = dict(self)
+        for key in self.__pydantic_extra__.keys() - set(segments):
+            nearest = get_close_matches(key, [*type(self).model_fields, *segments], 1)
+            advice = f"did you mean {nearest[0]!r}?" if nearest else "list it under `segments`, or remove it"
+            raise ValueError(f"fields.{key} is neither a field nor a segment; {advice}")
+        return {
+            name: path if isinstance(path := named.get(name), str) else valid_expression(name)
+            for name in segments
+        }
+
+
+class LabelFields(EventFields):
+    label: Source = "label"
+
+
+class Registry(Section):
+    """A schema registry with Confluent's API."""
+
+    url: str
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: Path | None = None
+    token: SecretStr | None = None
+    """A bearer token."""
+    token_file: Path | None = None
+    tls: TlsSettings = Field(default_factory=TlsSettings)
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./%~-]*)?", url, re.ASCII):
+            raise ValueError("give a URL such as https://host:8081; credentials go in username and password")
+        return url
+
+    @model_validator(mode="after")
+    def _one_way_to_log_in(self) -> Self:
+        refuse_both(self, "password", "token")
+        if (self.password or self.password_file) and not self.username:
+            raise ValueError("a password needs username")
+        if self.username and (self.token or self.token_file):
+            raise ValueError("give username or token, not both")
+        return self
+
+
+class StreamSettings(Section):
+    topic: str | None = None
+    format: Format = "json"
+    key_format: Format | None = None
+    """By default `$key` is text, and a path such as `$key.id` reads the key in the value's format."""
+    registry: Registry | None = None
+    """For Avro and Protobuf."""
+    each: ExpressionText | None = None
+    """The list of events in a message. Paths then start at one of them, and `$message` is the whole."""
+    filter: Condition | None = None
+    """The events to read: an expression, or the value (or list of values) that each path must have."""
+    values: Annotated[dict[str, Scalar], BeforeValidator(_keys_as_text)] = Field(default_factory=dict)
+    """What each value of the prediction or label means. `"*"` stands for any other."""
+
+    @field_validator("registry", mode="before")
+    @classmethod
+    def _url_alone(cls, given: object) -> object:
+        return {"url": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_registry_for_its_format(self) -> Self:
+        needed = {self.format, self.key_format} & {"avro", "protobuf"}
+        if needed and not self.registry:
+            raise ValueError(f"{needed.pop()} needs registry.url")
+        if self.registry and not needed and self.format != "json_schema":
+            raise ValueError("registry needs format: avro, protobuf or json_schema")
+        return self
+
+
+class PredictionStream(StreamSettings):
+    fields: PredictionFields = PredictionFields()
+    tombstones: Literal["reject", "ignore"] = "reject"
+    """What a message with no value is."""
+    amount_scale: Factor | dict[str, Factor] = 1
+    """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
+
+
+class LabelSource(StreamSettings):
+    name: str | None = None
+    """What the source is called in metrics and in the state. The default is its topic."""
+    fields: LabelFields = LabelFields()
+    positives_only: bool = False
+    """It carries reports of positives, so it is no sample and is never scaled up."""
+    withdraw: Condition | None = None
+    """The events that take back this source's earlier labels, such as a deleted row."""
+    tombstones: Literal["reject", "ignore", "withdraw"] = "reject"
+    """What a message with no value is. To withdraw, the id must come from the key or a header."""
+    heartbeat: Condition | None = Field(
+        default_factory=lambda: dict[str, Scalar | list[Scalar]](heartbeat=True)
+    )
+    """The messages that only say that the feed is alive."""
+
+    @model_validator(mode="after")
+    def _tombstones_have_ids(self) -> Self:
+        if self.tombstones == "withdraw" and not any(v in str(self.fields.id) for v in ("$key", "$headers")):
+            raise ValueError("tombstones: withdraw needs fields.id to read $key, as a tombstone has no value")
+        return self
+
+
+def meaning(stream: PredictionStream | LabelSource) -> dict[str, object]:
+    """The settings whose change alters what stored events mean, by dotted name, defaults left out."""
+    given = stream.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        include={"topic", "each", "filter", "values", "amount_scale", "withdraw", "fields"},
+    )
+    fields = given.pop("fields", {})
+    if isinstance(stream, LabelSource) and stream.tombstones == "withdraw":
+        given["tombstones"] = stream.tombstones
+    deciding = ("id", "time", "model", "prediction", "score", "label")
+    return {**given, **{f"fields.{name}": fields[name] for name in deciding if name in fields}}

@@ -1,0 +1,1 @@
+"""Paths and JMESPath expressions pick values out of those objects."""

@@ -1,0 +1,1 @@
+"""The bytes of messages become objects: JSON, Avro and Protobuf."""

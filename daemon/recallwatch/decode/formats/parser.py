@@ -1,0 +1,90 @@
+"""The parts of a message that a stream reads: value, key and headers."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from recallwatch.config import streams
+from recallwatch.config.expressions import Steps
+from recallwatch.decode.columns import Column
+from recallwatch.decode.fates import UnreadableError
+from recallwatch.decode.formats.payloads import (
+    TOMBSTONE,
+    Format,
+    Json,
+    Text,
+    Wanted,
+    parse_within_limit,
+    wanted_fields,
+)
+from recallwatch.decode.frames import EVENT, Frame, split_root
+from recallwatch.decode.scalars import MISSING
+from recallwatch.model.events import NO_TIME
+from recallwatch.model.messages import Headers, Messages
+
+
+class Parser:
+    """The topic's formats are set up on first use, so that files need no registry and no extra."""
+
+    def __init__(self, stream: streams.StreamSettings, paths: Iterable[Steps]) -> None:
+        self._stream = stream
+        self._paths: dict[str, list[Steps]] = {EVENT: []}
+        for root, steps in map(split_root, paths):
+            self._paths.setdefault(EVENT if root == "$message" else root, []).append(steps)
+        self._json_lines = Json(wanted_fields(self._paths[EVENT]))
+        self.wants_keys = "$key" in self._paths
+
+    @property
+    def wants_headers(self) -> bool:
+        formats = [self._value, self._key] if self.wants_keys else [self._value]
+        return "$headers" in self._paths or any(format.wants_headers for format in formats)
+
+    @cached_property
+    def _value(self) -> Format:
+        return self._format(self._stream.format, "value", wanted_fields(self._paths[EVENT]))
+
+    @cached_property
+    def _key(self) -> Format:
+        stream, paths = self._stream, self._paths["$key"]
+        structured = "json" if stream.format == "text" else stream.format
+        return self._format(
+            stream.key_format or (structured if any(paths) else "text"), "key", wanted_fields(paths)
+        )
+
+    def _format(self, name: streams.Format, part: str, wanted: Wanted) -> Format:
+        if name == "json":
+            return Json(wanted)
+        if name == "text":
+            return Text()
+        from recallwatch.decode.formats.framing import framed_format
+
+        return framed_format(name, self._stream.registry, part, wanted)
+
+    def parse(self, messages: Messages) -> tuple[Frame, dict[int, UnreadableError]]:
+        """A key that cannot be read is a missing key: the event is lost only if it needs it."""
+        length = len(messages)
+        from_file = messages.topic != self._stream.topic and (messages.timestamp == NO_TIME).all()
+        format = self._json_lines if from_file else self._value
+        values, faults = parse_within_limit(format, messages.values, messages.headers, messages.longest_value)
+        nothing = Column.constant(MISSING, length)
+        roots = {EVENT: Column(values), "$key": nothing, "$headers": nothing}
+        if self.wants_keys and messages.keys is not None:
+            roots["$key"] = Column(parse_within_limit(self._key, messages.keys, messages.headers)[0])
+        if "$headers" in self._paths and messages.headers is not None:
+            roots["$headers"] = Column(self._header_maps(messages.headers))
+        tombstone = np.zeros(length, bool)
+        tombstone[[row for row, fault in faults.items() if fault is TOMBSTONE]] = True
+        timestamp = messages.timestamp.astype(np.int64, copy=False)
+        return Frame(roots, np.arange(length), timestamp, tombstone), faults
+
+    def _header_maps(self, headers: list[Headers]) -> list[dict[str, str]]:
+        wanted = wanted_fields(self._paths["$headers"])
+        return [
+            {
+                name: value.decode("utf-8", "surrogateescape")
+                for name, value in pairs
+                if (wanted is None or name in wanted) and value is not None
+            }
+            for pairs in headers
+        ]

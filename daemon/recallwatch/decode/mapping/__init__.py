@@ -1,0 +1,1 @@
+"""The picked values become the fields of predictions and labels."""

@@ -1,0 +1,99 @@
+"""The fields that predictions and labels have in common."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Generic
+
+import numpy as np
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.streams import LabelSource, PredictionStream
+from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions.paths import Expression
+from recallwatch.decode.fates import Fates
+from recallwatch.decode.frames import Frame
+from recallwatch.decode.mapping import convert
+from recallwatch.decode.mapping.decisions import DecisionReader
+from recallwatch.decode.scalars import MISSING
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.events import FUTURE_TOLERANCE, NO_TIME, SMALLEST_SAMPLE_RATE, E
+
+_YEAR_10000 = 253_402_300_800_000
+_LONGEST_QUOTED_PATH = 60
+
+
+class FieldReader(ABC, Generic[E]):
+    def __init__(
+        self, monitor: Monitor, stream: PredictionStream | LabelSource, paths: dict[str, str | None]
+    ) -> None:
+        self.task = monitor.task
+        fields = stream.fields
+        parts: list[str] = [fields.id] if isinstance(fields.id, str) else fields.id
+        self.id_fields = ["id", *(f"id {number}" for number in range(2, len(parts) + 1))]
+        common = {"time": fields.time, "arrived": fields.arrived, "sample_rate": fields.sample_rate}
+        given = {**dict(zip(self.id_fields, parts, strict=True)), **common}
+        self.paths = {name: path for name, path in (paths | given).items() if path is not None}
+        self._expressions = {name: Expression(path) for name, path in self.paths.items()}
+        self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
+        self._decisions = DecisionReader(monitor, stream.values)
+        self._needs_arrival = "arrived" in fields.model_fields_set
+        silence = monitor.unlabelled
+        self._needs_sample_rate = silence is None or "unknown" in (silence.flagged, silence.passed)
+
+    @abstractmethod
+    def read(self, fates: Fates, now: int, *, from_table: bool) -> E:
+        """One event for each row of the frame. Those that `fates` does not keep hold anything."""
+
+    def column(self, name: str, frame: Frame) -> Column:
+        expression = self._expressions.get(name)
+        return expression.read(frame) if expression else Column.constant(MISSING, len(frame))
+
+    def _named(self, name: str) -> str:
+        path = self.paths.get(name, name)
+        return name if path == name or len(path) > _LONGEST_QUOTED_PATH else f"{name} ({path})"
+
+    def _numbers(self, name: str, frame: Frame) -> Floats | None:
+        column = self.column(name, frame)
+        return None if column.is_missing else column.converted(convert.numbers)
+
+    def _common(self, fates: Fates, now: int) -> dict[str, Any]:
+        key, lacking = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
+        described = " or ".join(map(self._named, self.id_fields))
+        fates.reject(
+            lacking, "missing_id", f"{described} is missing, empty, or neither text nor an exact number"
+        )
+        stamp = fates.frame.timestamp
+        if stamp.min(initial=0) < 0:  # Kafka's word for a record with no timestamp
+            stamp = np.where(stamp < 0, now, stamp)
+        time = self._times("time", fates, stamp, strict=True)
+        fates.reject(
+            time > now + FUTURE_TOLERANCE, "future_time", f"{self._named('time')} lies in the future"
+        )
+        reached = np.where(stamp == NO_TIME, time, np.minimum(stamp, now))
+        arrival = self._times("arrived", fates, reached, strict=self._needs_arrival)
+        if arrival is not reached:
+            arrival = np.where(stamp == NO_TIME, arrival, np.minimum(arrival, now))
+        return {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+
+    def _times(self, name: str, fates: Fates, default: Ints, *, strict: bool) -> Ints:
+        if (column := self.column(name, fates.frame)).is_missing:
+            return default
+        found = column.converted(convert.times)
+        usable: Bools = (found >= 0) & (found < _YEAR_10000)
+        if usable.all():
+            return found.astype(np.int64)
+        if strict:
+            detail = f"{self._named(name)} is neither ISO 8601 nor an epoch number since 1970"
+            fates.reject(~usable & ~np.isnan(found), "bad_time", detail)
+        return np.where(usable, found, default).astype(np.int64)
+
+    def _sample_rates(self, fates: Fates) -> Floats | None:
+        if (rate := self._numbers("sample_rate", fates.frame)) is None:
+            return None
+        bad = (rate < SMALLEST_SAMPLE_RATE) | (rate > 1)
+        if self._needs_sample_rate:
+            detail = f"{self._named('sample_rate')} is not a number from {SMALLEST_SAMPLE_RATE:f} to 1"
+            fates.reject(bad, "bad_sample_rate", detail)
+        return np.where(bad, np.nan, rate)
+
+    def _unknown_class(self, name: str) -> str:
+        return f"{self._named(name)} has a value that is no known class; `values` can say what it means"

@@ -1,0 +1,48 @@
+"""The fields of a label."""
+
+import numpy as np
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.streams import LabelSource
+from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions.paths import Condition
+from recallwatch.decode.fates import Fates
+from recallwatch.decode.frames import Frame
+from recallwatch.decode.mapping.decisions import ABSENT, DecisionReader
+from recallwatch.decode.mapping.fields import FieldReader
+from recallwatch.decode.scalars import is_absent
+from recallwatch.model.events import WITHDRAWN, Labels
+
+
+class LabelReader(FieldReader[Labels]):
+    def __init__(self, monitor: Monitor, source: LabelSource) -> None:
+        super().__init__(monitor, source, {"label": source.fields.label})
+        self._unmapped = DecisionReader(monitor, {})
+        self._withdraw = Condition(source.withdraw) if source.withdraw else None
+        self.inputs += self._withdraw.inputs if self._withdraw else []
+
+    def read(self, fates: Fates, now: int, *, from_table: bool) -> Labels:
+        frame = fates.frame
+        withdrawn = frame.tombstone
+        if self._withdraw:
+            holds, undecided = self._withdraw.read(frame)
+            fates.reject(undecided & ~withdrawn, "bad_filter", "`withdraw` could not be worked out")
+            withdrawn = withdrawn | holds
+        given = self.column("label", frame)
+        decisions = self._decisions.read(given)
+        if withdrawn.any():
+            decisions = decisions.replaced(withdrawn, self._unmapped.read(Column.constant(None, len(frame))))
+        absent = decisions.state == ABSENT
+        if from_table and self._has_label_column(frame):
+            fates.filter_out(absent)
+            if (null := (decisions.state == WITHDRAWN) & ~withdrawn).any():
+                fates.filter_out(null & given.mapped(is_absent, np.bool_))
+        common = self._common(fates, now)
+        fates.reject(absent, "missing_label", f"{self._named('label')} is missing")
+        fates.reject(decisions.state > ABSENT, "unknown_class", self._unknown_class("label"))
+        value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
+        return Labels(**common, value=value, classes=decisions.classes)
+
+    def _has_label_column(self, frame: Frame) -> bool:
+        paths = self._expressions["label"].inputs
+        return not all(frame.column(start).is_missing for path in paths for start in (path[:1], path))

@@ -1,0 +1,98 @@
+"""Whether a figure is past its limit: decided on evidence, once, and without flapping."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.estimate.cells import FN, FP, PENDING, TP, Cells
+from recallwatch.estimate.metrics import INTERVAL, bound, doubts, values
+from recallwatch.model.arrays import Bools, Floats
+from recallwatch.model.estimates import ALL
+from recallwatch.model.results import Verdict
+
+ALARM = 0.0025  # the chance, at one look at one window, of a breach where the figure is at its limit
+_RELIEF = 0.2  # a breach lasts until no window shows it even at this chance
+_WIDEST_INTERVAL = 0.4  # of a ratio that can be judged; for a cost, of the cost and its limit together
+_LABELS_OF = {"precision": [TP, FP], "recall": [TP, FN]}
+
+
+class Claim(NamedTuple):
+    """That a metric of the monitor, or of one segment or class, keeps to a limit."""
+
+    metric: str
+    limit: float
+    kind: Literal["objective", "baseline"] = "objective"
+    segment: tuple[str, str] | None = None
+    class_name: str | None = None
+
+    @property
+    def key(self) -> str:
+        return repr((self.metric, self.kind, self.segment, self.class_name))
+
+
+def judge(
+    cells: Cells,
+    windows: list[str],
+    claims: list[Claim],
+    monitor: Monitor,
+    alert_state: AlertState,
+    looks: int = 1,
+) -> list[Verdict]:
+    """The claims are about one metric. Claim `c` in window `w` is group `w * len(claims) + c`.
+
+    ALL never forgets a bad month, so it is heard only where no window with enough evidence speaks against it.
+    `looks` is how many claims share one budget of false alarms.
+    """
+    if not claims:
+        return []
+    metric, shape = claims[0].metric, (len(windows), len(claims))
+    sign = -1 if metric == "cost_per_prediction" else 1  # so that more is better
+    chances = np.array([[ALARM / looks], [_RELIEF]])
+    levels = np.concatenate([1 - chances if sign > 0 else chances, INTERVAL[::sign]])
+    best, fair, low, high = sign * bound(cells, metric, levels, monitor).reshape(4, *shape)
+    value = np.where(doubts(cells, metric) > 0, np.nan, values(cells, monitor)[metric]).reshape(shape)
+    labels = cells.outcomes[:, _LABELS_OF.get(metric, [TP, FP, FN])].sum(axis=1).reshape(shape)
+    limit = sign * np.array([claim.limit for claim in claims])
+
+    filled: Bools = np.reshape(cells.outcomes.any(axis=1), shape)
+    # Silence alone shows nothing while labels may yet come. Precision with no flag rests on the misses.
+    waiting = cells.outcomes[:, PENDING] > 0
+    if metric == "precision":
+        waiting &= cells.known.count[:, [TP, FP]].any(axis=1)
+    unfounded = (best < limit) & (labels == 0) & waiting.reshape(shape)
+    shown = filled & (best < limit) & ~unfounded
+    scale: Floats | float = 1 if sign > 0 else np.abs(value) + np.abs(limit)
+    enough = shown | ~np.isnan(value) & ((low >= limit) | (high - low <= _WIDEST_INTERVAL * scale))
+    enough &= ~unfounded
+    sliding = np.array([window != ALL for window in windows])[:, None]
+    heard = sliding | ~(sliding & enough & (fair >= limit)).any(axis=0)
+    judged, breached = (enough & heard).any(axis=0), (shown & heard).any(axis=0)
+    lingers = (filled & heard & (fair < limit)).any(axis=0) | ~judged
+    strongest = np.where(heard & (enough | filled & ~judged), best, np.inf).argmin(axis=0)
+
+    verdicts = []
+    for at, (claim, window) in enumerate(zip(claims, strongest.tolist(), strict=True)):
+        firing = bool(breached[at] or (lingers[at] and alert_state.breaches.get(claim.key) == claim.limit))
+        if firing:
+            alert_state.breaches[claim.key] = claim.limit
+        else:
+            alert_state.breaches.pop(claim.key, None)
+        there = bool(filled[window, at])
+        verdicts.append(
+            Verdict(
+                metric,
+                claim.limit,
+                claim.kind,
+                firing,
+                bool(judged[at]),
+                windows[window] if there else None,
+                None if np.isnan(value[window, at]) else float(value[window, at]),
+                float(sign * best[window, at]) if there else None,
+                float(labels[window, at]),
+                claim.segment,
+                claim.class_name,
+            )
+        )
+    return verdicts

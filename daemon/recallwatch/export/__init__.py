@@ -1,1 +1,0 @@
-"""Figures as Prometheus metrics, pages and reports."""

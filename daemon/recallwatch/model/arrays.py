@@ -1,0 +1,25 @@
+"""Names for the array types."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+Keys: TypeAlias = NDArray[np.uint64]
+
+
+def expand(starts: Ints, lengths: Ints) -> Ints:
+    """The ranges `start .. start + length`, one after another."""
+    ends = np.cumsum(lengths)
+    shifts: Ints = np.repeat(starts - (ends - lengths), lengths)
+    return shifts + np.arange(len(shifts))
+
+
+def run_starts(ordered: NDArray[Any]) -> Bools:
+    """True at the first of each run of equal values."""
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first

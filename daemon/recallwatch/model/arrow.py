@@ -1,0 +1,85 @@
+"""Between Arrow, numpy and lists, by routes on which Arrow does not import pandas."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+from recallwatch.model.arrays import Bools, Ints
+
+Array: TypeAlias = Any  # pyarrow ships no types
+
+
+def is_text(array: Array) -> bool:
+    return bool(array.type in (pa.string(), pa.large_string()))
+
+
+def as_numpy(array: Array, dtype: type[np.generic]) -> NDArray[Any]:
+    """A view of a fixed-width array. What stands in the place of a null is arbitrary."""
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def as_mask(booleans: Array) -> Bools:
+    return as_numpy(booleans.cast(pa.uint8()), np.bool_)
+
+
+def take(array: Array, rows: Ints) -> Array:
+    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+
+
+def simplified(array: Array) -> Array:
+    """The same values in the few types that the converters know."""
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return simplified(array.dictionary_decode())
+    if pa.types.is_string_view(kind) or pa.types.is_decimal(kind) or pa.types.is_time(kind):
+        return array.cast(pa.large_string())
+    if pa.types.is_float32(kind):
+        return _as_printed(array)
+    if pa.types.is_float16(kind):
+        return array.cast(pa.float64())
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return array.cast(pa.timestamp("ms"), safe=False)
+    return array
+
+
+def as_list(array: Array) -> list[Any]:
+    if pa.types.is_timestamp(array.type):
+        array = array.cast(pa.string())
+    elif array.type.num_fields:
+        array = _as_printed(array)
+    values: list[Any] = array.to_pylist(maps_as_pydicts="lossy" if array.type.num_fields else None)
+    return values
+
+
+def printed_singles(singles: ArrayLike) -> list[float]:
+    held = np.ascontiguousarray(singles, np.float32)
+    array = pa.Array.from_buffers(pa.float32(), len(held), [None, pa.py_buffer(held)])
+    printed: list[float] = as_numpy(_as_printed(array), np.float64).tolist()
+    return printed
+
+
+def _as_printed(column: Any) -> Any:
+    """Widened bit by bit, a single-precision 0.7 is 0.69999999, and misses a threshold of 0.7."""
+    if (printed := _with_singles_as(pa.string(), column.type)) == column.type:
+        return column
+    return column.cast(printed).cast(_with_singles_as(pa.float64(), column.type))
+
+
+def _with_singles_as(other: Any, kind: Any) -> Any:
+    def inner(field: Any) -> Any:
+        return field.with_type(_with_singles_as(other, field.type))
+
+    if pa.types.is_struct(kind):
+        return pa.struct(map(inner, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_field, inner(kind.item_field))
+    if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):
+        return pa.list_(inner(kind.value_field), getattr(kind, "list_size", -1))
+    if pa.types.is_large_list(kind):
+        return pa.large_list(inner(kind.value_field))
+    return other if pa.types.is_float32(kind) else kind

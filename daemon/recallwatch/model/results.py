@@ -1,0 +1,90 @@
+"""What scoring gives. The exporter, the report and the page all read this and nothing else."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from recallwatch.model.analysis import Analysis
+from recallwatch.model.estimates import Estimate, Result
+from recallwatch.model.signals import Signals
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a figure is past its limit. It is decided once, for the alert, page, log and report."""
+
+    objective: str  # the name of its figure
+    limit: float
+    kind: Literal["objective", "baseline"]  # set by the user, or a little under the monitor's earlier level
+    breached: bool
+    judged: bool  # False while no window has enough evidence to tell
+    window: str | None = None  # the one with the strongest evidence; the rest is of that window
+    estimate: float | None = None
+    bound: float | None = None  # the most favourable value that the evidence allows
+    evidence: float = 0  # the number of labels behind it
+    segment: tuple[str, str] | None = None
+    class_name: str | None = None
+
+    @property
+    def is_of_whole(self) -> bool:
+        return self.segment is None and self.class_name is None
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.objective == "cost_per_prediction"
+
+    @property
+    def is_past(self) -> bool:
+        """Whether the estimate is on the wrong side of the limit, however weak the evidence."""
+        if self.estimate is None:
+            return False
+        return self.estimate > self.limit if self.is_ceiling else self.estimate < self.limit
+
+
+@dataclass(frozen=True)
+class WindowEvidence:
+    completeness: float | None  # the share of its expected labels that is in
+    age: float | None  # of the predictions behind the estimate, on average, in ms
+    detectable_drop: dict[str, float] = field(default_factory=dict)  # by metric
+
+
+@dataclass(frozen=True)
+class DelayCurve:
+    side: Literal["flagged", "passed"]
+    delays: list[int]  # ms
+    arrived: list[float]  # the share of labels that is in after each delay
+
+
+@dataclass(frozen=True)
+class SourceHealth:
+    missing: bool  # dead, or far thinner than its own past
+    flow: float | None  # labels that came lately, over those that were due
+    unmatched: int  # labels with no prediction yet
+    past_horizon: int
+    # Of recent labels that cannot be for a prediction from before the history began:
+    recent: int
+    recent_unmatched: int
+
+
+class Point(NamedTuple):
+    """One period of prediction time, for a chart."""
+
+    start: int
+    end: int
+    recall: Estimate
+    observed_recall: float | None
+
+
+@dataclass(frozen=True)
+class MonitorScores:
+    now: int
+    results: list[Result]  # for each window: the monitor's own, then each model's
+    verdicts: list[Verdict]
+    evidence: dict[str, WindowEvidence]  # by window
+    delay_curves: list[DelayCurve]
+    sources: dict[str, SourceHealth]
+    warming_up: bool
+    signals: Signals | None = None
+    # These take longer, so a daemon refreshes them less often.
+    history: list[Point] = field(default_factory=list)
+    analysis: Analysis | None = None
+    beta: float = 1  # of every `fbeta`

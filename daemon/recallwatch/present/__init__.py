@@ -1,0 +1,1 @@
+"""Estimates and verdicts as metrics, pages and reports."""

@@ -1,0 +1,59 @@
+"""How the newest messages of each topic would be read. It changes nothing."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recallwatch.config.loading.file import load_settings, require_daemon_settings
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.streams import LabelSource, PredictionStream
+from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.errors import UsageError
+from recallwatch.model.messages import Messages
+from recallwatch.runtime.check.advice import advise, compare_ids
+from recallwatch.runtime.check.sample import Sample
+from recallwatch.runtime.clock import Clock
+from recallwatch.sources.kafka.newest import newest_messages
+
+
+def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]:
+    """The lines to show. After the last, it raises if a stream would give the daemon nothing."""
+    settings = load_settings(config)
+    require_daemon_settings(settings)
+    streams = {name: _streams(name, monitor) for name, monitor in settings.monitors.items()}
+    yield f"{config} is valid."
+
+    @cache
+    def newest(topic: str) -> Messages:
+        messages = newest_messages(settings.kafka, topic, count)
+        return messages.take(np.argsort(messages.timestamp, kind="stable"))
+
+    now = Clock()()
+    unusable = []
+    for name, monitor in settings.monitors.items():
+        samples = []
+        for key, stream, decoder in streams[name]:
+            sample = Sample(key, monitor, stream, decoder, newest(stream.topic), now)
+            samples.append(sample)
+            yield from ("", *sample.describe(list_fields=list_fields))
+        predictions, *sources = samples
+        for labels in sources:
+            yield from compare_ids(predictions, labels)
+        yield from advise(name, predictions, sources)
+        unusable += [sample.key for sample in samples if sample.is_unusable]
+    if unusable:
+        raise UsageError(f"no event can be read for {' or '.join(unusable)}")
+    yield from ("", f"Start the daemon with: recallwatch run --config {config}")
+
+
+def _streams(name: str, monitor: Monitor) -> list[tuple[str, PredictionStream | LabelSource, Decoder[Any]]]:
+    return [
+        (f"monitors.{name}.predictions", monitor.predictions, prediction_decoder(monitor)),
+        *(
+            (f"monitors.{name}.labels[{rank}]", source, label_decoder(monitor, source))
+            for rank, source in enumerate(monitor.labels)
+        ),
+    ]

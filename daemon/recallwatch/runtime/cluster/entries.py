@@ -1,0 +1,75 @@
+"""A shard's checkpoints, as entries in its partition of the tables topic."""
+
+from collections.abc import Iterator
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.errors import UsageError
+from recallwatch.runtime.cluster.changelog import Extent
+from recallwatch.runtime.cluster.shuffle import StreamName, Watermarks
+from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
+from recallwatch.runtime.state.fingerprint import fingerprint_of
+from recallwatch.runtime.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
+from recallwatch.sources.kafka.reader import Position
+
+_OPENS, _CLOSES = 1, 2
+
+
+class Header(msgspec.Struct):
+    number: int = 0  # one more than that of the entry before
+    time: int = 0
+    clock_in_doubt: bool = False
+    monitors: dict[str, SavedMonitor] = {}
+    fingerprints: dict[str, str] = {}  # by monitor
+    passed_on: set[StreamName] = set()  # the streams of which it has ever sent an event
+    events: Position | None = None
+    heard: dict[int, Watermarks] = {}  # from each reading shard
+    changelogs: dict[str, Extent] = {}  # by topic
+    lag: dict[str, dict[str, int]] = {}  # by monitor and stream
+    stored: dict[str, dict[str, int]] = {}
+
+
+class Entry(msgspec.Struct):
+    header: Header
+    tables: SavedTables
+
+
+def settings_digest(monitor: Monitor) -> str:
+    """Of the settings that shards must agree on to be added up."""
+    settings = monitor.threshold, sorted(monitor.shadow), monitor.window_lengths, sorted(monitor.segments)
+    return xxh3_64_hexdigest(msgspec.json.encode([settings, fingerprint_of(monitor)], order="sorted"))
+
+
+def pack_entry(entry: Entry) -> Iterator[bytes]:
+    packed = memoryview(msgspec.msgpack.encode(entry))
+    for start in range(0, len(packed), LARGEST_MESSAGE):
+        place = (start == 0) * _OPENS | (start + LARGEST_MESSAGE >= len(packed)) * _CLOSES
+        yield bytes([FORMAT_VERSION, place]) + packed[start : start + LARGEST_MESSAGE]
+
+
+class EntryReader:
+    def __init__(self) -> None:
+        self._pieces: list[memoryview] | None = None
+
+    def skip(self) -> None:
+        """The next message does not follow the last."""
+        self._pieces = None
+
+    def take(self, message: bytes) -> Entry | None:
+        version, place = message[:2]
+        if version > FORMAT_VERSION:
+            raise UsageError(
+                f"the cluster's state has format {version}, and this release reads format {FORMAT_VERSION}. "
+                "Run the newer release that wrote it"
+            )
+        if place & _OPENS:
+            self._pieces = []
+        if self._pieces is None:
+            return None
+        self._pieces.append(memoryview(message)[2:])
+        if not place & _CLOSES:
+            return None
+        packed, self._pieces = b"".join(self._pieces), None
+        return msgspec.msgpack.decode(packed, type=Entry)

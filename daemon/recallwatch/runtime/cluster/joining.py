@@ -1,0 +1,117 @@
+"""A shard's second half: it joins and counts the ids that are its own, and logs what it stores."""
+
+import shutil
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from recallwatch.errors import UsageError
+from recallwatch.model.events import Decoded
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.messages import Messages
+from recallwatch.runtime.cluster.changelog import Changelog, Extent
+from recallwatch.runtime.cluster.entries import Header
+from recallwatch.runtime.cluster.shuffle import slowest_watermark, unpack_all
+from recallwatch.runtime.cluster.topics import MissingRecords, Topics
+from recallwatch.runtime.cluster.writer import Outgoing
+from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.state.saved import plain_name
+from recallwatch.store.counts.counts import Blocks
+from recallwatch.store.engine import Engine
+from recallwatch.store.join.records import concatenate
+from recallwatch.store.join.store import Store
+
+
+def shards_folder(state_dir: Path) -> Path:
+    return state_dir / "shards.scratch"  # deleted at each start, so no name that a person would pick
+
+
+class Joining:
+    """Its engines keep their state in the shard's header, and their files in a scratch folder."""
+
+    def __init__(
+        self,
+        number: int,
+        topics: Topics,
+        header: Header,
+        tables: dict[str, Blocks],
+        accepted: Collection[str],
+    ) -> None:
+        self._number, self._topics, self._header, self._accepted = number, topics, header, set(accepted)
+        self._folder = shards_folder(topics.settings.state_dir) / str(number)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        monitors = topics.settings.monitors
+        self.engines = {
+            name: Engine(
+                monitors[name],
+                self._folder / plain_name(name),
+                saved.engine,
+                tables.get(name),
+                configured=False,
+            )
+            for name, saved in header.monitors.items()
+        }
+        self.changelogs = {
+            topic: Changelog(header.changelogs.get(topic, Extent()), monitors[name].horizon or 0)
+            for topic, (name, _) in topics.records.items()
+        }
+
+    def restore(self, messages: Messages) -> None:
+        self._store(messages.topic).add(self.changelogs[messages.topic].read(messages))
+        self._keep_up()
+
+    def finish_restoring(self) -> None:
+        for topic, changelog in self.changelogs.items():
+            if not changelog.is_read_whole:
+                raise MissingRecords(topic, self._number, changelog.extent)
+            self._store(topic).journal = []
+        for name, engine in self.engines.items():
+            engine.configure(self._topics.settings.monitors[name])
+
+    def join(self, messages: Messages, now: int) -> bool:
+        """Messages of the events topic. True if there were events among them, and not marks alone."""
+        batches, marks = unpack_all(messages.values)
+        for engine in self.engines.values():
+            engine.advance(now)
+        for (monitor, stream), events in batches.items():
+            if stream in self._streams(monitor):
+                self.engines[monitor].add(stream, Decoded(events))  # type: ignore[arg-type, type-var]
+            elif not {f"monitors.{monitor}", f"monitors.{monitor}.labels"} & self._accepted:
+                raise UsageError(
+                    f"another replica has read {stream!r} for the monitor {monitor!r}, which this one's "
+                    "configuration lacks. Give every replica the same one"
+                )
+        self._header.heard |= marks
+        shards = self._topics.cluster.shards
+        for name, engine in self.engines.items():
+            heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
+            engine.advance(now, earliest(heard))
+        self._keep_up()
+        return bool(batches)
+
+    def take_messages(self) -> Iterator[Outgoing]:
+        """The records that were stored since the last call. The header then says which are needed."""
+        # A monitor that was removed needs none of its records, should its name come back.
+        extents = {topic: Extent(was.end, was.end) for topic, was in self._header.changelogs.items()}
+        for topic, changelog in self.changelogs.items():
+            store = self._store(topic)
+            records, store.journal = concatenate(store.journal or []), []
+            for key, value in changelog.write(records, store.dropped_before):
+                yield Outgoing(topic, self._number, value, key)
+            extents[topic] = changelog.extent
+        self._header.changelogs = extents
+
+    def close(self) -> None:
+        for engine in self.engines.values():
+            engine.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _streams(self, monitor: str) -> tuple[str, ...]:
+        return (PREDICTIONS, *self.engines[monitor].monitor.source_names) if monitor in self.engines else ()
+
+    def _store(self, topic: str) -> Store:
+        monitor, kind = self._topics.records[topic]
+        return self.engines[monitor].joiner.stores[kind]
+
+    def _keep_up(self) -> None:
+        for store in map(self._store, self.changelogs):
+            store.merge_step()

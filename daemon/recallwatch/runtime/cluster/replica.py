@@ -1,0 +1,136 @@
+"""The worker of a daemon in a cluster: it follows everyone's tables, and runs the shards that it is given."""
+
+import logging
+import shutil
+from collections.abc import Collection
+from contextlib import ExitStack
+from time import sleep
+
+from recallwatch.config.root import Settings
+from recallwatch.errors import UsageError
+from recallwatch.model.time import SECOND
+from recallwatch.present.snapshot import DaemonHealth
+from recallwatch.runtime.clock import Clock
+from recallwatch.runtime.cluster.joining import shards_folder
+from recallwatch.runtime.cluster.membership import Membership
+from recallwatch.runtime.cluster.owned_shards import OwnedShards
+from recallwatch.runtime.cluster.seed import refuse_unseeded
+from recallwatch.runtime.cluster.shard import Surroundings
+from recallwatch.runtime.cluster.startup_check import StartupCheck
+from recallwatch.runtime.cluster.topics import Topics
+from recallwatch.runtime.cluster.view import ClusterView
+from recallwatch.runtime.intake import streams_of, wants_of
+from recallwatch.runtime.rejections import Rejections
+from recallwatch.runtime.single.database import unusable
+from recallwatch.runtime.single.lock import lock_folder
+from recallwatch.runtime.worker import MonitorStatus
+from recallwatch.sources.kafka.reader import Positions, TopicReader, Wants
+
+log = logging.getLogger(__name__)
+
+
+class Replica:
+    def __init__(
+        self, settings: Settings, clock: Clock, closing: ExitStack, accepted: Collection[str]
+    ) -> None:
+        self._topics, self._clock = Topics(settings), clock
+        if settings.kafka.group_id == self._topics.cluster.name:
+            raise UsageError("kafka.group_id must differ from cluster.name, which is the replicas' own group")
+        closing.enter_context(lock_folder(settings.state_dir))
+        refuse_unseeded(settings.state_dir)
+        shutil.rmtree(shards_folder(settings.state_dir), ignore_errors=True)
+        streams, rejections = streams_of(settings), Rejections(settings)
+        closing.callback(rejections.close)
+        self._cluster = ClusterView(self._topics, accepted)
+        self._owned = OwnedShards(
+            Surroundings(self._topics, self._cluster, clock, streams, rejections, accepted)
+        )
+        closing.callback(self._owned.close)
+        self._wants = wants_of(streams, settings)
+        self._open_reader({})
+        self._startup_check = StartupCheck(self._topics, self._cluster, clock)
+        self._membership: Membership | None = None
+        closing.callback(self._leave)
+
+    def step(self, timeout: float) -> bool:
+        try:
+            if self._membership:
+                self._check_others()
+                self._owned.follow(self._membership.shards, self._reader)
+            else:
+                self._enter()
+            return self._read(timeout)
+        except OSError as error:
+            raise unusable(self._topics.settings.state_dir, error.strerror) from None
+
+    def views(self) -> dict[str, MonitorStatus]:
+        now = self._clock()
+        return {name: self._cluster.view(name, now, self._started) for name in self._cluster.monitors}
+
+    def health(self) -> DaemonHealth:
+        commit = self._owned.last_commit
+        return DaemonHealth(
+            connected=self._reader.connected,
+            missing_topics=tuple(sorted(self._reader.missing_topics)),
+            state_bytes=self._owned.disk_bytes,
+            last_checkpoint=commit.time if commit else None,
+            checkpoint_seconds=commit.seconds if commit else None,
+            shards=self._topics.cluster.shards,
+            shards_behind=len(self._cluster.shards_behind(self._clock())),
+        )
+
+    def reload(self, settings: Settings) -> None:
+        self._cluster.monitors = settings.monitors
+
+    def save(self) -> None:
+        self._owned.save(self._reader)
+
+    def _open_reader(self, positions: Positions) -> None:
+        self._started = self._clock()
+        self._cluster.restart()
+        self._reader = TopicReader(
+            self._topics.settings.kafka, self._wants, positions, self._owned.reads, self._clock
+        )
+
+    def _enter(self) -> None:
+        if self._topics.tables not in self._wants:
+            if self._startup_check.topics_are_there():
+                records = self._topics.records
+                self._wants |= {
+                    name: Wants(keys=name in records, headers=False) for name in self._topics.names
+                }
+                self._reader.include(self._wants)
+                self._reader.reassign(self._owned.reads, {})
+            return
+        before, is_read = self._clock(), self._cluster.watermark >= self._started
+        if self._startup_check.may_join(is_connected=self._reader.connected, is_read=is_read):
+            self._cluster.check()
+            if abs(self._clock() - before) > SECOND:  # the reader's times are of a clock that was put right
+                self._reader.close()
+                self._open_reader(self._reader.positions)
+            self._membership = Membership(self._topics)
+
+    def _leave(self) -> None:
+        if self._membership:
+            self._membership.close()
+        self._reader.close()
+
+    def _check_others(self) -> None:
+        try:
+            self._cluster.check()
+        except UsageError as difference:
+            raise UsageError(
+                f"another replica has started with other settings, so this one stops: {difference}"
+            ) from None
+
+    def _read(self, timeout: float) -> bool:
+        if self._owned.is_full:
+            sleep(timeout / 10)
+            self._owned.work(None, self._reader)
+            return False
+        fetched = self._reader.poll(timeout)
+        for messages in fetched.messages:
+            self._clock.witness(messages.timestamp)
+        changed = self._cluster.receive(fetched, self._reader.watermark.get(self._topics.tables))
+        self._owned.work(fetched, self._reader)
+        return changed

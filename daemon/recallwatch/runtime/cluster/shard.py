@@ -1,0 +1,161 @@
+"""A shard that this replica owns. One transaction commits both its halves, its counts and its positions.
+
+Its disk holds nothing that the topics do not, so after any doubt it is thrown away and built again.
+"""
+
+import time
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from recallwatch.model.messages import Messages, combine_messages
+from recallwatch.runtime.clock import Clock
+from recallwatch.runtime.cluster.background import in_background
+from recallwatch.runtime.cluster.entries import Entry, pack_entry, settings_digest
+from recallwatch.runtime.cluster.joining import Joining
+from recallwatch.runtime.cluster.reading import Reading
+from recallwatch.runtime.cluster.topics import MissingRecords, Topics
+from recallwatch.runtime.cluster.view import LEADING_SHARD, ClusterView
+from recallwatch.runtime.cluster.writer import Outgoing, Writer
+from recallwatch.runtime.intake import OnRejected, Stream
+from recallwatch.runtime.state.fingerprint import fingerprint_of
+from recallwatch.runtime.state.saved import SavedMonitor, TableLog
+from recallwatch.sources.kafka.reader import Fetched, Positions
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What all the shards of a replica share."""
+
+    topics: Topics
+    cluster_view: ClusterView
+    clock: Clock
+    streams: list[Stream]
+    on_rejected: OnRejected
+    accepted: Collection[str]
+
+
+@dataclass(frozen=True)
+class Commit:
+    time: int
+    seconds: float
+    positions: Positions
+    offsets: dict[str, int]  # of its first message in each topic
+    is_whole: bool
+
+
+class Shard:
+    def __init__(self, number: int, writer: Writer, around: Surroundings) -> None:
+        """The cluster view must have been read to its end since the writer was made."""
+        self.number, self._writer = number, writer
+        self._topics, self._cluster, self._clock = around.topics, around.cluster_view, around.clock
+        self._header, tables = self._cluster.state_of(number)
+        self._adopt_settings()
+        self.reading = Reading(number, self._topics, self._header, around.streams, around.on_rejected)
+        self.joining = Joining(number, self._topics, self._header, tables, around.accepted)
+        self.claimed_at = self._clock()
+        self.is_restored = False
+        self.is_dirty = True
+        self.committing: Future[Commit] | None = None
+        self.last_commit: Commit | None = None
+        self.trim_before: dict[tuple[str, int], int] = {}
+        self._table_log = TableLog()
+        self._unjoined: list[Messages] = []  # of the events topic, and already behind its position
+
+    def reads(self, topic: str, partition: int) -> bool:
+        needs_it = self.is_restored != (topic in self._topics.records)
+        return needs_it and self._topics.reading_shard(topic, partition) == self.number
+
+    def positions(self) -> Positions:
+        events = {(self._topics.events, self.number): self._header.events} if self._header.events else {}
+        return self.reading.intake.starting_positions() | events
+
+    def restore(self, own: Fetched, watermark: Mapping[tuple[str, int], int | None]) -> None:
+        for messages in own.messages:
+            self.joining.restore(messages)
+        if all(
+            (watermark.get((topic, self.number)) or 0) >= self.claimed_at for topic in self._topics.records
+        ):
+            self.joining.finish_restoring()
+            self.is_restored = True
+
+    def receive(self, own: Fetched, positions: Positions, watermark: Mapping[str, int | None]) -> None:
+        """`positions` and `watermark` are the reader's, after it gave what `own` is a part of."""
+        events = self._topics.events
+        if any(skip.topic == events for skip in own.skipped):
+            raise MissingRecords(events, self.number, self._header.events)
+        self._unjoined += [messages for messages in own.messages if messages.topic == events]
+        self._header.events = positions.get((events, self.number), self._header.events)
+        reached = {at: position for at, position in positions.items() if self.reads(*at)}
+        self.reading.intake.receive(own, reached, watermark)
+
+    def join(self, at_least: int = 0) -> None:
+        """Takes in the events that were sent to it, if they come to about this many bytes."""
+        if self._unjoined and sum(len(one) * one.longest_value for one in self._unjoined) >= at_least:
+            messages, self._unjoined = combine_messages(self._unjoined), []
+            self.is_dirty |= self.joining.join(messages, self._clock())
+
+    def decode(self) -> None:
+        self.is_dirty |= self.reading.decode(self._clock(), self._cluster)
+
+    def commit(self, lag: Mapping[tuple[str, int], int]) -> None:
+        """Starts a transaction. There may be no other until `settle` has seen it end."""
+        self.join()
+        started, positions = time.monotonic(), self.positions()
+        messages = [*self.reading.take_messages(), *self.joining.take_messages()]
+        entry = self._next_entry(lag)
+        messages += [Outgoing(self._topics.tables, self.number, piece) for piece in pack_entry(entry)]
+        now, is_whole = entry.header.time, entry.tables.whole is not None
+
+        def write() -> Commit:
+            offsets = self._writer.commit(messages, now)
+            return Commit(now, time.monotonic() - started, positions, offsets, is_whole)
+
+        self.committing, self.is_dirty = in_background(write), False
+
+    def settle(self) -> None:
+        """Takes note of a transaction that has ended. Raises the client's error if it failed or may have."""
+        if not (self.committing and self.committing.done()):
+            return
+        self.last_commit = done = self.committing.result()
+        self.committing = None
+        frees = {
+            topic: changelog.committed(done.offsets.get(topic))
+            for topic, changelog in self.joining.changelogs.items()
+        }
+        if position := done.positions.get((self._topics.events, self.number)):
+            frees[self._topics.events] = position.offset
+        if done.is_whole:
+            frees[self._topics.tables] = done.offsets[self._topics.tables]
+        # To Kafka, an offset of -1 would mean everything.
+        self.trim_before |= {(topic, self.number): offset for topic, offset in frees.items() if offset > 0}
+
+    def close(self) -> None:
+        self._writer.close()
+        self.joining.close()
+
+    def _adopt_settings(self) -> None:
+        header, monitors = self._header, self._topics.settings.monitors
+        header.monitors = {
+            name: header.monitors.get(name) or SavedMonitor(fingerprint_of(monitor))
+            for name, monitor in monitors.items()
+        }
+        header.passed_on = {one for one in header.passed_on if one[0] in monitors}
+        for name, saved in header.monitors.items():
+            unused = {stream for stream in saved.unused_streams if (name, stream) not in header.passed_on}
+            saved.adopt(monitors[name], unused)
+
+    def _next_entry(self, lag: Mapping[tuple[str, int], int]) -> Entry:
+        header, engines = self._header, self.joining.engines
+        header.number += 1
+        header.time, header.clock_in_doubt = self._clock(), self._clock.in_doubt
+        header.fingerprints = {name: settings_digest(engine.monitor) for name, engine in engines.items()}
+        header.stored = {name: engine.stored for name, engine in engines.items()}
+        header.lag = {name: {} for name in engines}
+        for stream in self.reading.intake.progress:
+            own = (unread for at, unread in lag.items() if at[0] == stream.topic and self.reads(*at))
+            header.lag[stream.monitor][stream.name] = sum(own)
+        if self.number == LEADING_SHARD:
+            for name, saved in header.monitors.items():
+                saved.alert_state = self._cluster.alert_states[name]
+        return Entry(header, self._table_log.take({name: engine.counts for name, engine in engines.items()}))

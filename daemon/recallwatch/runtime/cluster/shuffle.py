@@ -1,0 +1,98 @@
+"""Decoded events on their way to the shard of their id, and the marks that say how far a reader has come."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from recallwatch.model.arrays import Ints, Keys
+from recallwatch.model.combining import combine_events
+from recallwatch.model.events import Labels, Names, Predictions, Tags
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.runtime.cluster.packing import pack, unpack
+from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
+from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.state.saved import SavedMonitor
+
+StreamName: TypeAlias = tuple[str, str]  # monitor and stream
+Watermarks: TypeAlias = dict[str, dict[str, int | None]]  # read up to, by monitor and stream
+Batch: TypeAlias = Predictions | Labels
+
+_MOST_EVENTS_IN_A_MESSAGE = 15_000
+
+
+def shard_of(keys: Keys, shards: int) -> Ints:
+    # These bits are the ones that a store's filter does not use.
+    return ((keys >> 24 & 0xFFFF).astype(np.uint32) % shards).astype(np.uint8)
+
+
+def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> Iterator[tuple[int, bytes]]:
+    """Messages for each shard. Each stands alone, since those of several writers interleave."""
+    events = combine_events(batches)  # type: ignore[type-var]
+    owners = shard_of(events.key, shards)
+    order = np.argsort(owners, kind="stable")
+    for shard, rows in enumerate(np.split(order, np.cumsum(np.bincount(owners, minlength=shards))[:-1])):
+        parts = np.array_split(rows, len(rows) // _MOST_EVENTS_IN_A_MESSAGE + 1)[::-1] if len(rows) else []
+        while parts:
+            part = parts.pop()
+            packed = pack({"stream": stream, "events": _lean(events.take(part))})
+            if len(packed) <= LARGEST_MESSAGE or len(part) == 1:
+                yield shard, packed
+            else:
+                parts += np.array_split(part, 2)[::-1]
+
+
+def watermarks_of(monitors: dict[str, SavedMonitor]) -> Watermarks:
+    return {
+        name: {stream: progress.watermark for stream, progress in saved.progress.items()}
+        for name, saved in monitors.items()
+    }
+
+
+def slowest_watermark(heard: dict[int, Watermarks], shards: int, monitor: str, stream: str) -> int | None:
+    """A shard has all of a stream up to the time that the slowest reader has marked."""
+    return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
+
+
+def pack_watermarks(shard: int, marks: Watermarks) -> bytes:
+    """All that this shard has read up to these times lies before this message."""
+    return pack({"shard": shard, "marks": marks})
+
+
+def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch], dict[int, Watermarks]]:
+    """One batch for each stream, and each reading shard's latest marks."""
+    batches: dict[StreamName, list[Batch]] = defaultdict(list)
+    marks: dict[int, Watermarks] = {}
+    for message in map(unpack, filter(None, values)):
+        if "marks" in message:
+            marks[message["shard"]] = message["marks"]
+        else:
+            monitor, stream = message["stream"]
+            columns = {name: _column(column) for name, column in message["events"].items()}
+            batches[monitor, stream].append((Predictions if stream == PREDICTIONS else Labels)(**columns))
+    return {stream: combine_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
+
+
+def _column(packed: Any) -> Any:
+    if not isinstance(packed, dict):
+        return packed
+    if isinstance(packed.get("codes"), np.ndarray):
+        return Names(**packed)
+    if isinstance(packed.get("lengths"), np.ndarray):
+        return Tags(packed["lengths"], Names(**packed["names"]))
+    return {field: Names(**names) for field, names in packed.items()}
+
+
+def _lean(column: Any) -> Any:
+    """Without the names that no row uses, and with codes no wider than they need be."""
+    if isinstance(column, Names):
+        if len(column.values) > 256:
+            used, codes = np.unique(column.codes, return_inverse=True)
+            column = Names(codes, [column.values[code] for code in used.tolist()])
+        return Names(column.codes.astype(np.min_scalar_type(len(column.values))), column.values)
+    if isinstance(column, Predictions | Labels | Tags | dict):
+        return {
+            name: _lean(part) for name, part in (column if isinstance(column, dict) else vars(column)).items()
+        }
+    return column

@@ -1,0 +1,177 @@
+"""Every shard's tables, as every replica reads them from the tables topic."""
+
+import time
+from collections.abc import Collection
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.time import SECOND
+from recallwatch.runtime.cluster.entries import Entry, EntryReader, Header, settings_digest
+from recallwatch.runtime.cluster.merged import MergedCounts
+from recallwatch.runtime.cluster.share import Share
+from recallwatch.runtime.cluster.shuffle import StreamName, slowest_watermark
+from recallwatch.runtime.cluster.topics import KINDS, MissingRecords, Topics
+from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_changes, refuse_removal
+from recallwatch.runtime.worker import MonitorStatus
+from recallwatch.sources.kafka.reader import Fetched
+from recallwatch.store.counts.counts import Blocks, Counts
+
+LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
+
+_SECONDS_UNTIL_MISSING = 8
+_BEHIND_AFTER = 30 * SECOND
+
+
+@dataclass
+class _ShardState:
+    entries: EntryReader = field(default_factory=EntryReader)
+    header: Header | None = None
+    shares: dict[str, Share] = field(default_factory=dict)
+    heard_at: float = 0
+    has_gap: bool = False  # its entries do not go back to a whole one
+
+
+class ClusterView:
+    def __init__(self, topics: Topics, accepted: Collection[str]) -> None:
+        self._topics, self._accepted = topics, accepted
+        self.monitors = topics.settings.monitors
+        self._configured = {name: fingerprint_of(monitor) for name, monitor in self.monitors.items()}
+        self._fingerprints = {name: settings_digest(monitor) for name, monitor in self.monitors.items()}
+        self._parts = [_ShardState() for _ in range(topics.cluster.shards)]
+        self._merged: dict[str, MergedCounts] = {}
+        self.alert_states = {name: AlertState() for name in self.monitors}
+        self.is_leading = False
+        self.watermark = 0
+
+    @property
+    def has_begun(self) -> bool:
+        return any(part.header or part.has_gap for part in self._parts)
+
+    @property
+    def newest(self) -> Header:
+        return max(self._headers(), key=lambda header: header.time)
+
+    @property
+    def heard_at(self) -> float:
+        return max(part.heard_at for part in self._parts)
+
+    @property
+    def passed_on(self) -> set[StreamName]:
+        return {stream for header in self._headers() for stream in header.passed_on}
+
+    def restart(self) -> None:
+        """Forget the times that were taken from the clock."""
+        self.watermark = 0
+        self._merged.clear()
+
+    def receive(self, fetched: Fetched, watermark: int | None) -> bool:
+        """True if a count changed."""
+        changed = False
+        for skip in fetched.skipped:
+            if skip.topic == self._topics.tables:
+                self._parts[skip.partition].entries.skip()
+        for messages in fetched.messages:
+            if messages.topic == self._topics.tables:
+                for shard, value in zip(messages.partition.tolist(), messages.values, strict=True):
+                    if value and (entry := self._parts[shard].entries.take(value)):
+                        changed |= self._apply(shard, entry)
+        self.watermark = watermark or self.watermark
+        return changed
+
+    def check(self) -> None:
+        """Refuse to go on from a state that is not whole, or that means something else."""
+        used = {monitor for monitor, _ in self.passed_on}
+        for shard, part in enumerate(self._parts):
+            if part.has_gap:  # a partition is only ever trimmed up to a whole entry
+                raise MissingRecords(self._topics.tables, shard).as_loss()
+            for name, saved in part.header.monitors.items() if part.header else ():
+                if name not in self.monitors:
+                    if name in used:
+                        refuse_removal(name, self._accepted)
+                elif saved.fingerprint != self._configured[name]:
+                    refuse_changes(name, saved.fingerprint, self.monitors[name], (), self._accepted)
+
+    def state_of(self, shard: int) -> tuple[Header, dict[str, Blocks]]:
+        """For its new owner to go on from."""
+        part = self._parts[shard]
+        return deepcopy(part.header) or Header(), {name: one.blocks for name, one in part.shares.items()}
+
+    def shards_behind(self, now: int) -> list[int]:
+        def is_behind(part: _ShardState) -> bool:
+            if part.header is None or time.monotonic() - part.heard_at > _SECONDS_UNTIL_MISSING:
+                return True
+            return now - part.header.time > _BEHIND_AFTER
+
+        return [shard for shard, part in enumerate(self._parts) if is_behind(part)]
+
+    def view(self, name: str, now: int, since: int) -> MonitorStatus:
+        """It is whole once every shard has read all that was in the topics at `since`."""
+        monitor = self.monitors[name]
+        if name not in self._merged:
+            shards = [part.shares[name] for part in self._parts if name in part.shares]
+            self._merged[name] = MergedCounts(monitor, shards, now)
+        counts = self._merged[name]
+        counts.monitor = monitor
+        counts.advance(now)
+        headers = self._headers()
+        streams = (PREDICTIONS, *monitor.source_names)
+        read = {
+            stream: earliest(
+                [slowest_watermark(header.heard, len(headers), name, stream) for header in headers]
+            )
+            for stream in streams
+        }
+        behind = self.shards_behind(now)
+        is_disputed = any(header.fingerprints.get(name) != self._fingerprints[name] for header in headers)
+        notes = []
+        if behind and self.watermark >= since:
+            notes.append("Some of the cluster's shards are missing or behind, so scores are withheld.")
+        elif is_disputed and not behind:
+            notes.append("The replicas' settings for this monitor differ, so scores wait until they agree.")
+        return MonitorStatus(
+            counts,
+            self.alert_states[name],
+            read,
+            lag={
+                stream: sum(header.lag.get(name, {}).get(stream, 0) for header in headers)
+                for stream in streams
+            },
+            stored={
+                kind: sum(header.stored.get(name, {}).get(kind, 0) for header in headers) for kind in KINDS
+            },
+            whole=not (behind or is_disputed) and (earliest(list(read.values())) or 0) >= since,
+            notes=notes,
+            is_disputed=is_disputed and not behind,
+        )
+
+    def _headers(self) -> list[Header]:
+        return [part.header or Header() for part in self._parts]
+
+    def _apply(self, shard: int, entry: Entry) -> bool:
+        part, header, whole = self._parts[shard], entry.header, entry.tables.whole
+        follows = not part.has_gap and part.header is not None and header.number == part.header.number + 1
+        part.has_gap = whole is None and not follows
+        if part.has_gap:
+            return False
+        earlier, changes = part.shares, entry.tables.changes if follows else None
+        part.header, part.heard_at, part.shares = header, time.monotonic(), {}
+        changed = False
+        for name in header.monitors.keys() & self.monitors.keys():
+            saved, before = header.monitors[name], earlier.get(name)
+            counts = Counts(self.monitors[name], saved.engine.counts)
+            if before is None or changes is None:
+                part.shares[name] = Share(counts, (whole or {}).get(name, []))
+                self._merged.pop(name, None)
+                changed = True
+            else:
+                after = Share(counts, whole[name]) if whole else before.followed_by(counts, changes[name])
+                part.shares[name] = after
+                changed |= bool(changes[name]) or counts.feeds != before.counts.feeds
+                if name in self._merged and not self._merged[name].follow(before, after, changes[name]):
+                    del self._merged[name]
+            if shard == LEADING_SHARD and not self.is_leading:
+                self.alert_states[name] = deepcopy(saved.alert_state)
+        return changed

@@ -1,0 +1,98 @@
+"""What the daemon serves. Answers are made from the latest snapshot, and never wait for the consumer."""
+
+import asyncio
+import gzip
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+from recallwatch.config.http import HttpSettings
+from recallwatch.present.json import render_json
+from recallwatch.present.page.render import render_page
+from recallwatch.present.prometheus.exposition import CONTENT_TYPE, Exposition
+from recallwatch.present.snapshot import DaemonHealth, Snapshot
+from recallwatch.runtime.http.listener import HEALTHY, READY, Listener, Request, Response
+
+STUCK_AFTER_SECONDS = 60
+_FRESH_FOR_SECONDS = 1
+_REST_PER_SECOND_OF_WORK = 10
+
+
+class _Rendering:
+    def __init__(self, snapshot: Snapshot, render: Callable[[Snapshot], bytes]) -> None:
+        started = time.thread_time()
+        self.snapshot = snapshot
+        self.body = render(snapshot)
+        self.work = time.thread_time() - started
+        self.made = time.monotonic()
+
+    @cached_property
+    def gzipped(self) -> bytes:
+        return gzip.compress(self.body, compresslevel=1)
+
+
+class _Route:
+    """One form of the snapshot, rendered when asked for and shared by all who ask.
+
+    Each has one thread, so a slow one holds up no other.
+    """
+
+    def __init__(
+        self, render: Callable[[Snapshot], bytes], content_type: str, rest: float = _REST_PER_SECOND_OF_WORK
+    ) -> None:
+        self._render = render
+        self._content_type = content_type
+        self._rest = rest
+        self._last: _Rendering | None = None
+        self.worker = ThreadPoolExecutor(1, thread_name_prefix="http view")
+
+    def answer(self, request: Request, snapshot: Snapshot) -> Response:
+        if request.abandoned.is_set():
+            return Response(b"", status=503)
+        if self._last is None or self._is_due(self._last, snapshot):
+            self._last = _Rendering(snapshot, self._render)
+        body = self._last.gzipped if request.accepts_gzip else self._last.body
+        return Response(body, self._content_type, gzipped=request.accepts_gzip)
+
+    def _is_due(self, last: _Rendering, snapshot: Snapshot) -> bool:
+        # Rendering competes with the consumer, so a costly view rests in proportion.
+        rest = last.work * self._rest if last.work * self._rest > _FRESH_FOR_SECONDS else 0
+        unchanged = _FRESH_FOR_SECONDS if snapshot is last.snapshot else 0
+        return time.monotonic() - last.made >= max(rest, unchanged)
+
+
+class Server:
+    def __init__(self, settings: HttpSettings) -> None:
+        self.ready = False
+        self._snapshot = Snapshot([], DaemonHealth())
+        self._last_beat = time.monotonic()
+        self._views = {
+            "/metrics": _Route(Exposition().render, CONTENT_TYPE, rest=0),
+            "/": _Route(lambda snapshot: render_page(snapshot).encode(), "text/html; charset=utf-8"),
+            "/status.json": _Route(lambda snapshot: render_json(snapshot).encode(), "application/json"),
+        }
+        self._listener = Listener(settings, self._answer)
+        self.url = self._listener.url
+
+    def publish(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def beat(self) -> None:
+        self._last_beat = time.monotonic()
+
+    def close(self) -> None:
+        self._listener.close()
+        for view in self._views.values():
+            view.worker.shutdown(wait=False, cancel_futures=True)
+
+    async def _answer(self, request: Request) -> Response:
+        if request.path in (HEALTHY, READY) and time.monotonic() - self._last_beat >= STUCK_AFTER_SECONDS:
+            return Response(b"the consumer is stuck\n", status=503)
+        if request.path == HEALTHY:
+            return Response(b"healthy\n")
+        if request.path == READY:
+            return Response(b"ready\n") if self.ready else Response(b"catching up\n", status=503)
+        if not (view := self._views.get(request.path)):
+            return Response(b"not found; try / or /metrics\n", status=404)
+        return await asyncio.wrap_future(view.worker.submit(lambda: view.answer(request, self._snapshot)))

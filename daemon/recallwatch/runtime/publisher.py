@@ -1,0 +1,83 @@
+"""Scores a monitor's counts, and adds what a reader should know about them."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.estimate.monitor import score_monitor
+from recallwatch.model.estimates import ALL
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.results import MonitorScores
+from recallwatch.model.time import spell_duration
+from recallwatch.present.snapshot import MonitorSnapshot
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.tally import OUTCOMES
+from recallwatch.store.join.vocabulary import OTHER_NAME
+
+
+class Publisher:
+    def __init__(self, name: str, counts: Counts, alert_state: AlertState) -> None:
+        self.name, self.counts, self.alert_state = name, counts, alert_state
+        self._detailed: MonitorScores | None = None
+
+    def snapshot(
+        self, now: int, watermark: int | None, *, behind: bool = False, details: bool = True
+    ) -> MonitorSnapshot:
+        """`watermark` is of the label topics. Without `details`, the last ones stand."""
+        scores = score_monitor(self.counts, now, watermark, self.alert_state, behind=behind, details=details)
+        if details:
+            self._detailed = scores
+        elif self._detailed:
+            scores = _with_details(scores, self._detailed)
+        monitor = self.counts.monitor
+        feeds = {name: deepcopy(self.counts.feeds[name]) for name in (PREDICTIONS, *monitor.source_names)}
+        return MonitorSnapshot(self.name, monitor, scores, feeds, self._notes(scores, behind))
+
+    def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
+        monitor, book = self.counts.monitor, self.counts.codebook
+        notes = [
+            f"There are more than {cap} {what}, so the rest are counted together as {OTHER_NAME}; "
+            f"limits.{key} sets how many."
+            for what, key, cap, vocabulary in [
+                ("models", "models", monitor.limits.models, book.models),
+                ("classes", "classes", monitor.limits.classes, book.classes),
+                *(
+                    (f"values of {field}", "segment_values", monitor.limits.segment_values, segment.values)
+                    for field, segment in book.segments.items()
+                ),
+            ]
+            if vocabulary.overflowed
+        ]
+        newest = self.counts.feeds[PREDICTIONS].last_time
+        longest = max(monitor.window_lengths.values(), default=None)
+        if not behind and newest and longest and newest < scores.now - longest:
+            notes.append(
+                f"Every prediction is older than the longest window ({spell_duration(longest)}), "
+                f"so they show only in the window '{ALL}'. Check the time field, or add a longer window."
+            )
+        notes += [
+            f"The window {window} was added after part of it had been forgotten, so it is short of some "
+            "of its oldest predictions until it has moved past them."
+            for window, length in monitor.window_lengths.items()
+            if scores.now - length < self.counts.state.forgotten_when_added.get(length, -length)
+        ]
+        if monitor.cost.uses_amount:
+            rows = self.counts.rows(OUTCOMES).by("time")
+            if (rows.amount == 0)[rows["time"] >= (scores.now - longest if longest else 0)].any():
+                notes.append(
+                    "The cost follows the amount, but some predictions have none. Theirs is taken as 0."
+                )
+        return notes
+
+
+def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:
+    signals = scores.signals
+    if signals and detailed.signals:
+        signals = replace(signals, expected=detailed.signals.expected)
+    return replace(
+        scores,
+        history=detailed.history,
+        analysis=detailed.analysis,
+        signals=signals,
+        verdicts=scores.verdicts + [verdict for verdict in detailed.verdicts if verdict.segment],
+    )

@@ -1,0 +1,1 @@
+"""`recallwatch report`: figures from files."""

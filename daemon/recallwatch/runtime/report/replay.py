@@ -1,0 +1,79 @@
+"""The figures as a daemon would have shown them at each past step."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recallwatch.config.monitor import Unlabelled
+from recallwatch.errors import UsageError
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.model.arrays import Ints, run_starts
+from recallwatch.model.events import Decoded
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.time import parse_duration, spell_duration
+from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
+from recallwatch.runtime.files.progress import progress_bar
+from recallwatch.runtime.publisher import Publisher
+from recallwatch.store.engine import Engine
+
+MOST_STEPS = 5000
+
+_USUAL_STEPS = 200
+_ROUND_STEPS = ("1m", "5m", "15m", "1h", "3h", "6h", "1d", "7d", "30d", "1y")
+
+
+def moments(final: MonitorSnapshot, step: str | None) -> Ints:
+    """Round times from the first prediction on, and then the report's own."""
+    first, now = final.feeds[PREDICTIONS].first_time, final.scores.now
+    if first is None:
+        raise UsageError("--format openmetrics needs the time of each prediction; name its field with --time")
+    step = step or next(
+        (one for one in _ROUND_STEPS if now - first <= _USUAL_STEPS * parse_duration(one)), "20y"
+    )
+    try:
+        length = parse_duration(step)
+    except ValueError as error:
+        raise UsageError(f"--step: {error}") from None
+    if now - first > MOST_STEPS * length:
+        raise UsageError(f"--step {step} makes over {MOST_STEPS:,} steps of {spell_duration(now - first)}")
+    return np.append(np.arange(-(-first // length) * length, now, length), now)
+
+
+def replay(
+    final: MonitorSnapshot, events: Iterable[tuple[str, Decoded[Any]]], times: Ints, folder: Path
+) -> Iterator[tuple[int, Snapshot]]:
+    folder.mkdir()
+    for stream, decoded in events:
+        _sort_into_steps(stream, decoded, times, folder)
+    # Files in which every label is in by the end need no `unlabelled`, but their past had gaps.
+    silence = final.settings.unlabelled or Unlabelled(flagged="unknown", passed="unknown")
+    monitor = final.settings.model_copy(update={"unlabelled": silence})
+    with closing(Engine(monitor, folder / "store")) as engine, progress_bar("Replaying") as progress:
+        publisher = Publisher(final.name, engine.counts, AlertState())
+        for step, now in enumerate(times.tolist()):
+            engine.advance(now)
+            for stream, decoded in _stored(folder / str(step)):
+                engine.add(stream, decoded)
+            yield now, Snapshot([publisher.snapshot(now, now)])
+            progress(step / len(times))
+
+
+def _sort_into_steps(stream: str, decoded: Decoded[Any], times: Ints, folder: Path) -> None:
+    """On disk, since files come in any order and may be larger than memory."""
+    events = decoded.events
+    steps = np.searchsorted(times, np.maximum(events.time, events.arrival))
+    order = np.argsort(steps, kind="stable")
+    for rows in np.split(order, np.flatnonzero(run_starts(steps[order])))[1:]:
+        with (folder / str(steps[rows[0]])).open("ab") as file:
+            pickle.dump((stream, Decoded(events.take(rows))), file)
+
+
+def _stored(path: Path) -> Iterator[tuple[str, Decoded[Any]]]:
+    if path.exists():
+        with path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)

@@ -1,0 +1,44 @@
+"""`recallwatch run`: the daemon as a process."""
+
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from recallwatch.config.loading.file import load_settings, require_daemon_settings
+from recallwatch.config.root import Settings
+from recallwatch.errors import RecallwatchError
+from recallwatch.runtime.daemon import Daemon
+from recallwatch.runtime.logs import start_logging
+
+log = logging.getLogger(__name__)
+
+
+def run_daemon(config: Path, accepted: Collection[str]) -> None:
+    def load() -> Settings:
+        settings = load_settings(config)
+        require_daemon_settings(settings)
+        return settings
+
+    daemon = Daemon(load(), accepted=accepted)
+    start_logging(daemon.settings.log)
+    signal.signal(signal.SIGHUP, lambda *_: daemon.reload(load))
+    try:
+        run_until_signalled(daemon)
+    except RecallwatchError as error:
+        log.error("%s", error)
+        sys.exit(error.exit_status)
+
+
+def run_until_signalled(daemon: Daemon) -> None:
+    def stop(*_: object) -> None:
+        if not daemon.is_running:
+            sys.exit(0)
+        daemon.stop()
+
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, stop)
+    gc.freeze()  # what was imported need never be searched for cycles again
+    daemon.run()

@@ -1,0 +1,129 @@
+"""The SQLite file whose one transaction commits the runs, the count tables and the positions together."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
+from recallwatch.runtime.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
+from recallwatch.store.counts.block import Block
+from recallwatch.store.counts.counts import Blocks
+from recallwatch.store.join.run_file import sync
+
+DATABASE = "state.sqlite"
+
+_SCHEMA = f"""
+    PRAGMA auto_vacuum = FULL;
+    PRAGMA user_version = {FORMAT_VERSION};
+    CREATE TABLE checkpoint (body BLOB NOT NULL, checksum TEXT NOT NULL);
+    CREATE TABLE changes (id INTEGER PRIMARY KEY, block BLOB NOT NULL);
+"""
+_PATIENCE_OF_A_WRITER, _PATIENCE_OF_A_READER = 2, 30  # seconds
+
+
+class StateInUseError(RecallwatchError):
+    """Nothing was written, and a later attempt may succeed."""
+
+
+class Checkpoint(msgspec.Struct):
+    monitors: dict[str, SavedMonitor] = {}
+    time: int = 0
+    clock_in_doubt: bool = False
+
+
+class Database:
+    """The checksum runs through every row of `changes` and then the body, so that none can go unnoticed."""
+
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+        self.path = folder / DATABASE
+        self._running_checksum = 0
+        with self._explained():
+            self._connection = sqlite3.connect(
+                f"{self.path.resolve().as_uri()}?mode={'ro' if read_only else 'rw'}",
+                uri=True,
+                timeout=_PATIENCE_OF_A_READER if read_only else _PATIENCE_OF_A_WRITER,
+                check_same_thread=False,
+            )
+            self._connection.execute("PRAGMA synchronous = EXTRA")
+
+    @staticmethod
+    def create(folder: Path) -> None:
+        """It appears whole or not at all, so an empty or partial file is always damage."""
+        draft = folder / f"{DATABASE}.new"
+        for path in folder.glob(f"{draft.name}*"):
+            path.unlink()
+        body = msgspec.msgpack.encode(Checkpoint())
+        with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.executescript(_SCHEMA)
+            connection.execute("INSERT INTO checkpoint VALUES (?, ?)", (body, str(xxh3_64_intdigest(body))))
+        draft.rename(folder / DATABASE)
+        sync(folder)
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[Checkpoint, dict[str, Blocks]]]:
+        """The last checkpoint and its tables. Until the block ends no other can follow, so its files stay."""
+        with self._explained(), self._connection as connection:
+            connection.execute("BEGIN")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise UsageError(
+                    f"{self.path} has format {version}, and this release reads format {FORMAT_VERSION}. "
+                    "Run the newer release that wrote it, or use another state_dir"
+                )
+            changes = connection.execute("SELECT CAST(block AS BLOB) FROM changes ORDER BY id").fetchall()
+            rows = connection.execute("SELECT CAST(body AS BLOB), checksum FROM checkpoint").fetchall()
+            self._running_checksum = 0
+            for (packed,) in changes:
+                self._running_checksum = xxh3_64_intdigest(packed or b"", self._running_checksum)
+            if len(rows) != 1 or rows[0][1] != str(
+                xxh3_64_intdigest(rows[0][0] or b"", self._running_checksum)
+            ):
+                raise DamagedStateError(f"{self.path} fails its checksum")
+            tables: dict[str, Blocks] = {}
+            changes.reverse()
+            while changes:
+                monitor, table, block = msgspec.msgpack.decode(changes.pop()[0], type=tuple[str, str, Block])
+                tables.setdefault(monitor, []).append((table, block))
+            yield msgspec.msgpack.decode(rows[0][0], type=Checkpoint), tables
+
+    def write(self, checkpoint: Checkpoint, tables: SavedTables) -> None:
+        body, checksum = msgspec.msgpack.encode(checkpoint), self._running_checksum
+        with self._explained(), self._connection as connection:
+            if tables.whole is not None:
+                connection.execute("DELETE FROM changes")
+                checksum = 0
+            for monitor, blocks in (tables.whole or tables.changes or {}).items():
+                for table, block in blocks:
+                    packed = msgspec.msgpack.encode((monitor, table, block))
+                    connection.execute("INSERT INTO changes (block) VALUES (?)", (packed,))
+                    checksum = xxh3_64_intdigest(packed, checksum)
+            connection.execute(
+                "UPDATE checkpoint SET body = ?, checksum = ?", (body, str(xxh3_64_intdigest(body, checksum)))
+            )
+        self._running_checksum = checksum
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            cause = getattr(error, "sqlite_errorname", "")
+            if cause.startswith("SQLITE_BUSY"):
+                raise StateInUseError(f"another process is holding {self.path} open") from None
+            if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise unusable(self.path, error) from None
+            raise DamagedStateError(f"{self.path} cannot be read ({error})") from None
+
+
+def unusable(path: Path, cause: object) -> RecallwatchError:
+    return RecallwatchError(
+        f"cannot use {path}: {cause}. Nothing that was saved is lost: "
+        "make room or allow writing there, and start again"
+    )

@@ -1,0 +1,1 @@
+"""What is saved of a monitor, by a single daemon and by a cluster alike."""

@@ -1,0 +1,110 @@
+"""What is saved of a monitor, in a checkpoint or in a cluster's topic, and how it is taken up again."""
+
+import re
+from collections.abc import Collection
+
+import msgspec
+from xxhash import xxh32_hexdigest
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.model.feeds import PREDICTIONS, Feed
+from recallwatch.runtime.intake import Progress
+from recallwatch.runtime.state.fingerprint import (
+    Fingerprint,
+    fingerprint_of,
+    refuse_changes,
+    renamed_sources,
+    stream_key,
+)
+from recallwatch.store.counts.counts import Blocks, Counts
+from recallwatch.store.engine import EngineState
+
+FORMAT_VERSION = 1
+
+_ROWS_FOR_AN_ENTRY = 200  # what a cluster's entry weighs, even when no row has changed
+_LEAST_ROWS_TO_SAVE = 10_000
+_MOST_CHANGES = 2000
+
+
+class SavedMonitor(msgspec.Struct):
+    fingerprint: Fingerprint = msgspec.field(name="meaning")
+    engine: EngineState = msgspec.field(default_factory=EngineState)
+    progress: dict[str, Progress] = {}  # by stream
+    alert_state: AlertState = msgspec.field(default_factory=AlertState, name="memory")
+
+    @property
+    def unused_streams(self) -> set[str]:
+        return {name for name, feed in self.engine.counts.feeds.items() if not feed.fates["accepted"]}
+
+    @property
+    def is_unused(self) -> bool:
+        return self.unused_streams == self.engine.counts.feeds.keys()
+
+    def check(self, name: str, monitor: Monitor, accepted: Collection[str]) -> None:
+        if not self.is_unused:
+            refuse_changes(name, self.fingerprint, monitor, self.unused_streams, accepted)
+
+    def adopt(self, monitor: Monitor, unused: Collection[str]) -> None:
+        """Take the meaning of settings that were checked. No event of the `unused` streams was accepted."""
+        fingerprint = fingerprint_of(monitor)
+        for old, new in renamed_sources(self.fingerprint, fingerprint).items():
+            if old not in unused and new not in self.engine.counts.codebook.sources:
+                self._rename_source(old, new)
+        for stream in list(self.progress):
+            before, after = (
+                self.fingerprint.get(stream_key(stream), {}),
+                fingerprint.get(stream_key(stream), {}),
+            )
+            feed = self.engine.counts.feeds[stream]
+            if stream in unused and (before != after or feed.fates["rejected"]):
+                # Nothing of it was of use, so settings that were put right get to see all of it.
+                self.engine.counts.feeds[stream] = Feed()
+                del self.progress[stream]
+            elif before.get("topic") != after.get("topic"):
+                del self.progress[stream]
+        self.fingerprint = fingerprint
+        for stream in (PREDICTIONS, *monitor.source_names):
+            self.progress.setdefault(stream, Progress())
+
+    def _rename_source(self, old: str, new: str) -> None:
+        counts = self.engine.counts
+        counts.codebook.sources[counts.codebook.sources.index(old)] = new
+        counts.feeds[new], self.progress[new] = counts.feeds.pop(old), self.progress.pop(old)
+        self.fingerprint[stream_key(new)] = self.fingerprint.pop(stream_key(old))
+
+
+class SavedTables(msgspec.Struct):
+    """Each is by monitor, and at least one is given."""
+
+    changes: dict[str, Blocks] | None  # since the last time; None where that is not known
+    whole: dict[str, Blocks] | None  # replaces all that was saved before, and includes the changes
+
+
+class TableLog:
+    """Tables are saved as their changed rows, and whole again once that would halve what is saved."""
+
+    def __init__(self) -> None:
+        self._saved_rows = self._changes = 0
+
+    def take(self, counts: dict[str, Counts], *, whole: bool = False) -> SavedTables:
+        known = {name: found for name, one in counts.items() if (found := one.take_changes()) is not None}
+        changes = known if len(known) == len(counts) else None
+        self._saved_rows += _rows_in(known) + _ROWS_FOR_AN_ENTRY
+        self._changes += 1
+        rows = sum(len(table) for one in counts.values() for table in one.tables.values())
+        is_long = self._saved_rows > 2 * rows + _LEAST_ROWS_TO_SAVE or self._changes > _MOST_CHANGES
+        if not (whole or changes is None or is_long):
+            return SavedTables(changes, None)
+        tables = {name: one.blocks() for name, one in counts.items()}
+        self._saved_rows, self._changes = _rows_in(tables), 0
+        return SavedTables(changes, tables)
+
+
+def _rows_in(tables: dict[str, Blocks]) -> int:
+    return sum(len(block) for blocks in tables.values() for _, block in blocks)
+
+
+def plain_name(monitor: str) -> str:
+    """A monitor's name for a folder or a topic: ASCII, and distinct whatever the letter case."""
+    return f"{re.sub('[^A-Za-z0-9-]', '-', monitor)[:40]}-{xxh32_hexdigest(monitor.encode())}"

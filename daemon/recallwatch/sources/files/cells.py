@@ -1,0 +1,132 @@
+"""The cells of a CSV file, respelt as the decoder reads them. What is ambiguous is never guessed."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import NoReturn
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
+from recallwatch.model.arrow import Array
+from recallwatch.sources.files import dates
+from recallwatch.sources.files.chunks import Chunk
+from recallwatch.sources.files.delimited import Delimited, holds
+from recallwatch.sources.files.numbers import COMMA, POINT, Numbers, plain_numbers
+
+_NUMBERS = ("score", "amount", "sample_rate")
+_TIMES = ("time", "arrived")
+_VERDICTS = ("prediction", "label")
+_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaT", r"\N", "-"]
+_ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
+
+
+class CellReader:
+    def __init__(
+        self,
+        file: Delimited,
+        paths: dict[str, str],
+        *,
+        yes_or_no: bool,
+        decimal: str | None,
+        order: str | None,
+    ) -> None:
+        """`paths` has the column of each field. `yes_or_no` says that a verdict such as NA is no class."""
+        self._file, self._yes_or_no = file, yes_or_no
+        self._decimal, self._order = decimal, order
+        self._took_a_point = False
+        self._fields = {path: field for field, path in paths.items() if path in file.fields}
+
+    def respelt(self, chunk: Chunk) -> Chunk:
+        table: pa.Table = chunk.rows
+        for path, field in self._fields.items():
+            cells = table[path].combine_chunks()
+            if field in _NUMBERS:
+                cells = self._numbers(cells, chunk.lines)
+            elif field in _TIMES:
+                cells = self._times(_without_placeholders(cells), chunk.lines)
+            elif field in _VERDICTS and self._yes_or_no:
+                encoded = cells.dictionary_encode()
+                spellings = pc.replace_substring_regex(encoded.dictionary, r"^([01]),0+$", r"\1")
+                cells = _without_placeholders(spellings).take(encoded.indices)
+            elif field == "id" and holds(cells, b"+"):
+                rounded = pc.match_substring_regex(cells, _ROUNDED_ID)
+                if pc.any(rounded).as_py():
+                    fault = "is an id that a spreadsheet has rounded. Export the column as text"
+                    self._refuse(cells, rounded, chunk.lines, fault)
+            table = table.set_column(table.column_names.index(path), path, cells)
+        return replace(chunk, rows=table)
+
+    def _numbers(self, cells: Array, lines: Ints) -> Array:
+        # Semicolons are what a spreadsheet saves where 1.234 is over a thousand.
+        usual = POINT if self._file.delimiter != ";" else None
+        if (self._decimal or usual) == POINT and (plain := plain_numbers(cells)) is not None:
+            self._took_a_point = self._took_a_point or holds(cells, b".")
+            return plain
+        numbers = Numbers(_without_placeholders(cells))
+        # Or later chunks with no comma in them would read 1.500 as 1.5.
+        if usual and not self._decimal and COMMA in numbers.shown():
+            self._decimal = self._file_decimal
+        if not self._decimal and pc.any(numbers.ambiguous).as_py():
+            has_comma = pc.any(pc.and_(numbers.ambiguous, pc.match_substring(cells, ","))).as_py()
+            self._decimal = self._file_decimal or (None if has_comma else usual)
+            if not self._decimal:
+                fault = f"can be read in two ways. Give --decimal {POINT} or --decimal {COMMA}"
+                self._refuse(cells, numbers.ambiguous, lines, fault)
+        if self._decimal == COMMA and self._took_a_point:
+            raise UsageError(
+                f"{self._file.input.name} has numbers like 1.234 far above its first decimal comma. "
+                f"Give --decimal {POINT} or --decimal {COMMA}"
+            )
+        return numbers.read(self._decimal or POINT)
+
+    @cached_property
+    def _file_decimal(self) -> str | None:
+        return self._shown(Numbers, _NUMBERS)
+
+    def _times(self, cells: Array, lines: Ints) -> Array:
+        if self._order == dates.SPREADSHEET:
+            return dates.from_day_numbers(cells)
+        if self._order == dates.EPOCH or cells.null_count == len(cells):
+            return cells
+        if dates.are_day_numbers(cells):
+            fault = (
+                "may be a spreadsheet's count of days, or seconds since 1970. "
+                f"Give --dates {dates.SPREADSHEET} or --dates {dates.EPOCH}"
+            )
+            self._refuse(cells, cells.is_valid(), lines, fault)
+        if (standard := dates.standard_times(cells)) is not None:
+            return standard
+        found = dates.Dates(cells)
+        if not self._order and pc.any(found.ambiguous).as_py():
+            self._order = self._shown(dates.Dates, _TIMES)
+            if not self._order:
+                fault = (
+                    f"can be read as two dates. Give --dates {dates.DAY_FIRST} or --dates {dates.MONTH_FIRST}"
+                )
+                self._refuse(cells, found.ambiguous, lines, fault)
+        return found.read(self._order or dates.DAY_FIRST)
+
+    def _shown(self, read: Callable[[Array], Numbers | dates.Dates], fields: tuple[str, ...]) -> str | None:
+        """The one convention that the whole file shows, if there is one."""
+        shown: set[str] = set()
+        paths = [path for path, field in self._fields.items() if field in fields]
+        for chunk in self._file.chunks():
+            table: pa.Table = chunk.rows
+            for path in paths if len(table) else ():
+                shown |= read(table[path].combine_chunks()).shown()
+        return shown.pop() if len(shown) == 1 else None
+
+    def _refuse(self, cells: Array, where: Array, lines: Ints, fault: str) -> NoReturn:
+        row = pc.index(where, True).as_py()
+        raise UsageError(f"{self._file.input.name}, line {lines[row]}: {cells[row].as_py()!r} {fault}")
+
+
+def _without_placeholders(cells: Array) -> Array:
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, _NOTHING)):
+        return cells
+    empty = pc.match_substring_regex(cells, f"^({'|'.join(map(re.escape, _NOTHING))})$")
+    return pc.if_else(empty, pa.nulls(len(cells), cells.type), cells)

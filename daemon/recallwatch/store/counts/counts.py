@@ -1,0 +1,156 @@
+"""All the count tables of one monitor. This is everything that scores are worked out from."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import msgspec
+import numpy as np
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.model.feeds import PREDICTIONS, Feed
+from recallwatch.store.counts.block import Block
+from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.spans import EDGE_PRECISION, arrival_spans, prediction_spans
+from recallwatch.store.counts.table import Part, Table
+from recallwatch.store.counts.tally import (
+    ARRIVALS,
+    CLASSES,
+    DEVELOPMENT,
+    TRAFFIC,
+    recoded,
+    tally_arrivals,
+    tally_items,
+    tally_steps,
+)
+from recallwatch.store.counts.timeline import Timeline
+from recallwatch.store.counts.traffic import TRAFFIC_SPANS, tally_traffic
+from recallwatch.store.join.codebook import Codebook
+from recallwatch.store.join.records import Records, concatenate
+from recallwatch.store.join.resolve import Resolved
+from recallwatch.store.join.vocabulary import OTHER, Vocabulary
+
+Blocks: TypeAlias = list[tuple[str, Block]]  # each with the name of its table
+
+
+class CountsState(msgspec.Struct):
+    codebook: Codebook = msgspec.field(default_factory=Codebook)
+    feeds: dict[str, Feed] = {}
+    time: int = 0  # that the buckets were last merged for; it never goes back
+    spans: list[tuple[int, int]] = []
+    forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
+
+
+class Counts:
+    """See `tally` for the tables."""
+
+    def __init__(self, monitor: Monitor, state: CountsState) -> None:
+        self.monitor, self.state = monitor, state
+        self.codebook, self.feeds = state.codebook, state.feeds
+        self.tables: dict[str, Table] = {}
+        self.journal: dict[str, Table] | None = None  # the changes since `take_changes`, once it was called
+        self.advance(state.time)
+
+    def configure(self, monitor: Monitor) -> None:
+        self.monitor, self.journal = monitor, None
+        self.codebook.configure(monitor)
+        self.state.spans = prediction_spans(monitor)
+        for stream in (PREDICTIONS, *monitor.source_names):
+            self.feeds.setdefault(stream, Feed())
+        columns = {segment.column for segment in self.codebook.segments.values()}
+        for name in [name for name in self.tables if name.startswith("segment.")]:
+            if name.removesuffix(f".{CLASSES}") not in columns:
+                del self.tables[name]
+        self.advance(self.state.time)
+
+    def advance(self, now: int, history_from: int | None = None) -> None:
+        """Let buckets merge. With `history_from`, none since then falls into PAST."""
+        self.state.time = now = max(now, self.state.time)
+        history = [] if history_from is None else [(max(now - history_from, 1), EDGE_PRECISION)]
+        self.timeline = Timeline.at(now, self.state.spans + history)
+        self._other_timelines = {
+            ARRIVALS: Timeline.at(now, arrival_spans(self.monitor)),
+            TRAFFIC: Timeline.at(now, TRAFFIC_SPANS),
+        }
+
+    def timeline_of(self, table: str) -> Timeline:
+        return self._other_timelines.get(table, self.timeline)
+
+    def rows(self, table: str) -> Rows:
+        return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
+
+    def pieces(self, table: str) -> Sequence[Rows]:
+        """The same rows in order, for a reader that can sum a large table piece by piece."""
+        return self.tables[table].pieces(self.timeline_of(table)) if table in self.tables else []
+
+    def size(self, table: str) -> int:
+        """About how many rows reading it has to go through."""
+        return len(self.tables.get(table, ()))
+
+    def segment_rows(self, field: str, *, classes: bool = False) -> Rows:
+        column = self.codebook.segments[field].column
+        return self.rows(f"{column}.{CLASSES}" if classes else column)
+
+    def add(self, table: str, change: Part) -> None:
+        for tables in (self.tables, self.journal):
+            if tables is not None and len(change):
+                tables.setdefault(table, Table()).add(change, self.timeline_of(table))
+
+    def blocks(self) -> Blocks:
+        return self._packed(self.tables)
+
+    def take_changes(self) -> Blocks | None:
+        """The rows that changed since the last call; None if that is not known."""
+        journal, self.journal = self.journal, {}
+        return None if journal is None else self._packed(journal)
+
+    def _packed(self, tables: dict[str, Table]) -> Blocks:
+        return [(name, one) for name, table in tables.items() for one in table.blocks(self.timeline_of(name))]
+
+    def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
+        parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]
+        items = concatenate([_signed(part.items, sign) for part, sign in parts])
+        for table, change in tally_items(items, self.timeline, self.codebook):
+            self.add(table, change)
+        steps = concatenate([Records(part.steps, sign=part.steps["sign"] * sign) for part, sign in parts])
+        self.add(DEVELOPMENT, tally_steps(steps, self.timeline))
+
+    def count_labels(self, before: Records, after: Records) -> None:
+        labels = concatenate([_signed(before, -1), _signed(after, 1)])
+        self.add(ARRIVALS, tally_arrivals(labels, self.timeline_of(ARRIVALS)))
+
+    def count_traffic(self, predictions: Records) -> None:
+        self.add(TRAFFIC, tally_traffic(predictions, self.timeline_of(TRAFFIC)))
+
+    def vocabulary_of(self, table: str, dimension: str) -> Vocabulary | None:
+        """What a dimension's codes stand for, if they are names."""
+        if dimension in ("model", "champion"):
+            return self.codebook.models
+        if dimension in ("class", "true_class"):
+            return self.codebook.classes
+        segments = {segment.column: segment.values for segment in self.codebook.segments.values()}
+        return segments.get(table.removesuffix(f".{CLASSES}")) if dimension == "value" else None
+
+    def release_names(self, forgotten_before: int) -> None:
+        """Under a full cap, move names that are only in PAST into `(other)`, to make room."""
+        before = min(forgotten_before, self.timeline.oldest)
+        book = self.codebook
+        for vocabulary in (
+            book.models,
+            book.classes,
+            *(segment.values for segment in book.segments.values()),
+        ):
+            if stale := vocabulary.release(before):
+                for table in list(self.tables):
+                    self._fold(table, vocabulary, stale)
+
+    def _fold(self, table: str, vocabulary: Vocabulary, codes: list[int]) -> None:
+        for piece in self.pieces(table):
+            if named := [one for one in piece.dimensions if self.vocabulary_of(table, one) is vocabulary]:
+                rows = piece.where(np.any([np.isin(piece[one], codes) for one in named], axis=0))
+                folded = {one: np.where(np.isin(rows[one], codes), OTHER, rows[one]) for one in named}
+                self.add(table, rows.negated())
+                self.add(table, recoded(rows, folded))
+
+
+def _signed(records: Records, sign: int) -> Records:
+    return Records(records, sign=np.full(records.size, sign))

@@ -1,0 +1,23 @@
+"""How far back each table reaches, and how finely, as (length, buckets)."""
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.model.time import HOUR
+
+EDGE_PRECISION = 60  # a window's old edge, and the end of pending, are exact to this share of their length
+
+
+def prediction_spans(monitor: Monitor) -> list[tuple[int, int]]:
+    spans = [(length, EDGE_PRECISION) for length in monitor.window_lengths.values()]
+    if horizon := monitor.horizon:
+        spans += [
+            (horizon, EDGE_PRECISION),
+            (2 * horizon, 2 * EDGE_PRECISION),  # the settled window, and the memory of the delay curve
+            (3 * max(horizon, *monitor.window_lengths.values(), 0), 30),  # the monitor's earlier level
+        ]
+    return spans
+
+
+def arrival_spans(monitor: Monitor) -> list[tuple[int, int]]:
+    """These must not depend on a setting that may change, since the table is never counted again."""
+    horizon = monitor.horizon or HOUR
+    return [(min(HOUR, horizon), 30), (horizon // 8, 30), (3 * horizon, 180)]

@@ -1,0 +1,174 @@
+"""Which rows of which tables an item counts in.
+
+Every table has `time`, the start of a bucket. An item's *cell* is: model; shadow; side (the decision
+acted on: its own flag, or for a shadow its champion's); contested (passed, though some model
+flagged it); flagged; truth (UNLABELLED, NEGATIVE or
+POSITIVE); and sources (bit `n` is set if the source with code `n` has a standing label on it).
+With several classes, flagged and truth tell of the item as a whole: any class but the negative one.
+
+table            dimensions                                      measures
+outcomes         cell                                            count, amounts, weights
+segment.N        cell, value                                     the same
+scores           cell, bin                                       the same, score, score_squares, loss
+pairs            cell, champion, champion_flagged                count, amounts, weights
+classes          cell, class, true_class                         the same
+segment.N.classes  cell, value, class, true_class                the same
+development      side, truth, sources, true_class, delay         net count, net amount
+arrivals         source, value, status (time is of arrival)      count
+traffic          model, shadow, flagged, band                    count
+
+A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
+A multilabel item has one for each class that is predicted
+or true, with ABSENT on the side that lacks it; and if it has tags and they are exactly right, one with
+ABSENT on both. `score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log
+loss, reading an unlabelled item as negative.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from recallwatch.model.arrays import Floats, Ints
+from recallwatch.model.events import POSITIVE
+from recallwatch.store.counts.delay_grid import delay_bins
+from recallwatch.store.counts.rows import Rows, total, total_with_groups
+from recallwatch.store.counts.timeline import Timeline
+from recallwatch.store.join.codebook import Codebook, tags_of
+from recallwatch.store.join.records import WEIGHT_UNIT, Records
+from recallwatch.store.join.score_grid import decode_scores, score_bins
+from recallwatch.store.join.vocabulary import ABSENT, OTHER
+
+OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
+DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
+
+_CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
+SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
+
+
+def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Iterator[tuple[str, Rows]]:
+    """`items` has a `sign`: +1 to count an item in, -1 to take it out."""
+    if not items.size:
+        return
+    # The cells are found once; each table then tells them apart by what it adds.
+    dimensions = {"time": timeline.starts(items["time"])} | {name: items[name] for name in _CELL}
+    measures = _measures(items)
+    cells = _Cells(dimensions, measures)
+    yield OUTCOMES, cells.rows
+
+    if "score" in items:
+        yield SCORES, cells.split({"bin": score_bins(items["score"])}, measures | _score_measures(items))
+    if "champion" in items:
+        yield PAIRS, cells.split({name: items[name] for name in ("champion", "champion_flagged")}, measures)
+    classes = _classes(items)
+    if classes:
+        item, by_class = classes
+        class_measures = {name: column[item] for name, column in measures.items()}
+        yield CLASSES, cells.split(by_class, class_measures, item)
+    for segment in codebook.segments.values():
+        if segment.column in items:
+            yield segment.column, cells.split({"value": items[segment.column]}, measures)
+            if classes:
+                by_value = {"value": items[segment.column][item]} | by_class
+                yield f"{segment.column}.{CLASSES}", cells.split(by_value, class_measures, item)
+
+
+def tally_steps(steps: Records, timeline: Timeline) -> Rows:
+    dimensions = {
+        "time": timeline.starts(steps["time"]),
+        **{name: steps[name] for name in ("side", "truth", "sources", "true_class")},
+        "delay": delay_bins(steps["delay"]),
+    }
+    sign = steps["sign"].astype(np.float64)
+    return total(dimensions, {"count": sign, "amount": sign * steps["amount"]})
+
+
+def tally_arrivals(labels: Records, timeline: Timeline) -> Rows:
+    dimensions = {
+        "time": timeline.starts(labels["time"] + labels["lag"]),
+        **{name: labels[name] for name in ("source", "value", "status")},
+    }
+    return total(dimensions, {"count": labels["sign"].astype(np.float64)})
+
+
+def recoded(rows: Rows, codes: dict[str, Ints]) -> Rows:
+    """With other codes in some dimensions. A wrong class stays wrong though it and the true one fold."""
+    after = rows.replace(**codes)
+    if "class" in rows.dimensions:
+        folded = (rows["class"] != rows["true_class"]) & (after["class"] == after["true_class"])
+        if folded.any():
+            return after.replace(unlike=rows["unlike"] | folded)
+    return after
+
+
+class _Cells:
+    def __init__(self, dimensions: dict[str, Ints], measures: dict[str, Floats]) -> None:
+        self.rows, self._of_item = total_with_groups(dimensions, measures)
+
+    def split(self, further: dict[str, Ints], measures: dict[str, Floats], item: Ints | None = None) -> Rows:
+        """Items that lack the first further dimension are left out, unless they are rows for classes."""
+        rows = total({"cell": self._of_item if item is None else self._of_item[item]} | further, measures)
+        if (first := next(iter(further))) != "class":
+            rows = rows.where(rows[first] != ABSENT)
+        cell = self.rows.where(rows["cell"]).dimensions
+        return Rows(cell | {name: rows[name] for name in further}, rows.measures)
+
+
+def _measures(items: Records) -> dict[str, Floats]:
+    sign = items["sign"].astype(np.float64)
+    measures = {"count": sign}
+    if "amount" in items:
+        measures["amount"] = sign * items["amount"]
+        measures["amount_squares"] = _short(measures["amount"] * items["amount"])
+    if "weight" in items:
+        weight = np.maximum(items["weight"] / WEIGHT_UNIT, 1)
+        measures["extra_weight"] = sign * (weight - 1)
+        measures["extra_weight_squares"] = sign * (weight**2 - 1)
+        if "amount" in items:
+            measures["extra_amount"] = measures["amount"] * (weight - 1)
+    return measures
+
+
+def _score_measures(items: Records) -> dict[str, Floats]:
+    scores = decode_scores(items["score"])
+    chance = np.clip(scores, 0, 1)
+    sign = items["sign"] * (chance == scores)
+    given_to_truth = np.where(items["truth"] == POSITIVE, chance, 1 - chance)
+    return {
+        "score": sign * chance,
+        "score_squares": sign * _short(chance**2),
+        "loss": sign * -_short(np.log(np.maximum(given_to_truth, SUREST))),
+    }
+
+
+def _short(terms: Floats) -> Floats:
+    """To seven digits. Sums of like terms then cancel exactly, and pack small."""
+    return terms.astype(np.float32).astype(np.float64)
+
+
+def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
+    """The item, the predicted class and the true class of each row for the classes table."""
+    if "class" in items:
+        classes = {name: items[name] for name in ("class", "true_class")}
+        if "folded_class" in items:
+            unlike = items["folded_class"] != items["true_folded_class"]
+            classes["unlike"] = (unlike & (items["class"] == items["true_class"])).astype(np.int64)
+        return np.arange(items.size), classes
+    words = {name.removeprefix("true_") for name in items if name.startswith(("tags.", "true_tags."))}
+    if not words:
+        return None
+    item, code = tags_of(Records({word: items[word] | items[f"true_{word}"] for word in words}))
+    sides = {}
+    for dimension, prefix in (("class", "tags."), ("true_class", "true_tags.")):
+        bits = np.stack([items[f"{prefix}{number}"] for number in range(int(code.max(initial=0)) // 64 + 1)])
+        sides[dimension] = code * (bits[code // 64, item] >> code % 64 & 1)
+    alike = items["folded_class"] == items["true_folded_class"]
+    same = np.all([alike, *(items[word] == items[f"true_{word}"] for word in words)], axis=0)
+    exact = np.flatnonzero(same & (items["truth"] == POSITIVE))
+    # Folded tags that differ are a false one and a missed one.
+    missed = np.flatnonzero((sides["class"] == OTHER) & (sides["true_class"] == OTHER) & ~alike[item])
+    sides["true_class"][missed] = ABSENT
+    further = {"class": ABSENT, "true_class": OTHER}
+    return np.r_[item, exact, item[missed]], {
+        name: np.r_[codes, np.full(len(exact), ABSENT), np.full(len(missed), further[name])]
+        for name, codes in sides.items()
+    }

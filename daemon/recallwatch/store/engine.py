@@ -1,0 +1,177 @@
+"""Decoded events in, counts out."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.model.arrays import Ints
+from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
+from recallwatch.model.feeds import CROWDED_ID, Feed
+from recallwatch.store.counts.counts import Blocks, Counts, CountsState
+from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
+from recallwatch.store.join.joiner import Change, Joiner, JoinState
+
+_ROWS_FOR_A_MERGE_STEP = 10_000
+_BURSTS_IN_A_HORIZON = 360
+
+
+class EngineState(msgspec.Struct):
+    join: JoinState = msgspec.field(default_factory=JoinState)
+    counts: CountsState = msgspec.field(default_factory=CountsState)
+
+
+class Engine:
+    """One monitor, or one shard of it. It reads no clock: call `advance` as time passes."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        folder: Path,
+        state: EngineState | None = None,
+        tables: Blocks | None = None,
+        *,
+        whole_history: bool = False,
+        configured: bool = True,
+    ) -> None:
+        """`whole_history` is for files: the clock follows the events, and no time is too old to chart.
+
+        Without `configured`, the caller fills the store first, and then calls `configure`.
+        """
+        state = state or EngineState()
+        self.counts = Counts(monitor, state.counts)
+        for table, block in tables or ():
+            self.counts.add(table, block)
+        self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
+        self._whole_history = whole_history
+        self._history_from: int | None = None
+        if configured:
+            self.configure(monitor)
+
+    @property
+    def monitor(self) -> Monitor:
+        return self.counts.monitor
+
+    @property
+    def now(self) -> int:
+        return self.counts.state.time
+
+    def configure(self, monitor: Monitor) -> None:
+        """Take new settings. What is remembered is counted again if its buckets or its truth may differ."""
+        book = self.counts.codebook
+        ranked = [book.sources[code] for code in book.ranking]
+        has_new_buckets = prediction_spans(monitor) != self.counts.state.spans
+        recount = len(self.joiner.predictions) and (
+            has_new_buckets or [name for name in monitor.source_names if name in book.sources] != ranked
+        )
+        for length in monitor.window_lengths.values():
+            if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
+                self.counts.state.forgotten_when_added[length] = self.joiner.frontier.time
+        if recount:
+            for records in self.joiner.everything():
+                self.counts.count_items(self.joiner.resolve(*records), None)
+        if has_new_buckets:
+            for table in self.counts.tables:  # changes cancel out only under the old ones
+                self.counts.pieces(table)
+        self.counts.configure(monitor)
+        if recount:
+            for records in self.joiner.everything():
+                self.counts.count_items(None, self.joiner.resolve(*records))
+
+    def advance(self, now: int, watermark: int | None = None) -> None:
+        """Nothing is forgotten without `watermark`: the time up to which all streams have been read."""
+        self.counts.advance(now, self._history_from)
+        if watermark is not None:
+            self.joiner.forget(min(watermark, self.now), self.monitor.grace_period)
+            self.counts.release_names(self.joiner.frontier.time - (self.monitor.horizon or 0))
+
+    def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> None:
+        """`stream` is PREDICTIONS or the name of a label source."""
+        feed = self.counts.feeds[stream]
+        feed.absorb(unjoined_fates(decoded))
+        events = decoded.events
+        if not len(events):
+            return
+        if self._whole_history:
+            self._follow(events.time, events.arrival)
+        if isinstance(events, Predictions):
+            change = self.joiner.add_predictions(
+                self.counts.codebook.encode_predictions(events, self.monitor)
+            )
+            self.counts.count_traffic(change.accepted)
+        else:
+            labels = self._without_opening_burst(events, feed)
+            change = self.joiner.add_labels(self.counts.codebook.encode_labels(labels, stream, self.monitor))
+        if change.accepted.size:
+            self.counts.count_items(change.before, change.after)
+            self.counts.count_items(None, change.alone)
+            self.counts.count_labels(change.before.labels, change.after.labels)
+            self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
+        feed.absorb(_joined_fates(change, events.arrival))
+        # Merging keeps step with reading, so that neither stalls the other.
+        for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
+            if not self.merge_step():
+                break
+
+    def merge_step(self) -> bool:
+        """Do a few milliseconds of merging. False if there was none to do."""
+        return any(store.merge_step() for store in self.joiner.stores.values())
+
+    def scrub_step(self) -> None:
+        for store in self.joiner.stores.values():
+            store.scrub_step()
+
+    @property
+    def disk_bytes(self) -> int:
+        return sum(store.disk_bytes for store in self.joiner.stores.values())
+
+    @property
+    def stored(self) -> dict[str, int]:
+        return {kind: len(store) for kind, store in self.joiner.stores.items()}
+
+    def prepare(self) -> EngineState:
+        """Make the store durable. Call `committed` once the result is saved together with the tables."""
+        return EngineState(self.joiner.prepare(), self.counts.state)
+
+    def committed(self) -> None:
+        for store in self.joiner.stores.values():
+            store.committed()
+
+    def close(self) -> None:
+        for store in self.joiner.stores.values():
+            store.close()
+
+    def _follow(self, times: Ints, arrivals: Ints) -> None:
+        if len(known := times[times != NO_TIME]):
+            self._history_from = min(int(known.min()), self._history_from or 1 << 62)
+            self.advance(int(max(known.max(), arrivals.max())))
+
+    def _without_opening_burst(self, labels: Labels, feed: Feed) -> Labels:
+        """Old labels at the very start of a topic are history: their arrival says nothing of their delay."""
+        if not self.monitor.horizon:
+            return labels
+        opened = min(int(labels.arrival.min()), feed.first_arrival or 1 << 62)
+        burst = labels.arrival <= opened + self.monitor.horizon // _BURSTS_IN_A_HORIZON
+        return replace(labels, arrival=np.where(burst, labels.time, labels.arrival))
+
+
+def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels]) -> Feed:
+    """Of the messages that gave no event."""
+    feed = Feed(last_heartbeat=decoded.heartbeat)
+    feed.fates["filtered"] = decoded.filtered
+    for reason, count in Counter(rejection.reason for rejection in decoded.rejections).items():
+        feed.reject(reason, count)
+    return feed
+
+
+def _joined_fates(change: Change, arrivals: Ints) -> Feed:
+    feed = Feed()
+    feed.fates |= {"accepted": change.accepted.size, "duplicate": change.duplicate, "expired": change.expired}
+    feed.reject(CROWDED_ID, change.crowded)
+    if len(times := change.accepted["time"][change.accepted["time"] != NO_TIME]):
+        feed.first_time, feed.last_time = int(times.min()), int(times.max())
+        feed.first_arrival, feed.last_arrival = int(arrivals.min()), int(arrivals.max())
+    return feed

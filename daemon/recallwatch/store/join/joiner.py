@@ -1,0 +1,138 @@
+"""Takes in predictions and labels, and says how the counts change.
+
+For the ids that a batch touches, the change is what their records mean now less what they meant
+before. So a first label, a correction, a withdrawal and a prediction that comes late are one case.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
+from recallwatch.store.join.codebook import Codebook
+from recallwatch.store.join.frontier import Frontier
+from recallwatch.store.join.key_filter import Probe
+from recallwatch.store.join.records import Records, concatenate, merge_by_key
+from recallwatch.store.join.resolve import Resolved, resolve
+from recallwatch.store.join.run import key_ranges
+from recallwatch.store.join.store import Manifest, Store
+
+MOST_RECORDS_FOR_AN_ID = 256  # of each kind; a placeholder id such as "unknown" must not swamp the join
+
+
+class JoinState(msgspec.Struct):
+    frontier: Frontier = msgspec.field(default_factory=Frontier)
+    predictions: Manifest = Manifest()
+    labels: Manifest = Manifest()
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Resolved
+    after: Resolved
+    alone: Resolved | None  # new predictions that are the only record of their id, and so not in `after`
+    accepted: Records
+    duplicate: int
+    expired: int
+    crowded: int  # past MOST_RECORDS_FOR_AN_ID
+
+
+class Joiner:
+    def __init__(self, folder: Path, horizon: int | None, codebook: Codebook, state: JoinState) -> None:
+        self._horizon, self._codebook = horizon, codebook
+        self.frontier = state.frontier
+        self.predictions = Store(folder / "predictions", horizon, state.predictions)
+        self.labels = Store(folder / "labels", horizon, state.labels)
+        self.stores = {"predictions": self.predictions, "labels": self.labels}
+
+    def add_predictions(self, batch: Records) -> Change:
+        fresh = batch.take(batch["time"] >= self.frontier.oldest_welcome)
+        order = np.argsort(fresh["key"])
+        predictions, labels = self.find(fresh["key"].take(order))
+        accepted, duplicate, crowded = self._admit(predictions, fresh, order, are_labels=False)
+        self.predictions.add(accepted)
+        # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
+        shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
+        before = self.resolve(predictions, labels)
+        after = self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels)
+        alone = self.resolve(accepted.take(~shared), Records())
+        return Change(before, after, alone, accepted, duplicate, batch.size - fresh.size, crowded)
+
+    def add_labels(self, batch: Records) -> Change:
+        order = np.argsort(batch["key"])
+        keys, times = batch["key"].take(order), batch["time"].take(order)
+        predictions, labels = self.find(keys)
+        alive = times >= self.frontier.oldest_welcome
+        if not alive.all():  # an older one still counts for a prediction that is remembered
+            alive |= (times >= self._label_frontier) & np.isin(keys, predictions["key"])
+        accepted, duplicate, crowded = self._admit(labels, batch, order[alive], are_labels=True)
+        self.labels.add(accepted)
+        before = self.resolve(predictions, labels)
+        after = self.resolve(predictions, merge_by_key([labels, accepted]))
+        return Change(before, after, None, accepted, duplicate, int((~alive).sum()), crowded)
+
+    def find(self, keys: Keys) -> tuple[Records, Records]:
+        """The remembered predictions and labels of sorted keys."""
+        probe = Probe(keys[run_starts(keys)])
+        return self.frontier.remembered(self.predictions.find(probe), self.labels.find(probe), self._horizon)
+
+    def resolve(self, predictions: Records, labels: Records) -> Resolved:
+        return resolve(predictions, labels, self._horizon, self._codebook)
+
+    def everything(self) -> Iterator[tuple[Records, Records]]:
+        """All remembered predictions and labels, a range of keys at a time."""
+        for low, high in key_ranges(len(self.predictions) + len(self.labels)):
+            predictions, labels = self.predictions.between(low, high), self.labels.between(low, high)
+            yield self.frontier.remembered(predictions, labels, self._horizon)
+
+    def forget(self, watermark: int, grace: int) -> None:
+        if self._horizon:
+            kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
+            self.frontier.advance(watermark, self._horizon, grace, min(kept, default=None))
+            self.predictions.drop_before(self.frontier.time)
+            self.labels.drop_before(self._label_frontier)
+
+    def prepare(self) -> JoinState:
+        return JoinState(self.frontier, self.predictions.prepare(), self.labels.prepare())
+
+    @property
+    def _label_frontier(self) -> int:
+        return self.frontier.for_labels(self._horizon)
+
+    def _admit(
+        self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
+    ) -> tuple[Records, int, int]:
+        """Of these rows of `new`: the records that stand, and how many were repeats or one too many."""
+        contested = _share_a_key(new["key"].take(in_key_order), old["key"])
+        rows = np.flatnonzero(contested)
+        if not len(rows):
+            return new.take(in_key_order), 0, 0
+        rows = rows[np.argsort(in_key_order[rows])]
+        rivals = concatenate([old, new.take(in_key_order[rows])])
+        if are_labels:
+            identity = [rivals[name] for name in ("source", "time", "value", *rivals.class_columns)]
+        else:
+            identity = [self._codebook.model_identities(rivals)]
+        order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first
+        is_first = np.logical_or.reduce([run_starts(column[order]) for column in (*identity, rivals["key"])])
+        distinct = np.sort(order[is_first])
+        distinct = distinct[np.argsort(rivals["key"][distinct], kind="stable")]
+        keys = rivals["key"][distinct]
+        has_room = np.arange(len(keys)) - np.searchsorted(keys, keys) < MOST_RECORDS_FOR_AN_ID
+        stands = ~contested
+        stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
+        crowded = int((~has_room).sum())
+        return new.take(in_key_order[stands]), int((~stands).sum()) - crowded, crowded
+
+
+def _share_a_key(keys: Keys, *others: Keys) -> Bools:
+    """Which of these sorted keys are there twice, or among the others."""
+    opens = run_starts(keys)
+    shared: Bools = ~(opens & np.roll(opens, -1))
+    for other in others if len(keys) else ():
+        at = np.minimum(np.searchsorted(keys, other), len(keys) - 1)
+        shared[at[keys[at] == other]] = True
+    return shared

@@ -1,0 +1,151 @@
+"""What a set of predictions and labels means. It depends on the set alone, never on the order of reading."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recallwatch.model.arrays import Bools, Ints, expand, run_starts
+from recallwatch.model.events import NO_TIME, WITHDRAWN
+from recallwatch.model.time import SECOND
+from recallwatch.store.join.codebook import LATENESS_STEPS, Codebook
+from recallwatch.store.join.records import Records, concatenate
+
+UNLABELLED = WITHDRAWN
+
+# A label's status.
+UNMATCHED, PAST_HORIZON, ON_PASSED, ON_FLAGGED = range(4)
+
+# A label that arrives this soon after a late prediction, measured in its lateness, was written with it.
+_WRITTEN_TOGETHER = 1.1
+
+
+@dataclass(frozen=True)
+class Resolved:
+    # The predictions, each with: truth (UNLABELLED, NEGATIVE or POSITIVE); true_class or true_tags.N;
+    # sources (a bit for each source with a standing label); side (the decision that was acted on);
+    # contested (it was passed, though some model flagged it);
+    # and champion and champion_flagged, where another model of the same id is the one to compare with.
+    items: Records
+    # Each change of a deciding prediction's truth: time, side, amount, delay, truth, sources, true_class,
+    # and sign: +1 for the state that it entered, -1 for the one that it left.
+    steps: Records
+    labels: Records  # the labels, each with its status
+
+
+def resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
+    """Both must be in key order."""
+    items, labels = _with_champions(predictions, codebook), Records(labels)
+    if not (items.size and labels.size):
+        return Resolved(items, Records(), labels)
+
+    first = np.searchsorted(labels["key"], items["key"], "left")
+    count = np.searchsorted(labels["key"], items["key"], "right") - first
+    item, label = np.repeat(np.arange(items.size), count), expand(first, count)
+    labels["status"] = np.full(labels.size, UNMATCHED)
+    labels["status"][label] = PAST_HORIZON
+    made, dated = items["time"][item], labels["time"][label]
+    timed = (made != NO_TIME) & (dated != NO_TIME)
+    delay = _delays((dated - made) * timed, labels["lag"][label] * timed, items["lateness"][item])
+    if horizon:
+        counts = ~timed | (np.abs(dated - made) <= horizon)
+        item, label, delay = item[counts], label[counts], delay[counts]
+    if not len(item):
+        return Resolved(items, Records(), labels)
+    np.maximum.at(labels["status"], label, ON_PASSED + items["side"][item])
+
+    opens = run_starts(item)
+    precedence = _precedence(labels)
+    if not opens.all():
+        order = np.lexsort((precedence[label], delay, item))
+        label, delay = label[order], delay[order]
+    winner, sources = _truth_so_far(item, label, labels, precedence, codebook.ranking)
+    states = Records(
+        truth=labels["value"][winner], **{f"true_{n}": labels[n][winner] for n in labels.class_columns}
+    )
+    states = Records({name: column * (sources > 0) for name, column in states.items()}, sources=sources)
+
+    closes = np.roll(opens, -1)
+    for name, column in states.items():
+        items[name] = np.zeros(items.size, np.int64)
+        items[name][item[closes]] = column[closes]
+    if "weight" in labels:
+        from_labels = np.zeros(items.size, np.int64)
+        np.maximum.at(from_labels, item, labels["weight"][label])
+        items["weight"] = np.where(from_labels > 0, from_labels, items["weight"])
+    return Resolved(items, _steps(items, item, delay, states, opens), labels)
+
+
+def _with_champions(predictions: Records, codebook: Codebook) -> Records:
+    """Labels follow the decision that was acted on, so a shadow's side is its champion's."""
+    items = Records(predictions, side=predictions["flagged"])
+    opens = run_starts(items["key"])
+    if opens.all():
+        return items
+    group = np.cumsum(opens) - 1
+    standing = items["shadow"] << 32 | codebook.model_identities(items)
+    is_champion = standing == np.minimum.reduceat(standing, np.flatnonzero(opens))[group]
+    champion = np.flatnonzero(is_champion)[group]
+    compared = ~is_champion & (items["shadow"][champion] == 0)
+    items["champion"] = items["model"][champion] * compared
+    items["champion_flagged"] = items["flagged"][champion] * compared
+    items["side"] = np.where(compared & (items["shadow"] == 1), items["champion_flagged"], items["flagged"])
+    items["contested"] = (
+        np.maximum.reduceat(items["flagged"], np.flatnonzero(opens))[group] & 1 - items["side"]
+    )
+    return items
+
+
+def _delays(by_own_time: Ints, lag: Ints, lateness: Ints) -> Ints:
+    """How long after its prediction each label could first be seen.
+
+    That is when it reached the topic, unless it came with history that was written in one go.
+    """
+    by_arrival = by_own_time + lag
+    prediction_lag = np.exp2(lateness / LATENESS_STEPS) * SECOND
+    history = (lateness > 0) & (by_arrival <= _WRITTEN_TOGETHER * prediction_lag)
+    return np.maximum(np.where(history, by_own_time, by_arrival), 0)
+
+
+def _precedence(labels: Records) -> Ints:
+    """A distinct number for each label; among one id's, it is higher for the label that wins."""
+    precedence = np.arange(labels.size)
+    opens = run_starts(labels["key"])
+    if len(rivals := np.flatnonzero(~(opens & np.roll(opens, -1)))):
+        criteria = [*labels.class_columns, "value", "time", "key"]
+        precedence[rivals[np.lexsort([labels[name][rivals] for name in criteria])]] = rivals
+    return precedence
+
+
+def _truth_so_far(
+    item: Ints, label: Ints, labels: Records, precedence: Ints, ranking: list[int]
+) -> tuple[Ints, Ints]:
+    """After each of an item's labels in turn: the label that is its truth, and which sources speak."""
+    by_precedence = np.empty_like(precedence)
+    by_precedence[precedence] = np.arange(len(precedence))
+    floor = item * (labels.size + 1)  # keeps a running maximum from reaching into the next item
+    winner, sources = np.zeros((2, len(item)), np.int64)
+    for source in reversed(ranking):
+        claims = np.where(labels["source"][label] == source, precedence[label] + 1, 0)
+        best = np.maximum.accumulate(floor + claims) - floor
+        latest = by_precedence[best - 1]
+        speaks = (best > 0) & (labels["value"][latest] != WITHDRAWN)
+        winner = np.where(speaks, latest, winner)
+        sources |= speaks << source
+    return winner, sources
+
+
+def _steps(items: Records, item: Ints, delay: Ints, states: Records, opens: Bools) -> Records:
+    deciding = items["shadow"][item] == 0
+    labelled = states["truth"] != UNLABELLED
+    entered = np.flatnonzero(deciding & labelled)
+    left = np.flatnonzero(deciding & ~opens & np.roll(labelled, 1))
+
+    def step(at: Ints, state: Ints, sign: int) -> Records:
+        return Records(
+            {name: items[name][item[at]] for name in ("time", "side", "amount") if name in items}
+            | {name: states[name][state] for name in ("truth", "sources", "true_class") if name in states},
+            delay=delay[at],
+            sign=np.full(len(at), sign),
+        )
+
+    return concatenate([step(entered, entered, 1), step(left, left - 1, -1)])

@@ -1,0 +1,122 @@
+"""A run: records in key order that never change, each column as narrow as its values allow."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from recallwatch.model.arrays import Ints, Keys, expand
+from recallwatch.store.join.key_filter import Probe, word_count
+from recallwatch.store.join.records import Records, merge_by_key
+
+_SLICE_ROWS = 1 << 16
+
+
+class ValueRange(msgspec.Struct, frozen=True, array_like=True):
+    """A column's least and greatest value. It is stored as the distance from the least."""
+
+    low: int
+    high: int
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        reach = self.high - self.low
+        return np.min_scalar_type(reach) if reach < 1 << 32 else np.dtype(np.int64)
+
+    def narrow(self, values: Ints) -> Ints:
+        return (values - self.low).astype(self.dtype, copy=False)
+
+
+class Run:
+    def __init__(
+        self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints]
+    ) -> None:
+        self.keys = keys
+        self.words = words
+        self.spans = spans
+        self.columns = columns  # without those whose values are all the same
+
+    @staticmethod
+    def of(records: Records) -> "Run":
+        keys = records["key"]
+        words = np.zeros(word_count(len(keys)), np.uint64)
+        Probe(keys).add_to(words)
+        spans = {
+            name: ValueRange(int(column.min()), int(column.max()))
+            for name, column in records.items()
+            if name != "key"
+        }
+        columns = {name: span.narrow(records[name]) for name, span in spans.items() if span.high > span.low}
+        return Run(keys, words, spans, columns)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def newest(self) -> int:
+        return self.spans["time"].high
+
+    def find(self, probe: Probe) -> Records:
+        wanted = probe.maybe_in(self.words)
+        if not len(wanted):
+            return Records()
+        starts = self._position(wanted, "left")
+        present = self.keys.take(starts, mode="clip") == wanted
+        wanted, starts = wanted[present], starts[present]
+        if not len(wanted):
+            return Records()
+        ends = starts + 1
+        self._trust(ends)
+        if len(more := np.flatnonzero(self.keys.take(ends, mode="clip") == wanted)):
+            ends[more] = self._position(wanted[more], "right")
+        return self._read(expand(starts, ends - starts))
+
+    def between(self, low: int, high: int) -> Records:
+        """The records whose keys are from `low` to `high`, both included."""
+        start = int(self._position(np.array([low], np.uint64), "left")[0])
+        end = int(self._position(np.array([high], np.uint64), "right")[0])
+        return self._read(slice(start, end))
+
+    def _position(self, keys: Keys, side: Any) -> Ints:
+        positions: Ints = np.searchsorted(self.keys, keys, side)
+        # A binary search is right if the two keys where it ends are, whatever it met on the way.
+        self._trust(np.concatenate([positions - 1, positions]))
+        return positions
+
+    def _trust(self, rows: Ints | slice) -> None:
+        """Make sure that these rows are as they were written."""
+
+    def _read(self, rows: Ints | slice) -> Records:
+        self._trust(rows)
+        records = Records(key=self.keys[rows])
+        for name, span in self.spans.items():
+            if name in self.columns:
+                records[name] = np.add(self.columns[name][rows], span.low, dtype=np.int64)
+            elif span.low:
+                records[name] = np.full(records.size, span.low)
+        return records
+
+
+def joint_spans(runs: Sequence[Run]) -> dict[str, ValueRange]:
+    def joint(name: str) -> ValueRange:
+        spans = [run.spans.get(name, ValueRange(0, 0)) for run in runs]
+        return ValueRange(min(span.low for span in spans), max(span.high for span in spans))
+
+    return {name: joint(name) for run in runs for name in run.spans}
+
+
+def key_ranges(rows: int) -> Iterator[tuple[int, int]]:
+    """Cut the keys into ranges of a few megabytes each. Hashes spread evenly, so equal cuts serve."""
+    cuts = rows // _SLICE_ROWS + 1
+    for cut in range(cuts):
+        yield (cut << 64) // cuts, ((cut + 1) << 64) // cuts - 1
+
+
+def read_range(runs: Sequence[Run], low: int, high: int) -> Records:
+    return merge_by_key([run.between(low, high) for run in runs])
+
+
+def as_bytes(array: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(array).data.cast("B")

@@ -1,0 +1,137 @@
+"""A run on disk: its columns, its filter and a checksum for each block of rows, memory-mapped."""
+
+import mmap
+import os
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from recallwatch.errors import DamagedStateError
+from recallwatch.model.arrays import Ints
+from recallwatch.store.join.key_filter import Probe, word_count
+from recallwatch.store.join.run import Run, ValueRange, as_bytes, joint_spans, key_ranges, read_range
+
+_BLOCK_ROWS = 4096
+_BLOCKS_IN_A_STEP = 256
+
+
+class RunEntry(msgspec.Struct, frozen=True):
+    """All that is needed to open a run's file. The checkpoint keeps it."""
+
+    name: str
+    rows: int
+    spans: dict[str, ValueRange]
+    checksum: int = 0  # of the filter and the blocks' checksums
+
+    def layout(self) -> tuple[dict[str, tuple[int, np.dtype[Any], int]], int]:
+        """The offset, type and length of each part of the file, and the file's size."""
+        word = np.dtype(np.uint64)
+        shapes = {
+            "key": (word, self.rows),
+            **{name: (span.dtype, self.rows) for name, span in self.spans.items() if span.high > span.low},
+            "words": (word, word_count(self.rows)),
+            "checksums": (word, -(-self.rows // _BLOCK_ROWS)),
+        }
+        parts, offset = {}, 0
+        for name, (dtype, length) in shapes.items():
+            parts[name] = offset, dtype, length
+            offset += -(-length * dtype.itemsize // 8) * 8
+        return parts, offset
+
+
+class RunFile(Run):
+    """Each block is checked before its first use, so that a large state opens at once."""
+
+    def __init__(self, folder: Path, entry: RunEntry) -> None:
+        self.entry, self.path = entry, folder / entry.name
+        layout, self.size = entry.layout()
+        if not self.path.exists():
+            raise DamagedStateError(f"{self.path} is missing")
+        if self.path.stat().st_size != self.size:
+            raise DamagedStateError(f"{self.path} has {self.path.stat().st_size} bytes, not {self.size}")
+        with self.path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        parts = {
+            name: np.frombuffer(mapped, dtype, length, at) for name, (at, dtype, length) in layout.items()
+        }
+        self._index = np.frombuffer(mapped, np.uint8, offset=layout["words"][0])
+        self._checksums = parts.pop("checksums")
+        self._unchecked = np.ones(len(self._checksums), bool)
+        super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts)
+
+    def check_index(self) -> None:
+        if xxh3_64_intdigest(self._index.data) != self.entry.checksum:
+            raise DamagedStateError(f"{self.path} fails its checksum")
+
+    def check_all(self) -> Generator[None]:
+        """Check the whole file afresh, a few milliseconds at each step."""
+        self.check_index()
+        for block in range(len(self._checksums)):
+            self._check(block)
+            if block % _BLOCKS_IN_A_STEP == _BLOCKS_IN_A_STEP - 1:
+                yield
+
+    def _block_checksum(self, block: int) -> int:
+        checksum, rows = 0, slice(block * _BLOCK_ROWS, (block + 1) * _BLOCK_ROWS)
+        for column in (self.keys, *self.columns.values()):
+            checksum = xxh3_64_intdigest(column[rows].data, checksum)
+        return checksum
+
+    def _check(self, block: int) -> None:
+        if self._block_checksum(block) != int(self._checksums[block]):
+            raise DamagedStateError(f"{self.path} fails its checksum")
+        self._unchecked[block] = False
+
+    def _trust(self, rows: Ints | slice) -> None:
+        if isinstance(rows, slice):  # a copy gets new checksums, so its source is always checked again
+            for block in range(rows.start // _BLOCK_ROWS, -(-rows.stop // _BLOCK_ROWS)):
+                self._check(block)
+        elif self._unchecked.any():
+            blocks = np.clip(rows, 0, len(self) - 1) // _BLOCK_ROWS
+            for block in set(blocks[self._unchecked[blocks]].tolist()):
+                self._check(block)
+
+    @classmethod
+    def write(cls, path: Path, runs: Sequence[Run]) -> Generator[None, None, "RunFile"]:
+        """Merge runs into a new file, a few milliseconds and megabytes at each step. It is not synced."""
+        entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs))
+        layout, size = entry.layout()
+        words = np.zeros(word_count(entry.rows), np.uint64)
+        with path.open("wb") as file:
+
+            def put(part: str, row: int, values: NDArray[Any]) -> None:
+                file.seek(layout[part][0] + row * values.itemsize)
+                file.write(as_bytes(values))
+
+            file.truncate(size)
+            written = 0
+            for low, high in key_ranges(entry.rows):
+                if (records := read_range(runs, low, high)).size:
+                    put("key", written, records["key"])
+                    for name in entry.spans.keys() & layout.keys():
+                        put(name, written, entry.spans[name].narrow(records[name]))
+                    Probe(records["key"]).add_to(words)
+                    written += records.size
+                yield
+            put("words", 0, words)
+            file.flush()
+            run = cls(path.parent, entry)
+            blocks = range(len(run._checksums))
+            put("checksums", 0, np.array([run._block_checksum(block) for block in blocks], np.uint64))
+        run.entry = msgspec.structs.replace(entry, checksum=xxh3_64_intdigest(run._index.data))
+        run._unchecked[:] = False
+        return run
+
+
+def sync(path: Path) -> None:
+    """Make a file's contents, or a folder's list of names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,178 @@
+"""Records by key: recent ones in memory, the rest in files that are merged in tiers and expire whole."""
+
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from recallwatch.model.events import NO_TIME
+from recallwatch.store.join.key_filter import Probe
+from recallwatch.store.join.records import Records, merge_by_key
+from recallwatch.store.join.run import Run, read_range
+from recallwatch.store.join.run_file import RunEntry, RunFile, sync
+
+_MOST_ROWS_IN_MEMORY = 1 << 18
+_LARGEST_MERGE_IN_MEMORY = 1 << 16
+_LARGEST_MERGE = 1 << 24
+_SLICES_IN_A_HORIZON = 8
+_MOST_SLICES = 24
+
+R = TypeVar("R", bound=Run)
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    runs: list[RunEntry] = []
+    files_made: int = 0
+
+
+class Store:
+    """A file that a saved manifest names is deleted only after `committed` says that none does."""
+
+    def __init__(self, folder: Path, horizon: int | None, manifest: Manifest) -> None:
+        self._folder, self._horizon = folder, horizon
+        self._files_made = manifest.files_made
+        self._files = [RunFile(folder, entry) for entry in manifest.runs]
+        self._recent: list[Run] = []
+        self._committed = {entry.name for entry in manifest.runs}
+        self._merge: Generator[None] | None = None
+        self._merging: list[RunFile] = []
+        self._merge_path: Path | None = None
+        self.journal: list[Records] | None = None  # if set, it is given all that is added
+        self.dropped_before = NO_TIME
+        self._scrub = self._check_files()
+        for run in self._files:
+            run.check_index()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._files)) + sum(map(len, self._recent))
+
+    @property
+    def disk_bytes(self) -> int:
+        return sum(run.size for run in self._files)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [run.path for run in self._files]
+
+    def check(self) -> None:
+        for _ in self._check_files():
+            pass
+
+    def oldest(self) -> int | None:
+        return min((run.spans["time"].low for run in (*self._files, *self._recent)), default=None)
+
+    def find(self, probe: Probe) -> Records:
+        """Every record of the probe's keys, in key order."""
+        return merge_by_key([run.find(probe) for run in (*self._files, *self._recent)])
+
+    def between(self, low: int, high: int) -> Records:
+        return read_range([*self._files, *self._recent], low, high)
+
+    def add(self, records: Records) -> None:
+        """Keep records that are in key order."""
+        if not records.size:
+            return
+        if self.journal is not None:
+            self.journal.append(records)
+        self._recent.append(Run.of(records))
+        if small := _worth_merging(self._recent, 4, _LARGEST_MERGE_IN_MEMORY):
+            self._recent = [run for run in self._recent if run not in small]
+            self._recent.append(Run.of(read_range(small, 0, (1 << 64) - 1)))
+        self._flush(beyond=_MOST_ROWS_IN_MEMORY)
+
+    def _flush(self, beyond: int = 0) -> None:
+        """Write the records that are in memory to a file, if there are more than `beyond`."""
+        if sum(map(len, self._recent)) > beyond:
+            for _ in self._write(self._new_path(), self._recent):
+                pass
+            self._recent = []
+
+    def merge_step(self) -> bool:
+        """Do a few milliseconds of merging. False if there was none to do."""
+        if self._merge is None:
+            self._merging = self._next_merge()
+            if not self._merging:
+                return False
+            self._merge = self._replace(self._merging)
+        if next(self._merge, True):
+            self._merge, self._merging, self._merge_path = None, [], None
+        return True
+
+    def scrub_step(self) -> None:
+        """Check a few more megabytes, round and round, so that damage is found while a backup still helps."""
+        if next(self._scrub, True):
+            self._scrub = self._check_files()
+
+    def drop_before(self, time: int) -> None:
+        self.dropped_before = time
+        self._recent = [run for run in self._recent if run.newest >= time]
+        self._retire([run for run in self._files if run.newest < time and run not in self._merging])
+
+    def prepare(self) -> Manifest:
+        """Make everything durable, and say what a checkpoint has to record."""
+        self._flush()
+        if new := [run for run in self._files if run.entry.name not in self._committed]:
+            for path in (*(run.path for run in new), self._folder, self._folder.parent):
+                sync(path)
+        return Manifest([run.entry for run in self._files], self._files_made)
+
+    def committed(self) -> None:
+        """The prepared manifest is saved: delete every file that it leaves out, a crash's leftovers too."""
+        self._committed = {run.entry.name for run in self._files}
+        for path in self._folder.glob("*.run"):
+            if path.name not in self._committed and path != self._merge_path:
+                path.unlink()
+
+    def close(self) -> None:
+        if self._merge:
+            with suppress(OSError):  # its file is of no use now, and the disk may be full
+                self._merge.close()
+
+    def _check_files(self) -> Iterator[None]:
+        for name in [run.entry.name for run in self._files]:
+            for run in [run for run in self._files if run.entry.name == name]:
+                yield from run.check_all()
+
+    def _new_path(self) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._files_made += 1
+        return self._folder / f"{self._files_made:010}.run"
+
+    def _write(self, path: Path, runs: Sequence[Run]) -> Generator[None]:
+        run = yield from RunFile.write(path, runs)
+        self._files.append(run)
+
+    def _replace(self, runs: list[RunFile]) -> Generator[None]:
+        self._merge_path = self._new_path()
+        yield from self._write(self._merge_path, runs)
+        self._retire(runs)
+
+    def _retire(self, runs: list[RunFile]) -> None:
+        self._files = [run for run in self._files if run not in runs]
+        for run in runs:
+            if run.entry.name not in self._committed:
+                run.path.unlink()
+
+    def _next_merge(self) -> list[RunFile]:
+        """Only runs that expire at about the same time are merged."""
+        runs = sorted(self._files, key=lambda run: run.newest)
+        width = max(self._horizon // _SLICES_IN_A_HORIZON, 1) if self._horizon else 1 << 62
+        while len({run.newest // width for run in runs}) > _MOST_SLICES:
+            width *= 2
+        for number, peers in itertools.groupby(runs, lambda run: run.newest // width):
+            still_filling = number == runs[-1].newest // width
+            if chosen := _worth_merging(list(peers), 4 if still_filling else 1.5, _LARGEST_MERGE):
+                return chosen
+        return []
+
+
+def _worth_merging(runs: list[R], growth: float, most_rows: int) -> list[R]:
+    """The most small runs that together outgrow their largest by `growth`, so that rows are seldom copied."""
+    runs = sorted(runs, key=len)
+    totals = enumerate(itertools.accumulate(map(len, runs)))
+    # Runs of about one size count as equal.
+    fits = [last for last, total in totals if 0.8 * growth * len(runs[last]) <= total <= most_rows]
+    return runs[: fits[-1] + 1] if fits else []

@@ -1,0 +1,139 @@
+"""When an objective, a baseline or a label feed raises its alarm, and when it stops."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from recallwatch.estimate.alert_state import AlertState
+from recallwatch.model.events import Decoded
+from recallwatch.model.time import DAY, HOUR
+from tests.simulation.fraud import SETTINGS, fraud_world, lognormal
+from tests.simulation.replay import START, Replay, result
+from tests.simulation.worlds import traffic
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+FAST = {"horizon": "1d", "unlabelled": "negative", "windows": ["1d", "2d"]}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(3)
+
+
+def judged_at_once(rng, recall, days=20):
+    return traffic(rng, days * DAY, 4000 * days, recall=lambda time: recall(time / DAY)).label("labels", True)
+
+
+def restart(replay):
+    replay.alert_state = msgspec.msgpack.decode(msgspec.msgpack.encode(replay.alert_state), type=AlertState)
+
+
+def test_a_breach_starts_once_and_ends_once_through_restarts(rng):
+    world = judged_at_once(rng, lambda day: np.where((day > 5) & (day < 14), 0.75, 0.9))
+    states = []
+    with Replay(world, FAST | {"objectives": {"recall": 0.8}}) as replay:
+        for hour in range(24, 20 * 24, 4):
+            [verdict] = replay.at(hour * HOUR).verdicts
+            states.append((verdict.breached, verdict.bound < 0.8, verdict.judged))
+            restart(replay)
+    breached, shown, judged = np.array(states).T
+    assert np.count_nonzero(np.diff(breached)) == 2 < np.count_nonzero(np.diff(shown))
+    assert judged.all()
+    assert not breached[-1]
+
+
+def test_all_the_history_shows_a_breach_that_a_short_window_only_hints_at(rng):
+    world = traffic(rng, 40 * DAY, 160_000, recall=lambda _: 0.8).label("labels", True)
+    with Replay(world, FAST | {"windows": ["12h"], "objectives": {"recall": 0.87}}) as replay:
+        verdicts = [replay.at(day * DAY).verdicts[0] for day in range(30, 40)]
+    assert any(verdict.breached and verdict.window == "all" for verdict in verdicts)
+
+
+def test_a_few_labels_are_not_judged(rng):
+    with Replay(
+        traffic(rng, DAY, 50).label("labels", True), FAST | {"objectives": {"recall": 0.8}}
+    ) as replay:
+        [verdict] = replay.at(DAY).verdicts
+    assert (verdict.breached, verdict.judged) == (False, False)
+
+
+def test_a_cost_is_breached_from_above(rng):
+    for limit, breached in ((0.08, True), (0.12, False)):
+        settings = FAST | {"objectives": {"cost_per_prediction": limit}}
+        with Replay(judged_at_once(rng, lambda _: 0.8, 2), settings) as replay:
+            [verdict] = replay.at(2 * DAY).verdicts
+        assert (verdict.breached, verdict.judged) == (breached, True)
+
+
+def test_a_lasting_drop_does_not_become_the_baseline(rng):
+    with Replay(judged_at_once(rng, lambda day: np.where(day > 8, 0.6, 0.8), 30), FAST) as replay:
+        recalls = []
+        for day in range(5, 31):
+            recalls += [each for each in replay.at(day * DAY).verdicts if each.objective == "recall"]
+            restart(replay)
+    assert [verdict.breached for verdict in recalls] == [False] * 4 + [True] * 22
+    assert (recalls[-1].kind, recalls[-1].limit) == ("baseline", pytest.approx(0.76, abs=0.02))
+
+
+def test_being_behind_withholds_figures_and_keeps_verdicts(rng):
+    with Replay(judged_at_once(rng, lambda _: 0.5, 2), FAST | {"objectives": {"recall": 0.8}}) as replay:
+        assert not replay.at(DAY, behind=True).verdicts[0].judged
+        before = replay.at(DAY)
+        scores = replay.at(2 * DAY, behind=True)
+    assert scores.verdicts == before.verdicts
+    assert scores.verdicts[0].breached
+    assert {figure.withheld for figure in result(scores, "all").figures.values()} == {"behind"}
+
+
+def test_a_dead_feed_never_reads_as_better_recall(rng):
+    world, _ = fraud_world(rng, 100, 450, "dead feed")
+    with Replay(world, SETTINGS) as replay:
+        assert not replay.at(200 * DAY).sources["chargebacks"].missing
+        for day in (202, 230, 300, 450):
+            scores = replay.at(day * DAY)
+            assert [source.missing for source in scores.sources.values()] == [False, True]
+            assert result(scores, "28d").figures["recall"][::3] == (None, "labels_missing")
+            assert result(scores, "28d").figures["precision"].value == pytest.approx(0.5, abs=0.03)
+            restart(replay)
+        assert result(scores, "settled").figures["recall"].withheld == "labels_missing"
+
+
+def test_a_feed_that_died_before_the_first_look_is_missing(rng):
+    with Replay(fraud_world(rng, 100, 250, "dead feed")[0], SETTINGS) as replay:
+        assert replay.at(250 * DAY).sources["chargebacks"].missing
+
+
+def test_a_thin_feed_is_missing(rng):
+    world = traffic(rng, size=400_000)
+    delay = lognormal(rng, len(world), 20 * DAY, 0.75)
+    kept = (world.time + delay < 200 * DAY) | (rng.random(len(world)) < 0.25)
+    world.label("reviews", world.flagged, HOUR).label(
+        "chargebacks", world.positive & ~world.flagged & kept, delay
+    )
+    with Replay(world, SETTINGS) as replay:
+        source = replay.at(208 * DAY).sources["chargebacks"]
+    assert (source.missing, source.flow) == (True, pytest.approx(0.25, abs=0.1))
+
+
+def test_a_feed_that_catches_up_is_trusted_again(rng):
+    with Replay(fraud_world(rng, 100, 210, "chargeback outage")[0], SETTINGS) as replay:
+        assert replay.at(204 * DAY).sources["chargebacks"].missing
+        assert result(replay.at(207 * DAY), "28d").figures["recall"].value == pytest.approx(0.8, abs=0.06)
+
+
+def test_a_source_that_never_speaks_is_missing_after_a_horizon(rng):
+    world = traffic(rng, size=20_000)
+    with Replay(world.label("reviews", world.flagged, HOUR), SETTINGS) as replay:
+        assert result(replay.at(80 * DAY), "28d").figures["recall"].withheld == "warming_up"
+        assert result(replay.at(100 * DAY), "28d").figures["recall"].withheld == "labels_missing"
+
+
+def test_heartbeats_speak_for_a_quiet_feed(rng):
+    world, _ = fraud_world(rng, 100, 210, "dead feed")
+    nothing = dict(world.streams())["chargebacks"].take(np.arange(0))
+    with Replay(world, SETTINGS | {"estimation": {"longest_silence": {"chargebacks": "2d"}}}) as replay:
+        replay.at(200 * DAY)
+        replay.engine.add("chargebacks", Decoded(nothing, heartbeat=START + 205 * DAY))
+        assert not replay.at(206.5 * DAY).sources["chargebacks"].missing
+        assert replay.at(207.5 * DAY).sources["chargebacks"].missing
