@@ -10,8 +10,8 @@ import tracemalloc
 import numpy as np
 from scipy.special import expit
 
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY
 from tests.estimate.analysis.scenes import NOW, Scene
 
@@ -58,7 +58,7 @@ def scene(predictions, task="binary", classes=0, values=0, models=1, scored=Fals
 
 def look(counts, details):
     """What an exporter reads: the scores, and the classes of the monitor's own figures."""
-    scores = score_monitor(counts, NOW, NOW, AlertState(), details=details)
+    scores = assess(counts, NOW, NOW, AlertState(), details=details)[0]
     return scores, [dict(result.classes) for result in scores.results if result.model is None]
 
 

@@ -2,7 +2,7 @@
 
 Seconds are those of the whole command on the small input; for `run`, until a scrape shows every event.
 Speed is the large input's further events over its further CPU time, which leaves the start out.
-AlertState is the peak of private memory on the large input.
+Memory is the peak of private memory on the large input.
 """
 
 import argparse

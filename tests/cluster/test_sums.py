@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from recallwatch.estimate.alert_state import AlertState
+from recallwatch.alerts.state import AlertState
 from recallwatch.estimate.analysis.class_cells import is_right
 from recallwatch.model.events import Tags
 from recallwatch.model.time import DAY, HOUR, MINUTE

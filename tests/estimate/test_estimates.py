@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.estimation import Estimation
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.time import DAY, HOUR
 from tests.simulation.fraud import SETTINGS, fraud_world
 from tests.simulation.replay import Replay, World, result
@@ -183,7 +183,7 @@ def test_a_daemon_that_is_behind_finds_no_feed_missing(rng):
     with Replay(fraud_world(rng, 100, 210, "dead feed")[0], SETTINGS) as replay:
         now = replay.at(210 * DAY).now
         for alert_state, missing in ((AlertState(), False), (replay.alert_state, True)):
-            scores = score_monitor(replay.engine.counts, now, now, alert_state, behind=True)
+            scores = assess(replay.engine.counts, now, now, alert_state, behind=True)[0]
             assert scores.sources["chargebacks"].missing == missing
 
 

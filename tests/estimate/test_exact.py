@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from recallwatch.alerts.assess import assess
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.reasons import REASONS
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.simulation.replay import START, Replay, World, result
@@ -97,7 +97,7 @@ def test_silence_is_pending_until_the_labels_are_read_past_the_horizon():
         assert result(replay.at(59 * MINUTE), "all").counts == (6, 0, 2, 0, 12, 0)
         assert result(replay.at(62 * MINUTE), "settled").counts == (6, 0, 2, 8, 0, 4)
         for watermark in (None, START + 59 * MINUTE):
-            scores = score_monitor(replay.engine.counts, START + 62 * MINUTE, watermark, replay.alert_state)
+            scores = assess(replay.engine.counts, START + 62 * MINUTE, watermark, replay.alert_state)[0]
             assert result(scores, "all").counts == (6, 0, 2, 0, 12, 0)
             assert not any(result(scores, "settled").counts)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.signals.expected import expected
+from recallwatch.estimate.expected import expected
 from recallwatch.model.events import NEGATIVE, POSITIVE, Decoded, Labels, Names, Predictions
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.events import Decoded, Labels, Names, Predictions
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY
@@ -85,7 +85,9 @@ class Replay:
             if last > first:
                 self.engine.add(stream, Decoded(events.take(np.arange(first, last))))
         self._read = now
-        return score_monitor(self.engine.counts, now, now, self.alert_state, **{"details": False} | options)
+        options = {"details": False} | options
+        scores, self.alert_state = assess(self.engine.counts, now, now, self.alert_state, **options)
+        return scores
 
 
 def result(scores, window, model=None):

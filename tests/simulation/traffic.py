@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recallwatch.alerts.state import AlertState
+from recallwatch.alerts.traffic.signals import signals
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.signals.traffic import signals
 from recallwatch.model.events import Decoded, Names, Predictions
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND
@@ -53,7 +53,8 @@ class Run:
 
     def look(self):
         now = MONDAY + self.age
-        return signals(self.engine.counts, now, now, self.alert_state)
+        found, self.alert_state = signals(self.engine.counts, now, now, self.alert_state)
+        return found
 
     def watch(self, length, step=MINUTE):
         """The alarms after each step: (model, anomaly), and "quiet" if predictions have stopped."""

@@ -3,9 +3,9 @@
 import random
 from collections import Counter
 
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.single.folder import StateFolder
 from tests.store import events, oracle
@@ -77,6 +77,6 @@ def expected(batches):
 
 
 def outcomes(engine, window="all", now=NOW):
-    results = score_monitor(engine.counts, now, now, AlertState(), details=False).results
+    results = assess(engine.counts, now, now, AlertState(), details=False)[0].results
     (own,) = (result for result in results if result.window == window and result.model is None)
     return +Counter(own.counts._asdict())

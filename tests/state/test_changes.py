@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.single.folder import StateFolder

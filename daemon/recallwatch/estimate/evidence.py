@@ -1,6 +1,6 @@
 """What the labels so far say about any group of predictions.
 
-    evidence = Evidence(counts, now, watermark, alert_state)      # learned once for the monitor
+    evidence = Evidence(LabelFlow(counts, now, watermark), {})  # learned once for the monitor
     weighed = evidence.weigh(rows)                            # of any table with the cell dimensions
     cells = evidence.sum(weighed, group, size)                # one confusion matrix for each group
     metrics.results(cells, monitor, subjects)                 # a Result for each
@@ -14,56 +14,52 @@ and a single one's negatives may fall below zero. Groups that depend on the trut
 some rows (classes), are given the `scales` of their population.
 
 Delay and sampling follow a row's `side`, so a shadow model gets its champion's weights. Rows of shadow
-models are not left out here: use `deciding` for the monitor's own figures.
+models are not left out here: they do not belong in the monitor's own figures.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.estimate.bands import Bands, find_bands
 from recallwatch.estimate.cells import NEGATIVES, POSITIVES, Cells
-from recallwatch.estimate.cohorts import Cohorts, Span, ratio, sums
-from recallwatch.estimate.delays import Development
+from recallwatch.estimate.cohorts import Span, ratio, sums
 from recallwatch.estimate.dispersion import dispersion, drift
-from recallwatch.estimate.label_flow import check_sources
-from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Labelling, learn_labelling
+from recallwatch.estimate.label_flow import LabelFlow
+from recallwatch.estimate.labelling import Design, Labelling, learn_labelling
 from recallwatch.estimate.metrics import beta_of
 from recallwatch.estimate.scaling import Scales, scale, sum_cells
 from recallwatch.estimate.weights import Weighed, weigh
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import POSITIVE
-from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, stack
-from recallwatch.store.counts.tally import DEVELOPMENT, OUTCOMES, SCORES
+from recallwatch.store.counts.tally import OUTCOMES, SCORES
 
 _SMALL_TABLE = 20_000
 
 
-def deciding(rows: Rows) -> Rows:
-    """The rows of the models that are no shadows."""
-    return rows.where(rows["shadow"] == 0) if rows["shadow"].any() else rows
-
-
 class Evidence:
-    """`quick` keeps the score bands in `memory` rather than read a large table to find them again."""
+    """`missing_since` names the label sources that are dead or thin.
+
+    Score `bands` that were found earlier spare reading a large table to find them again.
+    """
 
     def __init__(
-        self, counts: Counts, now: int, watermark: int | None, alert_state: AlertState, *, quick: bool = False
+        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None = None
     ) -> None:
-        self.counts, self.monitor, self.alert_state, self.now = counts, counts.monitor, alert_state, now
-        self.cohorts = cohorts = Cohorts(counts, now, watermark)
+        counts, cohorts, by_side, past = labels.counts, labels.cohorts, labels.by_side, labels.past
+        self.counts, self.monitor, self.cohorts, self.now = counts, counts.monitor, cohorts, cohorts.now
         self.windows = cohorts.windows  # by name: the sliding ones, shortest first, then ALL and SETTLED
         self.rows = counts.rows(OUTCOMES)  # the smallest table that gives every model's figures
-        own, past = deciding(self.rows), Development(counts.rows(DEVELOPMENT), cohorts)
-        by_side = [own.where(own["side"] == side) for side in (PASSED, FLAGGED)]
         self.sides = [learn_labelling(side, counts, rows, cohorts, past) for side, rows in enumerate(by_side)]
-        self.sources, self._overdue = check_sources(counts, by_side, cohorts, past, alert_state)
+        self._overdue = labels.overdue(missing_since)
 
-        if not quick or counts.size(SCORES) < _SMALL_TABLE:
-            alert_state.bands = [self._bands(side, rows) for side, rows in enumerate(by_side)]
-        for labelling, bands in zip(self.sides, alert_state.bands, strict=False):
+        if bands is None or counts.size(SCORES) < _SMALL_TABLE:
+            bands = [self._bands(side, rows) for side, rows in enumerate(by_side)]
+        self.bands = bands
+        for labelling, of_side in zip(self.sides, bands, strict=False):
             if _may_follow_score(labelling):
-                labelling.bands = bands
+                labelling.bands = of_side
         if any(labelling.bands.cuts for labelling in self.sides):
             self.rows = self._with_bands()
         self.weighed = self.weigh(self.rows)

@@ -3,8 +3,8 @@
 from copy import deepcopy
 from dataclasses import replace
 
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import MonitorScores
@@ -24,7 +24,9 @@ class Publisher:
         self, now: int, watermark: int | None, *, behind: bool = False, details: bool = True
     ) -> MonitorSnapshot:
         """`watermark` is of the label topics. Without `details`, the last ones stand."""
-        scores = score_monitor(self.counts, now, watermark, self.alert_state, behind=behind, details=details)
+        scores, self.alert_state = assess(
+            self.counts, now, watermark, self.alert_state, behind=behind, details=details
+        )
         if details:
             self._detailed = scores
         elif self._detailed:

@@ -64,6 +64,7 @@ class Refresher:
         started = time.thread_time()
         snapshot = self._publisher.snapshot(now, labels_read, behind=behind, details=details)
         cost = time.thread_time() - started
+        view.keep_alert_state(self._publisher.alert_state)
         self._headline.done(min(self._headline.cost, cost) if details else cost)
         if details:
             self._details.done(cost)

@@ -1,11 +1,11 @@
 """What a daemon needs of whatever keeps its counts: a state folder alone, or a share of a cluster."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.present.snapshot import DaemonHealth
 from recallwatch.sources.kafka.reader import Fetched, Positions
 from recallwatch.store.counts.counts import Counts
@@ -34,6 +34,7 @@ class MonitorStatus:
 
     counts: Counts
     alert_state: AlertState
+    keep_alert_state: Callable[[AlertState], None]  # takes the next one, to be saved
     watermark: dict[str, int | None]  # by stream
     lag: dict[str, int]
     stored: dict[str, int]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.events import NEGATIVE, POSITIVE, Decoded, Labels, Names, Predictions, Tags
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY
@@ -58,7 +58,7 @@ class Scene:
         return engine.counts
 
     def score(self):
-        return score_monitor(self.count(), NOW, NOW, AlertState())
+        return assess(self.count(), NOW, NOW, AlertState())[0]
 
     def _events(self, values, ids, time):
         values = np.asarray(values)

@@ -8,9 +8,9 @@ from pytest import approx
 from scipy.stats import binom
 from sklearn import metrics
 
-from recallwatch.estimate.alert_state import AlertState
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.estimate.analysis import populations
-from recallwatch.estimate.monitor import score_monitor
 from recallwatch.model.time import DAY
 from tests.estimate.analysis.scenes import (
     CHARGEBACKS,
@@ -126,8 +126,9 @@ def test_a_breach_stands_while_the_daemon_is_behind():
         with_recalls({"weak": (1000, 700)}, objectives={"recall": 0.8}).count(),
         AlertState(),
     )
-    assert breached(score_monitor(counts, NOW, NOW, alert_state)) == ["weak"]
-    assert breached(score_monitor(counts, NOW + DAY, NOW, alert_state, behind=True)) == ["weak"]
+    scores, alert_state = assess(counts, NOW, NOW, alert_state)
+    assert breached(scores) == ["weak"]
+    assert breached(assess(counts, NOW + DAY, NOW, alert_state, behind=True)[0]) == ["weak"]
 
 
 @pytest.mark.parametrize("size", [100, 1000])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.model.events import NEGATIVE, POSITIVE, Decoded, Labels, Names, Predictions, Tags
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY, HOUR

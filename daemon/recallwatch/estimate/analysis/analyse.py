@@ -6,17 +6,13 @@ from recallwatch.estimate.analysis.segments import SegmentScores
 from recallwatch.estimate.analysis.thresholds import score_analyses
 from recallwatch.estimate.evidence import Evidence
 from recallwatch.model.analysis import Analysis
-from recallwatch.model.results import Verdict
 
 
-def analyse(evidence: Evidence, classes: ClassScores | None) -> tuple[Analysis, list[Verdict]]:
-    """With it, the verdicts on the segments."""
-    segments = SegmentScores(evidence)
-    analysis = Analysis(
+def analyse(evidence: Evidence, classes: ClassScores | None, segments: SegmentScores) -> Analysis:
+    return Analysis(
         score_analyses(evidence),
         segments.results,
         segments.worst(),
         classes.matrices() if classes else [],
         comparisons(evidence, classes.results() if classes else None),
     )
-    return analysis, segments.verdicts()

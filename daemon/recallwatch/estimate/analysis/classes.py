@@ -4,17 +4,16 @@ import numpy as np
 
 from recallwatch.estimate import formulas, metrics
 from recallwatch.estimate.analysis import stand_ins
-from recallwatch.estimate.analysis.class_cells import class_cells, class_codes, observed_matrix
-from recallwatch.estimate.analysis.class_figures import RATIOS, ClassFigures
+from recallwatch.estimate.analysis.class_cells import class_cells, observed_matrix
+from recallwatch.estimate.analysis.class_figures import ClassFigures
 from recallwatch.estimate.analysis.populations import stretches
 from recallwatch.estimate.cells import Cells, concatenate
 from recallwatch.estimate.cohorts import Span
 from recallwatch.estimate.evidence import Evidence
-from recallwatch.estimate.verdicts import Claim, judge
 from recallwatch.model.analysis import ClassMatrix
 from recallwatch.model.arrays import Ints
-from recallwatch.model.estimates import ALL, Result
-from recallwatch.model.results import Point, Verdict
+from recallwatch.model.estimates import Result
+from recallwatch.model.results import Point
 
 
 class ClassScores:
@@ -38,14 +37,11 @@ class ClassScores:
         ]
         return sorted(found, key=lambda one: (windows.index(one.window), one.model is not None, one.model))
 
-    def verdicts(self) -> list[Verdict]:
-        """On every objective but those of segments."""
-        evidence = self._evidence
-        windows, found = [*evidence.cohorts.sliding, ALL], []
-        for name, limit in evidence.monitor.objectives.limits.items():
-            readings = [batch.readings[name].first(batch.populations.own) for batch in self._batches]
-            found += stand_ins.verdicts(name, readings, windows, [Claim(name, limit)], evidence.alert_state)
-        return found + self._of_each_class(windows)
+    def reading(self, name: str) -> stand_ins.Reading:
+        """One of the monitor's own figures, for each window."""
+        return stand_ins.chained(
+            [batch.readings[name].first(batch.populations.own) for batch in self._batches]
+        )
 
     def matrices(self) -> list[ClassMatrix]:
         monitor, names = self._evidence.monitor, self._evidence.counts.codebook.classes.names
@@ -63,27 +59,7 @@ class ClassScores:
             found += batch.populations.with_only_model(matrices)
         return found
 
-    def _of_each_class(self, windows: list[str]) -> list[Verdict]:
-        evidence = self._evidence
-        objectives, names = evidence.monitor.objectives, evidence.counts.codebook.classes
-        if not (objectives.classes or objectives.each_class.limits):
-            return []
-        limits = {names.name(code): objectives.each_class.limits for code in class_codes(evidence)}
-        limits |= {
-            name: objectives.each_class.limits | own.limits for name, own in objectives.classes.items()
-        }
-        cells, group = self._own_classes()
-        found = []
-        for metric in RATIOS:
-            judged = {name: each[metric] for name, each in limits.items() if metric in each}
-            claims = [Claim(metric, limit, class_name=name) for name, limit in judged.items()]
-            groups = group[: len(windows), [names.code(name) for name in judged]].ravel()
-            found += judge(
-                cells.take(groups), windows, claims, evidence.monitor, evidence.alert_state, len(claims)
-            )
-        return found
-
-    def _own_classes(self) -> tuple[Cells, Ints]:
+    def own_classes(self) -> tuple[Cells, Ints]:
         """The monitor's cells, and their index by window and class. The first is for an absent class."""
         evidence, windows = self._evidence, [*self._evidence.windows]
         group = np.zeros((len(windows), len(evidence.counts.codebook.classes.names)), np.intp)

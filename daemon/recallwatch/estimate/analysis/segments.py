@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate import metrics
-from recallwatch.estimate.analysis import stand_ins
 from recallwatch.estimate.analysis.class_cells import class_cells
 from recallwatch.estimate.analysis.class_figures import RATIOS, ClassFigures
 from recallwatch.estimate.analysis.populations import Populations, split, weigh_by
@@ -14,16 +13,14 @@ from recallwatch.estimate.analysis.stand_ins import Reading
 from recallwatch.estimate.analysis.worst import shortfall, significant_from
 from recallwatch.estimate.cells import concatenate
 from recallwatch.estimate.evidence import Evidence
-from recallwatch.estimate.verdicts import Claim
 from recallwatch.model.analysis import WorstSegment
-from recallwatch.model.estimates import ALL, Result
-from recallwatch.model.results import Verdict
+from recallwatch.model.estimates import Result
 
 _JUDGED = (*RATIOS, "cost_per_prediction")
 _MOST_OF_THE_WORST = 20  # in a window
 
 
-class _Field(NamedTuple):
+class SegmentField(NamedTuple):
     """The monitor's own figures, by window and then by value."""
 
     values: int
@@ -35,24 +32,12 @@ class SegmentScores:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self.results: list[Result] = []
-        self._fields = [
+        self.fields = [
             self._score(field)
             for field in evidence.monitor.segments
             if evidence.counts.pieces(evidence.counts.codebook.segments[field].column)
         ]
-        self._values = sum(field.values for field in self._fields)
-
-    def verdicts(self) -> list[Verdict]:
-        """All segments together have the false alarms of one."""
-        evidence, found = self._evidence, []
-        windows = [*evidence.cohorts.sliding, ALL]
-        for field in self._fields:
-            for name, limit in evidence.monitor.objectives.segment_limits.items():
-                claims = [Claim(name, limit, segment=one.segment) for one in field.results[: field.values]]
-                found += stand_ins.verdicts(
-                    name, field.readings[name], windows, claims, evidence.alert_state, self._values
-                )
-        return found
+        self.values = sum(field.values for field in self.fields)
 
     def worst(self) -> list[WorstSegment]:
         monitor = self._evidence.monitor
@@ -63,7 +48,7 @@ class SegmentScores:
                 metric,
                 *shortfall(concatenate([one.cells for one in field.readings[metric]]), metric, field.values),
             )
-            for field in self._fields
+            for field in self.fields
             for metric in ranked
         ]
         found = []
@@ -87,14 +72,14 @@ class SegmentScores:
                     metric,
                     result.figures[metric],
                     rest,
-                    gap > significant_from(self._values * len(ranked)),
+                    gap > significant_from(self.values * len(ranked)),
                 )
                 for gap, metric, result, rest in candidates[:_MOST_OF_THE_WORST]
                 if result.segment
             ]
         return found
 
-    def _score(self, field: str) -> _Field:
+    def _score(self, field: str) -> SegmentField:
         own: list[Result] = []
         readings: dict[str, list[Reading]] = {name: [] for name in _JUDGED}
         for populations, results, of_batch in self._batches(field):
@@ -102,7 +87,7 @@ class SegmentScores:
             own += results[: populations.own]
             for name in _JUDGED:
                 readings[name].append(of_batch[name].first(populations.own))
-        return _Field(len(own) // len(self._evidence.windows), own, readings)
+        return SegmentField(len(own) // len(self._evidence.windows), own, readings)
 
     def _batches(self, field: str) -> Iterator[tuple[Populations, list[Result], dict[str, Reading]]]:
         evidence, monitor, windows = self._evidence, self._evidence.monitor, self._evidence.windows

@@ -10,13 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.estimate.cells import FN, TN, TP, Cells, CellTotals, concatenate
 from recallwatch.estimate.metrics import figures
-from recallwatch.estimate.verdicts import Claim, judge
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.estimates import Estimate
-from recallwatch.model.results import Verdict
 
 _COSTS_AS_AMOUNTS = {"cost": {"fn": {"amount": 1}, "tn": {"amount": 1}}}
 
@@ -39,23 +36,8 @@ class Reading(NamedTuple):
         return self._replace(cells=self.cells.take(slice(groups)))
 
 
-def verdicts(
-    name: str,
-    readings: list[Reading],
-    windows: list[str],
-    claims: list[Claim],
-    alert_state: AlertState,
-    looks: int = 1,
-) -> list[Verdict]:
-    """The readings follow one another as `judge` wants its groups, and may go on to further windows."""
-    metric, monitor = readings[0].metric, readings[0].monitor
-    cells = concatenate([reading.cells for reading in readings]).take(slice(len(windows) * len(claims)))
-    if name == metric:
-        return judge(cells, windows, claims, monitor, alert_state, looks)
-    # The figure's name takes the place of a class's, so that its breach is remembered apart.
-    claims = [claim._replace(metric=metric, class_name=f"({name})") for claim in claims]
-    found = judge(cells, windows, claims, monitor, alert_state, looks)
-    return [replace(verdict, objective=name, class_name=None) for verdict in found]
+def chained(readings: list[Reading]) -> Reading:
+    return readings[0]._replace(cells=concatenate([reading.cells for reading in readings]))
 
 
 def share(value: Floats, size: Floats, doubt: Ints, like: Cells, monitor: Monitor) -> Reading:

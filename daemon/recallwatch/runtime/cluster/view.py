@@ -4,8 +4,9 @@ import time
 from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 
-from recallwatch.estimate.alert_state import AlertState
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import SECOND
 from recallwatch.runtime.cluster.entries import Entry, EntryReader, Header, settings_digest
@@ -134,6 +135,7 @@ class ClusterView:
         return MonitorStatus(
             counts,
             self.alert_states[name],
+            partial(self.alert_states.__setitem__, name),
             read,
             lag={
                 stream: sum(header.lag.get(name, {}).get(stream, 0) for header in headers)
@@ -173,5 +175,5 @@ class ClusterView:
                 if name in self._merged and not self._merged[name].follow(before, after, changes[name]):
                     del self._merged[name]
             if shard == LEADING_SHARD and not self.is_leading:
-                self.alert_states[name] = deepcopy(saved.alert_state)
+                self.alert_states[name] = saved.alert_state
         return changed

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Unlabelled
 from recallwatch.errors import UsageError
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.model.arrays import Ints, run_starts
 from recallwatch.model.events import Decoded
 from recallwatch.model.feeds import PREDICTIONS

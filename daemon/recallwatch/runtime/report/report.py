@@ -105,7 +105,7 @@ class Report:
         # The store's parts refer to each other. Scipy and scoring then take the memory that it gives back.
         gc.collect()
         pa.default_memory_pool().release_unused()
-        from recallwatch.estimate.alert_state import AlertState
+        from recallwatch.alerts.state import AlertState
         from recallwatch.runtime.publisher import Publisher
 
         snapshot = Publisher(self._name, counts, AlertState()).snapshot(now, now)

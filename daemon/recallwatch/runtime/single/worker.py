@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import ExitStack
+from functools import partial
 
 from recallwatch.config.root import Settings
 from recallwatch.model.feeds import PREDICTIONS
@@ -90,6 +91,7 @@ class Single:
             views[name] = MonitorStatus(
                 engine.counts,
                 self._state.saved.monitors[name].alert_state,
+                partial(setattr, self._state.saved.monitors[name], "alert_state"),
                 self._watermarks(name),
                 lag={stream.name: lag.get(stream.topic, 0) for stream in streams},
                 stored=engine.stored,

@@ -6,8 +6,8 @@ from collections.abc import Collection
 import msgspec
 from xxhash import xxh32_hexdigest
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
 from recallwatch.model.feeds import PREDICTIONS, Feed
 from recallwatch.runtime.intake import Progress
 from recallwatch.runtime.state.fingerprint import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recallwatch.estimate.signals.series import Series
+from recallwatch.alerts.traffic.series import Series
 from recallwatch.model.time import DAY, HOUR, MINUTE
 
 _SHORTEST_QUIET = 10 * MINUTE

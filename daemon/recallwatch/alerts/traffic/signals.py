@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.signals.flag_rate import REMEMBERED, WINDOWS, Incident, calm, watch
-from recallwatch.estimate.signals.quiet import has_stopped
-from recallwatch.estimate.signals.series import Series
+from recallwatch.alerts.state import AlertState
+from recallwatch.alerts.traffic.flag_rate import REMEMBERED, WINDOWS, Anomaly, calm, ended, ongoing, watch
+from recallwatch.alerts.traffic.quiet import has_stopped
+from recallwatch.alerts.traffic.series import Series
 from recallwatch.model.arrays import Bools, Floats, Ints, run_starts
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.signals import Signals, TrafficSignal
@@ -19,31 +20,31 @@ from recallwatch.store.counts.timeline import PAST
 _ENOUGH = 500  # predictions, for "lately" to reach back to where traffic is thin
 
 
-def signals(counts: Counts, now: int, watermark: int | None, alert_state: AlertState) -> Signals:
+def signals(counts: Counts, now: int, watermark: int | None, state: AlertState) -> tuple[Signals, AlertState]:
     feed, rows = counts.feeds[PREDICTIONS], counts.rows(TRAFFIC)
     if feed.last_time is None or feed.last_arrival is None:
-        return Signals()
+        return Signals(), state
     last = min(feed.last_time, now)
     rows = rows.where(slice(*rows["time"].searchsorted([PAST, last], "right")))
     quiet = 0 if watermark is None else min(now, watermark) - feed.last_arrival
     if not len(rows):
-        return Signals(predictions_stopped=quiet > REMEMBERED)
+        return Signals(predictions_stopped=quiet > REMEMBERED), state
     traffic = _Traffic(counts, rows, last)
     if has_stopped(traffic.whole, quiet):
-        return Signals([TrafficSignal(None, None, None, None, None)], predictions_stopped=True)
+        return Signals([TrafficSignal(None, None, None, None, None)], predictions_stopped=True), state
 
-    found = [traffic.of_monitor(alert_state.incidents)]
+    signal, anomalies = traffic.of_monitor(state.anomalies)
+    found, by_model = [signal], {name: ended(past, last) for name, past in state.model_anomalies.items()}
     models = {counts.codebook.models.name(code): code for code in traffic.active_models()}
     for name, code in sorted(models.items()):
-        found.append(traffic.of_model(name, code, alert_state.model_incidents.setdefault(name, [])))
-    for name, incidents in list(alert_state.model_incidents.items()):
-        if incidents and name not in models:  # retired
-            incidents[-1].end = incidents[-1].end or last
-        if not incidents or (incidents[-1].end or last) < last - REMEMBERED:
-            del alert_state.model_incidents[name]
+        signal, by_model[name] = traffic.of_model(name, code, state.model_anomalies.get(name, []))
+        found.append(signal)
+    by_model = {
+        name: past for name, past in by_model.items() if past and (past[-1].end or last) >= last - REMEMBERED
+    }
     if counts.monitor.flags_everything:
         found = [replace(signal, flag_rate=None, usual_flag_rate=None) for signal in found]
-    return Signals(found)
+    return Signals(found), structs.replace(state, anomalies=anomalies, model_anomalies=by_model)
 
 
 class _Traffic:
@@ -60,45 +61,40 @@ class _Traffic:
         first_row = self._first_rows[self.whole.latest(WINDOWS[0], _ENOUGH)]
         return np.flatnonzero(np.bincount(self._rows["model"][first_row:])).tolist()
 
-    def of_monitor(self, incidents: list[Incident]) -> TrafficSignal:
-        incident = watch(self._pooled, incidents, borrowed=False)
-        return self._signal(None, self._rows.count * self._deciding, self._pooled, incidents, incident)
+    def of_monitor(self, anomalies: list[Anomaly]) -> tuple[TrafficSignal, list[Anomaly]]:
+        anomalies = watch(self._pooled, anomalies, borrowed=False)
+        return self._signal(None, self._rows.count * self._deciding, self._pooled, anomalies), anomalies
 
-    def of_model(self, name: str, code: int, incidents: list[Incident]) -> TrafficSignal:
+    def of_model(self, name: str, code: int, anomalies: list[Anomaly]) -> tuple[TrafficSignal, list[Anomaly]]:
         counted = self._rows.count * (self._rows["model"] == code)
         own = self._series(counted)
         if name in self._shadows:  # it decides nothing, so it pages nobody
-            return self._signal(name, counted, own, [], None)
+            return self._signal(name, counted, own, []), []
         # A new version inherits the past of those before it, or one that is born broken would look normal.
         unborn = own.predictions.cumsum() == 0
         before = self._pooled.only(unborn)
         lineage = replace(
             own, predictions=own.predictions + before.predictions, flags=own.flags + before.flags
         )
-        return self._signal(
-            name, counted, own, incidents, watch(lineage, incidents, borrowed=bool(unborn[0]))
-        )
+        anomalies = watch(lineage, anomalies, borrowed=bool(unborn[0]))
+        return self._signal(name, counted, own, anomalies), anomalies
 
     def _series(self, counted: Floats) -> Series:
         totals = (np.add.reduceat(column, self._first_rows) for column in (counted, counted * self._flagged))
         return Series(self._starts, self._ends, *totals)
 
     def _signal(
-        self,
-        model: str | None,
-        counted: Floats,
-        series: Series,
-        incidents: list[Incident],
-        incident: Incident | None,
+        self, model: str | None, counted: Floats, series: Series, anomalies: list[Anomaly]
     ) -> TrafficSignal:
+        anomaly = ongoing(anomalies)
         first = series.latest(WINDOWS[0], _ENOUGH)
-        usual = calm(series, incidents)
+        usual = calm(series, anomalies)
         usual[first:] = False
         return TrafficSignal(
             model,
             flag_rate=series[first:].rate,
-            usual_flag_rate=incident.usual if incident else series[usual].rate,
-            anomaly=incident.kind if incident else None,
+            usual_flag_rate=anomaly.usual if anomaly else series[usual].rate,
+            anomaly=anomaly.kind if anomaly else None,
             score_shift=self._score_shift(counted, usual, first),
         )
 

@@ -4,7 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from recallwatch.estimate.alert_state import AlertState
+from recallwatch.alerts.assess import assess
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.events import Decoded
 from recallwatch.model.time import DAY, HOUR
 from tests.simulation.fraud import SETTINGS, fraud_world, lognormal
@@ -137,3 +138,13 @@ def test_heartbeats_speak_for_a_quiet_feed(rng):
         replay.engine.add("chargebacks", Decoded(nothing, heartbeat=START + 205 * DAY))
         assert not replay.at(206.5 * DAY).sources["chargebacks"].missing
         assert replay.at(207.5 * DAY).sources["chargebacks"].missing
+
+
+def test_assessing_changes_no_argument_and_gives_the_same_again(rng):
+    world, _ = fraud_world(rng, 30, 230, "dead feed")
+    with Replay(world, SETTINGS | {"objectives": {"recall": 0.95}}) as replay:
+        replay.at(199 * DAY)
+        state, saved = replay.alert_state, msgspec.msgpack.encode(replay.alert_state)
+        scores, now = replay.at(230 * DAY), START + 230 * DAY
+        assert msgspec.msgpack.encode(state) == saved != msgspec.msgpack.encode(replay.alert_state)
+        assert assess(replay.engine.counts, now, now, state, details=False) == (scores, replay.alert_state)

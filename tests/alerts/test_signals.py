@@ -2,7 +2,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from recallwatch.estimate.alert_state import AlertState
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.simulation.traffic import Run, World, daily, harmless_worlds, office_hours
 

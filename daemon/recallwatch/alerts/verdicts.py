@@ -1,12 +1,12 @@
 """Whether a figure is past its limit: decided on evidence, once, and without flapping."""
 
+from collections.abc import Set
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.alert_state import AlertState
-from recallwatch.estimate.cells import FN, FP, PENDING, TP, Cells
+from recallwatch.estimate.analysis.stand_ins import Reading
+from recallwatch.estimate.cells import FN, FP, PENDING, TP
 from recallwatch.estimate.metrics import INTERVAL, bound, doubts, values
 from recallwatch.model.arrays import Bools, Floats
 from recallwatch.model.estimates import ALL
@@ -27,27 +27,23 @@ class Claim(NamedTuple):
     segment: tuple[str, str] | None = None
     class_name: str | None = None
 
-    @property
-    def key(self) -> str:
-        return repr((self.metric, self.kind, self.segment, self.class_name))
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Claim":
+        return cls(verdict.objective, verdict.limit, verdict.kind, verdict.segment, verdict.class_name)
 
 
 def judge(
-    cells: Cells,
-    windows: list[str],
-    claims: list[Claim],
-    monitor: Monitor,
-    alert_state: AlertState,
-    looks: int = 1,
+    reading: Reading, windows: list[str], claims: list[Claim], breached_before: Set[Claim], looks: int = 1
 ) -> list[Verdict]:
     """The claims are about one metric. Claim `c` in window `w` is group `w * len(claims) + c`.
 
     ALL never forgets a bad month, so it is heard only where no window with enough evidence speaks against it.
-    `looks` is how many claims share one budget of false alarms.
+    Further groups are ignored. `looks` is how many claims share one budget of false alarms.
     """
     if not claims:
         return []
-    metric, shape = claims[0].metric, (len(windows), len(claims))
+    shape = len(windows), len(claims)
+    cells, metric, monitor = reading.first(len(windows) * len(claims))
     sign = -1 if metric == "cost_per_prediction" else 1  # so that more is better
     chances = np.array([[ALARM / looks], [_RELIEF]])
     levels = np.concatenate([1 - chances if sign > 0 else chances, INTERVAL[::sign]])
@@ -74,15 +70,11 @@ def judge(
 
     verdicts = []
     for at, (claim, window) in enumerate(zip(claims, strongest.tolist(), strict=True)):
-        firing = bool(breached[at] or (lingers[at] and alert_state.breaches.get(claim.key) == claim.limit))
-        if firing:
-            alert_state.breaches[claim.key] = claim.limit
-        else:
-            alert_state.breaches.pop(claim.key, None)
+        firing = bool(breached[at] or (lingers[at] and claim in breached_before))
         there = bool(filled[window, at])
         verdicts.append(
             Verdict(
-                metric,
+                claim.metric,
                 claim.limit,
                 claim.kind,
                 firing,

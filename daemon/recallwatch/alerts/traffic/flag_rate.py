@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from recallwatch.estimate.signals.series import Series
+from recallwatch.alerts.traffic.series import Series
 from recallwatch.model.arrays import Bools
 from recallwatch.model.time import DAY, HOUR, MINUTE
 
@@ -22,48 +22,55 @@ _LEEWAY = 90 * MINUTE
 _UPPER_QUARTILE_OF_NORMAL_STEPS = 1.15 * math.sqrt(2)
 
 
-class Incident(msgspec.Struct):
+class Anomaly(msgspec.Struct, frozen=True):
     kind: Literal["stopped", "flooding"]
     usual: float  # the flag rate that it is held against for as long as it lasts
     start: int
     end: int | None = None
 
 
-def calm(series: Series, incidents: list[Incident]) -> Bools:
-    """The buckets that no incident touches."""
+def calm(series: Series, anomalies: list[Anomaly]) -> Bools:
+    """The buckets that no anomaly touches."""
     untouched = np.ones(len(series.starts), bool)
-    for incident in incidents:
-        untouched &= (series.ends <= incident.start) | (series.starts >= (incident.end or math.inf))
+    for anomaly in anomalies:
+        untouched &= (series.ends <= anomaly.start) | (series.starts >= (anomaly.end or math.inf))
     return untouched
 
 
-def watch(series: Series, incidents: list[Incident], *, borrowed: bool) -> Incident | None:
-    """Bring `incidents` up to date, and give the open one. A `borrowed` past is that of other models."""
+def ongoing(anomalies: list[Anomaly]) -> Anomaly | None:
+    return anomalies[-1] if anomalies and anomalies[-1].end is None else None
+
+
+def ended(anomalies: list[Anomaly], time: int) -> list[Anomaly]:
+    return [msgspec.structs.replace(anomaly, end=anomaly.end or time) for anomaly in anomalies]
+
+
+def watch(series: Series, anomalies: list[Anomaly], *, borrowed: bool) -> list[Anomaly]:
+    """The anomalies, brought up to date. A `borrowed` past is that of other models."""
     now = int(series.ends[-1])
     # A change that outlasts all memory of the time before it is the new normal.
-    incidents[:] = [incident for incident in incidents if (incident.end or incident.start) > now - REMEMBERED]
-    if incidents and incidents[-1].end is None:
-        if not _is_over(incidents[-1], series):
-            return incidents[-1]
-        incidents[-1].end = now
-    usual = series.only(calm(series, incidents)) if incidents else series
+    anomalies = [anomaly for anomaly in anomalies if (anomaly.end or anomaly.start) > now - REMEMBERED]
+    if anomaly := ongoing(anomalies):
+        if not _is_over(anomaly, series):
+            return anomalies
+        anomalies = ended(anomalies, now)
+    usual = series.only(calm(series, anomalies)) if anomalies else series
     for window in WINDOWS:
-        if incident := _judge(usual, series, window, borrowed):
-            incidents.append(incident)
-            return incident
-    return None
+        if anomaly := _judge(usual, series, window, borrowed):
+            return [*anomalies, anomaly]
+    return anomalies
 
 
-def _is_over(incident: Incident, series: Series) -> bool:
-    first = series.latest(WINDOWS[0] // 2, _FLAGS_IN_A_BLOCK / incident.usual)
-    recent = series[max(first, series.index(incident.start)) :]
+def _is_over(anomaly: Anomaly, series: Series) -> bool:
+    first = series.latest(WINDOWS[0] // 2, _FLAGS_IN_A_BLOCK / anomaly.usual)
+    recent = series[max(first, series.index(anomaly.start)) :]
     if not recent.predictions.any():
         return False
-    change = _odds(recent.rate or 0) / _odds(incident.usual)
-    return change > 2 * _STOPPED if incident.kind == "stopped" else change < _FLOODING / 2
+    change = _odds(recent.rate or 0) / _odds(anomaly.usual)
+    return change > 2 * _STOPPED if anomaly.kind == "stopped" else change < _FLOODING / 2
 
 
-def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Incident | None:
+def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Anomaly | None:
     now = int(usual.ends[-1])
     first = usual.index(now - window)
     past, recent = usual[:first], usual[first:]
@@ -102,7 +109,7 @@ def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Inciden
     evidence = seen * seen_before / (seen + seen_before) / dispersion
     nearest_normal = _odds(level) * (0.5 if stopped else 2)
     if far and evidence * _deviance(rate, nearest_normal / (1 + nearest_normal)) > _SURELY:
-        return Incident("stopped" if stopped else "flooding", level, start)
+        return Anomaly("stopped" if stopped else "flooding", level, start)
     return None
 
 

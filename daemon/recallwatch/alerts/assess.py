@@ -1,0 +1,73 @@
+"""The way in: from a monitor's count tables to everything that is said about it."""
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from recallwatch.alerts.feeds import check_feeds
+from recallwatch.alerts.objectives import judge_monitor, judge_segments, unjudged
+from recallwatch.alerts.state import AlertState
+from recallwatch.alerts.traffic.signals import signals
+from recallwatch.alerts.verdicts import ALARM, Claim
+from recallwatch.estimate.evidence import Evidence
+from recallwatch.estimate.expected import expected
+from recallwatch.estimate.label_flow import LabelFlow
+from recallwatch.estimate.monitor import Estimates
+from recallwatch.model.estimates import Estimate, Result
+from recallwatch.model.results import MonitorScores
+from recallwatch.store.counts.counts import Counts
+
+
+def assess(
+    counts: Counts,
+    now: int,
+    watermark: int | None,
+    state: AlertState,
+    *,
+    behind: bool = False,
+    details: bool = True,
+) -> tuple[MonitorScores, AlertState]:
+    """The scores, and the state for the next look. No argument is changed.
+
+    The settings are `counts.monitor`. `watermark` is that of the label streams: nothing is settled or
+    overdue past it. `behind` withholds every estimate and leaves the verdicts and outages as they were.
+    Without `details`, the history, the analysis and the segments' verdicts are left out.
+    """
+    labels = LabelFlow(counts, now, watermark)
+    sources, outages = check_feeds(labels, {} if behind else state.outages)
+    missing_since = {name: outage.since for name, outage in outages.items()}
+    evidence = Evidence(labels, missing_since, None if details else state.bands)
+    estimates = Estimates(evidence, details=details and not behind)
+    scores = replace(estimates.scores(ALARM), sources=sources)
+    if behind:
+        return _as_it_stood(scores, counts, state, details), state
+
+    breached = {Claim.of(verdict) for verdict in state.verdicts + state.segment_breaches if verdict.breached}
+    verdicts, of_segments = judge_monitor(estimates, breached), []
+    state = structs.replace(state, verdicts=verdicts, outages=outages, bands=evidence.bands)
+    label_free, state = signals(counts, now, watermark, state)
+    if estimates.segments:
+        of_segments = judge_segments(evidence, estimates.segments, breached)
+        state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
+        label_free = replace(label_free, expected=expected(counts, now, watermark))
+    return replace(scores, verdicts=verdicts + of_segments, signals=label_free), state
+
+
+def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, details: bool) -> MonitorScores:
+    return replace(
+        scores,
+        results=[_withheld(result) for result in scores.results],
+        verdicts=(state.verdicts or unjudged(counts.monitor)) + (state.segment_breaches if details else []),
+        evidence={window: replace(one, detectable_drop={}) for window, one in scores.evidence.items()},
+        sources={
+            name: replace(health, missing=name in state.outages, flow=None)
+            for name, health in scores.sources.items()
+        },
+    )
+
+
+def _withheld(result: Result) -> Result:
+    classes = {name: _withheld(each) for name, each in result.classes.items()}
+    return replace(
+        result, figures=dict.fromkeys(result.figures, Estimate(withheld="behind")), classes=classes
+    )

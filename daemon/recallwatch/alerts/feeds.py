@@ -1,0 +1,107 @@
+"""Whether each label source delivers what the predictions and its own past say is due."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from recallwatch.estimate.cohorts import Cohorts, ratio, sums
+from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, LabelFlow
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.results import SourceHealth
+from recallwatch.model.time import HOUR
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows
+from recallwatch.store.join.resolve import ON_PASSED, PAST_HORIZON, UNMATCHED
+
+_SPANS = np.array([1, 3, 7, 14, 30])  # the latest so many steps are each tested
+_LATELY = 7
+_GAP = 14  # steps before the horizon's worth that they are compared with
+_MOST_DISPERSION = 4
+_THIN, _RECOVERED = 0.5, 0.75  # of the usual flow
+
+
+class Outage(msgspec.Struct, frozen=True):
+    since: int
+    usual_flow: float | None  # as it was before, so that the outage does not become the usual
+
+
+def check_feeds(
+    labels: LabelFlow, before: Mapping[str, Outage]
+) -> tuple[dict[str, SourceHealth], dict[str, Outage]]:
+    """Each source's health, and the outages that go on."""
+    counts, cohorts = labels.counts, labels.cohorts
+    health, outages = {}, {}
+    for name in counts.monitor.source_names:
+        flow, outage = None, before.get(name)
+        if cohorts.timed and cohorts.watermark:
+            flow, outage = _outage(name, *labels.came_and_due(name), counts, cohorts, outage)
+        if outage:
+            outages[name] = outage
+        health[name] = _health(labels.arrivals(name), counts, cohorts, outage is not None, flow)
+    return health, outages
+
+
+def _outage(
+    name: str, came: Floats, due: Floats, counts: Counts, cohorts: Cohorts, before: Outage | None
+) -> tuple[float | None, Outage | None]:
+    """The source's flow lately, and the outage that it is in."""
+    feed, step, now = counts.feeds[name], cohorts.horizon / STEPS_IN_A_HORIZON, cohorts.watermark
+    silent_steps = int(np.argmax(came > 0))
+    past = np.arange(STEPS)[max(_GAP, silent_steps) :][:STEPS_IN_A_HORIZON]
+    usual = float(ratio(came[past].sum(), due[past].sum()))
+    # A feed that stays thin for a whole horizon is taken at its word: the model may have got better.
+    if before and before.usual_flow and (now - before.since <= cohorts.horizon or not came[:_GAP].any()):
+        usual = before.usual_flow
+    lately = usual * due[:_LATELY].sum()
+    flow = float(came[:_LATELY].sum() / lately) if lately >= 1 else None
+
+    longest = counts.monitor.estimation.longest_silence_of(name)
+    heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0)
+    if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
+        heard = counts.feeds[PREDICTIONS].first_arrival or now
+        longest = longest or max(cohorts.horizon, HOUR)
+    if longest and now - heard > longest:
+        return flow, before or Outage(heard, usual or None)
+
+    vouched = now - (feed.last_heartbeat or 0) <= np.maximum(_SPANS * step, longest or 0)
+    thin = _thin_spans(came, usual * due, past) & ~vouched
+    if thin.any():
+        since = now - round(max(_SPANS[thin.argmax()], silent_steps) * step)
+        return flow, before or Outage(since, usual)
+    recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
+    return flow, None if recovered or vouched[_SPANS == _LATELY] else before
+
+
+def _thin_spans(came: Floats, expected: Floats, past: Ints) -> Bools:
+    """A span that has been thin before, as a day is on a feed that rests at weekends, is not tested."""
+    came_by, due_by = (np.concatenate([[0], np.cumsum(each)]) for each in (came, expected))
+    ends = np.minimum(past + _SPANS[:, None], past[-1] + 1)
+    came_in, due_in = came_by[ends] - came_by[past], due_by[ends] - due_by[past]
+    whole = ends - past == _SPANS[:, None]
+    lapsed = (whole & (_highest_rate(came_in, 1) < _THIN * due_in)).any(axis=1)
+    known = np.count_nonzero(expected[past] > 0.1 * expected[past].mean()) >= np.maximum(2 * _SPANS, _LATELY)
+    spread = np.clip(ratio(((came_in - due_in) ** 2).sum(axis=1), due_in.sum(axis=1)), 1, _MOST_DISPERSION)
+    thin: Bools = known & ~lapsed & (_highest_rate(came_by[_SPANS], spread) < _THIN * due_by[_SPANS])
+    return thin
+
+
+def _highest_rate(came: Floats, spread: Floats | float) -> Floats:
+    """At which so few would come one time in a thousand. A count's root has a deviation of a half."""
+    return spread * (np.sqrt(np.maximum(came, 0) / spread + 1) + 3.1 / 2) ** 2
+
+
+def _health(rows: Rows, counts: Counts, cohorts: Cohorts, missing: bool, flow: float | None) -> SourceHealth:
+    by_status = sums(rows["status"], rows.count, ON_PASSED)
+    began = counts.feeds[PREDICTIONS].first_time or 0
+    since = max(cohorts.now - max(cohorts.horizon // 8, HOUR), began + cohorts.horizon)
+    recent = rows.count * (rows["time"] >= since)
+    return SourceHealth(
+        missing,
+        flow,
+        int(by_status[UNMATCHED]),
+        int(by_status[PAST_HORIZON]),
+        int(recent.sum()),
+        int(recent @ (rows["status"] == UNMATCHED)),
+    )

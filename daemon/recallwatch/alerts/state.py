@@ -1,0 +1,20 @@
+"""What judging carries from one look to the next. It is saved with the checkpoint."""
+
+import msgspec
+
+from recallwatch.alerts.feeds import Outage
+from recallwatch.alerts.traffic.flag_rate import Anomaly
+from recallwatch.estimate.bands import Bands
+from recallwatch.model.results import Verdict
+
+
+class AlertState(msgspec.Struct, frozen=True):
+    """Never changed once made, and neither are its lists and dicts."""
+
+    # The latest verdicts stand while the daemon is behind, and a breach among them ends only on evidence.
+    verdicts: list[Verdict] = []
+    segment_breaches: list[Verdict] = []
+    outages: dict[str, Outage] = {}  # by label source
+    bands: list[Bands] = []  # by side
+    anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate
+    model_anomalies: dict[str, list[Anomaly]] = msgspec.field(default_factory=dict, name="model_incidents")
