@@ -4,7 +4,7 @@ import json
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
@@ -26,16 +26,28 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         registry, url = self.server, urlsplit(self.path)
+        path, query = unquote(url.path), dict(parse_qsl(url.query))
         registry.requests += 1
+        registry.last_headers = self.headers
+        if registry.gate:
+            registry.gate.wait(60)
         if registry.authorization not in (None, self.headers["Authorization"]):
             return self._answer(401, {"error_code": 401})
         if registry.failure:
             return self._answer(*registry.failure)
-        entry = registry.entries.get(unquote(url.path))
+        is_past_int32 = path.startswith("/schemas/ids/") and int(path.split("/")[3]) >= 2**31
+        if is_past_int32 or ("/guids/" in path and not registry.has_guids):
+            return self._answer(404, {"error_code": 404, "message": "HTTP 404 Not Found"})
+        entry = registry.entry(path, query.get("subject"))
+        if entry is None and registry.denies_unknown:
+            return self._answer(403, {"error_code": 403, "message": "Forbidden (missing required ACLs)"})
         if entry is None:
             return self._answer(404, {"error_code": 40403, "message": "Schema not found"})
-        if entry.get("schemaType") == "PROTOBUF" and parse_qs(url.query).get("format") != ["serialized"]:
+        is_serialized = registry.serializes and query.get("format") == "serialized"
+        if entry.get("schemaType") == "PROTOBUF" and not is_serialized:
             entry = {**entry, "schema": 'syntax = "proto3";'}
+        if registry.gives_highest_id and query.get("fetchMaxId"):
+            entry = {**entry, "maxId": max(one["id"] for one in registry.entries.values())}
         return self._answer(200, entry)
 
     def _answer(self, status, body):
@@ -48,6 +60,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Registry(ThreadingHTTPServer):
+    request_queue_size = 64
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -56,12 +70,23 @@ class Registry(ThreadingHTTPServer):
         self.requests = 0
         self.authorization = None
         self.failure = None
+        self.gate = None  # An event that each answer waits for.
+        self.has_guids = True  # Karapace and Apicurio have none.
+        self.denies_unknown = False  # Redpanda does so when it has ACLs.
+        self.serializes = True
+        self.gives_highest_id = True
+        self.in_other_context = {}
         self._registered = {}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def entry(self, path, subject):
+        """It is as strict about the subject as any registry: Confluent's would fall back to the id alone."""
+        entry = self.in_other_context.get((path, subject)) or self.entries.get(path)
+        return entry if entry and subject in (None, entry["subject"]) else None
 
     def register(self, subject, schema):
         if (subject, schema["schema"]) not in self._registered:
@@ -73,6 +98,7 @@ class Registry(ThreadingHTTPServer):
                 f"schemas/ids/{id}",
                 f"schemas/guids/{guid}",
                 f"subjects/{subject}/versions/{version}",
+                f"subjects/{subject}/versions/latest",
             ):
                 self.entries[f"/{path}"] = entry
         return self._registered[subject, schema["schema"]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.decode.decoder import label_decoder, prediction_decoder
+from recallwatch.decode.formats.schema_cache import waiting_for_schemas
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Labels, id_keys
 from recallwatch.model.messages import Messages
 from tests.services.kafka import Record, encode
@@ -39,6 +40,10 @@ def predictions(**monitor):
 def labels(source=None, **monitor):
     monitor = Monitor(labels=[source or {}], **monitor)
     return label_decoder(monitor, monitor.labels[0])
+
+
+def decoded_with_schemas(decoder, *events):
+    return waiting_for_schemas(decoder.decode, messages(*events), NOW)
 
 
 def rows(decoded):
@@ -74,7 +79,7 @@ def fate(decoder, event, field=None):
 
     Alone, and among copies of itself, which take the converters' paths for whole columns.
     """
-    alone, many = (decoder.decode(messages(*[event] * count), NOW) for count in (1, 40))
+    alone, many = (decoded_with_schemas(decoder, *[event] * count) for count in (1, 40))
     assert rows(many) == rows(alone) * 40
     assert len(alone.events) + len(alone.rejections) + alone.filtered == 1
     if len(alone.events):

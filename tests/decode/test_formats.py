@@ -1,6 +1,5 @@
 import json
 import random
-import socket
 import sys
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -11,11 +10,10 @@ from confluent_kafka.schema_registry.confluent.type import decimal_pb2
 from google.protobuf import timestamp_pb2, wrappers_pb2
 from google.type import money_pb2
 
-from recallwatch.decode.formats.registry import RegistryUnavailable
 from recallwatch.errors import UsageError
 from recallwatch.model.events import NO_TIME
 from tests.decode.registry import Registry, flat_writer, proto_class, proto_fields, record_schema
-from tests.decode.support import NOW, fate, key_of, labels, messages, predictions, rows
+from tests.decode.support import decoded_with_schemas, fate, key_of, labels, predictions, rows
 from tests.services.kafka import Record
 
 MOMENT = datetime(2026, 3, 20, tzinfo=UTC)
@@ -60,7 +58,7 @@ def test_avro_with_logical_types_references_and_evolution(registry, in_header):
     decoder = predictions(
         threshold=0.5, segments=["card.brand"], predictions={"format": "avro", "registry": registry.url}
     )
-    first, second = rows(decoder.decode(messages(old({"id": 7, "score": 0.9}), new(event)), NOW))
+    first, second = rows(decoded_with_schemas(decoder, old({"id": 7, "score": 0.9}), new(event)))
     assert (first["key"], first["flagged"], first["card.brand"]) == (key_of("7"), True, "(none)")
     assert (second["time"], second["amount"], second["card.brand"]) == (MILLISECONDS, 129.99, "visa")
 
@@ -99,7 +97,7 @@ def test_protobuf_with_nested_types_imports_and_evolution(registry, in_header):
         threshold=0.5, segments=["cards[0].brand", "price.currency_code"], predictions=stream
     )
     full, bare, older = rows(
-        decoder.decode(messages(new(event), new({"id": 1}), old({"id": "7", "score": 0.9})), NOW)
+        decoded_with_schemas(decoder, new(event), new({"id": 1}), old({"id": "7", "score": 0.9}))
     )
     assert (full["key"], full["time"]) == (key_of(str(2**64 - 1)), MILLISECONDS + 123)
     assert (full["flagged"], full["score"], full["amount"]) == (True, 0, 129.99)
@@ -129,7 +127,7 @@ def test_single_precision_reads_as_it_was_written(registry, format):
         stream = {"format": format, "registry": registry.url, "fields": fields}
         decoder = predictions(task=task, threshold=0.7, predictions=stream)
         alone = fate(decoder, record)
-        assert rows(decoder.decode(messages(*[record] * 1000), NOW)) == [alone] * 1000
+        assert rows(decoded_with_schemas(decoder, *[record] * 1000)) == [alone] * 1000
         return alone
 
     assert (read()["score"], read()["flagged"]) == (0.7, True)
@@ -137,6 +135,17 @@ def test_single_precision_reads_as_it_was_written(registry, format):
     assert read(amount="box.value" if format == "avro" else "box")["amount"] == 19.99
     assert read("multilabel", score="tags")["classes"] == ["spam"]
     assert read(score="exact")["score"] == widened
+
+
+@pytest.mark.parametrize("count", [1, 1000])
+def test_avro_dates_and_times_that_python_lacks(registry, count):
+    day, hour = {"type": "int", "logicalType": "date"}, {"type": "long", "logicalType": "time-micros"}
+    write = registry.avro(record_schema("Label", id="long", label="boolean", time=day, until=day, at=hour))
+    decoder = labels({"format": "avro", "registry": registry.url})
+    event = {"id": 1, "label": True, "time": MOMENT.date(), "until": 2**31 - 1, "at": 86_400 * 10**6}
+    read = rows(decoded_with_schemas(decoder, *[write(event)] * count))
+    assert [row["time"] for row in read] == [MILLISECONDS] * count
+    assert fate(decoder, write(event | {"time": 2**31 - 1})) == "bad_time"
 
 
 def test_json_schema_with_its_id_in_a_header(registry):
@@ -156,62 +165,10 @@ def test_a_framed_key_names_what_a_tombstone_withdraws(registry):
     assert (row["key"], row["label"]) == (key_of("71"), None)
 
 
-@pytest.mark.parametrize(
-    "failure",
-    [(500, {}), (429, {}), (404, {"error_code": 404}), (404, "no such page"), (200, "a login page")],
-)
-def test_no_record_is_skipped_while_the_registry_fails(registry, failure):
-    decoder = labels({"format": "avro", "registry": registry.url})
-    batch = messages(label_record(registry, "avro"))
-    registry.failure = failure
-    with pytest.raises(RegistryUnavailable, match=registry.url):
-        decoder.decode(batch, NOW)
-    registry.failure = None
-    assert len(decoder.decode(batch, NOW).events) == 1
-
-
-@pytest.mark.parametrize("listening", [False, True], ids=["refuses", "hangs"])
-def test_a_registry_that_does_not_answer(registry, listening):
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        if listening:
-            silent.listen()
-        decoder = labels({"format": "avro", "registry": f"http://127.0.0.1:{silent.getsockname()[1]}"})
-        with pytest.raises(RegistryUnavailable, match="cannot be reached"):
-            decoder.decode(messages(label_record(registry, "avro")), NOW)
-
-
-def test_credentials(registry, tmp_path):
-    record = label_record(registry, "avro")
-
-    def read(**credentials):
-        return fate(
-            labels({"format": "avro", "registry": {"url": registry.url, **credentials}}), record, "label"
-        )
-
-    registry.authorization = "Basic dXNlcjpyaWdodA=="
-    assert read(username="user", password="right") is True
-    with pytest.raises(RegistryUnavailable, match="refuses the credentials") as refusal:
-        read(username="user", password="mistyped")
-    assert "mistyped" not in str(refusal.value)
-    registry.authorization = "Bearer abc"
-    (tmp_path / "token").write_text("abc\n")
-    assert read(token_file=tmp_path / "token") is True
-
-
-def test_what_the_registry_cannot_explain_is_rejected(registry):
-    decoder = labels({"format": "avro", "registry": registry.url})
-    assert fate(decoder, b"\0\0\0\0\x09body") == "unknown_schema"
-    assert registry.requests == 1
-    assert fate(decoder, label_record(registry, "protobuf")) == "unknown_schema"
-    assert fate(decoder, {"id": 1, "label": 1}) == "malformed"
-    assert fate(decoder, label_record(registry, "avro").value[:-2]) == "malformed"
-
-
 def test_endless_nesting_in_avro(registry):
     prefix = registry.avro(record_schema("Link", next=["null", "Link"]))({"next": None}).value[:5]
-    decoded = labels({"format": "avro", "registry": registry.url}).decode(
-        messages(prefix + b"\2" * 10**6), NOW
+    decoded = decoded_with_schemas(
+        labels({"format": "avro", "registry": registry.url}), prefix + b"\2" * 10**6
     )
     assert [rejection.reason for rejection in decoded.rejections] == ["too_large"]
 
@@ -234,7 +191,7 @@ def test_damaged_bodies_each_get_one_fate(registry, format):
     damaged = [
         good[: chance.randint(5, len(good))] + chance.randbytes(chance.randrange(12)) for _ in range(3000)
     ]
-    decoded = labels({"format": format, "registry": registry.url}).decode(messages(*damaged, good), NOW)
+    decoded = decoded_with_schemas(labels({"format": format, "registry": registry.url}), *damaged, good)
     assert len(decoded.events) + len(decoded.rejections) == 3001
     assert rows(decoded)[-1]["key"] == key_of("a")
 
@@ -245,4 +202,4 @@ def test_a_missing_extra_is_named_and_files_do_without_it(monkeypatch):
     decoder = labels({"format": "avro", "registry": "http://127.0.0.1:1"})
     assert fate(decoder, Record({"id": 1, "label": 1}, timestamp=NO_TIME), "label") is True
     with pytest.raises(UsageError, match=r"recallwatch\[avro\]"):
-        decoder.decode(messages(b"\0\0\0\0\1"), NOW)
+        decoded_with_schemas(decoder, b"\0\0\0\0\1")

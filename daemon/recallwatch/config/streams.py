@@ -111,6 +111,10 @@ class Registry(Section):
     token: SecretStr | None = None
     """A bearer token."""
     token_file: Path | None = None
+    logical_cluster: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
+    """With a token on Confluent Cloud: the registry's id, such as lsrc-123."""
+    identity_pool: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
+    """With a token on Confluent Cloud: the id of the identity pool, such as pool-abc."""
     tls: TlsSettings = Field(default_factory=TlsSettings)
 
     @field_validator("url")
@@ -127,6 +131,8 @@ class Registry(Section):
             raise ValueError("a password needs username")
         if self.username and (self.token or self.token_file):
             raise ValueError("give username or token, not both")
+        if (self.logical_cluster or self.identity_pool) and not (self.token or self.token_file):
+            raise ValueError("logical_cluster and identity_pool need token or token_file")
         return self
 
 

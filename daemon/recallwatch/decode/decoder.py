@@ -61,7 +61,10 @@ class Decoder(Generic[E]):
         return self._parser.wants_headers
 
     def decode(self, messages: Messages, now: int) -> Decoded[E]:
-        """Raises RegistryUnavailable if a schema cannot be had; the same batch can then be tried again."""
+        """Never waits: it raises RegistryUnavailable until it has the schemas. Try the same batch again."""
+        return self._parser.with_schemas(messages, lambda: self._decode(messages, now))
+
+    def _decode(self, messages: Messages, now: int) -> Decoded[E]:
         parts = {}
         step = len(messages) // (len(messages) // self._at_once + 1) + 1  # no short one at the end
         for start in range(0, max(len(messages), 1), step):
@@ -80,13 +83,16 @@ class Decoder(Generic[E]):
 
     def selected(self, messages: Messages, now: int) -> Frame:
         """The events whose fields `decode` reads, with everything else that they hold."""
-        fates = self._parsed(messages, self._whole_parser)
+        fates = self._parsed_whole(messages)
         self._select(fates, now)
         return fates.frame
 
     def unselected(self, messages: Messages) -> Frame:
         """The whole of each message that can be parsed."""
-        return self._parsed(messages, self._whole_parser).frame
+        return self._parsed_whole(messages).frame
+
+    def _parsed_whole(self, messages: Messages) -> Fates:
+        return self._whole_parser.with_schemas(messages, lambda: self._parsed(messages, self._whole_parser))
 
     def _parsed(self, messages: Messages, parser: Parser) -> Fates:
         frame, faults = parser.parse(messages)

@@ -1,6 +1,8 @@
 """Avro bodies."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -15,6 +17,21 @@ from recallwatch.decode.formats.registry import Schema
 
 # `printed_singles` for the library, which asks for one value at a time.
 LOGICAL_READERS["float-as-printed"] = lambda single, *_: float(str(np.float32(single)))
+
+
+def _within_range(read: Callable[..., object], number: int, *schemas: object) -> object:
+    """Avro has dates past the year 9999 and the time 24:00, which Python has not. They become text."""
+    try:
+        return read(number, *schemas)
+    except (ValueError, OverflowError):
+        return f"out of range ({number})"
+
+
+_BOUNDED = {"date": "int", "time-millis": "int", "time-micros": "long"}
+for _logical, _kind in _BOUNDED.items():
+    LOGICAL_READERS[f"{_kind}-any-{_logical}"] = partial(
+        _within_range, LOGICAL_READERS[f"{_kind}-{_logical}"]
+    )
 
 
 def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
@@ -39,7 +56,7 @@ def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
 
 
 def _with_printed_floats(declared: Any, wanted: Wanted, named: dict[str, Any], seen: set[object]) -> Any:
-    """Watermarks the wanted floats only, since printing one takes longer than reading it."""
+    """Marks the wanted floats only, since printing one takes longer than reading it."""
     if isinstance(declared, list):
         return [_with_printed_floats(branch, wanted, named, seen) for branch in declared]
     if isinstance(declared, str):
@@ -60,6 +77,8 @@ def _undressed(declared: dict[str, Any]) -> dict[str, Any]:
     logical = str(declared.get("logicalType"))
     if "timestamp" in logical or (logical == "uuid" and declared.get("type") == "string"):
         del declared["logicalType"]
+    elif logical in _BOUNDED:
+        declared["logicalType"] = f"any-{logical}"
     return declared
 
 

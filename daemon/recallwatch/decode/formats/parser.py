@@ -1,7 +1,8 @@
 """The parts of a message that a stream reads: value, key and headers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from recallwatch.decode.formats.payloads import (
     TOMBSTONE,
     Format,
     Json,
+    SchemaMissingError,
     Text,
     Wanted,
     parse_within_limit,
@@ -22,6 +24,8 @@ from recallwatch.decode.frames import EVENT, Frame, split_root
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.events import NO_TIME
 from recallwatch.model.messages import Headers, Messages
+
+T = TypeVar("T")
 
 
 class Parser:
@@ -34,6 +38,7 @@ class Parser:
             self._paths.setdefault(EVENT if root == "$message" else root, []).append(steps)
         self._json_lines = Json(wanted_fields(self._paths[EVENT]))
         self.wants_keys = "$key" in self._paths
+        self._is_retry = False
 
     @property
     def wants_headers(self) -> bool:
@@ -59,13 +64,35 @@ class Parser:
             return Text()
         from recallwatch.decode.formats.framing import framed_format
 
-        return framed_format(name, self._stream.registry, part, wanted)
+        return framed_format(name, self._stream, part, wanted)
+
+    def with_schemas(self, messages: Messages, read: Callable[[], T]) -> T:
+        """`read` parses these messages. This raises RegistryUnavailable until their schemas are there."""
+        parts = [(self._value_format(messages), messages.values)]
+        if self.wants_keys and messages.keys is not None:
+            parts.append((self._key, messages.keys))
+        is_retry, self._is_retry = self._is_retry, True
+        while True:
+            for format, _ in parts:
+                format.begin_batch(is_retry=is_retry)
+            try:
+                result = read()
+            except SchemaMissingError:
+                is_retry = True
+                for format, payloads in parts:
+                    format.fetch_schemas(payloads, messages.headers)
+            else:
+                self._is_retry = False
+                return result
+
+    def _value_format(self, messages: Messages) -> Format:
+        from_file = messages.topic != self._stream.topic and (messages.timestamp == NO_TIME).all()
+        return self._json_lines if from_file else self._value
 
     def parse(self, messages: Messages) -> tuple[Frame, dict[int, UnreadableError]]:
         """A key that cannot be read is a missing key: the event is lost only if it needs it."""
         length = len(messages)
-        from_file = messages.topic != self._stream.topic and (messages.timestamp == NO_TIME).all()
-        format = self._json_lines if from_file else self._value
+        format = self._value_format(messages)
         values, faults = parse_within_limit(format, messages.values, messages.headers, messages.longest_value)
         nothing = Column.constant(MISSING, length)
         roots = {EVENT: Column(values), "$key": nothing, "$headers": nothing}

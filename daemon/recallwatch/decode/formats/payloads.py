@@ -3,8 +3,9 @@
 import json
 import re
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -26,15 +27,30 @@ TOO_DEEP = UnreadableError("too_large", "the message is nested too deeply")
 _NOT_JSON = UnreadableError("malformed", "the message is not JSON")
 _NOT_UTF8 = UnreadableError("malformed", "the message is not UTF-8 text")
 _NOT_AN_OBJECT = UnreadableError("malformed", "the message is not a JSON object")
-_FRAMED = UnreadableError(
+REGISTRY_FRAMED = UnreadableError(
     "malformed", "the message has a schema registry's prefix: set `format` to avro, protobuf or json_schema"
+)
+GLUE_PREFIXES = (b"\3\0", b"\3\5")  # The version 3 is followed by a byte for the compression.
+GLUE_FRAMED = UnreadableError(
+    "malformed", "the message seems to have the prefix of AWS Glue's schema registry, which is not supported"
 )
 _NO_STRUCT_FIELD = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
-class Format(Protocol):
-    wants_headers: bool
+class SchemaMissingError(Exception):
+    """The registry has not been asked about a message's schema yet."""
 
+
+class Format(ABC):
+    wants_headers = False
+
+    def begin_batch(self, *, is_retry: bool) -> None:  # noqa: B027
+        """Raises RegistryUnavailable while schemas are being fetched."""
+
+    def fetch_schemas(self, payloads: Payloads, headers: list[Headers] | None) -> None:  # noqa: B027
+        """Starts to fetch the schemas that these payloads need, and returns at once."""
+
+    @abstractmethod
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         """One object for each payload, and the rows at which it is only a placeholder."""
 
@@ -76,9 +92,7 @@ def parse_within_limit(
     return objects, faults | too_long
 
 
-class Text:
-    wants_headers = False
-
+class Text(Format):
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
         return parse_each(
             payloads,
@@ -87,9 +101,7 @@ class Text:
         )
 
 
-class Json:
-    wants_headers = False
-
+class Json(Format):
     def __init__(self, wanted: Wanted) -> None:
         self._needs_object = wanted is not None
         self._decode = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted)).decode
@@ -102,7 +114,9 @@ class Json:
         if payload is None:
             return TOMBSTONE
         if payload.startswith(b"\0"):
-            return _FRAMED
+            return REGISTRY_FRAMED
+        if payload.startswith(GLUE_PREFIXES):
+            return GLUE_FRAMED
         try:
             parsed = json.loads(payload)
         except RecursionError:

@@ -10,6 +10,7 @@ import numpy as np
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.decoder import Decoder
+from recallwatch.decode.formats.schema_cache import waiting_for_schemas
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.scalars import FAILED, MISSING, is_absent, text_of
 from recallwatch.model.events import POSITIVE, WITHDRAWN, Decoded, Labels, Predictions
@@ -75,8 +76,8 @@ class Sample:
         self.decoder = decoder
         self.messages = messages
         self.now = now
-        self.decoded: Decoded[Any] = decoder.decode(messages, now)
-        self.selected = decoder.selected(messages, now)
+        self.decoded: Decoded[Any] = waiting_for_schemas(decoder.decode, messages, now)
+        self.selected = waiting_for_schemas(decoder.selected, messages, now)
         self.values = {name: decoder.fields.column(name, self.selected).objects() for name in decoder.paths}
         self.unfound = [
             name for name, values in self.values.items() if values and all(map(is_absent, values))
@@ -85,7 +86,9 @@ class Sample:
 
     @cached_property
     def fields(self) -> list[FoundField]:
-        return survey(self.selected if len(self.selected) else self.decoder.unselected(self.messages))
+        if len(self.selected):
+            return survey(self.selected)
+        return survey(waiting_for_schemas(self.decoder.unselected, self.messages))
 
     @cached_property
     def ids(self) -> dict[int, list[object]]:
