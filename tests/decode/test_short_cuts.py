@@ -86,7 +86,7 @@ def test_avro(seed, monkeypatch):
         fastavro.schemaless_writer(body := BytesIO(), parsed, make(chance))
         bodies.append(body.getvalue())
     names = "abcd" if seed % 2 else chance.sample("abcd", 2)
-    reader = avro_reader(Schema("AVRO", json.dumps(declared), {}), None if seed % 2 else dict.fromkeys(names))
+    reader = avro_reader(Schema(json.dumps(declared), {}), None if seed % 2 else dict.fromkeys(names))
     library = fastavro.schemaless_reader
 
     def by_library(bodies):
@@ -134,7 +134,7 @@ def test_protobuf():
         return node(**given)
 
     written = [make(3) for _ in range(100)]
-    reader = protobuf_reader(Schema("PROTOBUF", b64encode(node.DESCRIPTOR.file.serialized_pb), {}), None)
+    reader = protobuf_reader(Schema(b64encode(node.DESCRIPTOR.file.serialized_pb), {}), None)
     indexes = [b"\0", b"\2\0"]  # two spellings of the first message type
     assert reader([chance.choice(indexes) + one.SerializeToString() for one in written]) == [
         json_format.MessageToDict(one, always_print_fields_with_no_presence=True) for one in written
