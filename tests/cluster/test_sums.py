@@ -8,9 +8,10 @@ import pytest
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.estimate.analysis.class_cells import is_right
-from recallwatch.model.events import Tags
+from recallwatch.model.events import Tags, id_keys
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from recallwatch.runtime.cluster import merged, share
+from recallwatch.runtime.cluster.shuffle import shard_of
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.state import saved
 from recallwatch.store.counts import table
@@ -172,3 +173,24 @@ def test_a_new_window_does_not_part_saved_changes_that_cancel(tmp_path):
         assert not run.engine.stored["predictions"]
         run.configure(windows=["1h", "24d"])
         assert run.engine.counts.rows("outcomes").count.tolist() == [30]
+
+
+def test_a_change_that_moves_only_the_squares_reaches_every_reader(tmp_path):
+    with Simulation(tmp_path) as run:
+        run.start()
+        ids = np.flatnonzero(shard_of(id_keys(b"%d" % n for n in range(40)), SHARDS) == 0)[:4].tolist()
+        for one, amount in zip(ids, (1, 3, 2, 2), strict=True):
+            run.add("predictions", predictions([one], run.now, amount=amount))
+        follower = run.follower()
+        for step, values in enumerate([(1, 1, 0, 0), (0, 0, 1, 1)]):
+            told = [
+                {"id": one, "time": run.now + step, "label": value}
+                for one, value in zip(ids, values, strict=True)
+            ]
+            run.add("reviews", events.labels(told))
+            run.commit()
+            run.single.checkpoint()
+            follower.counts(run.now).rows("outcomes")
+        run.reopen()
+        for counts in (follower.counts(run.now), run.follower().counts(run.now), run.engine.counts):
+            assert counts.rows("outcomes").by("truth").amount_squares == pytest.approx([1 + 9, 4 + 4])

@@ -7,21 +7,32 @@ import signal
 import sys
 import warnings
 
+from recallwatch.runtime.single.database import Database
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.store.engine import Engine
+from recallwatch.store.join.joiner import Joiner
+from recallwatch.store.join.run_file import RunFile, sync
+from recallwatch.store.join.store import Store
 from tests.state import states
 
 BATCHES = 5
 WRITERS = {
-    "checkpoint",
-    "write",
-    "put",
-    "sync",
-    "prepare",
-    "committed",
-    "_flush",
-    "create",
-    "_retire",
-    "_replace",
+    function.__code__
+    for function in (
+        StateFolder.checkpoint,
+        Database.create,
+        Database.write,
+        Engine.prepare,
+        Engine.committed,
+        Joiner.prepare,
+        Store.prepare,
+        Store.committed,
+        Store._flush,
+        Store._replace,
+        Store._retire,
+        RunFile.write,
+        sync,
+    )
 }
 
 
@@ -40,11 +51,11 @@ def work(folder):
 @contextlib.contextmanager
 def at_each_writing_line(act):
     def trace(frame, event, _):
-        if frame.f_code.co_name not in WRITERS or "recallwatch" not in frame.f_globals["__name__"]:
+        if frame.f_code not in WRITERS and frame.f_code.co_qualname != "RunFile.write.<locals>.put":
             return None
         if event == "line":
             callers = frame.f_back.f_code.co_name, frame.f_back.f_back.f_code.co_name
-            act((frame.f_code.co_filename, frame.f_lineno, callers))
+            act((frame.f_code, frame.f_lineno, callers))
         return trace
 
     sys.settrace(trace)
@@ -66,8 +77,8 @@ def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
         whole = work(tmp_path / "whole")
     assert whole[0] == states.expected(BATCHES)
     last_visits = {place: step for step, place in enumerate(places)}
-    assert any("_replace" in callers for _, _, callers in last_visits), "no merge took place"
-    assert len(last_visits) > 80
+    visited = {code for code, _, _ in last_visits}
+    assert visited > WRITERS, "a kill point no longer exists, or is not reached"
 
     for step in last_visits.values():
         folder = tmp_path / str(step)
@@ -80,5 +91,6 @@ def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
         assert process.exitcode == -signal.SIGKILL
         assert work(folder) == whole, places[step]
         with StateFolder(states.settings(folder)) as state:
-            kept = {path for store in state.engines["fraud"].joiner.stores.values() for path in store.paths}
+            stores = state.engines["fraud"].joiner.stores.values()
+            kept = {run.path for store in stores for run in store.files}
         assert set(folder.rglob("*.run")) == kept

@@ -61,7 +61,7 @@ class Replica:
                 self._enter()
             return self._read(timeout)
         except OSError as error:
-            raise unusable(self._topics.settings.state_dir, error.strerror) from None
+            raise unusable(self._topics.settings.state_dir, error) from None
 
     def views(self) -> dict[str, MonitorStatus]:
         now = self._clock()

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from recallwatch.errors import RecallwatchError, UsageError
@@ -59,19 +59,11 @@ def back_up(state_dir: Path, target: Path) -> int:
 
 
 def _copy(state_dir: Path, target: Path) -> None:
-    with ExitStack() as opened:
-        with last_checkpoint(state_dir) as (_, joiners):
-            paths = [
-                path
-                for joiner in joiners.values()
-                for store in joiner.stores.values()
-                for path in store.paths
-            ]
-            # An open file can be read to its end, even once the daemon has deleted it.
-            files = {path: opened.enter_context(path.open("rb")) for path in paths}
-            shutil.copyfile(state_dir / DATABASE, target / DATABASE)
-        for path, file in files.items():
-            copy = target / path.relative_to(state_dir)
+    with last_checkpoint(state_dir) as (_, joiners):
+        shutil.copyfile(state_dir / DATABASE, target / DATABASE)
+    # A mapped file can be read to its end, even once the daemon has deleted it.
+    for joiner in joiners.values():
+        for run in (run for store in joiner.stores.values() for run in store.files):
+            copy = target / run.path.relative_to(state_dir)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            with copy.open("wb") as output:
-                shutil.copyfileobj(file, output)
+            copy.write_bytes(run.contents)

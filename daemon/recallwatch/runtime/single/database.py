@@ -1,5 +1,8 @@
 """The SQLite file whose one transaction commits the runs, the count tables and the positions together."""
 
+import errno
+import os
+import resource
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,6 +26,7 @@ _SCHEMA = f"""
     CREATE TABLE changes (id INTEGER PRIMARY KEY, block BLOB NOT NULL);
 """
 _PATIENCE_OF_A_WRITER, _PATIENCE_OF_A_READER = 2, 30  # seconds
+_MAKE_ROOM, _ALLOW_WRITING = "make room on that disk", "allow writing there"
 
 
 class StateInUseError(RecallwatchError):
@@ -117,13 +121,28 @@ class Database:
             cause = getattr(error, "sqlite_errorname", "")
             if cause.startswith("SQLITE_BUSY"):
                 raise StateInUseError(f"another process is holding {self.path} open") from None
-            if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
-                raise unusable(self.path, error) from None
+            if cause.startswith("SQLITE_CANTOPEN"):
+                os.close(os.open(self.path, os.O_RDONLY))  # SQLite does not say why, and the system does
+            if cause.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise _stop(self.path, str(error), _MAKE_ROOM) from None
+            if cause.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise _stop(self.path, str(error), _ALLOW_WRITING) from None
             raise DamagedStateError(f"{self.path} cannot be read ({error})") from None
 
 
-def unusable(path: Path, cause: object) -> RecallwatchError:
+def unusable(path: Path, error: OSError) -> RecallwatchError:
+    """What the system refused, with the remedy for that cause."""
+    most_open = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    remedies: dict[int | None, str] = {
+        errno.EMFILE: f"raise this process's limit of {most_open:,} open files (ulimit -n)",
+        **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), _MAKE_ROOM),
+        **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), _ALLOW_WRITING),
+    }
+    cause = os.strerror(error.errno) if error.errno else str(error)
+    return _stop(path, cause, remedies.get(error.errno, "put that right"))
+
+
+def _stop(path: Path, cause: str, remedy: str) -> RecallwatchError:
     return RecallwatchError(
-        f"cannot use {path}: {cause}. Nothing that was saved is lost: "
-        "make room or allow writing there, and start again"
+        f"cannot use {path}: {cause}. Nothing that was saved is lost: {remedy}, and start again"
     )

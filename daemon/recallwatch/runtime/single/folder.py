@@ -98,4 +98,4 @@ class StateFolder:
 
     def _explain(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, OSError):
-            raise unusable(self.path, error.strerror) from None
+            raise unusable(self.path, error) from None

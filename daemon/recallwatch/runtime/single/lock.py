@@ -16,7 +16,7 @@ def lock_folder(folder: Path) -> BinaryIO:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = (folder / "lock").open("ab")
     except OSError as error:
-        raise unusable(folder, error.strerror) from None
+        raise unusable(folder, error) from None
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

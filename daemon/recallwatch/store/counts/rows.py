@@ -6,12 +6,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recallwatch.model.arrays import Bools, Floats, Ints, run_starts
+from recallwatch.model.columns import absent_column, concatenate_columns, take_rows
 from recallwatch.store.join.records import AMOUNT_UNIT
+
+# A table leaves out the columns that its items do not have, so each is declared here. `tally` explains them.
+DIMENSIONS = {
+    *("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources"),
+    *("value", "bin", "band", "delay", "source", "status"),
+    *("champion", "champion_flagged"),
+    *("class", "true_class", "unlike"),
+    "is_tag",  # added while estimating multilabel figures
+}
+MEASURES = {
+    *("count", "amount", "amount_squares"),
+    *("extra_weight", "extra_weight_squares", "extra_amount"),
+    *("score", "score_squares", "loss"),
+}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Never changed once made. A missing column reads as zeros.
+    """Never changed once made. A declared column that is missing reads as zeros.
 
     Counts and amounts are whole numbers held in float64, which adds them exactly up to 2^53.
     Dimensions come in the narrowest type that holds them, so widen one before computing with it.
@@ -25,11 +40,11 @@ class Rows:
 
     def __getitem__(self, dimension: str) -> Ints:
         found = self.dimensions.get(dimension)
-        return np.zeros(len(self), np.int64) if found is None else found
+        return absent_column(dimension, DIMENSIONS, len(self), np.int64) if found is None else found
 
     def measure(self, name: str) -> Floats:
         found = self.measures.get(name)
-        return np.zeros(len(self)) if found is None else found
+        return absent_column(name, MEASURES, len(self), np.float64) if found is None else found
 
     @property
     def count(self) -> Floats:
@@ -60,10 +75,7 @@ class Rows:
     def where(self, rows: Bools | Ints | slice) -> "Rows":
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = np.flatnonzero(rows)
-        return Rows(
-            {name: column[rows] for name, column in self.dimensions.items()},
-            {name: column[rows] for name, column in self.measures.items()},
-        )
+        return Rows(take_rows(self.dimensions, rows), take_rows(self.measures, rows))
 
     def replace(self, **dimensions: Ints) -> "Rows":
         return Rows(self.dimensions | dimensions, self.measures)
@@ -107,11 +119,10 @@ def total_with_groups(dimensions: Mapping[str, Ints], measures: Mapping[str, Flo
 def stack(parts: Sequence[Rows]) -> Rows:
     """The parts' rows, one after another."""
     parts = [part for part in parts if len(part)]
-    dimensions = dict.fromkeys(name for part in parts for name in part.dimensions)
-    measures = dict.fromkeys(name for part in parts for name in part.measures)
+    lengths = [len(part) for part in parts]
     return Rows(
-        {name: np.concatenate([part[name] for part in parts]) for name in dimensions},
-        {name: np.concatenate([part.measure(name) for part in parts]) for name in measures},
+        concatenate_columns([part.dimensions for part in parts], lengths),
+        concatenate_columns([part.measures for part in parts], lengths),
     )
 
 

@@ -1,6 +1,6 @@
 """A sparse, additive table of counts by time bucket."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -96,7 +96,9 @@ class _Unpacking(Sequence[Rows]):
         return len(self._parts)
 
     def __getitem__(self, index: Any) -> Any:
-        return _unpacked(self._parts[index])
+        # Large squares do not cancel exactly, so a row that has lost its last item may still hold some.
+        rows = _unpacked(self._parts[index])
+        return _not_empty(rows, [name for name in rows.measures if not name.endswith("_squares")])
 
 
 def _unpacked(part: Part) -> Rows:
@@ -164,11 +166,14 @@ def _summed(parts: list[Rows], timeline: Timeline) -> Rows:
     rows = total(
         {"time": rows["time"]} | rows.replace(time=timeline.starts(rows["time"])).dimensions, rows.measures
     )
+    return _not_empty(rows, rows.measures)
+
+
+def _not_empty(rows: Rows, measures: Iterable[str]) -> Rows:
+    """A row of changes can count nothing and still move a sum: amounts of 1 and 3 give way to 2 and 2."""
     live = rows.count != 0
     if live.all():
         return rows
-    # A row of changes can count nothing and still move a sum. What rounding left in a row is dropped.
-    for name, column in rows.measures.items():
-        if not name.endswith("_squares"):
-            live |= np.abs(column) > _ROUNDING
+    for name in measures:
+        live |= np.abs(rows.measures[name]) > _ROUNDING
     return rows.where(live)

@@ -1,11 +1,4 @@
-"""The record layout: whole-number columns, of which a missing one reads as zeros.
-
-Both kinds  key (hash of the id), time, weight (1/sample rate; 0 if not given),
-            class (multiclass) or tags.N (multilabel, 64 classes to a column),
-            folded_class (a hash of the names that the cap folded)
-Prediction  model, folded_model, flagged, shadow, score, amount, lateness, segment.N
-Label       source, value, lag (arrival less time)
-"""
+"""Predictions and labels as the join keeps them: whole-number columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,37 +7,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.columns import absent_column, concatenate_columns, length_of, take_rows
 
 AMOUNT_UNIT = 10_000  # amounts are whole ten-thousandths, so that sums are exact
 WEIGHT_UNIT = 1024
 
+# A column is left out where it is all zeros, so each is declared here. Stored state depends on the names.
+COLUMNS = {
+    "key": "the hash of the id",
+    "time": "the event's own time",
+    "weight": "1 / sample rate, in WEIGHT_UNIT; 0 if none was given",
+    "class": "the code of the class, for multiclass",
+    "tags.": "a bit for each class, 64 to a column, for multilabel",
+    "folded_class": "a hash of the classes that the cap folded",
+    # Of a prediction:
+    "model": "the code of the model",
+    "folded_model": "a hash of the model's name, if the cap folded it",
+    "flagged": "1 if it was flagged",
+    "shadow": "1 if its model does not decide",
+    "score": "see `score_grid`",
+    "amount": "in AMOUNT_UNIT",
+    "lateness": "arrival less time, on a logarithmic scale",
+    "segment.": "the code of a segment's value",
+    # Of a label:
+    "source": "the code of its source",
+    "value": "WITHDRAWN, NEGATIVE or POSITIVE",
+    "lag": "arrival less time",
+    # Added by `resolve`, and never stored:
+    "status": "of a label: whether it found a prediction, and which kind",
+    "truth": "UNLABELLED, NEGATIVE or POSITIVE",
+    "true_class": "the `class` of the label that stands",
+    "true_tags.": "its `tags.`",
+    "true_folded_class": "its `folded_class`",
+    "sources": "a bit for each source that has a standing label",
+    "side": "the decision that was acted on",
+    "contested": "1 if it was passed, though some model flagged it",
+    "champion": "the model to compare with, where the id has another",
+    "champion_flagged": "that model's decision",
+}
+
 
 class Records(dict[str, NDArray[Any]]):
     def __missing__(self, name: str) -> NDArray[Any]:
-        return np.zeros(self.size, np.uint64 if name == "key" else np.int64)
+        return absent_column(name, COLUMNS, self.size, np.uint64 if name == "key" else np.int64)
 
     @property
     def size(self) -> int:
-        return len(next(iter(self.values()), ()))
+        return length_of(self)
 
     @property
     def class_columns(self) -> list[str]:
         return sorted(name for name in self if name in ("class", "folded_class") or name.startswith("tags."))
 
     def take(self, rows: Ints | Bools) -> "Records":
-        if rows.dtype == bool:
-            if rows.all():
-                return self
-            rows = np.flatnonzero(rows)
-        return Records({name: column.take(rows) for name, column in self.items()})
+        return self if rows.dtype == bool and rows.all() else Records(take_rows(self, rows))
 
 
 def concatenate(parts: Sequence[Records]) -> Records:
     parts = [part for part in parts if part.size]
     if len(parts) == 1:
         return parts[0]
-    names = dict.fromkeys(name for part in parts for name in part)
-    return Records({name: np.concatenate([part[name] for part in parts]) for name in names})
+    return Records(concatenate_columns(parts, [part.size for part in parts]))
 
 
 def merge_by_key(parts: Sequence[Records]) -> Records:

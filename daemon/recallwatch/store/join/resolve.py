@@ -21,11 +21,7 @@ _WRITTEN_TOGETHER = 1.1
 
 @dataclass(frozen=True)
 class Resolved:
-    # The predictions, each with: truth (UNLABELLED, NEGATIVE or POSITIVE); true_class or true_tags.N;
-    # sources (a bit for each source with a standing label); side (the decision that was acted on);
-    # contested (it was passed, though some model flagged it);
-    # and champion and champion_flagged, where another model of the same id is the one to compare with.
-    items: Records
+    items: Records  # the predictions, each with its truth
     # Each change of a deciding prediction's truth: time, side, amount, delay, truth, sources, true_class,
     # and sign: +1 for the state that it entered, -1 for the one that it left.
     steps: Records

@@ -1,6 +1,5 @@
 """A run on disk: its columns, its filter and a checksum for each block of rows, memory-mapped."""
 
-import mmap
 import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -54,8 +54,9 @@ class RunFile(Run):
             raise DamagedStateError(f"{self.path} is missing")
         if self.path.stat().st_size != self.size:
             raise DamagedStateError(f"{self.path} has {self.path.stat().st_size} bytes, not {self.size}")
-        with self.path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # Python's own mmap would hold a file descriptor for as long as the map lives. Arrow's does not.
+        with pyarrow.memory_map(str(self.path)) as file:
+            self.contents = mapped = memoryview(file.read_buffer())
         parts = {
             name: np.frombuffer(mapped, dtype, length, at) for name, (at, dtype, length) in layout.items()
         }
@@ -102,27 +103,28 @@ class RunFile(Run):
         entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs))
         layout, size = entry.layout()
         words = np.zeros(word_count(entry.rows), np.uint64)
-        with path.open("wb") as file:
 
-            def put(part: str, row: int, values: NDArray[Any]) -> None:
-                file.seek(layout[part][0] + row * values.itemsize)
-                file.write(as_bytes(values))
+        def put(row: int, parts: dict[str, NDArray[Any]]) -> None:
+            # The file is closed between steps, since any number of merges may be under way.
+            with path.open("r+b") as file:
+                for part, values in parts.items():
+                    file.seek(layout[part][0] + row * values.itemsize)
+                    file.write(as_bytes(values))
 
-            file.truncate(size)
-            written = 0
-            for low, high in key_ranges(entry.rows):
-                if (records := read_range(runs, low, high)).size:
-                    put("key", written, records["key"])
-                    for name in entry.spans.keys() & layout.keys():
-                        put(name, written, entry.spans[name].narrow(records[name]))
-                    Probe(records["key"]).add_to(words)
-                    written += records.size
-                yield
-            put("words", 0, words)
-            file.flush()
-            run = cls(path.parent, entry)
-            blocks = range(len(run._checksums))
-            put("checksums", 0, np.array([run._block_checksum(block) for block in blocks], np.uint64))
+        with path.open("wb") as empty:
+            empty.truncate(size)
+        written, stored = 0, entry.spans.keys() & layout.keys()
+        for low, high in key_ranges(entry.rows):
+            if (records := read_range(runs, low, high)).size:
+                columns = {name: entry.spans[name].narrow(records[name]) for name in stored}
+                put(written, {"key": records["key"], **columns})
+                Probe(records["key"]).add_to(words)
+                written += records.size
+            yield
+        draft = cls(path.parent, entry)
+        checksums = [draft._block_checksum(block) for block in range(len(draft._checksums))]
+        put(0, {"words": words, "checksums": np.array(checksums, np.uint64)})
+        run = cls(path.parent, entry)
         run.entry = msgspec.structs.replace(entry, checksum=xxh3_64_intdigest(run._index.data))
         run._unchecked[:] = False
         return run

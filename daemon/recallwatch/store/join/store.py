@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -54,8 +53,8 @@ class Store:
         return sum(run.size for run in self._files)
 
     @property
-    def paths(self) -> list[Path]:
-        return [run.path for run in self._files]
+    def files(self) -> Sequence[RunFile]:
+        return self._files
 
     def check(self) -> None:
         for _ in self._check_files():
@@ -128,8 +127,7 @@ class Store:
 
     def close(self) -> None:
         if self._merge:
-            with suppress(OSError):  # its file is of no use now, and the disk may be full
-                self._merge.close()
+            self._merge.close()
 
     def _check_files(self) -> Iterator[None]:
         for name in [run.entry.name for run in self._files]:
