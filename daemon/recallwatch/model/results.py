@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import Estimate, Result
+from recallwatch.model.incidents import Incident
 from recallwatch.model.signals import Signals
 
 
@@ -23,10 +24,16 @@ class Verdict:
     evidence: float = 0  # the number of labels behind it
     segment: tuple[str, str] | None = None
     class_name: str | None = None
+    model: str | None = None  # set on a verdict on one deciding version
+    retired: bool = False  # that version has left the traffic
+    # At most one of `suspected`, `breached` and `recovering` is true. Only the whole monitor has these two.
+    suspected: bool = False
+    recovering: bool = False
+    since: int | None = None  # the figures leave out the predictions of the window before this time
 
     @property
     def is_of_whole(self) -> bool:
-        return self.segment is None and self.class_name is None
+        return self.segment is None and self.class_name is None and self.model is None
 
     @property
     def is_ceiling(self) -> bool:
@@ -84,6 +91,7 @@ class MonitorScores:
     sources: dict[str, SourceHealth]
     warming_up: bool
     signals: Signals | None = None
+    incidents: list[Incident] = field(default_factory=list)  # open ones first, then the latest first
     # These take longer, so a daemon refreshes them less often.
     history: list[Point] = field(default_factory=list)
     analysis: Analysis | None = None
