@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from recallwatch.cli import commands
 from recallwatch.config.loading.file import load_settings, require_daemon_settings
+from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
 from recallwatch.model.time import DAY
 
@@ -238,3 +239,8 @@ def test_the_schema_takes_every_example_and_marks_a_misspelt_key():
     for text in [GOOD, *(path.read_text() for path in CONFIG.rglob("*.yml"))]:
         validator.validate(yaml.safe_load(text))
         assert not validator.is_valid(yaml.safe_load(re.sub(r"\bhorizon:", "horizn:", text)))
+
+
+def test_settings_made_in_code_are_not_touched_by_the_environment(monkeypatch):
+    monkeypatch.setenv("RECALLWATCH_STATE_DIR", "/precious")
+    assert Settings(state_dir="scratch", monitors={"demo": {}}).state_dir == Path("scratch")

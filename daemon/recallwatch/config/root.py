@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from recallwatch.config.base import Duration, Section, as_switch
 from recallwatch.config.cluster import ClusterSettings
@@ -21,15 +20,7 @@ class LogSettings(Section):
     level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
-
+class Settings(Section):
     kafka: KafkaSettings = KafkaSettings()
     state_dir: Path = Path("state")
     checkpoint_interval: Duration = Field(default=10 * SECOND, validate_default=False)
@@ -41,14 +32,3 @@ class Settings(BaseSettings):
     """`true`: replicas with this configuration share the work."""
     log: LogSettings = LogSettings()
     monitors: dict[MonitorName, Monitor] = Field(min_length=1)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (init_settings,)  # `load` applies the environment, so that it can name a misspelt variable

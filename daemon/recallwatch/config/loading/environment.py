@@ -1,42 +1,64 @@
-"""Environment variables over the file's settings.
+"""Environment variables over the file's settings, as a source for pydantic-settings.
 
-pydantic-settings alone would pass over a misspelt variable, miss a monitor with a capital in its name,
+The library's own source would pass over a misspelt variable, miss a monitor with a capital in its name,
 and have no way into a list.
 """
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
+
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from recallwatch.config.loading.keys import Kinds, Place, inside, items_of, keys_of, nearest
 from recallwatch.config.root import Settings
 from recallwatch.config.streams import PredictionFields
 from recallwatch.errors import UsageError
 
-_PREFIX, _DELIMITER = "RECALLWATCH_", "__"
 # Kubernetes sets these for every service whose name starts with ours.
 _SERVICE_LINK = re.compile(
     r"(?!\w*__)\w*(_SERVICE_HOST=|_SERVICE_PORT\w*=|_PORT_\d+_\w+=|_PORT=(tcp|udp|sctp)://)"
 )
 
 
-def overridden(
-    data: dict[str, Any], environment: Mapping[str, str]
-) -> tuple[dict[str, Any], dict[Place, str]]:
-    """The settings, and the variable behind each place that one of them set."""
-    origins = {}
-    for variable, text in sorted(environment.items()):
-        if variable.upper().startswith(_PREFIX) and not _SERVICE_LINK.match(f"{variable}={text}"):
-            steps = variable[len(_PREFIX) :].split(_DELIMITER)
-            try:
-                data, place = _with(data, [Settings], steps, text)
-            except LookupError as error:
-                raise UsageError(f"{variable}: {error.args[0]}") from None
-            origins[place] = variable
-    return data, origins
+class EnvironmentSource(EnvSettingsSource):
+    """Gives the file's settings with the variables applied. It needs the file to resolve names and lists."""
+
+    def __init__(self, settings_cls: type[BaseSettings], from_file: dict[str, Any]) -> None:
+        super().__init__(settings_cls, case_sensitive=True)  # A new name keeps the case that it is given in.
+        self._from_file = from_file
+        self.origins: dict[Place, str] = {}  # The variable behind each place that one has set.
+
+    def __call__(self) -> dict[str, Any]:
+        data = self._from_file
+        for variable, text in sorted(self.env_vars.items()):
+            if variable.upper().startswith(self.env_prefix) and not _SERVICE_LINK.match(f"{variable}={text}"):
+                steps = variable[len(self.env_prefix) :].split(self.env_nested_delimiter)
+                try:
+                    data, place = _with(data, [self.settings_cls], steps, text or "")
+                except LookupError as error:
+                    raise UsageError(f"{variable}: {error.args[0]}") from None
+                self.origins[place] = variable
+        return data
+
+
+class OverriddenSettings(BaseSettings, Settings):
+    """The settings that are passed in, under the environment."""
+
+    model_config = SettingsConfigDict(env_prefix="RECALLWATCH_", env_nested_delimiter="__")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (EnvironmentSource(settings_cls, init_settings()),)
 
 
 def _with(data: Any, kinds: Kinds, steps: list[str], text: str) -> tuple[Any, Place]:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from recallwatch.config.loading.document import Document
-from recallwatch.config.loading.environment import overridden
+from recallwatch.config.loading.environment import EnvironmentSource, OverriddenSettings
 from recallwatch.config.loading.keys import Kinds, Place, describe, inside
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
@@ -23,10 +23,12 @@ def read_settings(path: Path) -> tuple[Settings, dict[str, Any]]:
     if not isinstance(document.data, dict):
         raise UsageError(f"{path} must hold keys and values, such as `monitors:`")
     given = {"state_dir": str(Settings.model_fields["state_dir"].default)} | document.data
-    data, variables = overridden(_anchored(given, [Settings], path.absolute().parent), os.environ)
+    given = _anchored(given, [Settings], path.absolute().parent)
+    environment = EnvironmentSource(OverriddenSettings, given)
+    data = environment()
 
     def locate(place: Place) -> str:
-        for at, variable in variables.items():
+        for at, variable in environment.origins.items():
             if place[: len(at)] == at:
                 return variable
         return f"{path}, line {line}" if (line := document.line_of(place)) else str(path)
@@ -35,7 +37,7 @@ def read_settings(path: Path) -> tuple[Settings, dict[str, Any]]:
     if private := [key for key in data if key.startswith("_")]:
         raise UsageError(f"{locate((private[0],))}: {private[0]}: there is no such key")
     try:
-        return Settings(**data), data
+        return OverriddenSettings(**given), data
     except ValidationError as error:
         raise UsageError(describe(error, Settings, locate)) from None
 
