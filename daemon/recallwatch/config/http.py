@@ -22,6 +22,8 @@ class HttpTls(Section):
 class HttpSettings(Section):
     listen: str = "127.0.0.1:10465"
     """As host:port. With no host, every interface."""
+    allowed_hosts: list[Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]] = Field(default_factory=list)
+    """On loopback, the host names that are answered beside localhost, such as a proxy's. Give no port."""
     tls: HttpTls | None = None
     username: Annotated[str, StringConstraints(pattern=r"^[^:]+$")] = "recallwatch"
     password: SecretStr | None = Field(default=None, min_length=1)
@@ -33,6 +35,11 @@ class HttpSettings(Section):
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]"), int(port)
+
+    @property
+    def own_hosts(self) -> set[str]:
+        """Every name that these settings give to the port."""
+        return {self.address[0], *self.allowed_hosts}
 
     @field_validator("listen")
     @classmethod

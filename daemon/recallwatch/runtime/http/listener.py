@@ -12,6 +12,7 @@ import ssl
 import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import Any, TypeAlias
 
 from tornado.httpserver import HTTPServer
@@ -76,8 +77,21 @@ def _authorization(settings: HttpSettings) -> str | None:
     return "Basic " + base64.b64encode(f"{settings.username}:{password}".encode()).decode()
 
 
+def _plain_host(host: str) -> str:
+    return host.lower().strip("[]").removesuffix(".")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
 class _Handler(RequestHandler):
-    def initialize(self, answer: Answer, expected: str | None) -> None:
+    def initialize(self, answer: Answer, expected: str | None, hosts: set[str] | None) -> None:
+        """`hosts` are answered beside loopback's own names. With None, any host is."""
+        self._hosts = hosts
         self._answer = answer
         self._expected = expected
         self._abandoned = threading.Event()
@@ -88,6 +102,14 @@ class _Handler(RequestHandler):
 
     def compute_etag(self) -> None:
         """Nothing is cached, so hashing each answer would be wasted."""
+
+    def prepare(self) -> None:
+        """A web page can point its own name at 127.0.0.1, and so read the port through a browser."""
+        host = _plain_host(self.request.host_name)
+        if self._hosts is not None and host not in self._hosts and not _is_loopback(host):
+            self.set_status(403)
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+            self.finish(b"this host name is not answered; use localhost, or add it to http.allowed_hosts\n")
 
     def on_connection_close(self) -> None:
         self._abandoned.set()
@@ -133,7 +155,7 @@ class Listener:
 
     def __init__(self, settings: HttpSettings, answer: Answer) -> None:
         context = _tls_context(settings.tls) if settings.tls else None
-        routes: list[Any] = [(".*", _Handler, {"answer": answer, "expected": _authorization(settings)})]
+        expected = _authorization(settings)
         host, port = settings.address
         try:
             sockets = bind_sockets(port, host, backlog=4 * MOST_CONNECTIONS)
@@ -141,6 +163,9 @@ class Listener:
             raise RecallwatchError(
                 f"cannot listen on {settings.listen}: {error.strerror}; set http.listen to another address"
             ) from error
+        on_loopback = all(_is_loopback(one.getsockname()[0]) for one in sockets)
+        hosts = set(map(_plain_host, settings.own_hosts)) if on_loopback else None
+        routes: list[Any] = [(".*", _Handler, {"answer": answer, "expected": expected, "hosts": hosts})]
         shown = f"[{host}]" if ":" in host else host or "localhost"
         self.url = f"{'https' if context else 'http'}://{shown}:{sockets[0].getsockname()[1]}"
         # It logs every malformed request, with its content.
