@@ -28,6 +28,23 @@ def truths(predictions, sources, horizon):
         yield prediction, truth
 
 
+def one_decision(predictions, combine):
+    """The prediction that stands for several of one item. At one time, a flag counts as the later."""
+    in_order = sorted(predictions, key=lambda prediction: (prediction["time"], prediction["prediction"]))
+    if combine in ("first", "last"):
+        return in_order[0 if combine == "first" else -1]
+    decision = {"any": any, "all": all}[combine](prediction["prediction"] for prediction in predictions)
+    return next(prediction for prediction in in_order if prediction["prediction"] == decision)
+
+
+def combined(predictions, combine, *keys):
+    """One prediction for each combination of these keys."""
+    groups = defaultdict(list)
+    for prediction in predictions:
+        groups[tuple(prediction[key] for key in keys)].append(prediction)
+    return [one_decision(group, combine) for group in groups.values()]
+
+
 def outcome(flagged, truth):
     return {(1, 1): "tp", (1, 0): "fp", (0, 1): "fn", (0, 0): "tn"}[int(flagged), truth]
 

@@ -86,6 +86,16 @@ def _silence(context: click.Context, parameter: click.Parameter, given: str | No
 )
 @click.option("--segment", multiple=True, metavar="FIELD", callback=_names, help="Split by this field.")
 @click.option("--shadow", multiple=True, metavar="MODEL", help="A model that scores without deciding.")
+@click.option(
+    "--combine",
+    type=click.Choice(["any", "all", "first", "last"]),
+    help="The one decision of an item that has several predictions.",
+)
+@click.option(
+    "--unmatched",
+    type=click.Choice(["lost", "ignore"]),
+    help="What a label with no prediction is. Ignore them if the labels cover other items too.",
+)
 @click.option("--cost", multiple=True, metavar="CELL=COST", callback=_pairs, help="Such as fn=200,fp=5.")
 @click.option("--currency", metavar="NAME", help="Of the costs.")
 @click.option(

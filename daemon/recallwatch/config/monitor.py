@@ -50,6 +50,8 @@ class Monitor(Section):
     """Decides where an event has a score but no prediction. One number, or one for each model."""
     shadow: list[str] = Field(default_factory=list)
     """Models that score the same ids without deciding."""
+    combine: Literal["any", "all", "first", "last"] | None = None
+    """The one decision of an item with several deciding predictions, by two models or a second scoring."""
     horizon: Duration | None = None
     """How long a label may take."""
     grace: Duration | None = None
@@ -99,6 +101,10 @@ class Monitor(Section):
         """With no class for "nothing found", the micro averages all equal the accuracy."""
         return self.task == "multiclass" and not self.negative_class
 
+    def ignores_unmatched(self, source: LabelSource) -> bool:
+        """Where predictions are filtered, labels for the others are to be expected."""
+        return source.unmatched == "ignore" if source.unmatched else bool(self.predictions.filter)
+
     @property
     def grace_period(self) -> int:
         return self.grace or max((self.horizon or 0) // 10, HOUR)
@@ -124,6 +130,12 @@ class Monitor(Section):
             raise ValueError("negative_class needs task: multiclass")
         if self.classes and self.negative_class and self.negative_class not in self.classes:
             raise ValueError("negative_class is not among the classes")
+        if self.combine in ("any", "all") and self.task != "binary" and not self.negative_class:
+            raise ValueError(
+                f"combine: {self.combine} needs a binary task or negative_class; use first or last"
+            )
+        if self.task != "binary" and any(source.error_rates for source in self.labels):
+            raise ValueError("error_rates needs task: binary")
         check_classes(self.cost, self.objectives, self.task, self.classes)
         silence = (self.unlabelled.flagged, self.unlabelled.passed) if self.unlabelled else ()
         if self.flags_everything and "negative" in silence:

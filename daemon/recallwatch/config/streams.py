@@ -83,6 +83,8 @@ class PredictionFields(EventFields):
     amount: Source | None = "amount"
     currency: Source | None = "currency"
     """Read only where `amount_scale` is given by currency."""
+    holdout_rate: Source | None = "holdout_rate"
+    """On every blocked item: the chance that it was let through anyway, to learn its truth."""
 
     def segment_paths(self, segments: list[str]) -> dict[str, str]:
         """Where each segment is read. A further key that names none of them is an error."""
@@ -173,12 +175,32 @@ class PredictionStream(StreamSettings):
     """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 
 
+class ErrorRates(Section):
+    sensitivity: float = Field(gt=0, le=1)
+    """The share of true positives that the judge calls positive."""
+    specificity: float = Field(gt=0, le=1)
+    """The share of true negatives that it calls negative."""
+
+    @model_validator(mode="after")
+    def _beats_chance(self) -> Self:
+        if self.sensitivity + self.specificity <= 1:
+            raise ValueError("sensitivity and specificity must add up to more than 1, or it is no judge")
+        return self
+
+
 class LabelSource(StreamSettings):
     name: str | None = None
     """What the source is called in metrics and in the state. The default is its topic."""
     fields: LabelFields = LabelFields()
     positives_only: bool = False
     """It carries reports of positives, so it is no sample and is never scaled up."""
+    audit: bool = True
+    """False for appeals and escalations: they correct their own items, and say nothing of a lower source."""
+    error_rates: ErrorRates | None = None
+    """How often this source is right, where no higher one audits it."""
+    unmatched: Literal["lost", "ignore"] | None = None
+    """`ignore` if it also covers items that this monitor never sees.
+    That is the default where predictions are filtered."""
     withdraw: Condition | None = None
     """The events that take back this source's earlier labels, such as a deleted row."""
     tombstones: Literal["reject", "ignore", "withdraw"] = "reject"
@@ -187,6 +209,12 @@ class LabelSource(StreamSettings):
         default_factory=lambda: dict[str, Scalar | list[Scalar]](heartbeat=True)
     )
     """The messages that only say that the feed is alive."""
+
+    @model_validator(mode="after")
+    def _only_a_judge_has_error_rates(self) -> Self:
+        if self.error_rates and self.positives_only:
+            raise ValueError("error_rates is for a judge that gives both verdicts, not for positives_only")
+        return self
 
     @model_validator(mode="after")
     def _tombstones_have_ids(self) -> Self:

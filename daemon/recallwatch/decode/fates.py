@@ -23,6 +23,7 @@ REJECTION_REASONS = (
     "no_threshold",
     "bad_amount",
     "bad_sample_rate",
+    "bad_holdout_rate",
 )
 
 
@@ -47,13 +48,15 @@ class Fates:
         if where.any():
             rows = np.flatnonzero(where & self.kept)
             self.kept[rows] = False
-            self.rejections += [Rejection(row, reason, detail) for row in self.frame.origin[rows].tolist()]
+            messages = zip(self.frame.origin[rows].tolist(), self.frame.timestamp[rows].tolist(), strict=True)
+            self.rejections += [Rejection(row, reason, detail, arrival) for row, arrival in messages]
 
     def reject_rows(self, faults: dict[int, UnreadableError]) -> None:
         for row, fault in faults.items():
             if self.kept[row]:
                 self.kept[row] = False
-                self.rejections.append(Rejection(int(self.frame.origin[row]), fault.reason, fault.detail))
+                origin, arrival = int(self.frame.origin[row]), int(self.frame.timestamp[row])
+                self.rejections.append(Rejection(origin, fault.reason, fault.detail, arrival))
 
     def filter_out(self, where: Bools) -> None:
         self.filtered += int(np.count_nonzero(where & self.kept))

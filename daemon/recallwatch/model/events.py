@@ -78,6 +78,7 @@ class Predictions(Events):
     flagged: Bools
     score: Floats | None = None  # NaN where not given
     amount: Floats | None = None  # in major units; 0 where not given
+    holdout_rate: Floats | None = None  # the chance of being let through though blocked; NaN where not given
     segments: dict[str, Names] = field(default_factory=dict)
 
 
@@ -94,6 +95,7 @@ class Rejection:
     row: int  # of the message or row in the batch that was decoded
     reason: str  # one of a small fixed set, since it becomes a Prometheus label
     detail: str  # safe to log: it names a field, never a value
+    arrival: int = field(default=NO_TIME, compare=False)  # when its message reached the topic
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from recallwatch.model.losses import Loss, gathered
+
 PREDICTIONS = "predictions"  # the prediction stream's name, beside those of the label sources
 
 Fate: TypeAlias = Literal["accepted", "duplicate", "expired", "filtered", "rejected"]
@@ -15,6 +17,7 @@ class Feed(msgspec.Struct):
     fates: dict[Fate, int] = msgspec.field(default_factory=lambda: dict.fromkeys(FATES, 0))
     rejected: dict[str, int] = {}  # by reason
     skipped: dict[str, int] = {}  # offsets that could never be read, by reason
+    losses: tuple[Loss, ...] = ()  # of a label source: when it lost labels that could not be stored
     # Of the accepted events:
     first_time: int | None = None
     last_time: int | None = None
@@ -27,8 +30,13 @@ class Feed(msgspec.Struct):
             self.fates["rejected"] += count
             self.rejected[reason] = self.rejected.get(reason, 0) + count
 
+    def lose(self, *losses: Loss) -> None:
+        if losses:
+            self.losses = gathered(self.losses + losses)
+
     def absorb(self, other: "Feed") -> None:
         """Add another part of the same stream."""
+        self.lose(*other.losses)
         for fate, count in other.fates.items():
             self.fates[fate] += count
         for mine, theirs in ((self.rejected, other.rejected), (self.skipped, other.skipped)):

@@ -125,7 +125,8 @@ def _prediction(item: Records, book: Codebook) -> str:
     for field, segment in book.segments.items():
         if code := int(item[segment.column][0]):
             facts.append(f"{field} {segment.values.name(code)}")
-    model = book.models.name(int(item["model"][0])) + (" (shadow)" if item["shadow"][0] else "")
+    aside = " (shadow, or not picked by combine)" if book.combine else " (shadow)"
+    model = book.models.name(int(item["model"][0])) + (aside if item["shadow"][0] else "")
     return f"Prediction by {model} at {spell_time(int(item['time'][0]))}: {', '.join(facts)}."
 
 

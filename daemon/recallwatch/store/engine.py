@@ -10,10 +10,12 @@ import numpy as np
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
-from recallwatch.model.feeds import CROWDED_ID, Feed
+from recallwatch.model.feeds import CROWDED_ID, PREDICTIONS, Feed
+from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
+from recallwatch.store.join.records import Records
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
 _BURSTS_IN_A_HORIZON = 360
@@ -65,7 +67,9 @@ class Engine:
         ranked = [book.sources[code] for code in book.ranking]
         has_new_buckets = prediction_spans(monitor) != self.counts.state.spans
         recount = len(self.joiner.predictions) and (
-            has_new_buckets or [name for name in monitor.source_names if name in book.sources] != ranked
+            has_new_buckets
+            or [name for name in monitor.source_names if name in book.sources] != ranked
+            or monitor.combine != book.combine
         )
         for length in monitor.window_lengths.values():
             if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
@@ -91,7 +95,7 @@ class Engine:
     def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> None:
         """`stream` is PREDICTIONS or the name of a label source."""
         feed = self.counts.feeds[stream]
-        feed.absorb(unjoined_fates(decoded))
+        feed.absorb(unjoined_fates(decoded, FOREVER if self._whole_history else self.now))
         events = decoded.events
         if not len(events):
             return
@@ -101,16 +105,21 @@ class Engine:
             change = self.joiner.add_predictions(
                 self.counts.codebook.encode_predictions(events, self.monitor)
             )
-            self.counts.count_traffic(change.accepted)
+            counted = change.accepted
+            if "repeat" in counted and not self.monitor.combine:  # These are kept only as evidence.
+                counted = counted.take(counted["repeat"] == 0)
+            self.counts.count_traffic(counted)
         else:
             labels = self._without_opening_burst(events, feed)
             change = self.joiner.add_labels(self.counts.codebook.encode_labels(labels, stream, self.monitor))
+            counted = change.accepted
+            feed.lose(*expired_labels(events, change.expired, self.counts.feeds[PREDICTIONS].first_time))
         if change.accepted.size:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)
             self.counts.count_labels(change.before.labels, change.after.labels)
             self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
-        feed.absorb(_joined_fates(change, events.arrival))
+        feed.absorb(_joined_fates(change, counted, events.arrival))
         # Merging keeps step with reading, so that neither stalls the other.
         for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
             if not self.merge_step():
@@ -158,18 +167,21 @@ class Engine:
         return replace(labels, arrival=np.where(burst, labels.time, labels.arrival))
 
 
-def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels]) -> Feed:
+def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels], now: int) -> Feed:
     """Of the messages that gave no event."""
     feed = Feed(last_heartbeat=decoded.heartbeat)
     feed.fates["filtered"] = decoded.filtered
     for reason, count in Counter(rejection.reason for rejection in decoded.rejections).items():
         feed.reject(reason, count)
+    if isinstance(decoded.events, Labels):
+        feed.lose(*rejected_labels(decoded.rejections, now))
     return feed
 
 
-def _joined_fates(change: Change, arrivals: Ints) -> Feed:
+def _joined_fates(change: Change, counted: Records, arrivals: Ints) -> Feed:
     feed = Feed()
-    feed.fates |= {"accepted": change.accepted.size, "duplicate": change.duplicate, "expired": change.expired}
+    duplicate = change.duplicate + change.accepted.size - counted.size
+    feed.fates |= {"accepted": counted.size, "duplicate": duplicate, "expired": change.expired}
     feed.reject(CROWDED_ID, change.crowded)
     if len(times := change.accepted["time"][change.accepted["time"] != NO_TIME]):
         feed.first_time, feed.last_time = int(times.min()), int(times.max())

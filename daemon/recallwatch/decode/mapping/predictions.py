@@ -23,6 +23,7 @@ from recallwatch.model.events import (
     MISSING_SEGMENT,
     NEGATIVE,
     POSITIVE,
+    SMALLEST_SAMPLE_RATE,
     WITHDRAWN,
     Names,
     Predictions,
@@ -35,7 +36,8 @@ UNREADABLE_SEGMENT = "(unreadable)"
 class PredictionReader(FieldReader[Predictions]):
     def __init__(self, monitor: Monitor) -> None:
         stream, fields = monitor.predictions, monitor.predictions.fields
-        paths = {name: getattr(fields, name) for name in ("model", "prediction", "score", "amount")}
+        names = ("model", "prediction", "score", "amount", "holdout_rate")
+        paths = {name: getattr(fields, name) for name in names}
         self._scale = stream.amount_scale
         if isinstance(self._scale, dict):
             self._scale = {currency.upper(): factor for currency, factor in self._scale.items()}
@@ -65,6 +67,7 @@ class PredictionReader(FieldReader[Predictions]):
             classes=decisions.classes,
             score=score,
             amount=self._amounts(fates),
+            holdout_rate=self._holdout_rates(fates),
             segments={name: _segment(path.read(frame)) for name, path in self._segments.items()},
         )
 
@@ -122,6 +125,14 @@ class PredictionReader(FieldReader[Predictions]):
         state[np.isnan(threshold)] = NO_THRESHOLD
         state[np.isnan(score)] = ABSENT
         return Decisions(state)
+
+    def _holdout_rates(self, fates: Fates) -> Floats | None:
+        if (rate := self._numbers("holdout_rate", fates.frame)) is None:
+            return None
+        bad = ((rate < SMALLEST_SAMPLE_RATE) & (rate != 0)) | (rate > 1)
+        detail = f"{self._named('holdout_rate')} is neither 0 nor a number from {SMALLEST_SAMPLE_RATE:f} to 1"
+        fates.reject(bad, "bad_holdout_rate", detail)
+        return rate
 
     def _amounts(self, fates: Fates) -> Floats | None:
         if (amount := self._numbers("amount", fates.frame)) is None:

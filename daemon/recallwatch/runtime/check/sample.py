@@ -31,6 +31,7 @@ _FIELDS_BEHIND = {
     "bad_score": ["score"],
     "bad_amount": ["amount", "currency"],
     "bad_sample_rate": ["sample_rate"],
+    "bad_holdout_rate": ["holdout_rate"],
 }
 _WITHOUT = {"time": "the Kafka timestamp serves", "model": "the model is called default"}
 

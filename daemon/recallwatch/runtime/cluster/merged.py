@@ -98,8 +98,8 @@ class MergedCounts(Counts):
             if source and target:
                 codes = [ABSENT, *(target.code(name or OTHER_NAME) or OTHER for name in source.names[1:])]
                 ours[dimension] = np.array(codes, np.int16)[rows[dimension]]
-            elif dimension in ("source", "sources"):
-                sources = self._source_codes(shard, as_bits=dimension == "sources")
+            elif dimension in ("source", "sources", "dissent"):
+                sources = self._source_codes(shard, as_bits=dimension != "source")
                 ours[dimension] = sources[rows[dimension]]
         return recoded(rows, ours)
 

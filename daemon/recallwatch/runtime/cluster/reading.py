@@ -38,7 +38,7 @@ class Reading:
             feed.absorb(delivery.skipped)
             if not delivery.decoded:
                 continue
-            feed.absorb(unjoined_fates(delivery.decoded))
+            feed.absorb(unjoined_fates(delivery.decoded, now))
             if len(delivery.decoded.events):
                 self._outbox[name].append(delivery.decoded.events)
                 self._header.passed_on.add(name)

@@ -54,10 +54,13 @@ def _under_flags(given: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]
     of_labels = chosen("id", "time", "label") | chosen(id="label_id", time="label_time")
     sources = given.get("labels", {})
     return given | {
-        **chosen("task", "threshold", "horizon", "unlabelled", "negative_class"),
+        **chosen("task", "threshold", "horizon", "unlabelled", "negative_class", "combine"),
         **chosen(segments="segment", shadow="shadow", windows="window"),
         "predictions": stream(given.get("predictions", {}), of_predictions),
-        "labels": [stream(one, of_labels) for one in (sources if isinstance(sources, list) else [sources])],
+        "labels": [
+            stream(one, of_labels) | chosen("unmatched")
+            for one in (sources if isinstance(sources, list) else [sources])
+        ],
         "cost": given.get("cost", {}) | flags["cost"] | chosen("currency"),
         "objectives": given.get("objectives", {}) | flags["objective"],
     }

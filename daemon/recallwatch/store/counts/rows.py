@@ -14,12 +14,14 @@ DIMENSIONS = {
     *("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources"),
     *("value", "bin", "band", "delay", "source", "status"),
     *("champion", "champion_flagged"),
+    *("several", "dissent", "holdout", "overdue"),
     *("class", "true_class", "unlike"),
     "is_tag",  # added while estimating multilabel figures
 }
 MEASURES = {
     *("count", "amount", "amount_squares"),
     *("extra_weight", "extra_weight_squares", "extra_amount"),
+    *("holdout_weight", "holdout_weight_squares", "holdout_amount"),
     *("score", "score_squares", "loss"),
 }
 

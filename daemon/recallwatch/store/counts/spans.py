@@ -20,4 +20,6 @@ def prediction_spans(monitor: Monitor) -> list[tuple[int, int]]:
 def arrival_spans(monitor: Monitor) -> list[tuple[int, int]]:
     """These must not depend on a setting that may change, since the table is never counted again."""
     horizon = monitor.horizon or HOUR
-    return [(min(HOUR, horizon), 30), (horizon // 8, 30), (3 * horizon, 180)]
+    # The long ones keep the first horizon, in which unmatched labels are no loss, apart from what follows.
+    long_ago = [(horizon * 3**power, 20) for power in range(2, 7)] if monitor.horizon else []
+    return [(min(HOUR, horizon), 30), (horizon // 8, 30), (3 * horizon, 180), *long_ago]

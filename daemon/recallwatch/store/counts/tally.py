@@ -4,6 +4,9 @@ Every table has `time`, the start of a bucket. An item's *cell* is: model; shado
 acted on: its own flag, or for a shadow its champion's); contested (passed, though some model
 flagged it); flagged; truth (UNLABELLED, NEGATIVE or
 POSITIVE); and sources (bit `n` is set if the source with code `n` has a standing label on it).
+Where they occur, a cell also has: several (AGREEING or DIFFERING, if the item has several decisions and
+no `combine`); dissent (the bits of the sources whose label differs from the truth); and holdout
+(HELD_OUT, or ALWAYS_BLOCKED for a rate of 0). A prediction that `combine` does not pick is a shadow.
 With several classes, flagged and truth tell of the item as a whole: any class but the negative one.
 
 table            dimensions                                      measures
@@ -14,7 +17,7 @@ pairs            cell, champion, champion_flagged                count, amounts,
 classes          cell, class, true_class                         the same
 segment.N.classes  cell, value, class, true_class                the same
 development      side, truth, sources, true_class, delay         net count, net amount
-arrivals         source, value, status (time is of arrival)      count
+arrivals         source, value, status, side, overdue            count (time is of arrival)
 traffic          model, shadow, flagged, band                    count
 
 A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
@@ -34,7 +37,8 @@ from recallwatch.store.counts.delay_grid import delay_bins
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
 from recallwatch.store.join.codebook import Codebook, tags_of
-from recallwatch.store.join.records import WEIGHT_UNIT, Records
+from recallwatch.store.join.records import NEVER_LET_THROUGH, WEIGHT_UNIT, Records
+from recallwatch.store.join.resolve import PAST_HORIZON
 from recallwatch.store.join.score_grid import decode_scores, score_bins
 from recallwatch.store.join.vocabulary import ABSENT, OTHER
 
@@ -42,6 +46,9 @@ OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
 
 _CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
+_RARE_IN_A_CELL = ("several", "dissent")
+HELD_OUT, ALWAYS_BLOCKED = 1, 2
+DATED_BEFORE = -1  # in `overdue`, which is otherwise the bin of the delay of a label past the horizon
 SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
 
 
@@ -51,6 +58,7 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
         return
     # The cells are found once; each table then tells them apart by what it adds.
     dimensions = {"time": timeline.starts(items["time"])} | {name: items[name] for name in _CELL}
+    dimensions |= {name: items[name] for name in _RARE_IN_A_CELL if name in items} | _holdout(items)
     measures = _measures(items)
     cells = _Cells(dimensions, measures)
     yield OUTCOMES, cells.rows
@@ -77,6 +85,7 @@ def tally_steps(steps: Records, timeline: Timeline) -> Rows:
         "time": timeline.starts(steps["time"]),
         **{name: steps[name] for name in ("side", "truth", "sources", "true_class")},
         "delay": delay_bins(steps["delay"]),
+        **_holdout(steps),
     }
     sign = steps["sign"].astype(np.float64)
     return total(dimensions, {"count": sign, "amount": sign * steps["amount"]})
@@ -87,6 +96,10 @@ def tally_arrivals(labels: Records, timeline: Timeline) -> Rows:
         "time": timeline.starts(labels["time"] + labels["lag"]),
         **{name: labels[name] for name in ("source", "value", "status")},
     }
+    if "apart" in labels:
+        overdue = np.where(labels["apart"] < 0, DATED_BEFORE, delay_bins(labels["apart"]))
+        is_late = labels["status"] == PAST_HORIZON
+        dimensions |= {"overdue": overdue * is_late, "side": labels["side"] * is_late}
     return total(dimensions, {"count": labels["sign"].astype(np.float64)})
 
 
@@ -113,6 +126,13 @@ class _Cells:
         return Rows(cell | {name: rows[name] for name in further}, rows.measures)
 
 
+def _holdout(items: Records) -> dict[str, Ints]:
+    if "holdout" not in items:
+        return {}
+    inverse = items["holdout"]
+    return {"holdout": np.where(inverse == NEVER_LET_THROUGH, ALWAYS_BLOCKED, HELD_OUT * (inverse > 0))}
+
+
 def _measures(items: Records) -> dict[str, Floats]:
     sign = items["sign"].astype(np.float64)
     measures = {"count": sign}
@@ -125,6 +145,12 @@ def _measures(items: Records) -> dict[str, Floats]:
         measures["extra_weight_squares"] = sign * (weight**2 - 1)
         if "amount" in items:
             measures["extra_amount"] = measures["amount"] * (weight - 1)
+    if "holdout" in items:
+        inverse = items["holdout"] / WEIGHT_UNIT * (items["holdout"] != NEVER_LET_THROUGH)
+        measures["holdout_weight"] = sign * inverse
+        measures["holdout_weight_squares"] = sign * _short(inverse**2)
+        if "amount" in items:
+            measures["holdout_amount"] = measures["amount"] * inverse
     return measures
 
 

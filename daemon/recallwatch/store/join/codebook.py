@@ -9,7 +9,7 @@ from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import Events, Labels, Predictions
 from recallwatch.model.time import SECOND
-from recallwatch.store.join.records import AMOUNT_UNIT, WEIGHT_UNIT, Records
+from recallwatch.store.join.records import AMOUNT_UNIT, NEVER_LET_THROUGH, WEIGHT_UNIT, Records
 from recallwatch.store.join.score_grid import encode_scores
 from recallwatch.store.join.vocabulary import OTHER, Vocabulary
 
@@ -28,12 +28,14 @@ class Codebook(msgspec.Struct):
     segments_made: int = 0
     sources: list[str] = []  # every source there ever was; the index is its code
     ranking: list[int] = []  # the codes of the configured sources, highest rank first
+    combine: str | None = None  # the setting that the remembered items are counted under
 
     def configure(self, monitor: Monitor) -> None:
         self.sources += [name for name in monitor.source_names if name not in self.sources]
         if len(self.sources) > MOST_LABEL_SOURCES:
             raise UsageError(f"a monitor can have {MOST_LABEL_SOURCES} label sources, former ones included")
         self.ranking = [self.sources.index(name) for name in monitor.source_names]
+        self.combine = monitor.combine
         for field in monitor.segments:
             if field not in self.segments:
                 self.segments[field] = Segment(f"segment.{self.segments_made}")
@@ -57,6 +59,9 @@ class Codebook(msgspec.Struct):
             records["score"] = encode_scores(events.score)
         if events.amount is not None:
             records["amount"] = np.rint(events.amount * AMOUNT_UNIT).astype(np.int64)
+        if (rate := events.holdout_rate) is not None:
+            inverse = np.rint(WEIGHT_UNIT / np.where(rate > 0, rate, np.inf)).astype(np.int64)
+            records["holdout"] = np.where(rate == 0, NEVER_LET_THROUGH, inverse)
         late = np.maximum(events.arrival - events.time, SECOND).astype(np.float32) / SECOND
         records["lateness"] = np.ceil(np.log2(late) * LATENESS_STEPS).astype(np.int64)
         for field, segment in self.segments.items():
@@ -76,6 +81,16 @@ class Codebook(msgspec.Struct):
         """The hash of each model's name, which tells models apart even where the cap folds them."""
         known = _hashes([name or "" for name in self.models.names])[predictions["model"]]
         return np.where(predictions["model"] == OTHER, predictions["folded_model"], known)
+
+    def class_identities(self, records: Records) -> list[Ints]:
+        """Columns that order the classes by their names, since codes follow the order of reading."""
+        if not records.class_columns:
+            return []
+        hashes = _hashes([name or "" for name in self.classes.names])
+        named = hashes[records["class"]]
+        rows, codes = tags_of(records)
+        np.bitwise_xor.at(named, rows, hashes[codes])
+        return [named, records["folded_class"]]
 
     def _encode(self, events: Events, monitor: Monitor) -> Records:
         records = Records(key=events.key, time=events.time.astype(np.int64, copy=False))

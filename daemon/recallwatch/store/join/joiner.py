@@ -13,6 +13,7 @@ import numpy as np
 
 from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
 from recallwatch.store.join.codebook import Codebook
+from recallwatch.store.join.combine import scoring_identity, second_scorings
 from recallwatch.store.join.frontier import Frontier
 from recallwatch.store.join.key_filter import Probe
 from recallwatch.store.join.records import Records, concatenate, merge_by_key
@@ -115,7 +116,7 @@ class Joiner:
         if are_labels:
             identity = [rivals[name] for name in ("source", "time", "value", *rivals.class_columns)]
         else:
-            identity = [self._codebook.model_identities(rivals)]
+            identity = [self._codebook.model_identities(rivals), *scoring_identity(rivals, self._codebook)]
         order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first
         is_first = np.logical_or.reduce([run_starts(column[order]) for column in (*identity, rivals["key"])])
         distinct = np.sort(order[is_first])
@@ -125,6 +126,9 @@ class Joiner:
         stands = ~contested
         stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
         crowded = int((~has_room).sum())
+        if not are_labels and len(repeats := second_scorings(rivals, distinct, self._codebook)):
+            new = Records(new, repeat=np.zeros(new.size, np.int64))
+            new["repeat"][in_key_order[rows[repeats[repeats >= old.size] - old.size]]] = 1
         return new.take(in_key_order[stands]), int((~stands).sum()) - crowded, crowded
 
 

@@ -11,6 +11,7 @@ from recallwatch.model.columns import absent_column, concatenate_columns, length
 
 AMOUNT_UNIT = 10_000  # amounts are whole ten-thousandths, so that sums are exact
 WEIGHT_UNIT = 1024
+NEVER_LET_THROUGH = 1  # stands for a hold-out rate of 0, whose inverse is no number
 
 # A column is left out where it is all zeros, so each is declared here. Stored state depends on the names.
 COLUMNS = {
@@ -29,6 +30,8 @@ COLUMNS = {
     "amount": "in AMOUNT_UNIT",
     "lateness": "arrival less time, on a logarithmic scale",
     "segment.": "the code of a segment's value",
+    "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
+    "repeat": "1 if the same model's prediction for this id was read before",
     # Of a label:
     "source": "the code of its source",
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
@@ -40,6 +43,9 @@ COLUMNS = {
     "true_tags.": "its `tags.`",
     "true_folded_class": "its `folded_class`",
     "sources": "a bit for each source that has a standing label",
+    "dissent": "a bit for each of those whose label differs from the truth",
+    "several": "AGREEING or DIFFERING, if the item has several decisions and there is no `combine`",
+    "apart": "of a label past the horizon: its time less the prediction's",
     "side": "the decision that was acted on",
     "contested": "1 if it was passed, though some model flagged it",
     "champion": "the model to compare with, where the id has another",

@@ -8,6 +8,7 @@ from recallwatch.model.arrays import Bools, Ints, expand, run_starts
 from recallwatch.model.events import NO_TIME, WITHDRAWN
 from recallwatch.model.time import SECOND
 from recallwatch.store.join.codebook import LATENESS_STEPS, Codebook
+from recallwatch.store.join.combine import one_for_each_model, with_one_decision
 from recallwatch.store.join.records import Records, concatenate
 
 UNLABELLED = WITHDRAWN
@@ -30,7 +31,10 @@ class Resolved:
 
 def resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
     """Both must be in key order."""
-    items, labels = _with_champions(predictions, codebook), Records(labels)
+    items = _with_champions(one_for_each_model(predictions, codebook), codebook)
+    items, labels = with_one_decision(items, codebook), Records(labels)
+    if "holdout" in items:
+        items["holdout"] = items["holdout"] * items["side"]  # An item that was passed needs no hold-out.
     if not (items.size and labels.size):
         return Resolved(items, Records(), labels)
 
@@ -44,6 +48,11 @@ def resolve(predictions: Records, labels: Records, horizon: int | None, codebook
     delay = _delays((dated - made) * timed, labels["lag"][label] * timed, items["lateness"][item])
     if horizon:
         counts = ~timed | (np.abs(dated - made) <= horizon)
+        if not counts.all():
+            labels["apart"], labels["side"] = np.zeros((2, labels.size), np.int64)
+            labels["apart"][label] = dated - made
+            np.minimum.at(labels["apart"], label, dated - made)
+            np.maximum.at(labels["side"], label, items["side"][item])
         item, label, delay = item[counts], label[counts], delay[counts]
     if not len(item):
         return Resolved(items, Records(), labels)
@@ -54,11 +63,13 @@ def resolve(predictions: Records, labels: Records, horizon: int | None, codebook
     if not opens.all():
         order = np.lexsort((precedence[label], delay, item))
         label, delay = label[order], delay[order]
-    winner, sources = _truth_so_far(item, label, labels, precedence, codebook.ranking)
+    winner, sources, dissent = _truth_so_far(item, label, labels, precedence, codebook.ranking)
     states = Records(
         truth=labels["value"][winner], **{f"true_{n}": labels[n][winner] for n in labels.class_columns}
     )
     states = Records({name: column * (sources > 0) for name, column in states.items()}, sources=sources)
+    if dissent.any():
+        states["dissent"] = dissent
 
     closes = np.roll(opens, -1)
     for name, column in states.items():
@@ -114,20 +125,27 @@ def _precedence(labels: Records) -> Ints:
 
 def _truth_so_far(
     item: Ints, label: Ints, labels: Records, precedence: Ints, ranking: list[int]
-) -> tuple[Ints, Ints]:
-    """After each of an item's labels in turn: the label that is its truth, and which sources speak."""
+) -> tuple[Ints, Ints, Ints]:
+    """After each of an item's labels in turn: the label that is its truth, the sources that speak, and
+    those of them that say something else."""
     by_precedence = np.empty_like(precedence)
     by_precedence[precedence] = np.arange(len(precedence))
     floor = item * (labels.size + 1)  # keeps a running maximum from reaching into the next item
     winner, sources = np.zeros((2, len(item)), np.int64)
+    said = {}
     for source in reversed(ranking):
         claims = np.where(labels["source"][label] == source, precedence[label] + 1, 0)
         best = np.maximum.accumulate(floor + claims) - floor
-        latest = by_precedence[best - 1]
+        said[source] = latest = by_precedence[best - 1]
         speaks = (best > 0) & (labels["value"][latest] != WITHDRAWN)
         winner = np.where(speaks, latest, winner)
         sources |= speaks << source
-    return winner, sources
+    dissent = np.zeros(len(item), np.int64)
+    if len(rivals := np.flatnonzero(sources & sources - 1)):
+        for source, latest in said.items():
+            for name in ("value", *labels.class_columns):
+                dissent[rivals] |= (labels[name][latest[rivals]] != labels[name][winner[rivals]]) << source
+    return winner, sources, dissent & sources
 
 
 def _steps(items: Records, item: Ints, delay: Ints, states: Records, opens: Bools) -> Records:
@@ -138,7 +156,7 @@ def _steps(items: Records, item: Ints, delay: Ints, states: Records, opens: Bool
 
     def step(at: Ints, state: Ints, sign: int) -> Records:
         return Records(
-            {name: items[name][item[at]] for name in ("time", "side", "amount") if name in items}
+            {name: items[name][item[at]] for name in ("time", "side", "amount", "holdout") if name in items}
             | {name: states[name][state] for name in ("truth", "sources", "true_class") if name in states},
             delay=delay[at],
             sign=np.full(len(at), sign),
