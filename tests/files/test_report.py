@@ -269,13 +269,13 @@ def test_the_gate(write, cells, objective, check, strict):
     plain, checked = report(*given), report(*given, "--check")
     assert (plain.status, checked.status, report(*given, "--strict").status) == (0, check, strict)
     assert json.loads(checked.out)["results"] == plain.json["results"]
-    assert (objective.partition("=")[0] in checked.err) == bool(strict)
+    assert (objective.partition("=")[0].replace("_", " ") in checked.err) == bool(strict)
 
 
 def test_the_gate_names_the_window_that_it_judged(write):
     file = write("f.jsonl", [row | {"time": "2025-01-01"} for row in matrix(tp=60, fn=40)])
     checked = report(file, "--objective", "recall=0.9", "--window", "7d", "--check")
-    assert (checked.status, "recall over the last 7d is 0.6," in checked.err) == (3, True)
+    assert (checked.status, "Over the last 7d, recall is 60.0% (" in checked.err) == (3, True)
 
 
 @pytest.mark.parametrize(("field", "said"), [("day", "No prediction has a time"), ("time", "dated 1970")])

@@ -100,9 +100,10 @@ def test_events_sum_the_sources():
         "macro average 0.500 0.500 0.500",
         "Also: cost per prediction 0.5, balanced accuracy 0.500",
         "the counts give recall 0.970",
-        "recall, against an objective of 0.800: BREACHED.",
-        "It is 0.700 in window all, at best 0.780, on 100 labels.",
-        "F1, against an objective of 0.200: too few labels to judge.",
+        "Recall is below its objective. Over all predictions, recall is 70.0% (95% interval 60.0% to 78.0%), "
+        "against an objective of 80.0%. That rests on 100 labels.",
+        "Recall for country DE is below its objective.",
+        "F1 cannot be judged yet.",
         "1d 7 33 0 0.175 – – at most 0.900",
         "cheapest 0.31 0.098 0.850 6,900",
         "within budget 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",

@@ -2,17 +2,16 @@
 
 import logging
 
-from recallwatch.model.results import Verdict
-from recallwatch.present.snapshot import Snapshot
+from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
+from recallwatch.present.view.summary import Summary
 
 log = logging.getLogger(__name__)
 
 
 class Announcer:
     def __init__(self) -> None:
-        self._breached: set[tuple[str, str]] = set()
-        self._missing: set[tuple[str, str]] = set()
-        self._notes: set[tuple[str, str]] = set()
+        self._seen: dict[str, MonitorSnapshot] = {}
+        self._events: dict[str, set[str]] = {}
         self._caught_up = False
 
     def __call__(self, snapshot: Snapshot) -> None:
@@ -22,45 +21,20 @@ class Announcer:
         elif self._caught_up and not caught_up:
             log.warning("Behind the topics, so scores are withheld")
         self._caught_up = caught_up
+        for monitor in snapshot.monitors:
+            if monitor is not self._seen.get(monitor.name):
+                self._announce(monitor, Summary(monitor, snapshot.daemon))
 
-        breached = {
-            (monitor.name, _subject(verdict)): verdict
-            for monitor in snapshot.monitors
-            for verdict in monitor.scores.verdicts
-            if verdict.breached
-        }
-        for name, subject in sorted(breached.keys() - self._breached):
-            log.warning("%s: %s breached: %s", name, subject, _evidence(breached[name, subject]))
-        for name, subject in sorted(self._breached - breached.keys()):
-            log.info("%s: %s is no longer breached", name, subject)
-        self._breached = set(breached)
-
-        missing = {
-            (monitor.name, source)
-            for monitor in snapshot.monitors
-            for source, health in monitor.scores.sources.items()
-            if health.missing and caught_up
-        }
-        for name, source in sorted(missing - self._missing):
-            log.warning("%s: labels from %s are missing", name, source)
-        self._missing = missing
-
-        notes = {(monitor.name, note) for monitor in snapshot.monitors for note in monitor.notes}
-        for name, note in sorted(notes - self._notes):
-            log.warning("%s: %s", name, note)
-        self._notes = notes
-
-
-def _subject(verdict: Verdict) -> str:
-    where = f" for {'='.join(verdict.segment)}" if verdict.segment else ""
-    which = f" of class {verdict.class_name}" if verdict.class_name else ""
-    return f"{verdict.objective} {verdict.kind}{which}{where}"
-
-
-def _evidence(verdict: Verdict) -> str:
-    if verdict.estimate is None or verdict.bound is None:
-        return f"its limit is {verdict.limit:.3g}"
-    return (
-        f"{verdict.estimate:.3g} (at best {verdict.bound:.3g}) against {verdict.limit:.3g}, "
-        f"in the window {verdict.window}, on {verdict.evidence:.0f} labels"
-    )
+    def _announce(self, monitor: MonitorSnapshot, summary: Summary) -> None:
+        name, earlier = monitor.name, self._seen.get(monitor.name)
+        findings = {finding.event: finding for finding in summary.findings if finding.event}
+        told = self._events.get(name, set())
+        for event, finding in findings.items():
+            if event not in told:
+                log.warning("%s: %s. %s %s", name, event, finding.detail, finding.advice)
+        for event in sorted(told - findings.keys()):
+            log.info("%s: no longer the case: %s", name, event)
+        for note in summary.notes:
+            if not earlier or note not in earlier.notes:
+                log.warning("%s: %s", name, note)
+        self._seen[name], self._events[name] = monitor, set(findings)

@@ -85,7 +85,7 @@ KINDS = {
     "healthy": ({}, "good", "Every objective is met"),
     "breached": ({"objectives": {"recall": 0.95}}, "bad", "Recall is below its objective"),
     "close": ({"objectives": {"recall": 0.85}}, "watch", "Recall may be below its objective"),
-    "no objective": ({"objectives": {}}, "good", "As good as it used to be"),
+    "no objective": ({"objectives": {}}, "good", "No drop from its earlier level shows"),
     "costly": (
         {"objectives": {"cost_per_prediction": 0.01}},
         "bad",
@@ -95,7 +95,7 @@ KINDS = {
     "a report with no horizon": (
         {"horizon": None, "windows": None, "objectives": {}, "daemon": None},
         "plain",
-        "Recall is 84.2% and precision 87.2%",
+        "Recall is 84.2% and precision is 87.2%",
     ),
     "multiclass": (
         {"task": "multiclass", "scored": False, "class_names": ["billing", "shipping", "returns"]},
@@ -126,7 +126,7 @@ KINDS = {
         "good",
         "Every objective is met",
     ),
-    "500 segments": ({"countries": _numbered(500)}, "good", "Every objective is met"),
+    "500 segments": ({"countries": _numbered(500)}, "good", "No objective is breached"),
     "empty": ({"size": 0}, "unknown", "No predictions yet"),
     "behind": (
         {"behind": True, "daemon": DaemonHealth(caught_up=False)},

@@ -9,8 +9,8 @@ from recallwatch.config.http import HttpSettings
 from recallwatch.model.signals import Signals, TrafficSignal
 from recallwatch.present.page.plot import round_axis
 from recallwatch.present.page.render import render_page
-from recallwatch.present.page.words import percent
 from recallwatch.present.snapshot import Snapshot
+from recallwatch.present.words import percent
 from recallwatch.runtime.http.server import Server
 from tests.present.page.monitors import KINDS, LIVE, MARKUP, snapshot
 from tests.services.tools import free_port, require

@@ -5,11 +5,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from recallwatch import __version__
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.time import spell_time
-from recallwatch.present.page import charts, words
-from recallwatch.present.page.verdict import TONES
-from recallwatch.present.page.view import MonitorView
+from recallwatch.present import words
+from recallwatch.present.page import charts
 from recallwatch.present.prometheus.catalogue.figures import spell_costs
 from recallwatch.present.snapshot import Snapshot
+from recallwatch.present.view.findings import TONES
+from recallwatch.present.view.monitor import MonitorView
 
 _templates = Environment(
     loader=PackageLoader("recallwatch.present.page"),
@@ -35,5 +36,5 @@ _templates.filters.update(
 
 def render_page(snapshot: Snapshot) -> str:
     views = [MonitorView(monitor, snapshot.daemon) for monitor in snapshot.monitors]
-    views.sort(key=lambda view: TONES.index(view.summary.tone))
+    views.sort(key=lambda view: TONES.index(view.summary.lead.tone))
     return _templates.get_template("page.html").render(views=views, daemon=snapshot.daemon)

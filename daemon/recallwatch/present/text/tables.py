@@ -10,12 +10,14 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.model.estimates import ALL, Estimate, Outcomes, Result
 from recallwatch.model.feeds import FATES
 from recallwatch.model.reasons import REASONS
-from recallwatch.model.results import Verdict
 from recallwatch.present.prometheus.catalogue.figures import FIGURES, HEADLINE, spell_costs
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.present.text.details import details, results_table
 from recallwatch.present.text.terminal import NO_VALUE, interval, number, section, table, text
+from recallwatch.present.view.summary import Summary
 
+_MOST_FINDINGS = 30
+_STYLES = {"bad": "red", "watch": "yellow"}
 _BESIDE_THE_MATRIX = ("precision", "recall", "f1", "accuracy", "cost")
 # Small tables: the figures in their columns, and how each row's keys are spelt.
 _AVERAGES = (
@@ -46,7 +48,7 @@ def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
     yield text("")
     yield from _summaries(whole)
     yield from map(text, _caveats(monitor, whole))
-    yield from _verdicts(monitor.scores.verdicts)
+    yield from _findings(Summary(monitor, None))
     if any(result.counts != whole.counts for result in own):
         windows = [(result.window, result) for result in own]
         yield section("Windows", results_table("window", windows, monitor.settings.task))
@@ -117,31 +119,21 @@ def _caveats(monitor: MonitorSnapshot, result: Result) -> Iterator[str]:
     yield f"Costs assumed: {spell_costs(monitor.settings.cost)}. Beta is {monitor.scores.beta:.3g}."
 
 
-def _verdicts(verdicts: list[Verdict]) -> Iterator[RenderableType]:
-    shown = [
-        one
-        for one in verdicts
-        if one.breached or (one.kind == "objective" and not one.segment and not one.class_name)
+def _findings(summary: Summary) -> Iterator[RenderableType]:
+    """The page's findings, and each objective of the whole monitor that they leave out."""
+    findings = [each for each in summary.findings if each.tone not in ("plain", "good")]
+    told = {each.title for each in findings}
+    objectives = [each for each in summary.verdicts if each.verdict.kind == "objective"]
+    findings += [each.finding() for each in objectives if each.verdict.is_of_whole and each.title not in told]
+    lines = [
+        text(f"{each.title}. {each.detail}", _STYLES.get(each.tone, "")) for each in findings[:_MOST_FINDINGS]
     ]
-    if shown:
-        yield section("Objectives", *(text(_verdict(one), "red" if one.breached else "") for one in shown))
-
-
-def _verdict(verdict: Verdict) -> str:
-    key = verdict.objective
-    part = f" for {'='.join(verdict.segment)}" if verdict.segment else ""
-    part += f" for class {verdict.class_name}" if verdict.class_name else ""
-    limit = "a baseline of" if verdict.kind == "baseline" else "an objective of"
-    state = (
-        "BREACHED" if verdict.breached else "not breached" if verdict.judged else "too few labels to judge"
-    )
-    sentence = f"{FIGURES[key].title}{part}, against {limit} {number(key, verdict.limit)}: {state}"
-    if verdict.estimate is None:
-        return f"{sentence}."
-    return (
-        f"{sentence}. It is {number(key, verdict.estimate)} in window {verdict.window}, "
-        f"at best {number(key, verdict.bound)}, on {verdict.evidence:,.0f} labels."
-    )
+    if len(findings) > _MOST_FINDINGS:
+        lines.append(text(f"The JSON has {len(findings) - _MOST_FINDINGS:,} more."))
+    if told:
+        lines.append(text(" ".join(summary.steps)))
+    if lines:
+        yield section("Findings", *lines)
 
 
 def _events(monitor: MonitorSnapshot) -> Iterator[RenderableType]:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from recallwatch.model.time import DAY
-from recallwatch.present.page.words import percent
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
+from recallwatch.present.words import percent
 from recallwatch.sources.demo.reader import FAST_FOR, DemoReader
 from recallwatch.sources.demo.world import HISTORY
 

@@ -59,7 +59,7 @@ def run_report(name: str, monitor: Monitor, request: ReportRequest) -> None:
         _write(report, Snapshot([snapshot]), request, scratch)
         sys.stdout.flush()
     if request.check:
-        _tell(check_objectives(snapshot.scores.verdicts, strict=request.strict))
+        _tell(check_objectives(snapshot, strict=request.strict))
 
 
 class Report:

@@ -4,8 +4,9 @@ from recallwatch.decode.mapping.decisions import ANY_OTHER
 from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import ALL, SETTLED, Estimate, Result
 from recallwatch.model.signals import Signals
-from recallwatch.present.page.verdict import Tone, summarise
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
+from recallwatch.present.view.findings import Tone
+from recallwatch.present.view.summary import Summary
 
 _MOST_ROWS = 8
 
@@ -18,7 +19,7 @@ class MonitorView:
         self.windows = [result for result in self.scores.results if result.model is None]
         self.limits = {each.objective: each for each in self.scores.verdicts if each.is_of_whole}
         self.headline = self._headline(live=daemon is not None)
-        self.summary = summarise(monitor, self.headline, daemon)
+        self.summary = Summary(monitor, daemon)
         usual = (
             ["accuracy", "macro_recall", "macro_precision", "cost"]
             if self.settings.flags_everything

@@ -1,0 +1,24 @@
+"""One thing that a reader should know about a monitor."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Tone: TypeAlias = Literal["bad", "unknown", "watch", "plain", "good"]
+TONES: tuple[Tone, ...] = ("bad", "unknown", "watch", "plain", "good")  # most urgent first
+
+
+@dataclass(frozen=True)
+class Finding:
+    tone: Tone
+    title: str  # with no full stop
+    detail: str  # what happened, with its figure, in whole sentences
+    advice: str = ""  # what to do about it
+    alert: str = ""  # the rule that fires for it, which is also the name of its runbook
+    # The log tells when a finding with an event appears and when it goes. So an event holds no figure.
+    event: str = ""
+    window: str | None = None  # that its figure is of
+
+
+def by_urgency(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: TONES.index(finding.tone))

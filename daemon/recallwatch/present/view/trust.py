@@ -1,0 +1,177 @@
+"""Findings on the figures: can they be trusted?
+
+The tone `unknown` says that the model cannot be judged for now, and `watch` that the figures may be off.
+"""
+
+from collections.abc import Iterator
+
+from recallwatch.model.estimates import Result
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
+from recallwatch.present.view.findings import Finding
+from recallwatch.present.words import counted, listed, reason, sentence, window_name
+
+_NEARLY_ALL = 0.99
+_MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
+_SURGE = 2  # times the labels that a source's own past leads one to expect
+
+# What to do about a figure that is withheld, by the keys of `REASONS`.
+_CURES: dict[str | None, str] = {
+    "warming_up": "Load history with `recallwatch import`, or wait for one horizon.",
+    "no_labels": "Wait for labels, and check that their ids match those of the predictions.",
+    "no_positives": "Check that positives get labels, and that their ids and values are read rightly.",
+    "passed_unlabelled": "Label a random sample of the passed items.",
+    "flagged_unlabelled": "Label a random sample of the flagged items.",
+    "unlabelled_scores": "Label a few items from every range of the score.",
+}
+
+
+def trust_findings(monitor: MonitorSnapshot, result: Result, daemon: DaemonHealth | None) -> list[Finding]:
+    """`result` is the monitor's own, in its most telling window."""
+    outages = [*(_outages(monitor, daemon) if daemon else ()), *_dead_sources(monitor)]
+    return [
+        *(outages or _withheld(monitor, result)),
+        *_losses(monitor),
+        *_surges(monitor),
+        *_reload(daemon),
+    ]
+
+
+def confidence(monitor: MonitorSnapshot, result: Result) -> Finding:
+    """What is said when no finding casts doubt."""
+    window = window_name(result.window)
+    if not result.counts.pending + result.counts.unknown:
+        return Finding("good", "Yes", f"The outcome of each item is known, for {window}.")
+    evidence = monitor.scores.evidence.get(result.window)
+    detail = "They are corrected for the labels that are not in."
+    if evidence and evidence.completeness is not None and evidence.completeness < _NEARLY_ALL:
+        detail += f" So far, {evidence.completeness:.0%} of the labels expected for {window} have come."
+    return Finding("good", "Yes, within their intervals", detail)
+
+
+def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding]:
+    settings, signals = monitor.settings, monitor.scores.signals
+    topics = {settings.predictions.topic, *(source.topic for source in settings.labels)}
+    if not daemon.connected:
+        yield Finding(
+            "unknown",
+            "Kafka cannot be reached",
+            "Nothing new is being read, so the figures are out of date.",
+            "Check the broker. The daemon's log has the error.",
+            alert="RecallwatchKafkaUnreachable",
+        )
+    elif missing := [topic for topic in daemon.missing_topics if topic in topics]:
+        yield Finding(
+            "unknown",
+            "A topic does not exist",
+            f"Kafka does not list {listed(missing)}.",
+            "Create the topic, or correct its name in the configuration.",
+            alert="RecallwatchTopicMissing",
+        )
+    elif any(
+        figure.withheld == "behind" for each in monitor.scores.results for figure in each.figures.values()
+    ):
+        yield Finding(
+            "unknown",
+            "Catching up with the topics",
+            f"With {counted(sum(monitor.lag.values()), 'record')} still unread, the figures are held back.",
+            "Wait, and see that the number of unread records falls.",
+            alert="RecallwatchLagging",
+        )
+    elif signals and signals.predictions_stopped:
+        yield Finding(
+            "unknown",
+            "Predictions have stopped",
+            "None has come for far longer than is usual, so the figures tell of the past.",
+            "Check the service that runs the model.",
+            alert="RecallwatchPredictionsStopped",
+            event="predictions have stopped",
+        )
+
+
+def _dead_sources(monitor: MonitorSnapshot) -> Iterator[Finding]:
+    for name, source in monitor.scores.sources.items():
+        if source.missing:
+            share = "Few or none" if source.flow is None else f"Only {source.flow:.0%}"
+            yield Finding(
+                "unknown",
+                f"Labels from {name} are missing",
+                f"{share} of the labels that it would usually send have come lately, so the model's mistakes "
+                "may go unseen.",
+                f"Check whatever writes {name}.",
+                alert="RecallwatchLabelsMissing",
+                event=f"labels from {name} are missing",
+            )
+
+
+def _withheld(monitor: MonitorSnapshot, result: Result) -> Iterator[Finding]:
+    if not monitor.feeds[PREDICTIONS].fates["accepted"]:
+        advice = "Run `recallwatch check` to see how the newest messages are read."
+        yield Finding("unknown", "No predictions yet", "There is nothing to measure.", advice)
+        return
+    reasons: dict[str | None, list[str]] = {}
+    for metric in ("recall", "precision"):
+        if (figure := result.figures.get(metric)) and figure.value is None:
+            reasons.setdefault(figure.withheld, []).append(metric)
+    for withheld, metrics in reasons.items():
+        title = f"{sentence(listed(metrics))} {'is' if len(metrics) == 1 else 'are'} unknown"
+        advice = _CURES.get(withheld, "Do not take the lack of a figure for good news.")
+        yield Finding("unknown", title, f"{sentence(reason(withheld))}.", advice)
+    if monitor.scores.warming_up and "warming_up" not in reasons:
+        yield Finding("watch", "Still warming up", f"{sentence(reason('warming_up'))}.", _CURES["warming_up"])
+
+
+def _losses(monitor: MonitorSnapshot) -> Iterator[Finding]:
+    for name, feed in monitor.feeds.items():
+        if (rejected := feed.fates["rejected"]) > _MANY_REJECTED * (read := sum(feed.fates.values())):
+            yield Finding(
+                "watch",
+                f"Events from {name} were rejected",
+                f"No figure includes the {rejected:,} of {read:,} that could not be read.",
+                "See the reasons in the table of streams, and correct the events or their mapping.",
+                alert="RecallwatchEventsRejected",
+            )
+        if skipped := sum(feed.skipped.values()):
+            yield Finding(
+                "watch",
+                f"Part of {name} was lost",
+                f"Kafka dropped {counted(skipped, 'record')} that the daemon had not read yet.",
+                "Send them again, and raise the topic's retention.",
+                alert="RecallwatchDataSkipped",
+            )
+    for name, source in monitor.scores.sources.items():
+        if source.recent_unmatched > max(_MANY_UNMATCHED * source.recent, _FEWEST_UNMATCHED - 1):
+            yield Finding(
+                "watch",
+                f"Labels from {name} do not match",
+                f"Of its last {source.recent:,} labels, {source.recent_unmatched:,} have no prediction.",
+                "Check that labels and predictions spell their ids alike.",
+                alert="RecallwatchLabelsUnmatched",
+            )
+
+
+def is_surging(flow: float | None) -> bool:
+    return flow is not None and flow >= _SURGE
+
+
+def _surges(monitor: MonitorSnapshot) -> Iterator[Finding]:
+    for name, source in monitor.scores.sources.items():
+        if is_surging(source.flow):
+            yield Finding(
+                "watch",
+                f"More labels than usual come from {name}",
+                f"Lately {source.flow:.1f} times the usual number have come. Either "
+                "there is more to report, or reports now come sooner, which makes recent figures less sure.",
+                f"Ask whether {name} has cleared a backlog or changed how it works.",
+            )
+
+
+def _reload(daemon: DaemonHealth | None) -> Iterator[Finding]:
+    if daemon and daemon.reload_failed:
+        yield Finding(
+            "watch",
+            "The configuration was not reloaded",
+            "The daemon goes on with the settings that it had.",
+            "Correct the setting that the daemon's log names, and send SIGHUP again.",
+            alert="RecallwatchReloadFailed",
+        )
