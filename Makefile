@@ -2,18 +2,29 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+TOGETHER := $(MAKE) --no-print-directory --jobs 2 --keep-going
+# Most of a service test's time is waiting, so even two cores keep this many busy.
+WORKERS ?= 5
 
-.PHONY: demo test kafka
+.PHONY: demo check test lint pytest kafka
 
 demo: .venv/.installed
 	$(BIN)/recallwatch demo
 
+check: .venv/.installed-dev
+	$(TOGETHER) lint pytest WORKERS=2 SELECT='-m "not service"'
+
 test: .venv/.installed-dev
+	$(TOGETHER) lint pytest
+
+lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+pytest: .venv/.installed-dev
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder $(SELECT)
 
 kafka: .venv/.installed
 	$(BIN)/python -m tests.services.kafka --port $(PORT)

@@ -1,14 +1,42 @@
+import compileall
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.services.kafka import Broker
+from tests.services.needs import needs_service, shares_module_fixture
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# These take longest, so the run would end by waiting for them if they did not start first.
+LONGEST_FIRST = ["test_mixed.py", "faults", "cluster", "daemon"]
+
+
+def pytest_sessionstart(session):
+    """Where Python is told to write no bytecode, each process that a test starts would compile it all."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(session.config.rootpath / "daemon", quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if needs_service(item):
+            item.add_marker("service")
+        # Tests with a service mostly wait, so they are spread over the workers one by one.
+        if shares_module_fixture(item) or not item.get_closest_marker("service"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+    if hasattr(config, "workerinput"):
+        items.sort(key=_turn)
+
+
+def _turn(item):
+    is_service = bool(item.get_closest_marker("service"))
+    return not is_service, [is_service and name not in item.path.parts[-2:] for name in LONGEST_FIRST]
 
 
 @pytest.fixture(scope="session")

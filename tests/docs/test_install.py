@@ -17,6 +17,7 @@ from tests.services.tools import free_port, run
 UV = Path(sys.executable).with_name("uv")
 
 
+@pytest.mark.service  # It needs a package index.
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_demo_runs_once_installed(tmp_path, origin):
     package = f"git+file://{ROOT}"
