@@ -1,4 +1,4 @@
-"""Real shards and pictures on topics that are lists, beside a single daemon's state that gets the same."""
+"""Real shards on topics that are lists, beside a single daemon's state that gets the same events."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -8,11 +8,12 @@ import numpy as np
 from recallwatch.config.root import Settings
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.cluster import seed
-from recallwatch.runtime.cluster.shard import Shard, Surroundings
+from recallwatch.runtime.cluster.shard import ReaderStatus, Shard, Surroundings
 from recallwatch.runtime.cluster.shuffle import shard_of
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.kafka.reader import Fetched
 from tests.state.states import MONITOR, NOW
 
@@ -60,7 +61,7 @@ class Follower:
         return self.cluster_view
 
     def counts(self, now):
-        return self.catch_up().view("fraud", now, 0).counts
+        return self.catch_up().counts("fraud", now)
 
 
 class Simulation:
@@ -114,7 +115,9 @@ class Simulation:
             if number in self.shards:
                 self.commit(number)
                 self.shards[number].close()
-            around = Surroundings(self.topics, self.follower().catch_up(), self, [], None, ())
+            around = Surroundings(
+                self.topics, self.follower().catch_up(), self, TopicStreams(self.topics.settings), ()
+            )
             shard = self.shards[number] = Shard(number, self.log, around)
             for topic in self.topics.records:
                 shard.joining.restore(self.log.read(topic, number, 0))
@@ -124,7 +127,7 @@ class Simulation:
     def commit(self, *numbers):
         for number in numbers or self.shards:
             shard = self.shards[number]
-            shard.commit({})
+            shard.commit(ReaderStatus({}, {}, []))
             shard.committing.result()
             shard.settle()
             dict.update(self.log.first, shard.trim_before)

@@ -96,8 +96,9 @@ def test_bare_scores_ask_for_a_threshold_and_lose_nothing(broker):
     broker.produce(traffic.topics[1], [{"id": number, "label": 1} for number in range(30)])
     with Replicas(broker, {"fraud": traffic.monitor()}) as replicas:
         replica = replicas.add()
-        assert replica.wait_for_exit() == 2
-        assert "monitors.fraud.threshold" in replica.log()
+        replica.wait_for(lambda: replica.scrape().value("monitor_stopped", reason="threshold"))
+        replica.wait_for(lambda: "monitors.fraud.threshold" in replica.log())
+        assert replica.stop() == 0
         replica.settings["monitors"]["fraud"]["threshold"] = 0.7
         replica.launch()
         assert replica.wait_for_outcomes({"tp": 30}).total("events_total") == 60

@@ -154,8 +154,9 @@ def test_bare_scores_ask_for_a_threshold_and_lose_nothing(broker, topics):
     daemon = Daemon(broker, smallest(topics))
     try:
         daemon.launch()
-        assert daemon.wait_for_exit() == 2
-        assert "monitors.fraud.threshold" in daemon.log()
+        daemon.wait_for(lambda: daemon.scrape().value("monitor_stopped", reason="threshold"))
+        daemon.wait_for(lambda: "monitors.fraud.threshold" in daemon.log())
+        assert daemon.stop() == 0
         daemon.settings["monitors"]["fraud"]["threshold"] = 0.7
         daemon.start()
         assert daemon.wait_for_outcomes({"tp": 1}).total("rejected_events_total") == 0

@@ -173,4 +173,9 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
 
 
 def _daemon(health: DaemonHealth) -> Json:
-    return vars(health) | {"last_checkpoint": _time(health.last_checkpoint)}
+    return vars(health) | {
+        "last_checkpoint": _time(health.last_checkpoint),
+        "stoppages": [
+            vars(one) | {"origin": one.origin and one.origin._asdict()} for one in health.stoppages
+        ],
+    }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import Feed
 from recallwatch.model.results import MonitorScores
+from recallwatch.model.stoppages import Stoppage
 
 PERIOD = "period"  # the segment field whose values are stretches of time
 
@@ -19,6 +20,13 @@ class MonitorSnapshot:
     watermark: int | None = None  # all of its streams have been read up to this time
     lag: dict[str, int] = field(default_factory=dict)  # unread records, by stream
     stored: dict[str, int] = field(default_factory=dict)  # remembered "predictions" and "labels"
+    # All the scores of the last moment at which the details were worked out. `scores` may be newer.
+    detailed: MonitorScores | None = None
+
+    @property
+    def has_outrun_its_details(self) -> bool:
+        """Whether an alert has begun or ended since the details were worked out."""
+        return self.detailed is not None and _alerts(self.scores) != _alerts(self.detailed)
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,18 @@ class DaemonHealth:
     reload_failed: bool = False
     shards: int | None = None  # in a cluster
     shards_behind: int = 0
+    monitors_caught_up: dict[str, bool] = field(default_factory=dict)
+    stoppages: tuple[Stoppage, ...] = ()  # a monitor whose scoring failed is here, and in no other place
 
 
 @dataclass(frozen=True)
 class Snapshot:
     monitors: list[MonitorSnapshot]
     daemon: DaemonHealth | None = None  # None in a report
+
+
+def _alerts(scores: MonitorScores) -> set[object]:
+    breaches = {
+        (one.objective, one.class_name) for one in scores.verdicts if one.breached and not one.segment
+    }
+    return {*breaches, *(name for name, source in scores.sources.items() if source.missing)}

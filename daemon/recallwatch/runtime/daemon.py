@@ -1,4 +1,4 @@
-"""The daemon's loop: count, score, publish."""
+"""The daemon's loop: it reads and counts, hands out scoring, and publishes what comes back."""
 
 import logging
 import threading
@@ -9,25 +9,27 @@ from dataclasses import replace
 
 import pyarrow
 
-from recallwatch.config.monitor import Monitor
+from recallwatch.config.reloading import reloaded
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
-from recallwatch.present.snapshot import Snapshot
+from recallwatch.present.snapshot import DaemonHealth, Snapshot
 from recallwatch.runtime.announcer import Announcer
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.replica import Replica
 from recallwatch.runtime.http.server import Server
-from recallwatch.runtime.refresher import Refresher
+from recallwatch.runtime.schedule import ScoringSchedule
 from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.single.lock import lock_folder
-from recallwatch.runtime.single.worker import Single
-from recallwatch.runtime.worker import Source, Worker
+from recallwatch.runtime.single.worker import SingleWorker
+from recallwatch.runtime.worker import MonitorStatus, Worker
+from recallwatch.sources.source import LiveSource
 
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.25
+_SHORT_STEP_SECONDS = 0.04
+_SECONDS_BETWEEN_SNAPSHOTS = 1
 _SECONDS_BETWEEN_TRIMS = 10
-_RELOADABLE = ("cost", "objectives", "analysis")
 
 
 class Daemon:
@@ -36,7 +38,7 @@ class Daemon:
     def __init__(
         self,
         settings: Settings,
-        source: Source | None = None,
+        source: LiveSource | None = None,
         clock: Clock | None = None,
         accepted: Collection[str] = (),
     ) -> None:
@@ -73,63 +75,61 @@ class Daemon:
     def _start_worker(self, closing: ExitStack) -> Worker:
         if self.settings.cluster:
             return Replica(self.settings, self._clock, closing, self._accepted)
-        state = closing.enter_context(StateFolder(self.settings, self._accepted))
-        return Single(self.settings, state, self._clock, closing, self._source)
+        state = closing.enter_context(StateFolder(self.settings, self._accepted, apart=True))
+        return SingleWorker(self.settings, state, self._clock, closing, self._source)
 
     def _loop(self, worker: Worker) -> None:
-        views = worker.views()
-        refreshers = {name: Refresher(name, view, len(views)) for name, view in views.items()}
-        self._publish(worker, refreshers, force=True)
-        trim_at = 0.0
+        schedule = ScoringSchedule(self.settings.monitors, worker)
+        publish_at = trim_at = 0.0
         while not self._stopping:
             self.server.beat()
-            if worker.step(_STEP_SECONDS):
-                for refresher in refreshers.values():
-                    refresher.counts_changed()
-            self._publish(worker, refreshers, force=self._reload(worker))
+            statuses, now = worker.statuses(), self._clock()
+            is_fresh = schedule.collect()
+            is_fresh |= self._reload(schedule)
+            schedule.start_due(statuses, now)
+            if is_fresh or time.monotonic() >= publish_at:
+                self._publish(schedule, statuses, worker.health(), now)
+                publish_at = time.monotonic() + _SECONDS_BETWEEN_SNAPSHOTS
+            timeout = _SHORT_STEP_SECONDS if schedule.expects_a_result else _STEP_SECONDS
+            schedule.counts_changed(worker.step(timeout))
             if time.monotonic() >= trim_at:  # or the allocator keeps the most that any batch ever took
                 pyarrow.system_memory_pool().release_unused()
                 trim_at = time.monotonic() + _SECONDS_BETWEEN_TRIMS
 
-    def _publish(self, worker: Worker, refreshers: dict[str, Refresher], force: bool) -> None:
-        now, views = self._clock(), worker.views()
-        fresh = [refreshers[name].refresh(view, now, force=force) for name, view in views.items()]
-        if any(fresh):
-            caught_up = not any(refresher.behind for refresher in refreshers.values())
-            health = replace(worker.health(), caught_up=caught_up, reload_failed=self._reload_failed)
-            snapshot = Snapshot([refresher.snapshot for refresher in refreshers.values()], health)
-            self.server.publish(snapshot)
-            self.server.ready = all(views[name].is_disputed or not refreshers[name].behind for name in views)
-            for listener in self.listeners:
-                listener(snapshot)
+    def _publish(
+        self, schedule: ScoringSchedule, statuses: dict[str, MonitorStatus], health: DaemonHealth, now: int
+    ) -> None:
+        behind = schedule.behind(statuses, now)
+        health = replace(
+            health,
+            caught_up=not behind,
+            monitors_caught_up={name: name not in behind for name in statuses},
+            stoppages=(*(one for each in statuses.values() for one in each.stoppages), *schedule.failures),
+            reload_failed=self._reload_failed,
+        )
+        snapshot = Snapshot(schedule.snapshots(statuses), health)
+        self.server.publish(snapshot)
+        self.server.ready = all(statuses[name].is_disputed for name in behind)
+        for listener in self.listeners:
+            listener(snapshot)
 
-    def _reload(self, worker: Worker) -> bool:
+    def _reload(self, schedule: ScoringSchedule) -> bool:
         load, self._load_again = self._load_again, None
         if load is None:
             return False
         try:
             wanted = load()
-        except UsageError as error:
-            log.error("Keeping the old settings: %s", error)
+            self.settings = reloaded(self.settings, wanted)
+        except Exception as error:  # whatever is wrong with the file, the daemon goes on without it
+            log.error("Keeping the old settings: %s", error, exc_info=not isinstance(error, UsageError))
             self._reload_failed = True
             return True
-        monitors = {
-            name: _reloaded(monitor, wanted.monitors.get(name, monitor))
-            for name, monitor in self.settings.monitors.items()
-        }
-        self.settings, self._reload_failed = self.settings.model_copy(update={"monitors": monitors}), False
-        worker.reload(self.settings)
+        self._reload_failed = False
+        schedule.reload(self.settings.monitors)
         log.info("Reloaded objectives and costs")
         if self.settings != wanted:
             log.warning("The file has other changes too, which take effect at the next start")
         return True
-
-
-def _reloaded(monitor: Monitor, wanted: Monitor) -> Monitor:
-    changes = {key: getattr(wanted, key) for key in _RELOADABLE}
-    if wanted.cost.uses_amount != monitor.cost.uses_amount:  # which decides what the decoders reject
-        del changes["cost"]
-    return monitor.model_copy(update=changes)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.offline import find_records, read_cluster_view
 from recallwatch.runtime.cluster.shuffle import shard_of
 from recallwatch.runtime.cluster.topics import Topics
-from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.single.copying import last_checkpoint
 from recallwatch.runtime.state.saved import SavedMonitor
 from recallwatch.store.join.codebook import Codebook, tags_of
@@ -89,7 +89,7 @@ def _from_cluster(settings: Settings, key: Keys) -> tuple[int, dict[str, _Known]
         remembered = saved.engine.join.frontier.remembered(
             records[name, "predictions"], records[name, "labels"], saved.fingerprint["horizon"]
         )
-        read = cluster_view.view(name, header.time, 0).watermark
+        read = cluster_view.watermarks(name)
         monitors[name] = _Known(
             saved, *remembered, earliest([read[one] for one in read if one != PREDICTIONS])
         )

@@ -16,9 +16,11 @@ from recallwatch.store.join.vocabulary import OTHER_NAME
 
 
 class Publisher:
-    def __init__(self, name: str, counts: Counts, alert_state: AlertState) -> None:
+    def __init__(
+        self, name: str, counts: Counts, alert_state: AlertState, detailed: MonitorScores | None = None
+    ) -> None:
         self.name, self.counts, self.alert_state = name, counts, alert_state
-        self._detailed: MonitorScores | None = None
+        self._detailed = detailed
 
     def snapshot(
         self, now: int, watermark: int | None, *, behind: bool = False, details: bool = True
@@ -33,7 +35,9 @@ class Publisher:
             scores = _with_details(scores, self._detailed)
         monitor = self.counts.monitor
         feeds = {name: deepcopy(self.counts.feeds[name]) for name in (PREDICTIONS, *monitor.source_names)}
-        return MonitorSnapshot(self.name, monitor, scores, feeds, self._notes(scores, behind))
+        return MonitorSnapshot(
+            self.name, monitor, scores, feeds, self._notes(scores, behind), detailed=self._detailed
+        )
 
     def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
         monitor, book = self.counts.monitor, self.counts.codebook

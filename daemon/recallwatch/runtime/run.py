@@ -15,6 +15,8 @@ from recallwatch.runtime.logs import start_logging
 
 log = logging.getLogger(__name__)
 
+_SECONDS_UNTIL_A_THREAD_YIELDS = 0.0005
+
 
 def run_daemon(config: Path, accepted: Collection[str]) -> None:
     def load() -> Settings:
@@ -41,4 +43,7 @@ def run_until_signalled(daemon: Daemon) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, stop)
     gc.freeze()  # what was imported need never be searched for cycles again
+    # The reading loop gives up the interpreter's lock thousands of times for each batch. While a monitor is
+    # being scored, it would wait the default 5 ms each time to get it back.
+    sys.setswitchinterval(_SECONDS_UNTIL_A_THREAD_YIELDS)
     daemon.run()

@@ -12,7 +12,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from recallwatch.model.analysis import Analysis
-from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS
+from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS, READING_METRICS
 from recallwatch.present.prometheus.catalogue.metric import Metric, Source
 from recallwatch.present.prometheus.catalogue.metrics import TOPICS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
@@ -59,6 +59,10 @@ class _MonitorLines:
     def update(self, monitor: MonitorSnapshot) -> None:
         shown = self._shown
         if monitor is shown:
+            return
+        if shown and monitor.scores is shown.scores:  # only its reading has moved on
+            self.by_metric |= {metric.stem: _lines(metric, monitor, monitor) for metric in READING_METRICS}
+            self._shown = monitor
             return
         analysis = monitor.scores.analysis
         analysed = (

@@ -9,8 +9,8 @@ from kafka import errors
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.time import SECOND
+from recallwatch.runtime.background import in_background
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.cluster.background import in_background
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.writer import Writer
 from recallwatch.sources.kafka.failures import RareWarnings, describe

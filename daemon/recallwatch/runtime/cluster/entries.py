@@ -7,12 +7,14 @@ from xxhash import xxh3_64_hexdigest
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
+from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.cluster.changelog import Extent
-from recallwatch.runtime.cluster.shuffle import StreamName, Watermarks
+from recallwatch.runtime.cluster.shuffle import Watermarks
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.state.fingerprint import fingerprint_of
 from recallwatch.runtime.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
 from recallwatch.sources.kafka.reader import Position
+from recallwatch.sources.source import StreamId
 
 _OPENS, _CLOSES = 1, 2
 
@@ -22,13 +24,14 @@ class Header(msgspec.Struct):
     time: int = 0
     clock_in_doubt: bool = False
     monitors: dict[str, SavedMonitor] = {}
-    fingerprints: dict[str, str] = {}  # by monitor
-    passed_on: set[StreamName] = set()  # the streams of which it has ever sent an event
+    digests: dict[str, str] = msgspec.field(default_factory=dict, name="fingerprints")  # by monitor
+    passed_on: set[StreamId] = set()  # the streams of which it has ever sent an event
     events: Position | None = None
     heard: dict[int, Watermarks] = {}  # from each reading shard
     changelogs: dict[str, Extent] = {}  # by topic
     lag: dict[str, dict[str, int]] = {}  # by monitor and stream
     stored: dict[str, dict[str, int]] = {}
+    stoppages: list[Stoppage] = []
 
 
 class Entry(msgspec.Struct):

@@ -13,7 +13,7 @@ from recallwatch.runtime.cluster.entries import Header
 from recallwatch.runtime.cluster.shuffle import slowest_watermark, unpack_all
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
 from recallwatch.runtime.cluster.writer import Outgoing
-from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import plain_name
 from recallwatch.store.counts.counts import Blocks
 from recallwatch.store.engine import Engine
@@ -25,7 +25,7 @@ def shards_folder(state_dir: Path) -> Path:
     return state_dir / "shards.scratch"  # deleted at each start, so no name that a person would pick
 
 
-class Joining:
+class JoiningHalf:
     """Its engines keep their state in the shard's header, and their files in a scratch folder."""
 
     def __init__(

@@ -14,7 +14,7 @@ from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
 from recallwatch.errors import RecallwatchError
-from recallwatch.runtime.cluster.background import in_background
+from recallwatch.runtime.background import in_background
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.sources.kafka.client import client_options
 

@@ -52,6 +52,11 @@ class MergedCounts(Counts):
                 del self.tables[name]  # nobody reads it, and a fresh start would be less work
         return True
 
+    def adopt_sums(self, frozen: Counts) -> None:
+        super().adopt_sums(frozen)
+        for table in frozen.tables:  # it is being read, so it is worth following from now on
+            self._add_up(table)
+
     def rows(self, table: str) -> Rows:
         self._add_up(table)
         return super().rows(table)

@@ -10,18 +10,19 @@ import numpy as np
 from kafka import errors
 
 from recallwatch.errors import DamagedStateError
-from recallwatch.runtime.cluster.background import in_background
+from recallwatch.runtime.background import in_background
 from recallwatch.runtime.cluster.claims import Claims
-from recallwatch.runtime.cluster.shard import Commit, Shard, Surroundings
+from recallwatch.runtime.cluster.shard import Commit, ReaderStatus, Shard, Surroundings
 from recallwatch.runtime.cluster.topics import MissingRecords
 from recallwatch.runtime.cluster.view import LEADING_SHARD
 from recallwatch.sources.kafka.offsets import OffsetPublisher
 from recallwatch.sources.kafka.reader import Fetched, Positions, TopicReader
+from recallwatch.sources.kafka.subscription import by_topic, stoppages_of
 
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS, _IDLE_COMMIT_SECONDS, _CATCH_UP_COMMIT_SECONDS = 1, 2, 3
-_HURRIED_COMMIT_SECONDS, _SECONDS_OF_HURRY = 0.25, 3  # after a takeover, scores wait for two rounds of marks
+_HURRIED_COMMIT_SECONDS, _SECONDS_OF_HURRY = 0.25, 3  # after a takeover, which scores wait for
 _MOST_WAITING_EVENTS = 600_000
 _BYTES_WORTH_A_JOIN = 4 << 20  # while catching up, when larger batches save more than haste does
 _TIDY_SECONDS = 10
@@ -41,9 +42,8 @@ class OwnedShards:
 
     @property
     def is_full(self) -> bool:
-        """Nothing more may be fetched until what was has been decoded and sent on."""
-        is_undecoded = any(shard.reading.intake.is_waiting for shard in self._shards.values())
-        return is_undecoded or self._waiting_events > _MOST_WAITING_EVENTS
+        """Nothing more may be fetched until the events that wait have been sent on."""
+        return self._waiting_events > _MOST_WAITING_EVENTS
 
     @property
     def last_commit(self) -> Commit | None:
@@ -88,6 +88,7 @@ class OwnedShards:
                         shard.receive(self._part_for(shard, fetched), positions, watermark)
                     shard.join(at_least=_BYTES_WORTH_A_JOIN if is_catching_up else 0)
                     shard.decode()
+                    self._seek_for(shard, reader)
                 elif fetched:
                     shard.restore(self._part_for(shard, fetched), each_read)
                     if shard.is_restored:
@@ -126,6 +127,11 @@ class OwnedShards:
                 own += [messages.where(is_own)] if is_own.any() else []
         return Fetched(own, [skip for skip in fetched.skipped if shard.reads(skip.topic, skip.partition)])
 
+    def _seek_for(self, shard: Shard, reader: TopicReader) -> None:
+        for topic, own in shard.reading.source.take_seeks().items():
+            current = by_topic(reader.positions).get(topic, {})
+            reader.seek(topic, {one: at for one, at in current.items() if not shard.reads(topic, one)} | own)
+
     @contextmanager
     def _guarding(self, shard: Shard, reader: TopicReader) -> Iterator[None]:
         """A shard that is in any doubt is given up, and built again if it is still this replica's."""
@@ -150,7 +156,7 @@ class OwnedShards:
 
     def _is_catching_up(self, reader: TopicReader) -> bool:
         lag = reader.lag
-        return sum(lag[stream.topic] for stream in self._around.streams) > _MOST_WAITING_EVENTS
+        return sum(lag[topic] for topic in self._around.streams.topics.values()) > _MOST_WAITING_EVENTS
 
     def _is_commit_due(self, reader: TopicReader) -> bool:
         if self._waiting_events > _MOST_WAITING_EVENTS:
@@ -166,11 +172,12 @@ class OwnedShards:
         return time.monotonic() - self._committed_at >= pause
 
     def _commit(self, reader: TopicReader) -> None:
-        lag = reader.partition_lag
+        stoppages = stoppages_of(self._around.streams.topics, reader.failures)
+        status = ReaderStatus(reader.ends, reader.partition_lag, stoppages)
         for shard in list(self._shards.values()):
             if shard.is_restored and not shard.committing:
                 with self._guarding(shard, reader):
-                    shard.commit(lag)
+                    shard.commit(status)
                 self._committed_at = time.monotonic()
 
     def _tidy(self, reader: TopicReader) -> None:

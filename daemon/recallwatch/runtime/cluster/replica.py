@@ -6,6 +6,7 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from time import sleep
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
 from recallwatch.model.time import SECOND
@@ -19,12 +20,12 @@ from recallwatch.runtime.cluster.shard import Surroundings
 from recallwatch.runtime.cluster.startup_check import StartupCheck
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
-from recallwatch.runtime.intake import streams_of, wants_of
-from recallwatch.runtime.rejections import Rejections
 from recallwatch.runtime.single.database import unusable
 from recallwatch.runtime.single.lock import lock_folder
+from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Positions, TopicReader, Wants
+from recallwatch.store.counts.counts import Counts
 
 log = logging.getLogger(__name__)
 
@@ -39,20 +40,19 @@ class Replica:
         closing.enter_context(lock_folder(settings.state_dir))
         refuse_unseeded(settings.state_dir)
         shutil.rmtree(shards_folder(settings.state_dir), ignore_errors=True)
-        streams, rejections = streams_of(settings), Rejections(settings)
-        closing.callback(rejections.close)
+        streams = TopicStreams(settings)
+        closing.callback(streams.close)
         self._cluster = ClusterView(self._topics, accepted)
-        self._owned = OwnedShards(
-            Surroundings(self._topics, self._cluster, clock, streams, rejections, accepted)
-        )
+        self._owned = OwnedShards(Surroundings(self._topics, self._cluster, clock, streams, accepted))
         closing.callback(self._owned.close)
-        self._wants = wants_of(streams, settings)
+        self._wants = streams.wants
+        self._users_topics = frozenset(self._wants)
         self._open_reader({})
         self._startup_check = StartupCheck(self._topics, self._cluster, clock)
         self._membership: Membership | None = None
         closing.callback(self._leave)
 
-    def step(self, timeout: float) -> bool:
+    def step(self, timeout: float) -> set[str]:
         try:
             if self._membership:
                 self._check_others()
@@ -63,9 +63,17 @@ class Replica:
         except OSError as error:
             raise unusable(self._topics.settings.state_dir, error) from None
 
-    def views(self) -> dict[str, MonitorStatus]:
-        now = self._clock()
-        return {name: self._cluster.view(name, now, self._started) for name in self._cluster.monitors}
+    def statuses(self) -> dict[str, MonitorStatus]:
+        return self._cluster.statuses(self._clock(), self._started)
+
+    def counts(self, monitor: str) -> Counts:
+        return self._cluster.counts(monitor, self._clock())
+
+    def alert_state(self, monitor: str) -> AlertState:
+        return self._cluster.alert_states[monitor]
+
+    def keep_alert_state(self, monitor: str, state: AlertState) -> None:
+        self._cluster.alert_states[monitor] = state
 
     def health(self) -> DaemonHealth:
         commit = self._owned.last_commit
@@ -79,9 +87,6 @@ class Replica:
             shards_behind=len(self._cluster.shards_behind(self._clock())),
         )
 
-    def reload(self, settings: Settings) -> None:
-        self._cluster.monitors = settings.monitors
-
     def save(self) -> None:
         self._owned.save(self._reader)
 
@@ -89,7 +94,12 @@ class Replica:
         self._started = self._clock()
         self._cluster.restart()
         self._reader = TopicReader(
-            self._topics.settings.kafka, self._wants, positions, self._owned.reads, self._clock
+            self._topics.settings.kafka,
+            self._wants,
+            positions,
+            self._owned.reads,
+            self._clock,
+            self._users_topics,
         )
 
     def _enter(self) -> None:
@@ -104,7 +114,7 @@ class Replica:
             return
         before, is_read = self._clock(), self._cluster.watermark >= self._started
         if self._startup_check.may_join(is_connected=self._reader.connected, is_read=is_read):
-            self._cluster.check()
+            self._cluster.check(others_run=self._startup_check.others_run)
             if abs(self._clock() - before) > SECOND:  # the reader's times are of a clock that was put right
                 self._reader.close()
                 self._open_reader(self._reader.positions)
@@ -123,11 +133,11 @@ class Replica:
                 f"another replica has started with other settings, so this one stops: {difference}"
             ) from None
 
-    def _read(self, timeout: float) -> bool:
+    def _read(self, timeout: float) -> set[str]:
         if self._owned.is_full:
             sleep(timeout / 10)
             self._owned.work(None, self._reader)
-            return False
+            return set()
         fetched = self._reader.poll(timeout)
         for messages in fetched.messages:
             self._clock.witness(messages.timestamp)

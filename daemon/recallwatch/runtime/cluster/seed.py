@@ -18,12 +18,14 @@ from recallwatch.runtime.cluster.shuffle import shard_of, watermarks_of
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import LEADING_SHARD
 from recallwatch.runtime.cluster.writer import Outgoing, Writer
-from recallwatch.runtime.intake import Progress
+from recallwatch.runtime.pipeline import Progress
 from recallwatch.runtime.single.database import DATABASE
 from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.state.fingerprint import stream_key
 from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
 from recallwatch.sources.kafka.reach import explained
+from recallwatch.sources.kafka.subscription import topic_cursor
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine, EngineState
 from recallwatch.store.join.joiner import JoinState
@@ -82,7 +84,7 @@ def _messages(topics: Topics, state: StateFolder) -> Iterator[Outgoing]:
     counts = {name: _counts_of_shards(engine, len(shards)) for name, engine in state.engines.items()}
     monitors = state.saved.monitors
     used = {
-        (name, stream)
+        StreamId(name, stream)
         for name, saved in monitors.items()
         for stream in saved.engine.counts.feeds.keys() - saved.unused_streams
     }
@@ -125,7 +127,7 @@ def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:
         topic, whole = saved.fingerprint[stream_key(stream)]["topic"], saved.progress[stream]
         own = {
             number: at
-            for number, at in whole.positions.items()
+            for number, at in topic_cursor(whole.cursor).items()
             if topics.reading_shard(topic, number) == shard
         }
         progress[stream] = Progress(own, whole.watermark)

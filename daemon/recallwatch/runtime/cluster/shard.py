@@ -9,18 +9,20 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from recallwatch.model.messages import Messages, combine_messages
+from recallwatch.model.stoppages import Stoppage
+from recallwatch.runtime.background import in_background
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.cluster.background import in_background
 from recallwatch.runtime.cluster.entries import Entry, pack_entry, settings_digest
-from recallwatch.runtime.cluster.joining import Joining
-from recallwatch.runtime.cluster.reading import Reading
+from recallwatch.runtime.cluster.joining import JoiningHalf
+from recallwatch.runtime.cluster.reading import ReadingHalf
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
 from recallwatch.runtime.cluster.view import LEADING_SHARD, ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing, Writer
-from recallwatch.runtime.intake import OnRejected, Stream
 from recallwatch.runtime.state.fingerprint import fingerprint_of
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog
+from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.kafka.reader import Fetched, Positions
+from recallwatch.sources.kafka.subscription import Subscription, by_partition
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,17 @@ class Surroundings:
     topics: Topics
     cluster_view: ClusterView
     clock: Clock
-    streams: list[Stream]
-    on_rejected: OnRejected
+    streams: TopicStreams
     accepted: Collection[str]
+
+
+@dataclass(frozen=True)
+class ReaderStatus:
+    """Of the reader that all the shards of a replica share."""
+
+    ends: Mapping[str, Mapping[int, int]]  # by topic and partition
+    lag: Mapping[tuple[str, int], int]
+    stoppages: list[Stoppage]
 
 
 @dataclass(frozen=True)
@@ -51,8 +61,10 @@ class Shard:
         self._topics, self._cluster, self._clock = around.topics, around.cluster_view, around.clock
         self._header, tables = self._cluster.state_of(number)
         self._adopt_settings()
-        self.reading = Reading(number, self._topics, self._header, around.streams, around.on_rejected)
-        self.joining = Joining(number, self._topics, self._header, tables, around.accepted)
+        self.reading = ReadingHalf(
+            number, self._topics, self._header, around.streams, self._cluster, self._clock
+        )
+        self.joining = JoiningHalf(number, self._topics, self._header, tables, around.accepted)
         self.claimed_at = self._clock()
         self.is_restored = False
         self.is_dirty = True
@@ -68,7 +80,9 @@ class Shard:
 
     def positions(self) -> Positions:
         events = {(self._topics.events, self.number): self._header.events} if self._header.events else {}
-        return self.reading.intake.starting_positions() | events
+        cursors = {stream: one.cursor for stream, one in self.reading.pipeline.progress.items()}
+        decoded = Subscription(self.reading.source.subscription.topics, cursors)
+        return by_partition(decoded.starts(cursors)) | events
 
     def restore(self, own: Fetched, watermark: Mapping[tuple[str, int], int | None]) -> None:
         for messages in own.messages:
@@ -87,7 +101,7 @@ class Shard:
         self._unjoined += [messages for messages in own.messages if messages.topic == events]
         self._header.events = positions.get((events, self.number), self._header.events)
         reached = {at: position for at, position in positions.items() if self.reads(*at)}
-        self.reading.intake.receive(own, reached, watermark)
+        self.reading.source.receive(own, reached, watermark)
 
     def join(self, at_least: int = 0) -> None:
         """Takes in the events that were sent to it, if they come to about this many bytes."""
@@ -96,14 +110,14 @@ class Shard:
             self.is_dirty |= self.joining.join(messages, self._clock())
 
     def decode(self) -> None:
-        self.is_dirty |= self.reading.decode(self._clock(), self._cluster)
+        self.is_dirty |= self.reading.decode()
 
-    def commit(self, lag: Mapping[tuple[str, int], int]) -> None:
+    def commit(self, status: ReaderStatus) -> None:
         """Starts a transaction. There may be no other until `settle` has seen it end."""
         self.join()
         started, positions = time.monotonic(), self.positions()
         messages = [*self.reading.take_messages(), *self.joining.take_messages()]
-        entry = self._next_entry(lag)
+        entry = self._next_entry(status)
         messages += [Outgoing(self._topics.tables, self.number, piece) for piece in pack_entry(entry)]
         now, is_whole = entry.header.time, entry.tables.whole is not None
 
@@ -145,16 +159,19 @@ class Shard:
             unused = {stream for stream in saved.unused_streams if (name, stream) not in header.passed_on}
             saved.adopt(monitors[name], unused)
 
-    def _next_entry(self, lag: Mapping[tuple[str, int], int]) -> Entry:
+    def _next_entry(self, status: ReaderStatus) -> Entry:
         header, engines = self._header, self.joining.engines
         header.number += 1
         header.time, header.clock_in_doubt = self._clock(), self._clock.in_doubt
-        header.fingerprints = {name: settings_digest(engine.monitor) for name, engine in engines.items()}
+        header.digests = {name: settings_digest(engine.monitor) for name, engine in engines.items()}
         header.stored = {name: engine.stored for name, engine in engines.items()}
         header.lag = {name: {} for name in engines}
-        for stream in self.reading.intake.progress:
-            own = (unread for at, unread in lag.items() if at[0] == stream.topic and self.reads(*at))
-            header.lag[stream.monitor][stream.name] = sum(own)
+        pipeline, subscription = self.reading.pipeline, self.reading.source.subscription
+        for stream, topic in subscription.topics.items():
+            ends = {one: end for one, end in status.ends.get(topic, {}).items() if self.reads(topic, one)}
+            lag = subscription.lag(stream, ends, sum(status.lag[topic, one] for one in ends))
+            header.lag[stream.monitor][stream.name] = lag + pipeline.held_records(stream)
+        header.stoppages = [*status.stoppages, *pipeline.stoppages()]
         if self.number == LEADING_SHARD:
             for name, saved in header.monitors.items():
                 saved.alert_state = self._cluster.alert_states[name]

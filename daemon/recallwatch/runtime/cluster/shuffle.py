@@ -1,4 +1,4 @@
-"""Decoded events on their way to the shard of their id, and the marks that say how far a reader has come."""
+"""Decoded events on their way to the shard of their id, and the watermarks of those who read them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,12 @@ from recallwatch.model.events import Labels, Names, Predictions, Tags
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.runtime.cluster.packing import pack, unpack
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
-from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import SavedMonitor
+from recallwatch.sources.source import StreamId
 
-StreamName: TypeAlias = tuple[str, str]  # monitor and stream
-Watermarks: TypeAlias = dict[str, dict[str, int | None]]  # read up to, by monitor and stream
-Batch: TypeAlias = Predictions | Labels
+Watermarks: TypeAlias = dict[str, dict[str, int | None]]  # by monitor and stream
+EventBatch: TypeAlias = Predictions | Labels
 
 _MOST_EVENTS_IN_A_MESSAGE = 15_000
 
@@ -27,7 +27,7 @@ def shard_of(keys: Keys, shards: int) -> Ints:
     return ((keys >> 24 & 0xFFFF).astype(np.uint32) % shards).astype(np.uint8)
 
 
-def pack_events(stream: StreamName, batches: Sequence[Batch], shards: int) -> Iterator[tuple[int, bytes]]:
+def pack_events(stream: StreamId, batches: Sequence[EventBatch], shards: int) -> Iterator[tuple[int, bytes]]:
     """Messages for each shard. Each stands alone, since those of several writers interleave."""
     events = combine_events(batches)  # type: ignore[type-var]
     owners = shard_of(events.key, shards)
@@ -51,7 +51,7 @@ def watermarks_of(monitors: dict[str, SavedMonitor]) -> Watermarks:
 
 
 def slowest_watermark(heard: dict[int, Watermarks], shards: int, monitor: str, stream: str) -> int | None:
-    """A shard has all of a stream up to the time that the slowest reader has marked."""
+    """A shard has all of a stream up to the watermark of the slowest shard that reads it."""
     return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
 
 
@@ -60,9 +60,9 @@ def pack_watermarks(shard: int, marks: Watermarks) -> bytes:
     return pack({"shard": shard, "marks": marks})
 
 
-def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch], dict[int, Watermarks]]:
-    """One batch for each stream, and each reading shard's latest marks."""
-    batches: dict[StreamName, list[Batch]] = defaultdict(list)
+def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamId, EventBatch], dict[int, Watermarks]]:
+    """One batch for each stream, and each reading shard's latest watermarks."""
+    batches: dict[StreamId, list[EventBatch]] = defaultdict(list)
     marks: dict[int, Watermarks] = {}
     for message in map(unpack, filter(None, values)):
         if "marks" in message:
@@ -70,7 +70,9 @@ def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamName, Batch],
         else:
             monitor, stream = message["stream"]
             columns = {name: _column(column) for name, column in message["events"].items()}
-            batches[monitor, stream].append((Predictions if stream == PREDICTIONS else Labels)(**columns))
+            batches[StreamId(monitor, stream)].append(
+                (Predictions if stream == PREDICTIONS else Labels)(**columns)
+            )
     return {stream: combine_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
 
 

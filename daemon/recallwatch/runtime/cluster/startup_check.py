@@ -6,8 +6,8 @@ from concurrent.futures import Future
 
 from kafka import errors
 
+from recallwatch.runtime.background import in_background
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.cluster.background import in_background
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.sources.kafka.failures import RareWarnings, describe
@@ -24,6 +24,7 @@ class StartupCheck:
         self._warnings = RareWarnings(log)
         self._waiting_since = time.monotonic()
         self._time_when_read: int | None = None
+        self.others_run = False
 
     def topics_are_there(self) -> bool:
         self._waiting_since = time.monotonic()
@@ -44,10 +45,10 @@ class StartupCheck:
             self._waiting_since = time.monotonic()
         if is_read and self._time_when_read is None:
             self._time_when_read = newest.time
-        others_run = self._time_when_read is not None and newest.time > self._time_when_read
+        self.others_run = self._time_when_read is not None and newest.time > self._time_when_read
         # A replica that died in a transaction keeps the topic from being read until its heir fences it.
         is_silent = time.monotonic() - max(self._waiting_since, self._cluster.heard_at) > _SECONDS_OF_SILENCE
-        if not (others_run or is_silent or (is_read and not newest.time)):
+        if not (self.others_run or is_silent or (is_read and not newest.time)):
             return False
-        self._clock.resume(newest.time, was_in_doubt=others_run or newest.clock_in_doubt)
+        self._clock.resume(newest.time, was_in_doubt=self.others_run or newest.clock_in_doubt)
         return True

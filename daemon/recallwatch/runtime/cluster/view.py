@@ -4,20 +4,22 @@ import time
 from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
 
 from recallwatch.alerts.state import AlertState
+from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import SECOND
 from recallwatch.runtime.cluster.entries import Entry, EntryReader, Header, settings_digest
 from recallwatch.runtime.cluster.merged import MergedCounts
+from recallwatch.runtime.cluster.neighbours import name_is_taken, share_a_topic
 from recallwatch.runtime.cluster.share import Share
-from recallwatch.runtime.cluster.shuffle import StreamName, slowest_watermark
+from recallwatch.runtime.cluster.shuffle import slowest_watermark
 from recallwatch.runtime.cluster.topics import KINDS, MissingRecords, Topics
-from recallwatch.runtime.intake import earliest
+from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_changes, refuse_removal
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Blocks, Counts
 
 LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
@@ -40,7 +42,7 @@ class ClusterView:
         self._topics, self._accepted = topics, accepted
         self.monitors = topics.settings.monitors
         self._configured = {name: fingerprint_of(monitor) for name, monitor in self.monitors.items()}
-        self._fingerprints = {name: settings_digest(monitor) for name, monitor in self.monitors.items()}
+        self._digests = {name: settings_digest(monitor) for name, monitor in self.monitors.items()}
         self._parts = [_ShardState() for _ in range(topics.cluster.shards)]
         self._merged: dict[str, MergedCounts] = {}
         self.alert_states = {name: AlertState() for name in self.monitors}
@@ -60,7 +62,7 @@ class ClusterView:
         return max(part.heard_at for part in self._parts)
 
     @property
-    def passed_on(self) -> set[StreamName]:
+    def passed_on(self) -> set[StreamId]:
         return {stream for header in self._headers() for stream in header.passed_on}
 
     def restart(self) -> None:
@@ -68,9 +70,9 @@ class ClusterView:
         self.watermark = 0
         self._merged.clear()
 
-    def receive(self, fetched: Fetched, watermark: int | None) -> bool:
-        """True if a count changed."""
-        changed = False
+    def receive(self, fetched: Fetched, watermark: int | None) -> set[str]:
+        """Gives the monitors whose counts have changed."""
+        changed: set[str] = set()
         for skip in fetched.skipped:
             if skip.topic == self._topics.tables:
                 self._parts[skip.partition].entries.skip()
@@ -82,12 +84,25 @@ class ClusterView:
         self.watermark = watermark or self.watermark
         return changed
 
-    def check(self) -> None:
-        """Refuse to go on from a state that is not whole, or that means something else."""
-        used = {monitor for monitor, _ in self.passed_on}
+    def check(self, *, others_run: bool = False) -> None:
+        """Refuses to go on from a state that is not whole, that means something else, or that is not ours."""
         for shard, part in enumerate(self._parts):
             if part.has_gap:  # a partition is only ever trimmed up to a whole entry
                 raise MissingRecords(self._topics.tables, shard).as_loss()
+        stored = {name: saved.fingerprint for name, saved in self.newest.monitors.items()}
+        is_foreign = bool(stored) and not share_a_topic(self._configured.values(), stored.values())
+        if is_foreign and others_run:
+            raise name_is_taken(self._topics.cluster.name, stored)
+        try:
+            self._check_settings()
+        except UsageError:
+            if is_foreign:
+                raise name_is_taken(self._topics.cluster.name, stored) from None
+            raise
+
+    def _check_settings(self) -> None:
+        used = {monitor for monitor, _ in self.passed_on}
+        for part in self._parts:
             for name, saved in part.header.monitors.items() if part.header else ():
                 if name not in self.monitors:
                     if name in used:
@@ -108,70 +123,74 @@ class ClusterView:
 
         return [shard for shard, part in enumerate(self._parts) if is_behind(part)]
 
-    def view(self, name: str, now: int, since: int) -> MonitorStatus:
-        """It is whole once every shard has read all that was in the topics at `since`."""
-        monitor = self.monitors[name]
+    def counts(self, name: str, now: int) -> Counts:
+        """The sum over all shards."""
         if name not in self._merged:
             shards = [part.shares[name] for part in self._parts if name in part.shares]
-            self._merged[name] = MergedCounts(monitor, shards, now)
-        counts = self._merged[name]
-        counts.monitor = monitor
-        counts.advance(now)
+            self._merged[name] = MergedCounts(self.monitors[name], shards, now)
+        self._merged[name].advance(now)
+        return self._merged[name]
+
+    def watermarks(self, name: str) -> dict[str, int | None]:
+        """By stream, the time up to which every shard has counted it."""
         headers = self._headers()
-        streams = (PREDICTIONS, *monitor.source_names)
-        read = {
-            stream: earliest(
-                [slowest_watermark(header.heard, len(headers), name, stream) for header in headers]
-            )
-            for stream in streams
+        return {
+            stream: earliest(slowest_watermark(one.heard, len(headers), name, stream) for one in headers)
+            for stream in (PREDICTIONS, *self.monitors[name].source_names)
         }
-        behind = self.shards_behind(now)
-        is_disputed = any(header.fingerprints.get(name) != self._fingerprints[name] for header in headers)
+
+    def statuses(self, now: int, since: int) -> dict[str, MonitorStatus]:
+        """A monitor is whole once every shard has read all that was in the topics at `since`."""
+        shards_lack = bool(self.shards_behind(now))
+        return {name: self._status(name, since, shards_lack) for name in self.monitors}
+
+    def _status(self, name: str, since: int, shards_lack: bool) -> MonitorStatus:
+        headers, watermarks = self._headers(), self.watermarks(name)
+        differing = [header for header in headers if header.digests.get(name) != self._digests[name]]
+        # An entry from before this replica's start may be its own, or the seed's. That is no dispute.
+        is_disputed = not shards_lack and any(header.time > since for header in differing)
         notes = []
-        if behind and self.watermark >= since:
+        if shards_lack and self.watermark >= since:
             notes.append("Some of the cluster's shards are missing or behind, so scores are withheld.")
-        elif is_disputed and not behind:
+        elif is_disputed:
             notes.append("The replicas' settings for this monitor differ, so scores wait until they agree.")
+        stoppages = (one for header in headers for one in header.stoppages if one.monitor == name)
         return MonitorStatus(
-            counts,
-            self.alert_states[name],
-            partial(self.alert_states.__setitem__, name),
-            read,
-            lag={
-                stream: sum(header.lag.get(name, {}).get(stream, 0) for header in headers)
-                for stream in streams
-            },
+            watermarks,
+            lag={one: sum(header.lag.get(name, {}).get(one, 0) for header in headers) for one in watermarks},
             stored={
                 kind: sum(header.stored.get(name, {}).get(kind, 0) for header in headers) for kind in KINDS
             },
-            whole=not (behind or is_disputed) and (earliest(list(read.values())) or 0) >= since,
+            whole=not (shards_lack or differing) and (earliest(watermarks.values()) or 0) >= since,
+            stoppages=list(dict.fromkeys(stoppages)),
             notes=notes,
-            is_disputed=is_disputed and not behind,
+            is_disputed=is_disputed,
         )
 
     def _headers(self) -> list[Header]:
         return [part.header or Header() for part in self._parts]
 
-    def _apply(self, shard: int, entry: Entry) -> bool:
+    def _apply(self, shard: int, entry: Entry) -> set[str]:
         part, header, whole = self._parts[shard], entry.header, entry.tables.whole
         follows = not part.has_gap and part.header is not None and header.number == part.header.number + 1
         part.has_gap = whole is None and not follows
         if part.has_gap:
-            return False
+            return set()
         earlier, changes = part.shares, entry.tables.changes if follows else None
         part.header, part.heard_at, part.shares = header, time.monotonic(), {}
-        changed = False
+        changed = set()
         for name in header.monitors.keys() & self.monitors.keys():
             saved, before = header.monitors[name], earlier.get(name)
             counts = Counts(self.monitors[name], saved.engine.counts)
             if before is None or changes is None:
                 part.shares[name] = Share(counts, (whole or {}).get(name, []))
                 self._merged.pop(name, None)
-                changed = True
+                changed.add(name)
             else:
                 after = Share(counts, whole[name]) if whole else before.followed_by(counts, changes[name])
                 part.shares[name] = after
-                changed |= bool(changes[name]) or counts.feeds != before.counts.feeds
+                if changes[name] or counts.feeds != before.counts.feeds:
+                    changed.add(name)
                 if name in self._merged and not self._merged[name].follow(before, after, changes[name]):
                     del self._merged[name]
             if shard == LEADING_SHARD and not self.is_leading:

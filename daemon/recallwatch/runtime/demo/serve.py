@@ -12,6 +12,7 @@ from recallwatch.runtime.demo.narrator import Narrator
 from recallwatch.runtime.demo.options import with_option
 from recallwatch.runtime.logs import start_logging
 from recallwatch.runtime.run import run_until_signalled
+from recallwatch.runtime.topic_streams import topics_of
 from recallwatch.sources.demo.reader import DemoReader
 from recallwatch.sources.demo.world import CONFIG
 
@@ -29,7 +30,7 @@ def run_demo(listen: str | None) -> None:
     settings = load_settings(CONFIG)
     http = with_option(settings.http, "--listen", listen=listen or settings.http.listen)
     start_logging(LogSettings(level="warning"))
-    reader = DemoReader(Clock()())
+    reader = DemoReader(Clock()(), topics_of(settings))
     with tempfile.TemporaryDirectory(prefix="recallwatch-demo-") as folder:
         # Made anew, so that no environment variable can point the demo at real state or a real cluster.
         settings = Settings(state_dir=Path(folder), http=http, monitors=settings.monitors)

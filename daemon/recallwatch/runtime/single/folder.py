@@ -1,19 +1,24 @@
 """A single daemon's state folder: its engines, and the checkpoint that makes them survive a crash."""
 
+import logging
 import shutil
-from collections.abc import Collection
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from recallwatch.config.root import Settings
-from recallwatch.errors import DamagedStateError
+from recallwatch.errors import DamagedStateError, UsageError
+from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.single.database import DATABASE, Database, unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_removal
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog, plain_name
+from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
+
+log = logging.getLogger(__name__)
 
 _MONITORS = "monitors"
 _CHECKED_AT_START = 1 << 28  # bytes; a larger state is checked as it is used
@@ -26,8 +31,12 @@ def monitor_folder(state_dir: Path, monitor: str) -> Path:
 class StateFolder:
     """Only `checkpoint` saves anything: leaving without it is as if nothing had been read since the last."""
 
-    def __init__(self, settings: Settings, accepted: Collection[str] = ()) -> None:
-        self.path = settings.state_dir
+    def __init__(self, settings: Settings, accepted: Collection[str] = (), *, apart: bool = False) -> None:
+        """With `apart`, a monitor that fails is set aside at its last checkpoint, while others are left."""
+        self.path, self._monitors, self._apart = settings.state_dir, settings.monitors, apart
+        self.engines: dict[str, Engine] = {}
+        self.counts: dict[str, Counts] = {}  # of the monitors that are set aside too
+        self.stoppages: dict[str, Stoppage] = {}  # of those that are set aside
         self._table_log = TableLog()
         self._changes_lost = False  # taken from the tables, and then not written
         with ExitStack() as opened:
@@ -54,16 +63,18 @@ class StateFolder:
             name: stored.get(name) or SavedMonitor(fingerprint_of(monitor))
             for name, monitor in settings.monitors.items()
         }
-        self.engines: dict[str, Engine] = {}
-        for name, saved in self.saved.monitors.items():
+        for name, saved in list(self.saved.monitors.items()):
             monitor, folder = settings.monitors[name], monitor_folder(self.path, name)
-            saved.adopt(monitor, saved.unused_streams)
-            self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
-            opened.callback(self.engines[name].close)
+            with self.guarding(name):
+                saved.adopt(monitor, saved.unused_streams)
+                engine = self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
+                self.counts[name] = engine.counts
+                opened.callback(engine.close)
         if self.disk_bytes <= _CHECKED_AT_START:
-            for engine in self.engines.values():
-                for store in engine.joiner.stores.values():
-                    store.check()
+            for name, engine in list(self.engines.items()):
+                with self.guarding(name):
+                    for store in engine.joiner.stores.values():
+                        store.check()
         self.checkpoint()
         for name in stored.keys() - settings.monitors.keys():
             shutil.rmtree(monitor_folder(self.path, name), ignore_errors=True)
@@ -81,12 +92,41 @@ class StateFolder:
         """Sync the new files; commit their names, the tables and the positions as one; delete old files."""
         for name, engine in self.engines.items():
             self.saved.monitors[name].engine = engine.prepare()
-        counts = {name: engine.counts for name, engine in self.engines.items()}
-        changes, self._changes_lost = self._table_log.take(counts, whole=self._changes_lost), True
+        changes, self._changes_lost = self._table_log.take(self.counts, whole=self._changes_lost), True
         self._database.write(self.saved, changes)
         self._changes_lost = False
         for engine in self.engines.values():
             engine.committed()
+
+    @contextmanager
+    def guarding(self, name: str) -> Iterator[None]:
+        """Around work on one monitor's engine, which a failure may leave half done."""
+        try:
+            yield
+        except (OSError, MemoryError, UsageError):  # the disk, the memory and the file are everyone's
+            raise
+        except Exception as error:
+            if not self._apart or self._monitors.keys() <= {name, *self.stoppages}:
+                raise
+            self._set_aside(name, error)
+
+    def _set_aside(self, name: str, error: Exception) -> None:
+        """Later checkpoints keep the monitor as the last one had it, so its events are all read again."""
+        with self._database.reading() as (checkpoint, tables):
+            if name not in checkpoint.monitors:
+                raise error
+        if engine := self.engines.pop(name, None):
+            engine.close()
+        saved = self.saved.monitors[name] = checkpoint.monitors[name]
+        self.counts[name] = Counts(self._monitors[name], saved.engine.counts)
+        for table, block in tables.get(name, []):
+            self.counts[name].add(table, block)
+        if isinstance(error, DamagedStateError):
+            cause = f"its state is damaged: {error.what}. Restore a backup of state_dir"
+        else:
+            log.error("%s: could not count", name, exc_info=error)
+            cause = f"of a {type(error).__name__}. The log has the details to report. A restart tries again"
+        self.stoppages[name] = Stoppage(name, "counting", f"Counting has stopped, because {cause}.")
 
     def __enter__(self) -> Self:
         return self

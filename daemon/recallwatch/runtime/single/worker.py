@@ -3,20 +3,21 @@
 import logging
 import time
 from contextlib import ExitStack
-from functools import partial
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
-from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import SECOND
 from recallwatch.present.snapshot import DaemonHealth
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.intake import Intake, earliest, streams_of, wants_of
-from recallwatch.runtime.rejections import Rejections, ask_for_threshold
+from recallwatch.runtime.pipeline import Pipeline, Progress, earliest
 from recallwatch.runtime.single.database import StateInUseError
 from recallwatch.runtime.single.folder import StateFolder
-from recallwatch.runtime.worker import MonitorStatus, Source
-from recallwatch.sources.kafka.offsets import OffsetPublisher
-from recallwatch.sources.kafka.reader import TopicReader
+from recallwatch.runtime.topic_streams import TopicStreams
+from recallwatch.runtime.worker import MonitorStatus
+from recallwatch.sources.kafka.source import KafkaSource
+from recallwatch.sources.source import LiveSource, StreamId
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -27,111 +28,133 @@ _CLOCK_IS_LOST = (
 )
 
 
-class Single:
+class SingleWorker:
     def __init__(
-        self, settings: Settings, state: StateFolder, clock: Clock, closing: ExitStack, source: Source | None
+        self,
+        settings: Settings,
+        state: StateFolder,
+        clock: Clock,
+        closing: ExitStack,
+        source: LiveSource | None,
     ) -> None:
         self._state, self._clock = state, clock
         self._interval = settings.checkpoint_interval / SECOND
         clock.resume(state.saved.time, state.saved.clock_in_doubt)
-        self._streams = streams_of(settings)
-        self._rejections = Rejections(settings)
-        closing.callback(self._rejections.close)
-        progress = {one: state.saved.monitors[one.monitor].progress[one.name] for one in self._streams}
-        self._intake = Intake(progress, self._rejections)
-        self._source = source or TopicReader(
-            settings.kafka, wants_of(self._streams, settings), self._intake.starting_positions(), clock=clock
+        streams = TopicStreams(settings)
+        closing.callback(streams.close)
+        self._streams: dict[str, list[StreamId]] = {name: [] for name in settings.monitors}
+        for stream in streams.topics:
+            self._streams[stream.monitor].append(stream)
+        progress = self._saved_progress()
+        cursors = {stream: one.cursor for stream, one in progress.items()}
+        self._source = source or KafkaSource(
+            settings.kafka, streams.topics, streams.wants, cursors, clock, clock.witness
         )
         closing.callback(self._source.close)
-        self._offsets = OffsetPublisher(settings.kafka)
-        closing.callback(self._offsets.close)
-        self._read_to_end: set[str] = set()
+        self._pipeline = Pipeline(self._source, streams.decoders(self._has_events), clock, progress)
+        self._source_status = self._source.status()
+        self._may_merge = set(state.engines)
         self._unsaved, self._last_checkpoint = False, state.saved.time or None
         self._saved_at, self._checkpoint_seconds = time.monotonic(), 0.0
 
-    def step(self, timeout: float) -> bool:
-        engines = self._state.engines
-        is_idle = not any(self._source.lag.values())
-        if is_idle and any(engine.merge_step() for engine in engines.values()):
+    def step(self, timeout: float) -> set[str]:
+        for name in self._state.stoppages:
+            self._pipeline.abandon(name)
+        if not any(self._source_status.lag.values()) and self._merge_a_little():
             timeout = 0
-        if self._intake.is_waiting:
-            time.sleep(timeout)
-        else:
-            fetched = self._source.poll(timeout)
-            for messages in fetched.messages:
-                self._clock.witness(messages.timestamp)
-            self._intake.receive(fetched, self._source.positions, self._source.watermark)
-        now, changed = self._clock(), False
-        for name, engine in engines.items():
-            engine.advance(now, earliest(list(self._watermarks(name).values())))
-        for delivery in self._intake.deliveries(now):
-            engine = engines[delivery.stream.monitor]
-            engine.counts.feeds[delivery.stream.name].absorb(delivery.skipped)
-            if delivery.decoded:
-                engine.add(delivery.stream.name, delivery.decoded)
-                if delivery.stream.name == PREDICTIONS:
-                    ask_for_threshold(
-                        delivery.stream.monitor, engine.monitor, engine.counts.feeds[PREDICTIONS]
-                    )
-            changed = self._unsaved = True
-        if not self._intake.is_waiting:
-            self._read_to_end |= {topic for topic, time in self._source.watermark.items() if time}
+        changed = set()
+        for delivery in self._pipeline.step(timeout):
+            if (name := delivery.stream.monitor) in self._state.engines:
+                with self._state.guarding(name):
+                    delivery.count_in(self._advanced(name))
+                changed.add(name)
+        self._source_status = self._source.status()
+        self._unsaved |= bool(changed)
+        self._may_merge |= changed
         due = self._interval if self._unsaved else max(self._interval, _SECONDS_BETWEEN_IDLE_CHECKPOINTS)
-        if self._state.unsaved_rows > _MOST_UNSAVED_ROWS:
+        if changed and self._state.unsaved_rows > _MOST_UNSAVED_ROWS:
             due = min(due, 1)
         if time.monotonic() - self._saved_at >= due:
             self.save()
         return changed
 
-    def views(self) -> dict[str, MonitorStatus]:
-        lag = self._source.lag
-        views = {}
-        for name, engine in self._state.engines.items():
-            streams = [stream for stream in self._streams if stream.monitor == name]
-            views[name] = MonitorStatus(
-                engine.counts,
-                self._state.saved.monitors[name].alert_state,
-                partial(setattr, self._state.saved.monitors[name], "alert_state"),
+    def statuses(self) -> dict[str, MonitorStatus]:
+        pipeline, source, engines = self._pipeline, self._source_status, self._state.engines
+        stoppages = [*self._state.stoppages.values(), *source.stoppages, *pipeline.stoppages()]
+        return {
+            name: MonitorStatus(
                 self._watermarks(name),
-                lag={stream.name: lag.get(stream.topic, 0) for stream in streams},
-                stored=engine.stored,
-                whole=all(stream.topic in self._read_to_end for stream in streams)
-                and not self._clock.is_lost,
+                lag={one.name: source.lag.get(one, 0) + pipeline.held_records(one) for one in streams},
+                stored=engines[name].stored if name in engines else {},
+                whole=pipeline.read_to_end.issuperset(streams) and not self._clock.is_lost,
+                stoppages=[one for one in stoppages if one.monitor == name],
                 notes=[_CLOCK_IS_LOST] if self._clock.is_lost else [],
             )
-        return views
+            for name, streams in self._streams.items()
+        }
 
     def health(self) -> DaemonHealth:
         return DaemonHealth(
-            connected=self._source.connected,
-            missing_topics=tuple(sorted(self._source.missing_topics)),
+            connected=self._source_status.connected,
+            missing_topics=tuple(sorted(self._source_status.missing_topics)),
             state_bytes=self._state.disk_bytes,
             last_checkpoint=self._last_checkpoint,
             checkpoint_seconds=self._checkpoint_seconds,
         )
 
-    def reload(self, settings: Settings) -> None:
-        for name, engine in self._state.engines.items():
-            engine.counts.monitor = settings.monitors[name]
+    def counts(self, monitor: str) -> Counts:
+        if monitor in self._state.engines:
+            with self._state.guarding(monitor):
+                self._advanced(monitor)
+        return self._state.counts[monitor]
+
+    def alert_state(self, monitor: str) -> AlertState:
+        return self._state.saved.monitors[monitor].alert_state
+
+    def keep_alert_state(self, monitor: str, state: AlertState) -> None:
+        self._state.saved.monitors[monitor].alert_state = state
 
     def save(self) -> None:
         started = time.monotonic()
-        for engine in self._state.engines.values():
-            engine.scrub_step()
+        for name in list(self._state.engines):
+            with self._state.guarding(name):
+                self._advanced(name).scrub_step()
         self._state.saved.time, self._state.saved.clock_in_doubt = self._clock(), self._clock.in_doubt
         try:
             self._state.checkpoint()
         except StateInUseError as error:
             log.warning("Putting off the checkpoint: %s", error)
         else:
-            self._offsets.publish(self._intake.starting_positions())
+            self._source.committed({stream: one.cursor for stream, one in self._saved_progress().items()})
             self._unsaved, self._last_checkpoint = False, self._state.saved.time
             self._checkpoint_seconds = time.monotonic() - started
+        self._may_merge = set(self._state.engines)
         self._saved_at = time.monotonic()
 
+    def _advanced(self, monitor: str) -> Engine:
+        """An engine learns the time only when it is used, so that an idle monitor costs nothing."""
+        engine = self._state.engines[monitor]
+        engine.advance(self._clock(), earliest(self._watermarks(monitor).values()))
+        return engine
+
+    def _merge_a_little(self) -> bool:
+        """False if no monitor has files to merge."""
+        for name in self._may_merge & self._state.engines.keys():
+            with self._state.guarding(name):
+                if self._state.engines[name].merge_step():
+                    return True
+            self._may_merge.remove(name)
+        return False
+
+    def _saved_progress(self) -> dict[StreamId, Progress]:
+        return {stream: self._progress(stream) for own in self._streams.values() for stream in own}
+
+    def _progress(self, stream: StreamId) -> Progress:
+        """A monitor that is set aside may not have taken up its newest streams."""
+        return self._state.saved.monitors[stream.monitor].progress.get(stream.name) or Progress()
+
     def _watermarks(self, monitor: str) -> dict[str, int | None]:
-        return {
-            stream.name: progress.watermark
-            for stream, progress in self._intake.progress.items()
-            if stream.monitor == monitor
-        }
+        return {stream.name: self._progress(stream).watermark for stream in self._streams[monitor]}
+
+    def _has_events(self, stream: StreamId) -> bool:
+        return bool(self._state.counts[stream.monitor].feeds[stream.name].fates["accepted"])

@@ -9,7 +9,7 @@ from xxhash import xxh32_hexdigest
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import PREDICTIONS, Feed
-from recallwatch.runtime.intake import Progress
+from recallwatch.runtime.pipeline import Progress
 from recallwatch.runtime.state.fingerprint import (
     Fingerprint,
     fingerprint_of,

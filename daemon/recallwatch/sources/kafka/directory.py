@@ -88,8 +88,8 @@ class Directory:
                 )
             return topic.update(listing, asked_at)
         if isinstance(listing.error, errors.InvalidTopicError):
-            raise UsageError(f"{name!r} is not a name that a Kafka topic can have")
-        if isinstance(listing.error, errors.UnknownTopicOrPartitionError):
+            topic.refusal = UsageError(f"{name!r} is not a name that a Kafka topic can have")
+        elif isinstance(listing.error, errors.UnknownTopicOrPartitionError):
             topic.is_missing = True
             self._warnings.warn((name, "missing"), f"Topic {name!r} does not exist; waiting for it")
         else:
@@ -99,7 +99,8 @@ class Directory:
     def cannot_read(self, topic: Topic, error: Exception) -> None:
         is_forbidden = isinstance(error, errors.TopicAuthorizationFailedError)
         if is_forbidden and not topic.was_read:
-            raise RecallwatchError(not_allowed(topic.name))
+            topic.refusal = RecallwatchError(not_allowed(topic.name))
+            return
         problem = (
             not_allowed(topic.name)
             if is_forbidden

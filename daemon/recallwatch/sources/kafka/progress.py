@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TypeAlias
 
+from recallwatch.errors import RecallwatchError
 from recallwatch.model.messages import SkipReason
 from recallwatch.sources.kafka.wire import EARLIEST, LATEST, Leader, Listing
 
@@ -50,6 +51,7 @@ class Partition:
     retry_at: float = 0
     served_turn: int = 0
     damaged_fetches: int = 0
+    damage: RecallwatchError | None = None  # once it has outlasted several fetches
     watermark: int | None = None
     _samples: deque[tuple[int, int]] = field(default_factory=deque)
 
@@ -82,7 +84,7 @@ class Partition:
 
     def move_to(self, offset: int, epoch: int) -> None:
         if offset != self.offset:
-            self.damaged_fetches = 0
+            self.damaged_fetches, self.damage = 0, None
         self.offset, self.epoch = offset, epoch
         while self._samples and self._samples[0][1] <= offset:
             self.watermark = self._samples.popleft()[0]
@@ -118,9 +120,15 @@ class Topic:
     partitions: dict[int, Partition] = field(default_factory=dict)
     is_missing: bool = False
     was_read: bool = False
+    refusal: RecallwatchError | None = None  # why the broker will not let it be read
+    listing: Listing | None = None
     listed_at: int | None = None  # no other partition existed at this time
     watermark: int | None = None
     _former_ids: set[str] = field(default_factory=set)
+
+    @property
+    def failure(self) -> RecallwatchError | None:
+        return self.refusal or next((one.damage for one in self.partitions.values() if one.damage), None)
 
     def update(self, listing: Listing, asked_at: int) -> list[Skipped]:
         if listing.topic_id in self._former_ids:
@@ -133,7 +141,7 @@ class Topic:
         for old in former:
             self._former_ids.add(old.topic_id)
             del self.partitions[old.number]
-        self.is_missing, self.listed_at = False, asked_at
+        self.is_missing, self.listing, self.listed_at = False, listing, asked_at
         for number, leader in listing.leaders.items():
             if number not in self.partitions and self.is_mine(self.name, number):
                 self.partitions[number] = Partition(

@@ -4,7 +4,7 @@ import logging
 import queue
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 _POLL_WEIGHT = 16 * MEGABYTE
 _RETRY_SECONDS = 0.25
 _FETCHES_OF_DAMAGE = 4
+_SECONDS_BETWEEN_FETCHES_OF_DAMAGE = 5
 
 Asked = dict[Key, tuple[Partition, object]]
 
@@ -51,7 +52,7 @@ def _stamp(partition: Partition) -> object:
 
 
 class TopicReader:
-    """For one thread. Positions, lag and watermarks change only in `poll` and `reassign`."""
+    """For one thread. Positions, lag and watermarks change only in `poll`, `seek` and `reassign`."""
 
     def __init__(
         self,
@@ -60,7 +61,10 @@ class TopicReader:
         positions: Positions,
         partitions: Callable[[str, int], bool] | None = None,
         clock: Callable[[], int] = lambda: time.time_ns() // 1_000_000,
+        waits_for: Set[str] = frozenset(),
     ) -> None:
+        """A topic that cannot be read fails `poll`, unless it is in `waits_for`: then see `failures`."""
+        self._waits_for = waits_for
         self._client, self._clock = settings.client, clock
         self._wants = dict(topics)
         self._topics: dict[str, Topic] = {}
@@ -87,6 +91,17 @@ class TopicReader:
                 if (old := before.get((name, number))) and old.offset == position.offset:
                     partition.end, partition.watermark = old.end, old.watermark
 
+    def seek(self, name: str, positions: Mapping[int, Position]) -> None:
+        """Reads one topic from these positions, and its other partitions from the earliest."""
+        old = self._topics[name]
+        if positions == {number: at for (topic, number), at in self.positions.items() if topic == name}:
+            return
+        topic = self._topics[name] = Topic(name, old.is_mine, was_read=old.was_read)
+        for number, position in positions.items():
+            topic.resume(number, position).end = old.partitions[number].end if number in old.partitions else 0
+        if old.listing and old.listed_at:
+            self._answers.put(partial(topic.update, old.listing, old.listed_at))
+
     def include(self, topics: Mapping[str, Wants]) -> None:
         """Reads these too, from the next `reassign`."""
         self._wants |= topics
@@ -109,6 +124,19 @@ class TopicReader:
     @property
     def partition_lag(self) -> dict[Key, int]:
         return {(one.topic, one.number): one.lag for one in self._partitions()}
+
+    @property
+    def ends(self) -> dict[str, dict[int, int]]:
+        """By topic and partition, the offset after the last record."""
+        return {
+            name: {number: one.end for number, one in topic.partitions.items()}
+            for name, topic in self._topics.items()
+        }
+
+    @property
+    def failures(self) -> dict[str, RecallwatchError]:
+        """By topic, what keeps it from being read until somebody mends it."""
+        return {name: failure for name, topic in self._topics.items() if (failure := topic.failure)}
 
     @property
     def connected(self) -> bool:
@@ -139,6 +167,9 @@ class TopicReader:
                     skipped += self._answers.get()()
                 while self._buffered and weight < _POLL_WEIGHT:
                     weight += self._split(pieces, skipped)
+                for name in self._topics.keys() - self._waits_for:
+                    if failure := self._topics[name].failure:
+                        raise failure
                 self._ask()
                 left = deadline - time.monotonic()
                 if left <= 0 or weight >= _POLL_WEIGHT or (pieces and not any(self.lag.values())):
@@ -150,8 +181,8 @@ class TopicReader:
                         break
                 else:
                     skipped += handle()
-        except RecallwatchError as failure:
-            self._failure = failure
+        except RecallwatchError as error:
+            self._failure = error
         # What the positions already cover is handed over first.
         if self._failure and not pieces and not skipped:
             raise self._failure
@@ -227,6 +258,7 @@ class TopicReader:
                 partition.move_to(min(partition.offset, result.divergence[0]), result.divergence[1])
             else:
                 topic.was_read = partition.has_position = True
+                topic.refusal = None
                 partition.stable_end = result.stable_end
                 partition.saw_end(asked_at, result.end)
                 if result.batches:
@@ -273,9 +305,11 @@ class TopicReader:
         problem = f"the batch at {where} {fault}"
         partition.damaged_fetches += 1
         partition.retry_at = time.monotonic() + _RETRY_SECONDS
-        if partition.damaged_fetches >= _FETCHES_OF_DAMAGE:
-            raise RecallwatchError(
+        if partition.damaged_fetches < _FETCHES_OF_DAMAGE:
+            log.warning("Fetching again: %s", problem)
+        else:
+            partition.retry_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES_OF_DAMAGE
+            partition.damage = RecallwatchError(
                 f"{problem}, in {_FETCHES_OF_DAMAGE} fetches running. Make a sound replica the leader, "
                 "or give up the records to the end of that batch with kafka-delete-records"
             )
-        log.warning("Fetching again: %s", problem)

@@ -1,7 +1,8 @@
 """All the count tables of one monitor. This is everything that scores are worked out from."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from copy import copy
+from typing import Self, TypeAlias
 
 import msgspec
 import numpy as np
@@ -71,6 +72,20 @@ class Counts:
             ARRIVALS: Timeline.at(now, arrival_spans(self.monitor)),
             TRAFFIC: Timeline.at(now, TRAFFIC_SPANS),
         }
+
+    def frozen(self, monitor: Monitor) -> Self:
+        """A copy for another thread to score under these settings, while counting goes on here."""
+        frozen = copy(self)
+        frozen.monitor, frozen.journal = monitor, None
+        frozen.state = msgspec.msgpack.decode(msgspec.msgpack.encode(self.state), type=CountsState)
+        frozen.codebook, frozen.feeds = frozen.state.codebook, frozen.state.feeds
+        frozen.tables = {name: table.frozen() for name, table in self.tables.items()}
+        return frozen
+
+    def adopt_sums(self, frozen: "Counts") -> None:
+        """Reading a table sums its changes in. What was done on a frozen copy need not be done again."""
+        for name in self.tables.keys() & frozen.tables.keys():
+            self.tables[name].adopt_sums(frozen.tables[name])
 
     def timeline_of(self, table: str) -> Timeline:
         return self._other_timelines.get(table, self.timeline)

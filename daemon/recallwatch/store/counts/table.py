@@ -1,6 +1,7 @@
 """A sparse, additive table of counts by time bucket."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -43,6 +44,7 @@ class Table:
         self._timeline: Timeline | None = None
         self._changes: list[Part] = []
         self._rows = self._backlog = 0
+        self._frozen_from: tuple[list[Part], int] | None = None  # the original's pieces, and how many changes
 
     def __len__(self) -> int:
         """At least its number of rows: changes may fall on rows that it has."""
@@ -60,6 +62,19 @@ class Table:
             is_long = self._backlog > max(self._rows // 4, 2 * _PIECE_ROWS) or self.unsummed > _MOST_CHANGES
             if is_long and not isinstance(change, Foreign):
                 self._sum(timeline)
+
+    def frozen(self) -> "Table":
+        """A copy that another thread may read. It is cheap, since pieces and changes are never altered."""
+        frozen = copy(self)
+        frozen._changes, frozen._frozen_from = self._changes[:], (self._pieces, len(self._changes))
+        return frozen
+
+    def adopt_sums(self, frozen: "Table") -> None:
+        """Takes over the summing that was done on a frozen copy, unless this table has been summed since."""
+        if frozen._frozen_from and frozen._frozen_from[0] is self._pieces and not frozen._changes:
+            self._pieces, self._rows, self._timeline = frozen._pieces, frozen._rows, frozen._timeline
+            self._changes = self._changes[frozen._frozen_from[1] :]
+            self._backlog = sum(map(len, self._changes))
 
     def rows(self, timeline: Timeline) -> Rows:
         """One row for each combination, sorted by time first."""

@@ -20,6 +20,22 @@ _FEEDS: Scope[MonitorSnapshot, Feed] = Scope(
     "", ("stream",), lambda monitor: (((name,), feed) for name, feed in monitor.feeds.items())
 )
 
+# These move on between two scorings.
+READING_METRICS: list[Metric[MonitorSnapshot]] = [
+    single(
+        "read_up_to_timestamp_seconds",
+        "The time up to which all of the monitor's streams have been read.",
+        lambda monitor: seconds(monitor.watermark),
+    ),
+    Metric("lag_records", "Records not yet read.", ("stream",), lambda monitor: _labelled(monitor.lag)),
+    Metric(
+        "stored_events",
+        "Predictions and labels that are remembered for the join.",
+        ("kind",),
+        lambda monitor: _labelled(monitor.stored),
+    ),
+]
+
 STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
     Metric("monitor_info", "1 for each monitor.", ("task",), lambda monitor: [((monitor.settings.task,), 1)]),
     single(
@@ -29,11 +45,6 @@ STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
         "clock_timestamp_seconds",
         "The daemon's time when it worked out these figures. Compare its other timestamps with this one.",
         lambda monitor: seconds(monitor.scores.now),
-    ),
-    single(
-        "read_up_to_timestamp_seconds",
-        "The time up to which all of the monitor's streams have been read.",
-        lambda monitor: seconds(monitor.watermark),
     ),
     _FEEDS.split(
         "events_total",
@@ -68,13 +79,7 @@ STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
         "When the newest heartbeat reached its topic.",
         lambda feed: seconds(feed.last_heartbeat),
     ),
-    Metric("lag_records", "Records not yet read.", ("stream",), lambda monitor: _labelled(monitor.lag)),
-    Metric(
-        "stored_events",
-        "Predictions and labels that are remembered for the join.",
-        ("kind",),
-        lambda monitor: _labelled(monitor.stored),
-    ),
+    *READING_METRICS,
 ]
 
 DAEMON_METRICS: list[Metric[DaemonHealth]] = [
@@ -86,6 +91,29 @@ DAEMON_METRICS: list[Metric[DaemonHealth]] = [
     ),
     single(
         "caught_up", "1 while the daemon is level with its topics, else 0.", lambda daemon: daemon.caught_up
+    ),
+    Metric(
+        "monitor_caught_up",
+        "1 while this monitor is level with its topics and has current figures, else 0.",
+        ("monitor",),
+        lambda daemon: (((name,), is_level) for name, is_level in daemon.monitors_caught_up.items()),
+    ),
+    Metric(
+        "monitor_stopped",
+        "1 while a monitor or one of its streams has stopped, by reason: registry, threshold, topic, "
+        "decoding, counting or scoring.",
+        ("monitor", "stream", "reason"),
+        lambda daemon: {(one.monitor, one.stream, one.reason): 1 for one in daemon.stoppages}.items(),
+    ),
+    Metric(
+        "waiting_offset",
+        "The offset at which a stopped stream waits.",
+        ("monitor", "stream", "topic", "partition"),
+        lambda daemon: (
+            ((one.monitor, one.stream, one.origin.topic, str(one.origin.partition)), one.origin.offset)
+            for one in daemon.stoppages
+            if one.origin
+        ),
     ),
     single("kafka_connected", "1 while Kafka answers, else 0.", lambda daemon: daemon.connected),
     Metric(

@@ -1,4 +1,4 @@
-"""Calls that may wait long for Kafka, kept off the daemon's loop and out of the way of its exit."""
+"""Work that may take long, kept off the reading loop and out of the way of its exit."""
 
 import threading
 from collections.abc import Callable
@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    # An executor's threads are joined at exit, which a broker that is away would hold up.
+    # An executor's threads are joined at exit, which a long analysis or an absent broker would hold up.
     future: Future[T] = Future()
 
     def run() -> None:
@@ -18,5 +18,5 @@ def in_background(work: Callable[[], T]) -> Future[T]:
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name="cluster", daemon=True).start()
+    threading.Thread(target=run, name="background", daemon=True).start()
     return future
