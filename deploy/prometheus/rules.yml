@@ -294,6 +294,15 @@ groups:
           description: The topic does not exist, or the daemon may not see it.
           runbook_url: docs/runbooks.md#recallwatchtopicmissing
 
+      - alert: RecallwatchMonitorStopped
+        expr: max by (namespace, job, monitor, reason) (recallwatch_monitor_stopped) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.monitor }} has stopped, so it has no current figures (cause: {{ $labels.reason }})"
+          description: Other monitors go on, and its events wait in their topics. The status page and the log say what it needs.
+          runbook_url: docs/runbooks.md#recallwatchmonitorstopped
+
       - alert: RecallwatchShardsMissing
         expr: min by (namespace, job) (recallwatch_shards_behind) > 0
         for: 5m

@@ -526,6 +526,21 @@ tests:
               runbook_url: docs/runbooks.md#recallwatchtopicmissing
       - {alertname: RecallwatchTopicMissing, eval_time: 7m, exp_alerts: []}
 
+  - name: a monitor waits briefly, and later for long
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_monitor_stopped{job="ml",monitor="fraud",stream="predictions",reason="registry"}', values: 1 stale _x3 1x5}
+    alert_rule_test:
+      - {alertname: RecallwatchMonitorStopped, eval_time: 3m, exp_alerts: []}
+      - alertname: RecallwatchMonitorStopped
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, reason: registry, severity: critical}
+            exp_annotations:
+              summary: "fraud has stopped, so it has no current figures (cause: registry)"
+              description: Other monitors go on, and its events wait in their topics. The status page and the log say what it needs.
+              runbook_url: docs/runbooks.md#recallwatchmonitorstopped
+
   - name: shards move quickly, then stay away
     interval: 1m
     input_series:

@@ -10,6 +10,7 @@ from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import Feed
 from recallwatch.model.results import DelayCurve, MonitorScores, Point, SourceHealth, Verdict, WindowEvidence
 from recallwatch.model.signals import Expected, Signals, TrafficSignal
+from recallwatch.model.stoppages import Origin, Stoppage
 from recallwatch.model.time import DAY
 from recallwatch.present.prometheus.catalogue.figures import COUNT_FIGURES, SCORE_FIGURES
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
@@ -117,4 +118,7 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
 
 
 def snapshot(*monitors):
-    return Snapshot(list(monitors or [monitor()]), DaemonHealth(True, True, ("gone",), 4096, NOW, 0.02))
+    stopped = Stoppage("other", "registry", "It waits.", "predictions", Origin("scored", 2, 41))
+    health = DaemonHealth(True, True, ("gone",), 4096, NOW, 0.02)
+    health = replace(health, monitors_caught_up={"fraud": True, "other": False}, stoppages=(stopped,))
+    return Snapshot(list(monitors or [monitor()]), health)

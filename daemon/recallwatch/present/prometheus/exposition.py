@@ -60,7 +60,7 @@ class _MonitorLines:
         shown = self._shown
         if monitor is shown:
             return
-        if shown and monitor.scores is shown.scores:  # only its reading has moved on
+        if shown and monitor.scores is shown.scores and monitor.settings is shown.settings:
             self.by_metric |= {metric.stem: _lines(metric, monitor, monitor) for metric in READING_METRICS}
             self._shown = monitor
             return
