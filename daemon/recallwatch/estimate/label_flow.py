@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from recallwatch.estimate.backfill import on_one_clock
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.delays import Development
 from recallwatch.estimate.labelling import FLAGGED, PASSED
@@ -23,7 +24,7 @@ _STEPS_OF_LITTLE_HARM = 22  # to a cohort that lost only its last ones
 class LabelFlow:
     def __init__(self, counts: Counts, now: int, watermark: int | None) -> None:
         self.counts, self.cohorts = counts, Cohorts(counts, now, watermark)
-        self.past = Development(counts.rows(DEVELOPMENT), self.cohorts)
+        self.past = Development(on_one_clock(counts.rows(DEVELOPMENT), counts, self.cohorts), self.cohorts)
         rows = counts.rows(OUTCOMES)
         self.by_side = [
             rows.where((rows["shadow"] == 0) & (rows["side"] == side)) for side in (PASSED, FLAGGED)

@@ -1,11 +1,9 @@
 """Decoded events in, counts out."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.arrays import Ints
@@ -18,7 +16,6 @@ from recallwatch.store.join.joiner import Change, Joiner, JoinState
 from recallwatch.store.join.records import Records
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
-_BURSTS_IN_A_HORIZON = 360
 
 
 class EngineState(msgspec.Struct):
@@ -110,8 +107,7 @@ class Engine:
                 counted = counted.take(counted["repeat"] == 0)
             self.counts.count_traffic(counted)
         else:
-            labels = self._without_opening_burst(events, feed)
-            change = self.joiner.add_labels(self.counts.codebook.encode_labels(labels, stream, self.monitor))
+            change = self.joiner.add_labels(self.counts.codebook.encode_labels(events, stream, self.monitor))
             counted = change.accepted
             feed.lose(*expired_labels(events, change.expired, self.counts.feeds[PREDICTIONS].first_time))
         if change.accepted.size:
@@ -157,14 +153,6 @@ class Engine:
         if len(known := times[times != NO_TIME]):
             self._history_from = min(int(known.min()), self._history_from or 1 << 62)
             self.advance(int(max(known.max(), arrivals.max())))
-
-    def _without_opening_burst(self, labels: Labels, feed: Feed) -> Labels:
-        """Old labels at the very start of a topic are history: their arrival says nothing of their delay."""
-        if not self.monitor.horizon:
-            return labels
-        opened = min(int(labels.arrival.min()), feed.first_arrival or 1 << 62)
-        burst = labels.arrival <= opened + self.monitor.horizon // _BURSTS_IN_A_HORIZON
-        return replace(labels, arrival=np.where(burst, labels.time, labels.arrival))
 
 
 def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels], now: int) -> Feed:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from recallwatch.estimate.backfill import on_one_clock
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import Development
 from recallwatch.estimate.evidence import Evidence
@@ -26,7 +27,10 @@ def by_speed(evidence: Evidence, rows: Rows) -> Iterator[tuple[Evidence, Rows]]:
     Each cohort's labels are thinned to the share that is in for its slowest classes, as the headline
     thins catches to the share of misses.
     """
-    cohorts, steps = evidence.cohorts, evidence.counts.rows(DEVELOPMENT)
+    cohorts, steps = (
+        evidence.cohorts,
+        on_one_clock(evidence.counts.rows(DEVELOPMENT), evidence.counts, evidence.cohorts),
+    )
     speed = np.zeros(1, np.intp) if cohorts.settled.all() else _speeds(evidence, steps)
     if not speed.any():
         yield evidence, rows

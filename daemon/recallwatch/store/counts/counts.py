@@ -11,12 +11,12 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import PREDICTIONS, Feed
 from recallwatch.store.counts.block import Block
 from recallwatch.store.counts.rows import Rows
-from recallwatch.store.counts.spans import EDGE_PRECISION, arrival_spans, prediction_spans
+from recallwatch.store.counts.spans import EDGE_PRECISION, arrival_spans, group_delay_spans, prediction_spans
 from recallwatch.store.counts.table import Part, Table
 from recallwatch.store.counts.tally import (
     ARRIVALS,
     CLASSES,
-    DEVELOPMENT,
+    DELAYS,
     TRAFFIC,
     recoded,
     tally_arrivals,
@@ -59,7 +59,7 @@ class Counts:
             self.feeds.setdefault(stream, Feed())
         columns = {segment.column for segment in self.codebook.segments.values()}
         for name in [name for name in self.tables if name.startswith("segment.")]:
-            if name.removesuffix(f".{CLASSES}") not in columns:
+            if _segment_column(name) not in columns:
                 del self.tables[name]
         self.advance(self.state.time)
 
@@ -70,6 +70,7 @@ class Counts:
         self.timeline = Timeline.at(now, self.state.spans + history)
         self._other_timelines = {
             ARRIVALS: Timeline.at(now, arrival_spans(self.monitor)),
+            DELAYS: Timeline.at(now, group_delay_spans(self.monitor)),
             TRAFFIC: Timeline.at(now, TRAFFIC_SPANS),
         }
 
@@ -88,7 +89,7 @@ class Counts:
             self.tables[name].adopt_sums(frozen.tables[name])
 
     def timeline_of(self, table: str) -> Timeline:
-        return self._other_timelines.get(table, self.timeline)
+        return self._other_timelines.get(table.rpartition(".")[2], self.timeline)
 
     def rows(self, table: str) -> Rows:
         return self.tables[table].rows(self.timeline_of(table)) if table in self.tables else Rows()
@@ -127,7 +128,8 @@ class Counts:
         for table, change in tally_items(items, self.timeline, self.codebook):
             self.add(table, change)
         steps = concatenate([Records(part.steps, sign=part.steps["sign"] * sign) for part, sign in parts])
-        self.add(DEVELOPMENT, tally_steps(steps, self.timeline))
+        for table, change in tally_steps(steps, self.timeline, self.timeline_of(DELAYS), self.codebook):
+            self.add(table, change)
 
     def count_labels(self, before: Records, after: Records) -> None:
         labels = concatenate([_signed(before, -1), _signed(after, 1)])
@@ -143,7 +145,7 @@ class Counts:
         if dimension in ("class", "true_class"):
             return self.codebook.classes
         segments = {segment.column: segment.values for segment in self.codebook.segments.values()}
-        return segments.get(table.removesuffix(f".{CLASSES}")) if dimension == "value" else None
+        return segments.get(_segment_column(table)) if dimension == "value" else None
 
     def release_names(self, forgotten_before: int) -> None:
         """Under a full cap, move names that are only in PAST into `(other)`, to make room."""
@@ -165,6 +167,10 @@ class Counts:
                 folded = {one: np.where(np.isin(rows[one], codes), OTHER, rows[one]) for one in named}
                 self.add(table, rows.negated())
                 self.add(table, recoded(rows, folded))
+
+
+def _segment_column(table: str) -> str:
+    return table.removesuffix(f".{CLASSES}").removesuffix(f".{DELAYS}")
 
 
 def _signed(records: Records, sign: int) -> Records:

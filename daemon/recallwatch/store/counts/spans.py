@@ -17,6 +17,10 @@ def prediction_spans(monitor: Monitor) -> list[tuple[int, int]]:
     return spans
 
 
+def group_delay_spans(monitor: Monitor) -> list[tuple[int, int]]:
+    return [(monitor.horizon // 4, 6), (2 * monitor.horizon, 12)] if monitor.horizon else []
+
+
 def arrival_spans(monitor: Monitor) -> list[tuple[int, int]]:
     """These must not depend on a setting that may change, since the table is never counted again."""
     horizon = monitor.horizon or HOUR

@@ -16,9 +16,14 @@ scores           cell, bin                                       the same, score
 pairs            cell, champion, champion_flagged                count, amounts, weights
 classes          cell, class, true_class                         the same
 segment.N.classes  cell, value, class, true_class                the same
-development      side, truth, sources, true_class, delay         net count, net amount
+development      side, truth, sources, true_class, clock, delay  net count, net amount
+delays           side, clock, delay, model, band                 net count of positives
+segment.N.delays   side, clock, delay, value                     the same
 arrivals         source, value, status, side, overdue            count (time is of arrival)
 traffic          model, shadow, flagged, band                    count
+
+A label's delay is measured until it arrived, and by its own date. Where those fall in different bins it has
+a row for each, with the `clock` BY_ARRIVAL or BY_DATE, and the estimator picks one.
 
 A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
 A multilabel item has one for each class that is predicted
@@ -36,14 +41,16 @@ from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.delay_grid import delay_bins
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
+from recallwatch.store.counts.traffic import score_bands
 from recallwatch.store.join.codebook import Codebook, tags_of
-from recallwatch.store.join.records import NEVER_LET_THROUGH, WEIGHT_UNIT, Records
+from recallwatch.store.join.records import NEVER_LET_THROUGH, WEIGHT_UNIT, Records, concatenate
 from recallwatch.store.join.resolve import PAST_HORIZON
 from recallwatch.store.join.score_grid import decode_scores, score_bins
 from recallwatch.store.join.vocabulary import ABSENT, OTHER
 
 OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
-DEVELOPMENT, ARRIVALS, TRAFFIC = "development", "arrivals", "traffic"
+DEVELOPMENT, DELAYS, ARRIVALS, TRAFFIC = "development", "delays", "arrivals", "traffic"
+BY_ARRIVAL, BY_DATE = 1, 2
 
 _CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
 _RARE_IN_A_CELL = ("several", "dissent")
@@ -80,15 +87,37 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
                 yield f"{segment.column}.{CLASSES}", cells.split(by_value, class_measures, item)
 
 
-def tally_steps(steps: Records, timeline: Timeline) -> Rows:
-    dimensions = {
-        "time": timeline.starts(steps["time"]),
-        **{name: steps[name] for name in ("side", "truth", "sources", "true_class")},
-        "delay": delay_bins(steps["delay"]),
-        **_holdout(steps),
-    }
+def tally_steps(
+    steps: Records, timeline: Timeline, coarse: Timeline, codebook: Codebook
+) -> Iterator[tuple[str, Rows]]:
+    """`coarse` is the timeline of the tables of delays by group, which would else be very large."""
+    if not steps.size:
+        return
+    steps = _by_clock(steps)
+    dimensions = {name: steps[name] for name in ("side", "truth", "sources", "true_class", "clock", "delay")}
     sign = steps["sign"].astype(np.float64)
-    return total(dimensions, {"count": sign, "amount": sign * steps["amount"]})
+    dimensions = {"time": timeline.starts(steps["time"])} | dimensions | _holdout(steps)
+    yield DEVELOPMENT, total(dimensions, {"count": sign, "amount": sign * steps["amount"]})
+
+    steps = steps.take((steps["truth"] == POSITIVE) & (steps["holdout"] == 0))
+    dimensions = {"time": coarse.starts(steps["time"])} | {n: steps[n] for n in ("side", "clock", "delay")}
+    count = {"count": steps["sign"].astype(np.float64)}
+    band = score_bands(score_bins(steps["score"]))
+    yield DELAYS, total(dimensions | {"model": steps["model"], "band": band}, count)
+    for segment in codebook.segments.values():
+        if segment.column in steps:
+            rows = total(dimensions | {"value": steps[segment.column]}, count)
+            yield f"{segment.column}.{DELAYS}", rows.where(rows["value"] != ABSENT)
+
+
+def _by_clock(steps: Records) -> Records:
+    """Delays become bins. A step whose two delays fall in different bins is repeated, once for each."""
+    steps = Records(steps, delay=delay_bins(steps["delay"]), dated_delay=delay_bins(steps["dated_delay"]))
+    if not (differ := steps["delay"] != steps["dated_delay"]).any():
+        return steps
+    dated = steps.take(differ)
+    dated = Records(dated, delay=dated["dated_delay"], clock=np.full(dated.size, BY_DATE))
+    return concatenate([Records(steps, clock=BY_ARRIVAL * differ), dated])
 
 
 def tally_arrivals(labels: Records, timeline: Timeline) -> Rows:

@@ -8,12 +8,9 @@ from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import Events, Labels, Predictions
-from recallwatch.model.time import SECOND
 from recallwatch.store.join.records import AMOUNT_UNIT, NEVER_LET_THROUGH, WEIGHT_UNIT, Records
 from recallwatch.store.join.score_grid import encode_scores
 from recallwatch.store.join.vocabulary import OTHER, Vocabulary
-
-LATENESS_STEPS = 8  # for each doubling
 
 
 class Segment(msgspec.Struct):
@@ -62,8 +59,6 @@ class Codebook(msgspec.Struct):
         if (rate := events.holdout_rate) is not None:
             inverse = np.rint(WEIGHT_UNIT / np.where(rate > 0, rate, np.inf)).astype(np.int64)
             records["holdout"] = np.where(rate == 0, NEVER_LET_THROUGH, inverse)
-        late = np.maximum(events.arrival - events.time, SECOND).astype(np.float32) / SECOND
-        records["lateness"] = np.ceil(np.log2(late) * LATENESS_STEPS).astype(np.int64)
         for field, segment in self.segments.items():
             if field in events.segments:
                 cap = monitor.limits.segment_values

@@ -28,7 +28,6 @@ COLUMNS = {
     "shadow": "1 if its model does not decide",
     "score": "see `score_grid`",
     "amount": "in AMOUNT_UNIT",
-    "lateness": "arrival less time, on a logarithmic scale",
     "segment.": "the code of a segment's value",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
     "repeat": "1 if the same model's prediction for this id was read before",
@@ -50,6 +49,7 @@ COLUMNS = {
     "contested": "1 if it was passed, though some model flagged it",
     "champion": "the model to compare with, where the id has another",
     "champion_flagged": "that model's decision",
+    "clock": "of a step: which of its two delays it stands for",
 }
 
 

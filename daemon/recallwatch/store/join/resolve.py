@@ -6,8 +6,7 @@ import numpy as np
 
 from recallwatch.model.arrays import Bools, Ints, expand, run_starts
 from recallwatch.model.events import NO_TIME, WITHDRAWN
-from recallwatch.model.time import SECOND
-from recallwatch.store.join.codebook import LATENESS_STEPS, Codebook
+from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.combine import one_for_each_model, with_one_decision
 from recallwatch.store.join.records import Records, concatenate
 
@@ -16,15 +15,15 @@ UNLABELLED = WITHDRAWN
 # A label's status.
 UNMATCHED, PAST_HORIZON, ON_PASSED, ON_FLAGGED = range(4)
 
-# A label that arrives this soon after a late prediction, measured in its lateness, was written with it.
-_WRITTEN_TOGETHER = 1.1
+_IN_A_STEP = ("time", "side", "amount", "holdout", "model", "score")
 
 
 @dataclass(frozen=True)
 class Resolved:
     items: Records  # the predictions, each with its truth
-    # Each change of a deciding prediction's truth: time, side, amount, delay, truth, sources, true_class,
-    # and sign: +1 for the state that it entered, -1 for the one that it left.
+    # Each change of a deciding prediction's truth: what the prediction has, truth, sources, true_class,
+    # delay (until the label arrived), dated_delay (by its own time), and
+    # sign: +1 for the state that it entered, -1 for the one that it left.
     steps: Records
     labels: Records  # the labels, each with its status
 
@@ -45,7 +44,7 @@ def resolve(predictions: Records, labels: Records, horizon: int | None, codebook
     labels["status"][label] = PAST_HORIZON
     made, dated = items["time"][item], labels["time"][label]
     timed = (made != NO_TIME) & (dated != NO_TIME)
-    delay = _delays((dated - made) * timed, labels["lag"][label] * timed, items["lateness"][item])
+    delay = np.maximum((dated - made + labels["lag"][label]) * timed, 0)
     if horizon:
         counts = ~timed | (np.abs(dated - made) <= horizon)
         if not counts.all():
@@ -79,7 +78,8 @@ def resolve(predictions: Records, labels: Records, horizon: int | None, codebook
         from_labels = np.zeros(items.size, np.int64)
         np.maximum.at(from_labels, item, labels["weight"][label])
         items["weight"] = np.where(from_labels > 0, from_labels, items["weight"])
-    return Resolved(items, _steps(items, item, delay, states, opens), labels)
+    delays = Records(delay=delay, dated_delay=np.clip(labels["time"][label] - items["time"][item], 0, delay))
+    return Resolved(items, _steps(items, item, delays, states, opens), labels)
 
 
 def _with_champions(predictions: Records, codebook: Codebook) -> Records:
@@ -100,17 +100,6 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
         np.maximum.reduceat(items["flagged"], np.flatnonzero(opens))[group] & 1 - items["side"]
     )
     return items
-
-
-def _delays(by_own_time: Ints, lag: Ints, lateness: Ints) -> Ints:
-    """How long after its prediction each label could first be seen.
-
-    That is when it reached the topic, unless it came with history that was written in one go.
-    """
-    by_arrival = by_own_time + lag
-    prediction_lag = np.exp2(lateness / LATENESS_STEPS) * SECOND
-    history = (lateness > 0) & (by_arrival <= _WRITTEN_TOGETHER * prediction_lag)
-    return np.maximum(np.where(history, by_own_time, by_arrival), 0)
 
 
 def _precedence(labels: Records) -> Ints:
@@ -148,17 +137,18 @@ def _truth_so_far(
     return winner, sources, dissent & sources
 
 
-def _steps(items: Records, item: Ints, delay: Ints, states: Records, opens: Bools) -> Records:
+def _steps(items: Records, item: Ints, delays: Records, states: Records, opens: Bools) -> Records:
     deciding = items["shadow"][item] == 0
     labelled = states["truth"] != UNLABELLED
     entered = np.flatnonzero(deciding & labelled)
     left = np.flatnonzero(deciding & ~opens & np.roll(labelled, 1))
+    kept = [name for name in items if name in _IN_A_STEP or name.startswith("segment.")]
 
     def step(at: Ints, state: Ints, sign: int) -> Records:
         return Records(
-            {name: items[name][item[at]] for name in ("time", "side", "amount", "holdout") if name in items}
-            | {name: states[name][state] for name in ("truth", "sources", "true_class") if name in states},
-            delay=delay[at],
+            {name: items[name][item[at]] for name in kept}
+            | {name: states[name][state] for name in ("truth", "sources", "true_class") if name in states}
+            | {name: column[at] for name, column in delays.items()},
             sign=np.full(len(at), sign),
         )
 
