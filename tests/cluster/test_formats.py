@@ -1,10 +1,9 @@
 """A cluster's topics, as each format stored them. Every later release must take them up.
 
-`python -m tests.cluster.test_formats` stores those of the current format.
+`python -m tests.state.test_formats` stores those of the current format.
 """
 
 import gzip
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -12,7 +11,7 @@ import pytest
 
 from recallwatch.runtime.cluster.shuffle import pack_events
 from recallwatch.runtime.cluster.writer import Outgoing
-from recallwatch.runtime.state.saved import FORMAT_VERSION
+from recallwatch.runtime.state.formats import FORMAT_VERSION
 from tests.cluster.simulated import SHARDS, Simulation, named
 from tests.state import states
 from tests.store import events
@@ -60,8 +59,3 @@ def test_stored_topics_of_each_format_are_taken_up(tmp_path, version):
         counts = run.follower().counts(run.now)
         assert named(counts, "scores") == named(run.engine.counts, "scores")
         assert counts.rows("outcomes").count.sum() == states.expected(3).total()
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        store(Path(scratch))

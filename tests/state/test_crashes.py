@@ -65,10 +65,19 @@ def at_each_writing_line(act):
         sys.settrace(None)
 
 
-def die_at(folder, step):
-    steps = iter(range(sys.maxsize))
-    with at_each_writing_line(lambda _: next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)):
-        work(folder)
+def kill_at(step, work, folder):
+    """Does the work in a child process, which is killed before that step."""
+
+    def die():
+        steps = iter(range(sys.maxsize))
+        with at_each_writing_line(lambda _: next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)):
+            work(folder)
+
+    process = multiprocessing.get_context("fork").Process(target=die)
+    with warnings.catch_warnings(action="ignore"):  # of forking beside threads, which the child never uses
+        process.start()
+    process.join(60)
+    assert process.exitcode == -signal.SIGKILL
 
 
 def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
@@ -82,13 +91,7 @@ def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
 
     for step in last_visits.values():
         folder = tmp_path / str(step)
-        process = multiprocessing.get_context("fork").Process(target=die_at, args=(folder, step))
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # of forking beside threads, which the child never uses
-            process.start()
-        process.join(60)
-        assert process.exitcode == -signal.SIGKILL
+        kill_at(step, work, folder)
         assert work(folder) == whole, places[step]
         with StateFolder(states.settings(folder)) as state:
             stores = state.engines["fraud"].joiner.stores.values()

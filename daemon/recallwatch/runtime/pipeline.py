@@ -24,8 +24,8 @@ _SECONDS_UNTIL_STOPPED = 2  # for a routine wait, such as for a schema that is b
 class Progress(msgspec.Struct):
     """How far a stream has been counted. It is saved together with the counts."""
 
-    cursor: Cursor = msgspec.field(default=None, name="positions")
-    watermark: int | None = msgspec.field(default=None, name="read_up_to")
+    cursor: Cursor = None
+    watermark: int | None = None
 
 
 class StreamWaits(Exception):

@@ -8,7 +8,7 @@ from recallwatch.alerts.state import AlertState
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import MonitorScores
-from recallwatch.model.time import spell_duration
+from recallwatch.model.time import spell_duration, spell_time
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES
@@ -67,6 +67,12 @@ class Publisher:
             for window, length in monitor.window_lengths.items()
             if scores.now - length < self.counts.state.forgotten_when_added.get(length, -length)
         ]
+        if longest and scores.now - longest < (rebuilt_from := self.counts.state.rebuilt_from):
+            notes.append(
+                f"Predictions from before {spell_time(rebuilt_from)} were counted and forgotten by an "
+                "earlier release. Their counts stand as it left them: it did not tell reused ids apart, "
+                "combine decisions, or note where label sources disagreed."
+            )
         if monitor.cost.uses_amount:
             rows = self.counts.rows(OUTCOMES).by("time")
             if (rows.amount == 0)[rows["time"] >= (scores.now - longest if longest else 0)].any():

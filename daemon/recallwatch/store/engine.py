@@ -14,6 +14,7 @@ from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
 from recallwatch.store.join.records import Records
+from recallwatch.store.upgrade import rebuild_tables
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
 
@@ -60,6 +61,8 @@ class Engine:
 
     def configure(self, monitor: Monitor) -> None:
         """Take new settings. What is remembered is counted again if its buckets or its truth may differ."""
+        if self.counts.state.is_format_1:
+            rebuild_tables(self.counts, self.joiner)
         book = self.counts.codebook
         ranked = [book.sources[code] for code in book.ranking]
         has_new_buckets = prediction_spans(monitor) != self.counts.state.spans

@@ -6,13 +6,13 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.errors import UsageError
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.cluster.changelog import Extent
 from recallwatch.runtime.cluster.shuffle import Watermarks
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.state.fingerprint import fingerprint_of
-from recallwatch.runtime.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
+from recallwatch.runtime.state.formats import FORMAT_VERSION, decode_saved, refuse_newer
+from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
 from recallwatch.sources.kafka.reader import Position
 from recallwatch.sources.source import StreamId
 
@@ -24,7 +24,7 @@ class Header(msgspec.Struct):
     time: int = 0
     clock_in_doubt: bool = False
     monitors: dict[str, SavedMonitor] = {}
-    digests: dict[str, str] = msgspec.field(default_factory=dict, name="fingerprints")  # by monitor
+    digests: dict[str, str] = {}  # by monitor; format 1 has none, so its shards are not added up
     passed_on: set[StreamId] = set()  # the streams of which it has ever sent an event
     events: Position | None = None
     heard: dict[int, Watermarks] = {}  # from each reading shard
@@ -62,11 +62,7 @@ class EntryReader:
 
     def take(self, message: bytes) -> Entry | None:
         version, place = message[:2]
-        if version > FORMAT_VERSION:
-            raise UsageError(
-                f"the cluster's state has format {version}, and this release reads format {FORMAT_VERSION}. "
-                "Run the newer release that wrote it"
-            )
+        refuse_newer(version, "the cluster's state")
         if place & _OPENS:
             self._pieces = []
         if self._pieces is None:
@@ -75,4 +71,4 @@ class EntryReader:
         if not place & _CLOSES:
             return None
         packed, self._pieces = b"".join(self._pieces), None
-        return msgspec.msgpack.decode(packed, type=Entry)
+        return decode_saved(packed, version, Entry)

@@ -37,6 +37,7 @@ class MergedCounts(Counts):
             book.sources += [name for name in shard.codebook.sources if name not in book.sources]
             for length, time in shard.state.forgotten_when_added.items():
                 forgotten[length] = max(time, forgotten.get(length, time))
+        self.state.rebuilt_from = max((shard.state.rebuilt_from for shard in shards), default=0)
         self._add_up_feeds()
 
     def follow(self, before: Share, after: Share, changes: Blocks) -> bool:

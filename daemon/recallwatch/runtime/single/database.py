@@ -11,8 +11,9 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from recallwatch.errors import DamagedStateError, RecallwatchError, UsageError
-from recallwatch.runtime.state.saved import FORMAT_VERSION, SavedMonitor, SavedTables
+from recallwatch.errors import DamagedStateError, RecallwatchError
+from recallwatch.runtime.state.formats import FORMAT_VERSION, decode_saved, refuse_newer
+from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
 from recallwatch.store.counts.block import Block
 from recallwatch.store.counts.counts import Blocks
 from recallwatch.store.join.run_file import sync
@@ -44,7 +45,7 @@ class Database:
 
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.path = folder / DATABASE
-        self._running_checksum = 0
+        self._running_checksum, self._version = 0, FORMAT_VERSION
         with self._explained():
             self._connection = sqlite3.connect(
                 f"{self.path.resolve().as_uri()}?mode={'ro' if read_only else 'rw'}",
@@ -73,11 +74,8 @@ class Database:
         with self._explained(), self._connection as connection:
             connection.execute("BEGIN")
             (version,) = connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise UsageError(
-                    f"{self.path} has format {version}, and this release reads format {FORMAT_VERSION}. "
-                    "Run the newer release that wrote it, or use another state_dir"
-                )
+            refuse_newer(version, self.path, ", or use another state_dir")
+            self._version = version
             changes = connection.execute("SELECT CAST(block AS BLOB) FROM changes ORDER BY id").fetchall()
             rows = connection.execute("SELECT CAST(body AS BLOB), checksum FROM checkpoint").fetchall()
             self._running_checksum = 0
@@ -92,11 +90,14 @@ class Database:
             while changes:
                 monitor, table, block = msgspec.msgpack.decode(changes.pop()[0], type=tuple[str, str, Block])
                 tables.setdefault(monitor, []).append((table, block))
-            yield msgspec.msgpack.decode(rows[0][0], type=Checkpoint), tables
+            yield decode_saved(rows[0][0], version, Checkpoint), tables
 
     def write(self, checkpoint: Checkpoint, tables: SavedTables) -> None:
         body, checksum = msgspec.msgpack.encode(checkpoint), self._running_checksum
         with self._explained(), self._connection as connection:
+            connection.execute("BEGIN")
+            if self._version < FORMAT_VERSION:  # The number changes in the same transaction as the contents.
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             if tables.whole is not None:
                 connection.execute("DELETE FROM changes")
                 checksum = 0
@@ -108,7 +109,7 @@ class Database:
             connection.execute(
                 "UPDATE checkpoint SET body = ?, checksum = ?", (body, str(xxh3_64_intdigest(body, checksum)))
             )
-        self._running_checksum = checksum
+        self._running_checksum, self._version = checksum, FORMAT_VERSION
 
     def close(self) -> None:
         self._connection.close()

@@ -20,18 +20,16 @@ from recallwatch.runtime.state.fingerprint import (
 from recallwatch.store.counts.counts import Blocks, Counts
 from recallwatch.store.engine import EngineState
 
-FORMAT_VERSION = 1
-
 _ROWS_FOR_AN_ENTRY = 200  # what a cluster's entry weighs, even when no row has changed
 _LEAST_ROWS_TO_SAVE = 10_000
 _MOST_CHANGES = 2000
 
 
 class SavedMonitor(msgspec.Struct):
-    fingerprint: Fingerprint = msgspec.field(name="meaning")
+    fingerprint: Fingerprint
     engine: EngineState = msgspec.field(default_factory=EngineState)
     progress: dict[str, Progress] = {}  # by stream
-    alert_state: AlertState = msgspec.field(default_factory=AlertState, name="memory")
+    alert_state: AlertState = msgspec.field(default_factory=AlertState)
 
     @property
     def unused_streams(self) -> set[str]:

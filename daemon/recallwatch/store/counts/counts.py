@@ -39,6 +39,8 @@ class CountsState(msgspec.Struct):
     time: int = 0  # that the buckets were last merged for; it never goes back
     spans: list[tuple[int, int]] = []
     forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
+    is_format_1: bool = False  # The tables are as that format counted them, and have yet to be rebuilt.
+    rebuilt_from: int = 0  # Older predictions were forgotten under format 1, and lack the newer columns.
 
 
 class Counts:

@@ -116,7 +116,8 @@ class RunFile(Run):
         written, stored = 0, entry.spans.keys() & layout.keys()
         for low, high in key_ranges(entry.rows):
             if (records := read_range(runs, low, high)).size:
-                columns = {name: entry.spans[name].narrow(records[name]) for name in stored}
+                zeros = np.zeros(records.size, np.int64)  # Old files may have columns that are unknown now.
+                columns = {name: entry.spans[name].narrow(records.get(name, zeros)) for name in stored}
                 put(written, {"key": records["key"], **columns})
                 Probe(records["key"]).add_to(words)
                 written += records.size

@@ -1,0 +1,77 @@
+"""Brings the tables of stored format 1 up to today's tally, and keeps every count.
+
+The join takes an item out of the tables by tallying it again, so whatever is remembered must stand in them
+as today's tally has it. What is forgotten stays as it is, and reads as zeros in the newer columns.
+"""
+
+import numpy as np
+
+from recallwatch.model.events import NO_TIME
+from recallwatch.model.time import HOUR
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows, total
+from recallwatch.store.counts.table import Table
+from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, TRAFFIC
+from recallwatch.store.counts.timeline import PAST, Timeline
+from recallwatch.store.join.joiner import Joiner
+from recallwatch.store.join.records import Records
+
+# What format 1 had. These never change.
+_CELL = ("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources")
+_ITEM_DIMENSIONS = {*_CELL, "value", "bin", "champion", "champion_flagged", "class", "true_class", "unlike"}
+_EVENT_DIMENSIONS = {
+    ARRIVALS: {"time", "source", "value", "status"},
+    TRAFFIC: {"time", "model", "shadow", "flagged", "band"},
+}
+_MEASURES = {
+    *("count", "amount", "amount_squares", "extra_weight", "extra_weight_squares", "extra_amount"),
+    *("score", "score_squares", "loss"),
+}
+_ITEM_TABLES = {"outcomes", "scores", "pairs", "classes", "segment", "segment.classes"}
+
+
+def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
+    """It changes only what is in memory. The next checkpoint saves all of it or none."""
+    remembered = Counts(counts.monitor, counts.state)
+    for predictions, labels in joiner.everything():
+        resolved = joiner.resolve(predictions, labels)
+        remembered.count_items(None, resolved)
+        remembered.count_labels(Records(), resolved.labels)
+        remembered.count_traffic(predictions)
+    frontier = joiner.frontier.time
+    # From this bucket on, every item is remembered. The one before may hold forgotten items too.
+    whole_from = int(counts.timeline.ends(counts.timeline.starts(np.array([frontier - 1])))[0])
+    whole_from = PAST if frontier == NO_TIME else whole_from
+    for table in counts.tables.keys() | remembered.tables.keys():
+        _rebuild(table, counts, remembered, whole_from)
+    counts.state.is_format_1, counts.state.rebuilt_from = False, frontier
+
+
+def _rebuild(table: str, counts: Counts, remembered: Counts, whole_from: int) -> None:
+    stored = counts.pieces(table)
+    counts.tables[table] = Table()
+    # A seeded cluster has all the rows of these tables in one shard, so a shard cannot replace its own.
+    kept_before = 1 << 62 if table in _EVENT_DIMENSIONS else whole_from
+    for rows in stored:
+        counts.add(table, rows.where(rows["time"] < kept_before))
+    kind = ".".join(part for part in table.split(".") if not part.isdigit())
+    for rows in remembered.pieces(table):
+        is_stored = rows["time"] < kept_before
+        if table == DEVELOPMENT:  # Format 1 guessed at some delays, so its rows cannot be worked out again.
+            rows = rows.where(~is_stored)
+        elif table in _EVENT_DIMENSIONS or kind in _ITEM_TABLES:
+            counts.add(table, _as_in_format_1(table, rows.where(is_stored), counts).negated())
+        counts.add(table, rows)
+    remembered.tables.pop(table, None)
+
+
+def _as_in_format_1(table: str, rows: Rows, counts: Counts) -> Rows:
+    if table == ARRIVALS:
+        horizon = counts.monitor.horizon or HOUR
+        spans = [(min(HOUR, horizon), 30), (horizon // 8, 30), (3 * horizon, 180)]
+        rows = rows.replace(time=Timeline.at(counts.state.time, spans).starts(rows["time"]))
+    dimensions = _EVENT_DIMENSIONS.get(table, _ITEM_DIMENSIONS)
+    return total(
+        {name: column for name, column in rows.dimensions.items() if name in dimensions},
+        {name: column for name, column in rows.measures.items() if name in _MEASURES},
+    )
