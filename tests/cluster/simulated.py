@@ -127,7 +127,7 @@ class Simulation:
     def commit(self, *numbers):
         for number in numbers or self.shards:
             shard = self.shards[number]
-            shard.commit(ReaderStatus({}, {}, []))
+            shard.commit(ReaderStatus({}, []))
             shard.committing.result()
             shard.settle()
             dict.update(self.log.first, shard.trim_before)

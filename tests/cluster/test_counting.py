@@ -93,7 +93,8 @@ def test_a_single_daemons_state_is_brought_into_a_cluster(broker):
         assert command(single, "seed").returncode == 0
         assert "has already started" in command(single, "seed").stderr
         traffic.send(600)  # with labels for predictions that were brought in, and the other way round
-        single.launch()
+        single.start()
+        assert single.scrape().value("caught_up") == 1, "it was ready before it had caught up"
         traffic.check(single)
         single.wait_for_outcomes(traffic.expected("US"), name="segment_outcomes", value="US")
 

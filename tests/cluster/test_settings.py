@@ -102,3 +102,21 @@ def test_bare_scores_ask_for_a_threshold_and_lose_nothing(broker):
         replica.settings["monitors"]["fraud"]["threshold"] = 0.7
         replica.launch()
         assert replica.wait_for_outcomes({"tp": 30}).total("events_total") == 60
+
+
+def test_a_second_team_with_the_same_cluster_name_is_told_to_choose_another(broker):
+    first, second = Traffic(broker), Traffic(broker)
+    first.send(100)
+    with Replicas(broker, {"fraud": first.monitor()}, shards=1) as replicas:
+        ours = replicas.add()
+        first.check(ours)
+        for name, arguments in (("spam", ["--accept", "monitors.fraud"]), ("fraud", [])):
+            theirs = replicas.add(*arguments, monitors={name: second.monitor()})
+            assert theirs.wait_for_exit() == 2
+            assert "a cluster.name of its own" in theirs.log() and "--accept" not in theirs.log()
+        first.check(ours)
+        assert ours.stop() == 0
+        theirs.settings["monitors"] = {"spam": second.monitor()}
+        theirs.launch()
+        assert theirs.wait_for_exit() == 2
+        assert "--accept" not in theirs.log()

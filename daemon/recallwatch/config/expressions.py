@@ -30,7 +30,7 @@ def syntax_tree(text: str) -> Node:
     quoted = _QUOTED_OR_VARIABLE.sub(lambda found: f'"{found[2]}"' if found[2] else found[0], text)
     try:
         return dict(jmespath.compile(quoted).parsed)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ValueError(
             f"{text!r} is neither a path nor a JMESPath expression; a name with other characters than "
             "letters, digits and _ goes in double quotes, text in single quotes, and a number in backticks"

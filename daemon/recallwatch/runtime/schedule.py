@@ -12,12 +12,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from recallwatch.background import in_background
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND
 from recallwatch.present.snapshot import MonitorSnapshot
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.worker import MonitorStatus, Worker
@@ -137,6 +137,7 @@ class _Scorer:
             "Counting goes on. The log has the details to report."
         )
         self.snapshot, self.failure = None, Stoppage(self.name, "scoring", message)
+        self.headline.is_stale = True
 
 
 class ScoringSchedule:

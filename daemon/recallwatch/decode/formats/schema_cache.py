@@ -7,10 +7,11 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TypeVar
 
+from recallwatch.background import in_background
 from recallwatch.decode.fates import UnreadableError
 from recallwatch.decode.formats.payloads import SchemaMissingError
 from recallwatch.decode.formats.registry import RegistryUnavailable
-from recallwatch.decode.formats.schema_lookup import SchemaAnswer, SchemaId, SchemaLookup, in_background
+from recallwatch.decode.formats.schema_lookup import SchemaAnswer, SchemaId, SchemaLookup
 from recallwatch.errors import RecallwatchError
 
 T = TypeVar("T")

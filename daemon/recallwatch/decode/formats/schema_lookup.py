@@ -2,14 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import repeat
-from threading import Thread
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 from uuid import UUID
 
+from recallwatch.background import in_background
 from recallwatch.decode.fates import UnreadableError
 from recallwatch.decode.formats.nested import Convert
 from recallwatch.decode.formats.registry import (
@@ -21,7 +20,6 @@ from recallwatch.decode.formats.registry import (
     Schema,
 )
 
-T = TypeVar("T")
 SchemaId: TypeAlias = bytes  # It is the byte 0 and a number, or the byte 1 and a GUID.
 SchemaAnswer: TypeAlias = Convert | UnreadableError
 
@@ -36,20 +34,6 @@ EIGHT_BYTE_ID = _unknown(
     "the message seems to have Apicurio's 8-byte schema id, which is not supported: "
     "have its producer write Confluent's 4-byte id"
 )
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """An executor would not do: the process waits for its threads before it exits."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    Thread(target=run, name="schema-registry", daemon=True).start()
-    return future
 
 
 class SchemaLookup:

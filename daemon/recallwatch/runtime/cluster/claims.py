@@ -7,9 +7,9 @@ from concurrent.futures import Future
 
 from kafka import errors
 
+from recallwatch.background import in_background
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.time import SECOND
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.writer import Writer

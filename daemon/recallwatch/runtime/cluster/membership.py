@@ -13,8 +13,8 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, errors
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
+from recallwatch.background import in_background
 from recallwatch.errors import RecallwatchError
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.sources.kafka.client import client_options
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import numpy as np
 from kafka import errors
 
+from recallwatch.background import in_background
 from recallwatch.errors import DamagedStateError
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.cluster.claims import Claims
 from recallwatch.runtime.cluster.shard import Commit, ReaderStatus, Shard, Surroundings
 from recallwatch.runtime.cluster.topics import MissingRecords
@@ -173,7 +173,7 @@ class OwnedShards:
 
     def _commit(self, reader: TopicReader) -> None:
         stoppages = stoppages_of(self._around.streams.topics, reader.failures)
-        status = ReaderStatus(reader.ends, reader.partition_lag, stoppages)
+        status = ReaderStatus(reader.ends, stoppages)
         for shard in list(self._shards.values()):
             if shard.is_restored and not shard.committing:
                 with self._guarding(shard, reader):

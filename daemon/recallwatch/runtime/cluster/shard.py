@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from recallwatch.background import in_background
 from recallwatch.model.messages import Messages, combine_messages
 from recallwatch.model.stoppages import Stoppage
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.entries import Entry, pack_entry, settings_digest
 from recallwatch.runtime.cluster.joining import JoiningHalf
@@ -41,7 +41,6 @@ class ReaderStatus:
     """Of the reader that all the shards of a replica share."""
 
     ends: Mapping[str, Mapping[int, int]]  # by topic and partition
-    lag: Mapping[tuple[str, int], int]
     stoppages: list[Stoppage]
 
 
@@ -169,7 +168,7 @@ class Shard:
         pipeline, subscription = self.reading.pipeline, self.reading.source.subscription
         for stream, topic in subscription.topics.items():
             ends = {one: end for one, end in status.ends.get(topic, {}).items() if self.reads(topic, one)}
-            lag = subscription.lag(stream, ends, sum(status.lag[topic, one] for one in ends))
+            lag = subscription.lag(stream, ends)
             header.lag[stream.monitor][stream.name] = lag + pipeline.held_records(stream)
         header.stoppages = [*status.stoppages, *pipeline.stoppages()]
         if self.number == LEADING_SHARD:

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 from kafka import errors
 
-from recallwatch.runtime.background import in_background
+from recallwatch.background import in_background
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView

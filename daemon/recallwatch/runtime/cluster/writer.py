@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from kafka import KafkaProducer, errors
 
+from recallwatch.background import in_background
 from recallwatch.model.time import MINUTE, SECOND
-from recallwatch.runtime.background import in_background
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE, Topics
 from recallwatch.sources.kafka.client import abandon, client_options
 

@@ -125,7 +125,7 @@ class StateFolder:
             cause = f"its state is damaged: {error.what}. Restore a backup of state_dir"
         else:
             log.error("%s: could not count", name, exc_info=error)
-            cause = f"of a {type(error).__name__}. The log has the details to report. A restart tries again"
+            cause = f"it failed with {type(error).__name__}. Report what the log shows, and restart"
         self.stoppages[name] = Stoppage(name, "counting", f"Counting has stopped, because {cause}.")
 
     def __enter__(self) -> Self:

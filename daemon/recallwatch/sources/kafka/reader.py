@@ -122,14 +122,10 @@ class TopicReader:
         }
 
     @property
-    def partition_lag(self) -> dict[Key, int]:
-        return {(one.topic, one.number): one.lag for one in self._partitions()}
-
-    @property
     def ends(self) -> dict[str, dict[int, int]]:
         """By topic and partition, the offset after the last record."""
         return {
-            name: {number: one.end for number, one in topic.partitions.items()}
+            name: {number: one.end for number, one in topic.partitions.items() if one.has_position}
             for name, topic in self._topics.items()
         }
 

@@ -54,15 +54,12 @@ class KafkaSource:
         ]
 
     def status(self) -> SourceStatus:
-        subscription, ends, unread = self._subscription, self._reader.ends, self._reader.lag
+        subscription, ends = self._subscription, self._reader.ends
         failures = self._reader.failures | (self._catch_up_reader.failures if self._catch_up_reader else {})
         return SourceStatus(
             self._reader.connected,
             frozenset(self._reader.missing_topics),
-            {
-                stream: subscription.lag(stream, ends[topic], unread[topic])
-                for stream, topic in subscription.topics.items()
-            },
+            {stream: subscription.lag(stream, ends[topic]) for stream, topic in subscription.topics.items()},
             tuple(stoppages_of(subscription.topics, failures)),
         )
 

@@ -71,11 +71,10 @@ class Subscription:
             cursors.setdefault(self.topics[stream], []).append(self.cursors[stream])
         return {topic: slowest(each) for topic, each in cursors.items()}
 
-    def lag(self, stream: StreamId, ends: Mapping[int, int], unread: int) -> int:
-        """`ends` are those of its topic's partitions. Where it has no position, the reader's lag serves."""
-        cursor = self.cursors[stream]
-        own = sum(max(end - cursor[number].offset, 0) for number, end in ends.items() if number in cursor)
-        return own if cursor.keys() >= ends.keys() else max(own, unread)
+    def lag(self, stream: StreamId, ends: Mapping[int, int]) -> int:
+        """`ends` are those of its topic's partitions."""
+        offsets = {number: position.offset for number, position in self.cursors[stream].items()}
+        return sum(max(end - offsets.get(number, 0), 0) for number, end in ends.items())
 
     def batches(
         self,
