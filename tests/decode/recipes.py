@@ -70,7 +70,7 @@ def stripe(now, copy=0):
         event("refund.created", f"ch_{copy}_6"),
     ]
     topics = {"payment-scores": scores, "stripe-events": events}
-    return Case(recipe("stripe-disputes"), topics, {"fraud": (1, 0, 2, 0, 3)}, {"fraud": ["bad_amount"]})
+    return Case(recipe("stripe-disputes"), topics, {"fraud": (1, 0, 2, 0, 4)})
 
 
 def adyen(now, copy=0):

@@ -10,6 +10,7 @@ from recallwatch.decode.decoder import label_decoder, prediction_decoder
 from recallwatch.decode.formats.schema_cache import waiting_for_schemas
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Labels, id_keys
 from recallwatch.model.messages import Messages
+from recallwatch.sources.files.chunks import Chunk
 from tests.services.kafka import Record, encode
 
 NOW = 1_780_000_000_000
@@ -44,6 +45,10 @@ def labels(source=None, **monitor):
 
 def decoded_with_schemas(decoder, *events):
     return waiting_for_schemas(decoder.decode, messages(*events), NOW)
+
+
+def from_table(decoder, table):
+    return decoder.decode_chunk(Chunk(table, np.arange(len(table))), NOW).decoded
 
 
 def rows(decoded):

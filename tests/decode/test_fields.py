@@ -99,7 +99,8 @@ def test_arrival(fields, timestamp, time, arrival):
         *[(yes, True) for yes in (1, 1.0, True, "1", "1.0", "TRUE", " Yes ")],
         *[(no, False) for no in (0, 0.0, False, "0", "0.0", "false", "NO")],
         (None, None),
-        *[(bad, "unknown_class") for bad in (2, -1, 0.5, "", "maybe", [], {})],
+        *[(bad, "unknown_class") for bad in (2, -1, 0.5, "maybe", [], {})],
+        *[(gap, "filtered") for gap in ("", "NA", "<NA>", float("nan"))],
     ],
 )
 def test_labels(label, expected):
@@ -121,13 +122,13 @@ def test_a_missing_label_is_no_withdrawal():
         ({"score": 0.9, "prediction": None}, True),
         ({"score": None, "prediction": 1}, True),
         ({"score": 0.9, "prediction": "unparseable"}, "unknown_class"),
-        ({"score": 0.9, "prediction": ""}, "unknown_class"),
+        ({"score": 0.9, "prediction": ""}, True),
         ({}, "missing_prediction"),
         *[
             ({"score": bad}, "bad_score")
             for bad in (float("nan"), float("inf"), "NaN", "high", True, 10**400)
         ],
-        ({"score": float("nan"), "prediction": 1}, "bad_score"),
+        ({"score": float("nan"), "prediction": 1}, True),
     ],
 )
 def test_the_flag(fields, expected):
@@ -149,8 +150,8 @@ def test_segment_values_are_safe_and_appear_once():
         "7": [7, "7", 7.0, " 7 "],
         "1": [1],
         "true": [True, "true"],
-        MISSING_SEGMENT: [None, ""],
-        "(unreadable)": [{}, [1], float("nan")],
+        MISSING_SEGMENT: [None, "", float("nan")],
+        "(unreadable)": [{}, [1]],
         "a\ufffd": ["a\ud800", "a\udfff", "a\0"],
         'a"\n\\b': ['a"\n\\b'],
     }
@@ -166,18 +167,17 @@ def test_segment_values_are_safe_and_appear_once():
     assert long != other_long
 
 
-@pytest.mark.parametrize("bad", ["much", 1e14, float("nan"), {}])
-def test_a_bad_amount_loses_the_event_only_where_costs_use_it(bad):
+@pytest.mark.parametrize("bad", ["much", 1e14, float("nan"), {}, None])
+def test_a_bad_amount_is_unknown_where_costs_use_it_and_loses_no_event(bad):
     assert fate(predictions(), {**EVENT, "amount": bad}, "amount") == 0
-    assert fate(predictions(cost={"fn": {"amount": 1}}), {**EVENT, "amount": bad}) == "bad_amount"
+    assert fate(predictions(cost={"fn": {"amount": 1}}), {**EVENT, "amount": bad}, "amount") is None
     by_class = predictions(task="multiclass", cost={"matrix": {"a": {"b": {"amount": 1}}}})
-    assert fate(by_class, {"id": "x", "prediction": "a", "amount": bad}) == "bad_amount"
+    assert fate(by_class, {"id": "x", "prediction": "a", "amount": bad}, "amount") is None
 
 
 @pytest.mark.parametrize("bad", [0, 1.5, -1, "often"])
-def test_a_bad_sample_rate_loses_the_event_only_where_labels_are_a_sample(bad):
-    assert fate(predictions(unlabelled="negative"), {**EVENT, "sample_rate": bad}, "sample_rate") is None
-    assert fate(predictions(unlabelled="unknown"), {**EVENT, "sample_rate": bad}) == "bad_sample_rate"
+def test_a_bad_sample_rate_is_none_and_loses_no_event(bad):
+    assert fate(predictions(unlabelled="unknown"), {**EVENT, "sample_rate": bad}, "sample_rate") is None
     assert fate(predictions(unlabelled="unknown"), {**EVENT, "sample_rate": 0.02}, "sample_rate") == 0.02
 
 

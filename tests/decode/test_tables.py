@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from recallwatch.model.events import NO_TIME
-from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
+from tests.decode.support import NOW, from_table, key_of, labels, messages, predictions, rows
 from tests.services.kafka import Record
 
 MOMENT = datetime(2026, 3, 20, tzinfo=UTC)
@@ -15,7 +15,7 @@ MILLISECONDS = int(MOMENT.timestamp()) * 1000
 
 
 def decoded_rows(decoder, **columns):
-    return rows(decoder.decode_table(pa.table(columns), NOW))
+    return rows(from_table(decoder, pa.table(columns)))
 
 
 def test_text_columns_typed_columns_and_json_agree():
@@ -37,9 +37,9 @@ def test_text_columns_typed_columns_and_json_agree():
         [{k: "" if v is None else str(v) for k, v in event.items()} for event in events]
     )
     for table in (typed, text, pa.concat_tables([typed[:30], typed[30:]])):
-        assert rows(decoder.decode_table(table, NOW)) == expected
-        assert rows(decoder.decode_table(table[7:], NOW)) == expected[7:]
-        assert rows(decoder.decode_table(table[:0], NOW)) == []
+        assert rows(from_table(decoder, table)) == expected
+        assert rows(from_table(decoder, table[7:])) == expected[7:]
+        assert rows(from_table(decoder, table[:0])) == []
 
 
 @pytest.mark.parametrize(
@@ -73,12 +73,12 @@ def test_times_of_any_type(column):
 
 @pytest.mark.parametrize("cells", [["", "1", None], [None, 1, None], [None, 1.0, None]])
 def test_an_empty_label_cell_is_no_label(cells):
-    decoded = labels().decode_table(pa.table({"id": [1, 2, None], "label": cells}), NOW)
+    decoded = from_table(labels(), pa.table({"id": [1, 2, None], "label": cells}))
     assert (decoded.events.key.tolist(), decoded.filtered, decoded.rejections) == ([key_of("2")], 2, [])
 
 
 def test_a_table_with_no_label_column_is_rejected():
-    decoded = labels().decode_table(pa.table({"id": [1], "truth": [1]}), NOW)
+    decoded = from_table(labels(), pa.table({"id": [1], "truth": [1]}))
     assert [rejection.reason for rejection in decoded.rejections] == ["missing_label"]
 
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 Steps: TypeAlias = tuple[str | int, ...]
 Node: TypeAlias = dict[str, Any]
 
-VARIABLES = ("$key", "$headers", "$timestamp", "$message", "$index")
+VARIABLES = ("$key", "$headers", "$timestamp", "$message", "$index", "$row")
 
 _NAME = r"""[^][(){}|&!=<>'"`@*,.$]+"""
 _PLAIN_PATH = re.compile(rf"\$?{_NAME}(\.{_NAME}|\[-?[0-9]+\])*")

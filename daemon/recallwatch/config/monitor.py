@@ -74,6 +74,8 @@ class Monitor(Section):
     """With several classes: the only ones that are valid. By default any name is."""
     negative_class: str | None = None
     """For multiclass: the class that means "nothing found", and that silence stands for."""
+    class_case: Literal["keep", "ignore"] | None = None
+    """Whether names that differ only in case are two classes. By default they are, unless one is listed."""
     cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))
     objectives: Objectives = Objectives()
     estimation: Estimation = Estimation()
@@ -103,7 +105,14 @@ class Monitor(Section):
 
     def ignores_unmatched(self, source: LabelSource) -> bool:
         """Where predictions are filtered, labels for the others are to be expected."""
-        return source.unmatched == "ignore" if source.unmatched else bool(self.predictions.filter)
+        filtered = bool(self.predictions.filter or self.predictions.ignore)
+        return source.unmatched == "ignore" if source.unmatched else filtered
+
+    @property
+    def named_classes(self) -> set[str]:
+        in_matrix = (name for truth, row in self.cost.matrix.items() for name in (truth, *row))
+        listed = (*(self.classes or ()), *filter(None, [self.negative_class]))
+        return {*listed, *in_matrix, *self.objectives.classes}
 
     @property
     def grace_period(self) -> int:
@@ -134,6 +143,10 @@ class Monitor(Section):
             raise ValueError(
                 f"combine: {self.combine} needs a binary task or negative_class; use first or last"
             )
+        if self.task != "multilabel" and any(one.separator for one in (self.predictions, *self.labels)):
+            raise ValueError("separator needs task: multilabel")
+        if self.task != "binary" and self.predictions.score_direction not in (None, "higher"):
+            raise ValueError("score_direction needs task: binary")
         if self.task != "binary" and any(source.error_rates for source in self.labels):
             raise ValueError("error_rates needs task: binary")
         check_classes(self.cost, self.objectives, self.task, self.classes)

@@ -29,10 +29,17 @@ def _keys_as_text(given: object) -> object:
     """YAML reads the unquoted keys `yes`, `1` and `null` as a boolean, a number and nothing."""
     if not isinstance(given, dict):
         return given
-    return {
-        json.dumps(key) if key is None or isinstance(key, bool) else str(key): value
-        for key, value in given.items()
-    }
+    return {_as_text(key): value for key, value in given.items()}
+
+
+def _values_as_text(given: object) -> object:
+    return (
+        given if isinstance(given, dict) else [*map(_as_text, given if isinstance(given, list) else [given])]
+    )
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def _expression_or_table(given: object) -> object:
@@ -151,6 +158,12 @@ class StreamSettings(Section):
     """The events to read: an expression, or the value (or list of values) that each path must have."""
     values: Annotated[dict[str, Scalar], BeforeValidator(_keys_as_text)] = Field(default_factory=dict)
     """What each value of the prediction or label means. `"*"` stands for any other."""
+    ignore: Annotated[list[str], BeforeValidator(_values_as_text)] = Field(default_factory=list)
+    """Values of the prediction or label whose events are left out, such as -100 for padding."""
+    separator: str | None = None
+    """For multilabel: what joins several tags in one text. An empty one says that each text is one tag."""
+    lists: Literal["names", "vectors"] | None = None
+    """Whether a list of numbers names classes, or has an entry for each. By default its values tell."""
 
     @field_validator("registry", mode="before")
     @classmethod
@@ -171,6 +184,9 @@ class PredictionStream(StreamSettings):
     fields: PredictionFields = PredictionFields()
     tombstones: Literal["reject", "ignore"] = "reject"
     """What a message with no value is."""
+    score_direction: Literal["higher", "lower", "confidence"] | None = None
+    """Which scores mean positive, or `confidence` in whichever was decided. By default `higher`, unless the
+    decisions contradict that."""
     amount_scale: Factor | dict[str, Factor] = 1
     """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 
@@ -228,8 +244,11 @@ def meaning(stream: PredictionStream | LabelSource) -> dict[str, object]:
     given = stream.model_dump(
         mode="json",
         exclude_defaults=True,
-        include={"topic", "each", "filter", "values", "amount_scale", "withdraw", "fields"},
+        include={"topic", "each", "filter", "values", "amount_scale", "withdraw", "fields"}
+        | {"ignore", "separator", "lists"},
     )
+    if isinstance(stream, PredictionStream) and stream.score_direction in ("lower", "confidence"):
+        given["score_direction"] = stream.score_direction
     fields = given.pop("fields", {})
     if isinstance(stream, LabelSource) and stream.tombstones == "withdraw":
         given["tombstones"] = stream.tombstones

@@ -1,10 +1,11 @@
-"""Messages and tables into predictions and labels.
+"""Messages, and the rows of files, into predictions and labels.
 
 Bad data never raises, and an event's result never depends on its neighbours in the batch.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
 from typing import Generic
@@ -16,25 +17,34 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.paths import Condition, Expression
-from recallwatch.decode.fates import REJECTION_REASONS, Fates
+from recallwatch.decode.fates import REJECTION_REASONS, Fates, UnreadableError
 from recallwatch.decode.formats.parser import Parser
 from recallwatch.decode.formats.payloads import TOMBSTONE
-from recallwatch.decode.frames import EVENT, Frame, split_root
+from recallwatch.decode.frames import EVENT, Frame, respelt_root, split_root
 from recallwatch.decode.mapping.fields import FieldReader
 from recallwatch.decode.mapping.labels import LabelReader
 from recallwatch.decode.mapping.predictions import PredictionReader
 from recallwatch.decode.scalars import MISSING
 from recallwatch.errors import UsageError
-from recallwatch.model.arrays import Bools
+from recallwatch.model.arrays import Bools, Ints, Keys
+from recallwatch.model.arrow import from_integers, simplified
 from recallwatch.model.combining import combine_decoded
 from recallwatch.model.events import NO_TIME, Decoded, E, Labels, Predictions
 from recallwatch.model.messages import Messages
+from recallwatch.sources.files.chunks import Chunk
 
-__all__ = ["REJECTION_REASONS", "Decoder", "label_decoder", "prediction_decoder"]
+__all__ = ["REJECTION_REASONS", "DecodedRows", "Decoder", "label_decoder", "prediction_decoder"]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
 # So that their objects stay in the processor's cache, which doubles the speed. Lists and maps make more.
 _MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 8192, 1536
+
+
+@dataclass(frozen=True)
+class DecodedRows(Generic[E]):
+    decoded: Decoded[E]
+    origin: Ints  # the row of each event
+    ignored: Keys  # the ids of the events that `ignore` left out
 
 
 class Decoder(Generic[E]):
@@ -72,14 +82,26 @@ class Decoder(Generic[E]):
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)
         return combine_decoded(parts)
 
-    def decode_table(self, table: pa.Table, now: int) -> Decoded[E]:
-        length = table.num_rows
-        nothing = Column.constant(MISSING, length)
-        columns = [column.combine_chunks() for column in table.columns]
-        rows = Column(pa.StructArray.from_arrays(columns, names=table.column_names)) if columns else nothing
-        roots = {EVENT: rows, "$key": nothing, "$headers": nothing}
+    def decode_chunk(self, chunk: Chunk, now: int) -> DecodedRows[E]:
+        """Rows of a file. They have no key, headers or timestamp."""
+        length, faults = len(chunk.rows), dict[int, UnreadableError]()
+        if isinstance(chunk.rows, list):
+            rows, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
+        elif columns := [column.combine_chunks() for column in chunk.rows.columns]:
+            rows = pa.StructArray.from_arrays(columns, names=chunk.rows.column_names)
+        else:
+            rows = [MISSING] * length
+        roots = {respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()}
+        roots[EVENT] = Column(rows)
+        if chunk.places is not None:
+            roots["$row"] = Column(from_integers(chunk.places))
         fates = Fates(Frame(roots, np.arange(length), np.full(length, NO_TIME), np.zeros(length, bool)))
-        return self._read(fates, self._select(fates, now), now, from_table=True)
+        fates.reject_rows(faults)
+        fates.drop_decided()
+        decoded = self._read(
+            fates, self._select(fates, now), now, from_table=not isinstance(chunk.rows, list)
+        )
+        return DecodedRows(decoded, fates.frame.origin[fates.kept], fates.ignored)
 
     def selected(self, messages: Messages, now: int) -> Frame:
         """The events whose fields `decode` reads, with everything else that they hold."""
@@ -147,7 +169,8 @@ class Decoder(Generic[E]):
         events = self.fields.read(fates, now, from_table=from_table)
         if not fates.kept.all():
             events = events.take(np.flatnonzero(fates.kept))
-        return Decoded(events, sorted(fates.rejections, key=attrgetter("row")), fates.filtered, heartbeat)
+        rejections = sorted(fates.rejections, key=attrgetter("row"))
+        return Decoded(events, rejections, fates.filtered, heartbeat, fates.gaps)
 
 
 def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from recallwatch.decode.frames import Frame
-from recallwatch.model.arrays import Bools
-from recallwatch.model.events import Rejection
+from recallwatch.model.arrays import Bools, Keys
+from recallwatch.model.events import Gap, Rejection
 
 REJECTION_REASONS = (
     "malformed",
@@ -15,14 +15,11 @@ REJECTION_REASONS = (
     "missing_id",
     "bad_time",
     "future_time",
-    "bad_model",
     "missing_prediction",
     "missing_label",
     "unknown_class",
     "bad_score",
     "no_threshold",
-    "bad_amount",
-    "bad_sample_rate",
     "bad_holdout_rate",
 )
 
@@ -43,6 +40,8 @@ class Fates:
         self.kept = np.ones(len(frame), bool)
         self.rejections: list[Rejection] = []
         self.filtered = 0
+        self.ignored: Keys = np.zeros(0, np.uint64)  # the ids of the events that `ignore` left out
+        self._gaps: list[tuple[Bools, str, str]] = []
 
     def reject(self, where: Bools, reason: str, detail: str) -> None:
         if where.any():
@@ -61,6 +60,15 @@ class Fates:
     def filter_out(self, where: Bools) -> None:
         self.filtered += int(np.count_nonzero(where & self.kept))
         self.kept &= ~where
+
+    def note_gap(self, where: Bools, field: str, detail: str) -> None:
+        if where.any():
+            self._gaps.append((where, field, detail))
+
+    @property
+    def gaps(self) -> list[Gap]:
+        found = (Gap(self.frame.origin[where & self.kept], *about) for where, *about in self._gaps)
+        return [gap for gap in found if len(gap.rows)]
 
     def continue_with(self, frame: Frame) -> None:
         self.frame = frame

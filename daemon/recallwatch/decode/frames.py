@@ -6,6 +6,7 @@ import numpy as np
 
 from recallwatch.config.expressions import VARIABLES, Steps
 from recallwatch.decode.columns import Column
+from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
 
 EVENT = "@"
@@ -14,6 +15,11 @@ EVENT = "@"
 def split_root(path: Steps) -> tuple[str, Steps]:
     """The variable at which a path starts, or else the event, and the steps from there."""
     return (str(path[0]), path[1:]) if path and path[0] in VARIABLES else (EVENT, path)
+
+
+def respelt_root(field: str, path: str) -> str:
+    """Where a frame holds a column as one field is to read it, since another may need it as written."""
+    return f"{field}={path}"
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,9 @@ class Frame:
             return Column(self.timestamp.tolist()).at(steps)
         if root == "$index" and root not in self.roots:
             return Column.constant(0, len(self)).at(steps)
-        return self.roots[EVENT if root == "$message" and root not in self.roots else root].at(steps)
+        if root == "$message" and root not in self.roots:
+            root = EVENT
+        return self.roots[root].at(steps) if root in self.roots else Column.constant(MISSING, len(self))
 
     def where(self, kept: Bools) -> "Frame":
         if kept.all():

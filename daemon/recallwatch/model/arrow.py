@@ -26,9 +26,13 @@ def as_mask(booleans: Array) -> Bools:
     return as_numpy(booleans.cast(pa.uint8()), np.bool_)
 
 
+def from_integers(integers: Ints) -> Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(integers, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])
+
+
 def take(array: Array, rows: Ints) -> Array:
-    indices = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
-    return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, indices]))
+    return array.take(from_integers(rows))
 
 
 def simplified(array: Array) -> Array:

@@ -21,6 +21,7 @@ def combine_decoded(parts: dict[int, Decoded[E]]) -> Decoded[E]:
         [replace(one, row=start + one.row) for start, part in parts.items() for one in part.rejections],
         sum(part.filtered for part in parts.values()),
         max(filter(None, (part.heartbeat for part in parts.values())), default=None),
+        [replace(gap, rows=start + gap.rows) for start, part in parts.items() for gap in part.gaps],
     )
 
 

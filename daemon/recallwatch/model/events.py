@@ -77,7 +77,7 @@ class Predictions(Events):
     # With several classes: any tag at all (multilabel), or any class but `negative_class` (multiclass).
     flagged: Bools
     score: Floats | None = None  # NaN where not given
-    amount: Floats | None = None  # in major units; 0 where not given
+    amount: Floats | None = None  # in major units; where not given, NaN if a cost uses it and otherwise 0
     holdout_rate: Floats | None = None  # the chance of being let through though blocked; NaN where not given
     segments: dict[str, Names] = field(default_factory=dict)
 
@@ -99,8 +99,18 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """Events that count, although a side field of theirs is missing or unreadable."""
+
+    rows: Ints  # as for a rejection
+    field: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Decoded(Generic[E]):
     events: E
     rejections: list[Rejection] = field(default_factory=list)
     filtered: int = 0
     heartbeat: int | None = None  # the arrival time of the newest heartbeat; these count as filtered
+    gaps: list[Gap] = field(default_factory=list)

@@ -14,6 +14,7 @@ from recallwatch.decode.formats.payloads import (
     TOMBSTONE,
     Format,
     Json,
+    Parsed,
     SchemaMissingError,
     Text,
     Wanted,
@@ -21,8 +22,6 @@ from recallwatch.decode.formats.payloads import (
     wanted_fields,
 )
 from recallwatch.decode.frames import EVENT, Frame, split_root
-from recallwatch.decode.scalars import MISSING
-from recallwatch.model.events import NO_TIME
 from recallwatch.model.messages import Headers, Messages
 
 T = TypeVar("T")
@@ -68,7 +67,7 @@ class Parser:
 
     def with_schemas(self, messages: Messages, read: Callable[[], T]) -> T:
         """`read` parses these messages. This raises RegistryUnavailable until their schemas are there."""
-        parts = [(self._value_format(messages), messages.values)]
+        parts = [(self._value, messages.values)]
         if self.wants_keys and messages.keys is not None:
             parts.append((self._key, messages.keys))
         is_retry, self._is_retry = self._is_retry, True
@@ -85,17 +84,17 @@ class Parser:
                 self._is_retry = False
                 return result
 
-    def _value_format(self, messages: Messages) -> Format:
-        from_file = messages.topic != self._stream.topic and (messages.timestamp == NO_TIME).all()
-        return self._json_lines if from_file else self._value
+    def parse_rows(self, rows: list[bytes], longest: int) -> Parsed:
+        """A file's rows are JSON, whatever the topic's format is."""
+        return parse_within_limit(self._json_lines, rows, None, longest)
 
     def parse(self, messages: Messages) -> tuple[Frame, dict[int, UnreadableError]]:
         """A key that cannot be read is a missing key: the event is lost only if it needs it."""
         length = len(messages)
-        format = self._value_format(messages)
-        values, faults = parse_within_limit(format, messages.values, messages.headers, messages.longest_value)
-        nothing = Column.constant(MISSING, length)
-        roots = {EVENT: Column(values), "$key": nothing, "$headers": nothing}
+        values, faults = parse_within_limit(
+            self._value, messages.values, messages.headers, messages.longest_value
+        )
+        roots = {EVENT: Column(values)}
         if self.wants_keys and messages.keys is not None:
             roots["$key"] = Column(parse_within_limit(self._key, messages.keys, messages.headers)[0])
         if "$headers" in self._paths and messages.headers is not None:

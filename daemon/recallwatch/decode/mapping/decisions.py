@@ -1,26 +1,41 @@
 """What a prediction or a label says: yes or no, one class, or several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
-from typing import Any, TypeAlias
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.config.streams import Scalar
+from recallwatch.config.streams import StreamSettings
 from recallwatch.decode.columns import Column, as_objects
-from recallwatch.decode.mapping.convert import names, numbers
-from recallwatch.decode.scalars import MISSING, name_of, text_of, truth_of, without_fraction
-from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.decode.mapping.class_scores import (
+    Thresholds,
+    entry_states,
+    has_fractions,
+    is_numeric,
+    is_zeros_and_ones,
+    lengths_of,
+    scores_by_label,
+    with_likeliest,
+)
+from recallwatch.decode.mapping.convert import names
+from recallwatch.decode.mapping.values import (
+    ABSENT,
+    BAD_SCORE,
+    MARKED_MISSING,
+    TAGS_OR_VECTOR,
+    UNREADABLE,
+    Meaning,
+    ValueMap,
+)
+from recallwatch.decode.mapping.written_lists import written_collection
+from recallwatch.decode.scalars import MISSING
+from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Names, Tags
 
-# Beside WITHDRAWN (a null), NEGATIVE and POSITIVE:
-ABSENT, UNREADABLE, BAD_SCORE, NO_THRESHOLD = range(3, 7)
-ANY_OTHER = "*"
-
-Thresholds: TypeAlias = Callable[[int, str], float | None]  # of a row, for a class
+_MOST_SINGLE_TAGS = 5000
 
 
 @dataclass(frozen=True)
@@ -40,72 +55,71 @@ class Decisions:
         return Decisions(state, both.take(np.arange(len(state)) + where * len(state)))
 
 
-def _folded(text: str) -> object:
-    truth = truth_of(text)
-    return without_fraction(text.strip()).casefold() if truth is None else truth
-
-
 class DecisionReader:
-    def __init__(self, monitor: Monitor, values: dict[str, Scalar]) -> None:
-        self._task = monitor.task
-        self._classes = monitor.classes and {name_of(name) for name in monitor.classes}
-        self._negative_class = name_of(monitor.negative_class)
-        self._values = values
-        self._folded_values = {_folded(key): value for key, value in values.items()}
-        for key, value in values.items():
-            if value is not None and self._task == "binary" and truth_of(value) is None:
-                raise ValueError(f"values: {key!r} must map to 1, 0 or null")
-            if value is not None and self._classes and name_of(value) not in self._classes:
-                raise ValueError(f"values: {key!r} maps to {value!r}, which is not among the classes")
+    def __init__(self, monitor: Monitor, stream: StreamSettings) -> None:
+        self._task, self._classes = monitor.task, monitor.classes or []
+        self._separator, self._lists = stream.separator, stream.lists
+        self.values = ValueMap(monitor, stream)
+        self._zero_is_named = self.values.names("0")
+        # What was met so far, from which `ambiguity` tells whether the settings fit the data.
+        self.single_tags: set[str] = set()
+        self.number_pairs: set[tuple[int, int]] = set()
 
     def read(
         self, column: Column, thresholds: Thresholds | None = None, models: Ints | None = None
     ) -> Decisions:
         """With `thresholds`, scores may stand for a verdict. Rows of one model share their thresholds."""
-        if self._task == "binary":
-            return Decisions(column.mapped(self._yes_or_no, np.int8))
-        if self._task == "multiclass":
-            return self._one_class(column)
-        return self._several_classes(column, thresholds, models)
-
-    def _mapped(self, value: object) -> object:
-        text = "null" if value is None else text_of(value)
-        if text is None or not self._values:
-            return value
-        if text in self._values:
-            return self._values[text]
-        if (folded := _folded(text)) in self._folded_values:
-            return self._folded_values[folded]
-        needs_no_entry = (
-            truth_of(text) is not None if self._task == "binary" else text in (self._classes or ())
-        )
-        return value if value is None or needs_no_entry else self._values.get(ANY_OTHER, value)
-
-    def _yes_or_no(self, value: object) -> int:
-        if (value := self._mapped(value)) is None or value is MISSING:
-            return WITHDRAWN if value is None else ABSENT
-        return {True: POSITIVE, False: NEGATIVE, None: UNREADABLE}[truth_of(value)]
-
-    def _class(self, value: object) -> str | int:
-        """A name, or else the state that says why there is none."""
-        if (value := self._mapped(value)) is None or value is MISSING:
-            return WITHDRAWN if value is None else ABSENT
-        name = name_of(value) or ""
-        if not self._classes or name not in self._classes:
-            name = without_fraction(name)
-        return name if name and (not self._classes or name in self._classes) else UNREADABLE
-
-    def _one_class(self, column: Column) -> Decisions:
-        if isinstance(column.values, list) or column.values.type.num_fields:
-            column = Column(_with_likeliest(as_objects(column.values)), column.codes)
+        if self._task == "multilabel":
+            return self._several_classes(column, thresholds, models)
+        if self._task == "multiclass" and (isinstance(column.values, list) or column.values.type.num_fields):
+            column = self._likeliest_of_collections(column)
         codes, values = column.distinct()
-        found = [BAD_SCORE if type(value) is dict else self._class(value) for value in values]
-        states = [
-            one if isinstance(one, int) else NEGATIVE if one == self._negative_class else POSITIVE
-            for one in found
-        ]
+        if not isinstance(column.values, list):  # the user may name an empty cell
+            values = ["" if value is MISSING else value for value in values]
+        if self._task == "binary":
+            return Decisions(
+                np.array([self.values.meaning(one).state for one in values], np.int8).take(codes)
+            )
+        values = with_likeliest([self._scores_in_text(value) for value in values])
+        found = [Meaning(BAD_SCORE) if type(one) is dict else self.values.meaning(one) for one in values]
         named, classes = _class_names(codes, found)
-        return Decisions(np.array(states, np.int8).take(codes), Tags(named.astype(np.int32), classes))
+        states = np.array([one.state for one in found], np.int8)
+        return Decisions(states.take(codes), Tags(named.astype(np.int32), classes))
+
+    def read_scores(self, column: Column, thresholds: Thresholds, models: Ints) -> Decisions:
+        """From a field that holds a score for each class."""
+        given = (written_collection(one) if type(one) is str else one for one in column.objects())
+        maps = [self._by_position(one) if type(one) is list and is_numeric(one) else one for one in given]
+        maps = [scores_by_label(one) if type(one) is list else one for one in maps]
+        return self.read(Column([one if type(one) is dict else MISSING for one in maps]), thresholds, models)
+
+    def _likeliest_of_collections(self, column: Column) -> Column:
+        values = as_objects(column.values)
+        kinds = set(map(type, values))
+        if list in kinds:
+            values = [self._class_scores(one) if type(one) is list else one for one in values]
+        return Column(with_likeliest(values) if kinds & {list, dict} else values, column.codes)
+
+    def _scores_in_text(self, value: object) -> object:
+        """Text such as [PAD] stays the name of a class."""
+        if type(value) is not str or not value.endswith(("]", "}", ")")) or self.values.names(value):
+            return value
+        written = written_collection(value)
+        if type(written) is list and (len(written) > 1 or scores_by_label(written)):
+            return self._class_scores(written)
+        return written if type(written) is dict and written else value
+
+    def _class_scores(self, items: list[Any]) -> object:
+        """A map of scores, or else the list, which is unreadable. Whole numbers may be a ranking."""
+        if len(items) < 2 or not is_numeric(items) or self._lists == "names":
+            return scores_by_label(items) or items
+        if is_zeros_and_ones(items):
+            return self._by_position(list(map(float, items))) if sum(items) == 1 else items
+        return self._by_position(items) if self._lists == "vectors" or has_fractions(items) else items
+
+    def _by_position(self, vector: list[Any]) -> dict[str, Any]:
+        by_classes = len(vector) == len(self._classes) and not self._zero_is_named
+        return dict(zip(self._classes if by_classes else map(str, range(len(vector))), vector, strict=True))
 
     def _several_classes(
         self, column: Column, thresholds: Thresholds | None, models: Ints | None
@@ -113,109 +127,84 @@ class DecisionReader:
         state = np.full(len(column), ABSENT if column.is_missing else NEGATIVE, np.int8)
         given = [] if column.is_missing else column.objects()
         kinds = set(map(type, given))
-        if not kinds <= {list, dict}:
-            given = [value if type(value) is list else _collection(value) for value in given]
+        tags = list(chain.from_iterable(given)) if kinds <= {list, dict} else None
+        if tags is None or (list in kinds and not set(map(type, tags)) <= {str}):
+            given = self._collections(column, given, are_predictions=thresholds is not None)
             state[:] = [value if type(value) is int else NEGATIVE for value in given]
             given = [() if type(value) is int else value for value in given]
-        rows = np.repeat(np.arange(len(given)), _lengths(given))
-        tags = list(chain.from_iterable(given))
-        if kinds != {list} and (maps := [value for value in given if type(value) is dict]):
+            kinds, tags = set(map(type, given)), list(chain.from_iterable(given))
+        rows = np.repeat(np.arange(len(given)), lengths_of(given))
+        if dict in kinds:
+            maps = [value for value in given if type(value) is dict]
             said = np.full(len(rows), POSITIVE, np.int8)
             at = np.flatnonzero(np.array([type(value) is dict for value in given])[rows])
-            said[at] = _said(maps, rows[at], Column(tags, at), thresholds, models)
+            said[at] = entry_states(maps, rows[at], Column(tags, at), thresholds, models)
             faults = np.flatnonzero(said > ABSENT)
             faulty, first = np.unique(rows[faults], return_index=True)
             state[faulty] = said[faults[first]]
             kept = (said == POSITIVE) & (state[rows] == NEGATIVE)
             rows, tags = rows[kept], list(compress(tags, kept.tolist()))
         codes, values = Column(tags).distinct()
-        # A tag that `values` maps to null is left out; a null in the list is unreadable.
-        found = [UNREADABLE if value is None else self._class(value) for value in values]
+        # A tag that is ignored, or that `values` maps to null, is left out. A gap in a list is unreadable.
+        found = [Meaning(UNREADABLE) if value is None else self.values.meaning(value) for value in values]
         named, classes = _class_names(codes, found)
         width = max(len(classes.values), 1)
         pairs = np.sort(rows[named] * width + classes.codes)
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         lengths = np.bincount(pairs // width, minlength=len(state))
         state[lengths > 0] = POSITIVE
-        state[rows[np.array([one == UNREADABLE for one in found], bool).take(codes)]] = UNREADABLE
+        unreadable = np.array([one.state in (UNREADABLE, MARKED_MISSING) for one in found], bool)
+        state[rows[unreadable.take(codes)]] = UNREADABLE
         return Decisions(state, Tags(lengths, Names((pairs % width).astype(np.int32), classes.values)))
 
+    def _collections(self, column: Column, given: list[Any], *, are_predictions: bool) -> list[Any]:
+        """For each row a list of tags or a map of classes, or else the state that says why it has neither."""
+        in_table = not isinstance(column.values, list)
+        if in_table and not column.values.type.num_fields:
+            codes, values = column.distinct()
+            cells = ["" if value is MISSING else value for value in values]
+            return Column([self._collection(cell, are_predictions) for cell in cells], codes).objects()
+        return [self._collection(value, are_predictions) for value in given]
 
-def _class_names(codes: Ints, found: Sequence[str | int]) -> tuple[Bools, Names]:
-    """Which rows have a name, and the names of those."""
-    is_name = np.array([isinstance(one, str) for one in found], bool)
-    named = is_name.take(codes)
-    return named, names((np.cumsum(is_name) - 1).take(codes[named]), [n for n in found if isinstance(n, str)])
-
-
-def _lengths(collections: list[Any]) -> Ints:
-    return np.fromiter(map(len, collections), np.int64, len(collections))
-
-
-def _with_likeliest(values: list[Any]) -> list[Any]:
-    """Each map of scores gives way to its highest one's class, or stays if it has no such class."""
-    if dict not in set(map(type, values)):
-        return values
-    rows = [row for row, value in enumerate(values) if type(value) is dict and value]
-    maps = [values[row] for row in rows]
-    lengths = _lengths(maps)
-    starts, classes = np.cumsum(lengths) - lengths, list(chain.from_iterable(maps))
-    scores = numbers(list(chain.from_iterable(map(dict.values, maps))))
-    scores = np.where(np.isfinite(scores), scores, np.inf)
-    highest = np.maximum.reduceat(scores, starts)
-    winners = np.flatnonzero(scores == np.repeat(highest, lengths))
-    first = winners[np.searchsorted(winners, starts)]
-    found = values.copy()
-    for row, winner, readable in zip(rows, first.tolist(), np.isfinite(highest).tolist(), strict=True):
-        if readable:
-            found[row] = classes[winner]
-    return found
-
-
-def _collection(value: object) -> list[Any] | dict[Any, Any] | int:
-    """A list of tags or a map of classes, or else the state that says why there is neither."""
-    if value is None or value is MISSING:
-        return WITHDRAWN if value is None else ABSENT
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):  # as in a cell of a CSV file
-        try:
-            value = msgspec.json.decode(value)
-        except (ValueError, RecursionError):
+    def _collection(self, value: object, is_prediction: bool) -> list[Any] | dict[Any, Any] | int:
+        if value is None or value is MISSING:
+            return WITHDRAWN if value is None else ABSENT
+        if type(value) is str and not self.values.names(value):
+            value = written_collection(value)
+        if value is None:
             return UNREADABLE
-    return value if isinstance(value, (list, dict)) else [value]
+        if type(value) is list:
+            return self._tags_of_list(value, is_prediction)
+        if type(value) is dict:
+            return value
+        if type(value) is str and self._separator is not None:
+            if is_prediction and not value.strip():  # no tags, joined
+                return []
+            if self._separator and self._separator in value:
+                return [tag for tag in value.split(self._separator) if tag.strip()]
+        if (state := self.values.meaning(value).state) == MARKED_MISSING:
+            return state
+        if type(value) is str and self._separator is None and len(self.single_tags) < _MOST_SINGLE_TAGS:
+            self.single_tags.add(value[:200])
+        return [value]
+
+    def _tags_of_list(self, items: list[Any], is_prediction: bool) -> list[Any] | dict[Any, Any] | int:
+        """A list of numbers is a vector where it cannot be a set of class numbers, or is said to be one."""
+        if not is_numeric(items) or self._lists == "names":
+            return scores_by_label(items) or items
+        is_vector = self._lists == "vectors" or (len(items) == len(self._classes) and not self._zero_is_named)
+        if not is_zeros_and_ones(items):
+            is_scored = self._lists == "vectors" or has_fractions(items)
+            return items if not is_scored else self._by_position(items) if is_prediction else UNREADABLE
+        if is_vector or len(items) > 2 or type(items[0]) is bool:
+            return [name for name, flag in self._by_position(items).items() if flag]
+        if len(items) == 2:
+            self.number_pairs.add((int(items[0]), int(items[1])))
+        return TAGS_OR_VECTOR if len(set(items)) < len(items) else items
 
 
-def _said(
-    maps: list[dict[Any, Any]],
-    rows: Ints,
-    classes: Column,
-    thresholds: Thresholds | None,
-    models: Ints | None,
-) -> Ints:
-    """The state of each entry of the maps: a score at its threshold, or else a yes or a no."""
-    entries = list(chain.from_iterable(map(dict.values, maps)))
-    if set(map(type, entries)) <= {bool, type(None)}:
-        return NEGATIVE + np.array(entries, bool).astype(np.int8)
-    said = np.full(len(entries), UNREADABLE, np.int8)
-    if thresholds:
-        scores = numbers(entries)
-        scored = np.flatnonzero(np.isfinite(scores))
-        limits = _limits(rows[scored], classes.take(scored), thresholds, models)
-        said[:] = BAD_SCORE
-        said[scored] = np.where(np.isnan(limits), NO_THRESHOLD, NEGATIVE + (scores[scored] >= limits))
-    unsaid = np.flatnonzero(said > ABSENT)
-    truths = Column(entries).take(unsaid).mapped(_truth_in_map, np.int8)
-    said[unsaid] = np.where(truths == ABSENT, said[unsaid], truths)
-    return said
-
-
-def _truth_in_map(entry: object) -> int:
-    return NEGATIVE if entry is None else {True: POSITIVE, False: NEGATIVE, None: ABSENT}[truth_of(entry)]
-
-
-def _limits(rows: Ints, classes: Column, thresholds: Thresholds, models: Ints | None) -> Floats:
-    """NaN where there is none."""
-    codes, values = classes.distinct()
-    pairs = (rows if models is None else models[rows].astype(np.int64)) * len(values) + codes
-    _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
-    asked = map(thresholds, rows[first].tolist(), Column(values, codes[first]).objects())
-    return np.array(list(asked), np.float64)[inverse]
+def _class_names(codes: Ints, found: Sequence[Meaning]) -> tuple[Bools, Names]:
+    """Which rows have a name, and the names of those."""
+    is_name = np.array([one.name is not None for one in found], bool)
+    named = is_name.take(codes)
+    return named, names((np.cumsum(is_name) - 1).take(codes[named]), [one.name for one in found if one.name])

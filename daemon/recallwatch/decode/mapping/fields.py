@@ -10,9 +10,10 @@ from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.paths import Expression
 from recallwatch.decode.fates import Fates
-from recallwatch.decode.frames import Frame
+from recallwatch.decode.frames import Frame, respelt_root
 from recallwatch.decode.mapping import convert
-from recallwatch.decode.mapping.decisions import DecisionReader
+from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
+from recallwatch.decode.mapping.values import IGNORED, TAGS_OR_VECTOR, UNREADABLE
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import FUTURE_TOLERANCE, NO_TIME, SMALLEST_SAMPLE_RATE, E
@@ -34,7 +35,7 @@ class FieldReader(ABC, Generic[E]):
         self.paths = {name: path for name, path in (paths | given).items() if path is not None}
         self._expressions = {name: Expression(path) for name, path in self.paths.items()}
         self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
-        self._decisions = DecisionReader(monitor, stream.values)
+        self.decisions = DecisionReader(monitor, stream)
         self._needs_arrival = "arrived" in fields.model_fields_set
         silence = monitor.unlabelled
         self._needs_sample_rate = silence is None or "unknown" in (silence.flagged, silence.passed)
@@ -44,8 +45,10 @@ class FieldReader(ABC, Generic[E]):
         """One event for each row of the frame. Those that `fates` does not keep hold anything."""
 
     def column(self, name: str, frame: Frame) -> Column:
-        expression = self._expressions.get(name)
-        return expression.read(frame) if expression else Column.constant(MISSING, len(frame))
+        if (expression := self._expressions.get(name)) is None:
+            return Column.constant(MISSING, len(frame))
+        respelt = frame.roots.get(respelt_root(name, self.paths[name]))
+        return expression.read(frame) if respelt is None else respelt
 
     def _named(self, name: str) -> str:
         path = self.paths.get(name, name)
@@ -55,8 +58,11 @@ class FieldReader(ABC, Generic[E]):
         column = self.column(name, frame)
         return None if column.is_missing else column.converted(convert.numbers)
 
-    def _common(self, fates: Fates, now: int) -> dict[str, Any]:
+    def _common(self, fates: Fates, now: int, decisions: Decisions) -> dict[str, Any]:
         key, lacking = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
+        if (ignored := decisions.state == IGNORED).any():
+            fates.ignored = key[ignored & ~lacking]
+            fates.filter_out(ignored)
         described = " or ".join(map(self._named, self.id_fields))
         fates.reject(
             lacking, "missing_id", f"{described} is missing, empty, or neither text nor an exact number"
@@ -92,8 +98,11 @@ class FieldReader(ABC, Generic[E]):
         bad = (rate < SMALLEST_SAMPLE_RATE) | (rate > 1)
         if self._needs_sample_rate:
             detail = f"{self._named('sample_rate')} is not a number from {SMALLEST_SAMPLE_RATE:f} to 1"
-            fates.reject(bad, "bad_sample_rate", detail)
+            fates.note_gap(bad & (rate != 0), "sample_rate", detail)
         return np.where(bad, np.nan, rate)
 
-    def _unknown_class(self, name: str) -> str:
-        return f"{self._named(name)} has a value that is no known class; `values` can say what it means"
+    def _reject_unknown(self, name: str, fates: Fates, state: Ints) -> None:
+        detail = f"{self._named(name)} has a value that is no known class"
+        fates.reject(state == UNREADABLE, "unknown_class", detail)
+        detail = f"{self._named(name)} is a pair of numbers that can only be a vector, which `lists` must say"
+        fates.reject(state == TAGS_OR_VECTOR, "unknown_class", detail)

@@ -8,8 +8,9 @@ from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.paths import Condition
 from recallwatch.decode.fates import Fates
 from recallwatch.decode.frames import Frame
-from recallwatch.decode.mapping.decisions import ABSENT, DecisionReader
+from recallwatch.decode.mapping.decisions import DecisionReader
 from recallwatch.decode.mapping.fields import FieldReader
+from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, MARKED_MISSING, UNREADABLE
 from recallwatch.decode.scalars import is_absent
 from recallwatch.model.events import WITHDRAWN, Labels
 
@@ -17,7 +18,7 @@ from recallwatch.model.events import WITHDRAWN, Labels
 class LabelReader(FieldReader[Labels]):
     def __init__(self, monitor: Monitor, source: LabelSource) -> None:
         super().__init__(monitor, source, {"label": source.fields.label})
-        self._unmapped = DecisionReader(monitor, {})
+        self._unmapped = DecisionReader(monitor, LabelSource())
         self._withdraw = Condition(source.withdraw) if source.withdraw else None
         self.inputs += self._withdraw.inputs if self._withdraw else []
 
@@ -29,7 +30,7 @@ class LabelReader(FieldReader[Labels]):
             fates.reject(undecided & ~withdrawn, "bad_filter", "`withdraw` could not be worked out")
             withdrawn = withdrawn | holds
         given = self.column("label", frame)
-        decisions = self._decisions.read(given)
+        decisions = self.decisions.read(given)
         if withdrawn.any():
             decisions = decisions.replaced(withdrawn, self._unmapped.read(Column.constant(None, len(frame))))
         absent = decisions.state == ABSENT
@@ -37,9 +38,12 @@ class LabelReader(FieldReader[Labels]):
             fates.filter_out(absent)
             if (null := (decisions.state == WITHDRAWN) & ~withdrawn).any():
                 fates.filter_out(null & given.mapped(is_absent, np.bool_))
-        common = self._common(fates, now)
+        fates.filter_out(decisions.state == MARKED_MISSING)
+        common = self._common(fates, now, decisions)
         fates.reject(absent, "missing_label", f"{self._named('label')} is missing")
-        fates.reject(decisions.state > ABSENT, "unknown_class", self._unknown_class("label"))
+        self._reject_unknown(
+            "label", fates, np.where(decisions.state == BAD_SCORE, UNREADABLE, decisions.state)
+        )
         value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
         return Labels(**common, value=value, classes=decisions.classes)
 

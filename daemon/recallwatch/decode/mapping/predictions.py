@@ -1,23 +1,27 @@
 """The fields of a prediction."""
 
+import math
+
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.paths import Expression
 from recallwatch.decode.fates import Fates
+from recallwatch.decode.frames import Frame
 from recallwatch.decode.mapping import convert
-from recallwatch.decode.mapping.decisions import (
+from recallwatch.decode.mapping.decisions import Decisions
+from recallwatch.decode.mapping.fields import FieldReader
+from recallwatch.decode.mapping.values import (
     ABSENT,
     ANY_OTHER,
     BAD_SCORE,
+    MARKED_MISSING,
     NO_THRESHOLD,
     UNREADABLE,
-    Decisions,
 )
-from recallwatch.decode.mapping.fields import FieldReader
-from recallwatch.decode.scalars import MISSING, is_absent, name_of
-from recallwatch.model.arrays import Floats
+from recallwatch.decode.scalars import is_absent, name_of
+from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import (
     LARGEST_AMOUNT,
     MISSING_SEGMENT,
@@ -28,9 +32,10 @@ from recallwatch.model.events import (
     Names,
     Predictions,
 )
+from recallwatch.model.score_direction import turned_scores
 
 DEFAULT_MODEL = "default"
-UNREADABLE_SEGMENT = "(unreadable)"
+UNREADABLE_NAME = "(unreadable)"
 
 
 class PredictionReader(FieldReader[Predictions]):
@@ -38,6 +43,11 @@ class PredictionReader(FieldReader[Predictions]):
         stream, fields = monitor.predictions, monitor.predictions.fields
         names = ("model", "prediction", "score", "amount", "holdout_rate")
         paths = {name: getattr(fields, name) for name in names}
+        for default, named in ("prediction", "score"), ("score", "amount"):
+            # A column that the user names for one field is not read as another because of its name.
+            if default not in fields.model_fields_set and paths[default] == paths[named]:
+                paths[default] = None
+        self._direction = stream.score_direction
         self._scale = stream.amount_scale
         if isinstance(self._scale, dict):
             self._scale = {currency.upper(): factor for currency, factor in self._scale.items()}
@@ -56,75 +66,84 @@ class PredictionReader(FieldReader[Predictions]):
 
     def read(self, fates: Fates, now: int, *, from_table: bool) -> Predictions:
         frame = fates.frame
-        common = self._common(fates, now)
-        model = self._models(fates)
+        model = _names(self.column("model", frame), DEFAULT_MODEL)
         score = self._numbers("score", frame) if self.task == "binary" else None
-        decisions = self._decide(fates, model, score)
+        decisions = self._decide(frame, model, score)
+        common = self._common(fates, now, decisions)
+        self._reject_undecided(fates, decisions.state)
+        flagged = decisions.state == POSITIVE
         return Predictions(
             **common,
             model=model,
-            flagged=decisions.state == POSITIVE,
+            flagged=flagged,
             classes=decisions.classes,
-            score=score,
+            score=None if score is None else self._pointing_up(fates, score, flagged),
             amount=self._amounts(fates),
             holdout_rate=self._holdout_rates(fates),
-            segments={name: _segment(path.read(frame)) for name, path in self._segments.items()},
+            segments={
+                name: _names(path.read(frame), MISSING_SEGMENT) for name, path in self._segments.items()
+            },
         )
-
-    def _models(self, fates: Fates) -> Names:
-        codes, values = self.column("model", fates.frame).distinct()
-        spellings = [name_of(value) for value in values]
-        if None in spellings:
-            unreadable = np.array([spelling is None for spelling in spellings]).take(codes)
-            fates.reject(unreadable, "bad_model", f"{self._named('model')} is neither text nor a number")
-        return convert.names(codes, [spelling or DEFAULT_MODEL for spelling in spellings])
 
     def _threshold(self, *names: str) -> float | None:
         return next(
             (self._thresholds[name] for name in (*names, ANY_OTHER) if name in self._thresholds), None
         )
 
-    def _decide(self, fates: Fates, model: Names, score: Floats | None) -> Decisions:
-        def threshold_for_class(row: int, name: str) -> float | None:
-            return self._threshold(name, model.values[model.codes[row]])
+    def _decide(self, frame: Frame, model: Names, score: Floats | None) -> Decisions:
+        def threshold_for_class(row: int, key: str) -> float | None:
+            name = self.decisions.values.meaning(key).name or key
+            return self._threshold(key, name, model.values[model.codes[row]])
 
-        given = self.column("prediction", fates.frame)
-        decisions = self._decisions.read(given, threshold_for_class, model.codes)
-        undecided = decisions.state == ABSENT
+        given = self.column("prediction", frame)
+        decisions = self.decisions.read(given, threshold_for_class, model.codes)
+        undecided = (decisions.state == ABSENT) | (decisions.state == MARKED_MISSING)
         if (null := decisions.state == WITHDRAWN).any():
             # A null leaves it to the score; a value that `values` maps to null does not.
             undecided |= null & given.mapped(is_absent, np.bool_)
-        if score is not None:
-            fates.reject(np.isinf(score), "bad_score", f"{self._named('score')} is not a finite number")
-        if undecided.any():
-            if self.task == "binary":
-                scored = self._by_threshold(model, score)
-            else:
-                scores = self.column("score", fates.frame).objects()
-                maps = [s if isinstance(s, dict) else MISSING for s in scores]
-                scored = self._decisions.read(Column(maps), threshold_for_class, model.codes)
-            decisions = decisions.replaced(undecided, scored)
-        state = decisions.state
-        if ((state != NEGATIVE) & (state != POSITIVE)).any():
-            neither = f"neither {self._named('prediction')} nor {self._named('score')} is there"
-            fates.reject(undecided & np.isin(state, (ABSENT, WITHDRAWN)), "missing_prediction", neither)
-            fates.reject(
-                np.isin(state, (UNREADABLE, WITHDRAWN)), "unknown_class", self._unknown_class("prediction")
-            )
-            fates.reject(state == BAD_SCORE, "bad_score", "the score of a class is not a finite number")
-            fates.reject(
-                state == NO_THRESHOLD, "no_threshold", "there is a score, but no prediction or threshold"
-            )
-        return decisions
+            decisions.state[null & ~undecided] = UNREADABLE
+        if not undecided.any():
+            return decisions
+        if self.task == "binary":
+            scored = self._by_threshold(model, score)
+        else:
+            scored = self.decisions.read_scores(self.column("score", frame), threshold_for_class, model.codes)
+        return decisions.replaced(undecided, scored)
+
+    def _reject_undecided(self, fates: Fates, state: Ints) -> None:
+        if ((state == NEGATIVE) | (state == POSITIVE)).all():
+            return
+        prediction, score = self._named("prediction"), self._named("score")
+        absent = f"neither {prediction} nor {score} has a value"
+        if self._direction == "confidence":
+            absent = f"{prediction} has no value, and a confidence cannot stand for one"
+        fates.reject(state == ABSENT, "missing_prediction", absent)
+        self._reject_unknown("prediction", fates, state)
+        subject = score if self.task == "binary" else "the score of a class"
+        fates.reject(state == BAD_SCORE, "bad_score", f"{subject} is not a finite number")
+        fates.reject(
+            state == NO_THRESHOLD, "no_threshold", "there is a score, but no prediction or threshold"
+        )
 
     def _by_threshold(self, model: Names, score: Floats | None) -> Decisions:
-        if score is None:
+        if score is None or self._direction == "confidence":
             return Decisions(np.full(len(model.codes), ABSENT, np.int8))
         threshold = np.array([self._threshold(name) for name in model.values], np.float64).take(model.codes)
-        state = (score >= threshold).astype(np.int8) + NEGATIVE
+        flagged = score <= threshold if self._direction == "lower" else score >= threshold
+        state = flagged.astype(np.int8) + NEGATIVE
         state[np.isnan(threshold)] = NO_THRESHOLD
         state[np.isnan(score)] = ABSENT
+        state[np.isinf(score)] = BAD_SCORE
         return Decisions(state)
+
+    def _pointing_up(self, fates: Fates, score: Floats, flagged: Bools) -> Floats:
+        """From here on a higher score means positive, and an unreadable one is none."""
+        if (unreadable := np.isinf(score)).any():
+            fates.note_gap(unreadable, "score", f"{self._named('score')} is not a finite number")
+            score = np.where(unreadable, np.nan, score)
+        if self._direction == "lower":
+            return turned_scores(score)
+        return np.where(flagged, score, turned_scores(score)) if self._direction == "confidence" else score
 
     def _holdout_rates(self, fates: Fates) -> Floats | None:
         if (rate := self._numbers("holdout_rate", fates.frame)) is None:
@@ -136,30 +155,31 @@ class PredictionReader(FieldReader[Predictions]):
 
     def _amounts(self, fates: Fates) -> Floats | None:
         if (amount := self._numbers("amount", fates.frame)) is None:
-            return None
-        scale: float | Floats
-        if isinstance(factors := self._scale, dict):
-            other = factors.get(ANY_OTHER, np.inf)
-            currency = self.column("currency", fates.frame)
-            scale = currency.mapped(
-                lambda name: factors.get((name_of(name) or "").upper(), other), np.float64
-            )
-            if self._needs_amount:
-                detail = f"{self._named('currency')} is not in `amount_scale`"
-                fates.reject(np.isinf(scale) & ~np.isnan(amount), "bad_amount", detail)
-        else:
-            scale = factors
-        with np.errstate(over="ignore", invalid="ignore"):
+            if not self._needs_amount:
+                return None
+            amount = np.full(len(fates.frame), np.nan)
+        scale, unlisted = self._scales(fates.frame), np.zeros(len(amount), bool)
+        if not isinstance(scale, float):
+            unlisted = np.isnan(scale) & ~np.isnan(amount)
+        with np.errstate(over="ignore"):
             amount = amount * scale
-        if self._needs_amount:
-            detail = f"{self._named('amount')} is not a number within ±{LARGEST_AMOUNT:g}"
-            fates.reject(np.abs(amount) > LARGEST_AMOUNT, "bad_amount", detail)
-        return np.where(np.abs(amount) <= LARGEST_AMOUNT, amount, 0)
+        usable = np.abs(amount) <= LARGEST_AMOUNT
+        if self._needs_amount and not usable.all():
+            fates.note_gap(unlisted, "amount", f"{self._named('currency')} is not in `amount_scale`")
+            detail = f"{self._named('amount')} is empty, or not a number within ±{LARGEST_AMOUNT:g}"
+            fates.note_gap(~usable & ~unlisted, "amount", detail)
+        return np.where(usable, amount, np.nan if self._needs_amount else 0)
+
+    def _scales(self, frame: Frame) -> float | Floats:
+        """NaN for a currency that is not listed."""
+        if not isinstance(factors := self._scale, dict):
+            return float(factors)
+        other = factors.get(ANY_OTHER, np.nan)
+        currency = self.column("currency", frame)
+        return currency.mapped(lambda name: factors.get((name_of(name) or "").upper(), other), np.float64)
 
 
-def _segment(column: Column) -> Names:
+def _names(column: Column, default: str) -> Names:
     codes, values = column.distinct()
-    spellings = [
-        UNREADABLE_SEGMENT if name is None else name or MISSING_SEGMENT for name in map(name_of, values)
-    ]
-    return convert.names(codes, spellings)
+    spellings = ("" if type(value) is float and math.isnan(value) else name_of(value) for value in values)
+    return convert.names(codes, [UNREADABLE_NAME if name is None else name or default for name in spellings])

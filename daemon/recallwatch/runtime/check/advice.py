@@ -1,10 +1,14 @@
 """What `check` says about a monitor as a whole: whether its ids match, and which settings to try."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import yaml
 
+from recallwatch.decode.mapping.ambiguity import SeenValues, ambiguities
+from recallwatch.model.score_direction import contradiction
 from recallwatch.decode.scalars import id_of, name_of, truth_of
 from recallwatch.runtime.check.guesses import as_mapping, guess_field, guess_ids
 from recallwatch.runtime.check.sample import Sample, examples
@@ -37,6 +41,26 @@ def compare_ids(predictions: Sample, labels: Sample) -> Iterator[str]:
             yield f"  {side}: {examples(ids)}"
     else:
         yield f"{labels.key}: its ids look like the predictions'. None match yet, as with late labels."
+
+
+def doubts(predictions: Sample, sources: list[Sample]) -> Iterator[str]:
+    """What is read without a rejection, but perhaps not as it is meant."""
+    streams = [
+        SeenValues("prediction" if one is predictions else "label", one.stream, one.decoder.fields.decisions)
+        for one in (predictions, *sources)
+    ]
+    for cause, remedies in islice(ambiguities(predictions.monitor, streams), 1):
+        yield from ("", f"Mind that {cause}.", *(f"  {one.case}, set {one.setting}." for one in remedies))
+    events = predictions.decoded.events
+    if events.score is None or predictions.monitor.predictions.score_direction:
+        return
+    scored = ~np.isnan(events.score)
+    scores, at = np.unique(events.score[scored], return_inverse=True)
+    flagged, passed = (np.bincount(at, side[scored], len(scores)) for side in (events.flagged, ~events.flagged))
+    if direction := contradiction(scores, flagged, passed):
+        yield ""
+        yield "The flagged items do not have the higher scores, so there would be no curves."
+        yield f"  Set `score_direction` to higher, lower or confidence. It looks like {direction}."
 
 
 def advise(name: str, predictions: Sample, sources: list[Sample]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.messages import Messages
-from recallwatch.runtime.check.advice import advise, compare_ids
+from recallwatch.runtime.check.advice import advise, compare_ids, doubts
 from recallwatch.runtime.check.sample import Sample
 from recallwatch.runtime.clock import Clock
 from recallwatch.sources.kafka.newest import newest_messages
@@ -42,6 +42,7 @@ def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]
         predictions, *sources = samples
         for labels in sources:
             yield from compare_ids(predictions, labels)
+        yield from doubts(predictions, sources)
         yield from advise(name, predictions, sources)
         unusable += [sample.key for sample in samples if sample.is_unusable]
     if unusable:

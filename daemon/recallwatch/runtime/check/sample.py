@@ -26,11 +26,8 @@ _FIELDS_BEHIND = {
     "missing_id": ["id"],
     "bad_time": ["time", "arrived"],
     "future_time": ["time"],
-    "bad_model": ["model"],
     "unknown_class": ["prediction", "label"],
     "bad_score": ["score"],
-    "bad_amount": ["amount", "currency"],
-    "bad_sample_rate": ["sample_rate"],
     "bad_holdout_rate": ["holdout_rate"],
 }
 _WITHOUT = {"time": "the Kafka timestamp serves", "model": "the model is called default"}
@@ -129,6 +126,8 @@ class Sample:
         if len(decoded.events):
             yield from self._events(decoded.events)
         yield from self._rejections()
+        for gap in decoded.gaps:
+            yield f"  {len(gap.rows)} would count without their {gap.field}: {gap.detail}."
         for name in sorted(self.unfound, key=lambda name: name in _WITHOUT):
             if name in self.lacking or name in _WITHOUT:
                 instead = f", so {_WITHOUT[name]}" if name in _WITHOUT else ""
@@ -183,7 +182,7 @@ class Sample:
                 )
             else:
                 found = examples(self.values_behind(reason), 6)
-            yield f"    The newest is at {newest}." + (f" FoundField: {found}" if found else "")
+            yield f"    The newest is at {newest}." + (f" Found: {found}" if found else "")
 
     def _fields(self) -> Iterator[str]:
         most = max(len(found.events) for found in self.fields)

@@ -10,8 +10,7 @@ import pyarrow as pa
 from recallwatch.decode.decoder import Decoder
 from recallwatch.decode.frames import split_root
 from recallwatch.model.arrays import Bools
-from recallwatch.model.events import NO_TIME, Decoded, E, Rejection
-from recallwatch.model.messages import Messages
+from recallwatch.model.events import Decoded, E, Rejection
 from recallwatch.sources.files.chunks import Chunk, RowFile
 from recallwatch.sources.files.formats import open_rows
 from recallwatch.sources.files.inputs import Input
@@ -58,12 +57,7 @@ def with_row_ids(chunk: Chunk, part: int) -> Chunk:
 
 def decode_chunk(chunk: Chunk, decoder: Decoder[E], now: int) -> Decoded[E]:
     """The `row` of each rejection is its line in the file."""
-    if isinstance(chunk.rows, list):
-        nothing = np.full(len(chunk.rows), NO_TIME)
-        messages = Messages("", nothing, chunk.lines, nothing, chunk.rows, longest_value=chunk.longest)
-        decoded = decoder.decode(messages, now)
-    else:
-        decoded = decoder.decode_table(chunk.rows, now)
+    decoded = decoder.decode_chunk(chunk, now).decoded
     lines = chunk.lines[[rejection.row for rejection in decoded.rejections]].tolist()
     rejections = [
         Rejection(line, rejection.reason, rejection.detail)

@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from recallwatch.config.loading.keys import describe
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
-from recallwatch.decode.mapping.decisions import ANY_OTHER
-from recallwatch.decode.scalars import truth_of
+from recallwatch.decode.mapping.values import ANY_OTHER
 from recallwatch.errors import UsageError
 from recallwatch.runtime.files.history import choose_monitor
 
@@ -71,8 +70,5 @@ def _values(positive: tuple[str, ...], negative: tuple[str, ...]) -> dict[str, i
         raise UsageError(f"{both.pop()!r} cannot be both --positive and --negative")
     values = dict.fromkeys(positive, 1) | dict.fromkeys(negative, 0)
     if bool(positive) != bool(negative):
-        values[ANY_OTHER] = other = 0 if positive else 1
-        # 0 and 1 otherwise keep their own meaning, which `--positive 0` turns round.
-        if len(truths := {truth_of(value) for value in positive + negative} - {None}) == 1:
-            values[str(int(not truths.pop()))] = other
+        values.setdefault(ANY_OTHER, 0 if positive else 1)
     return values

@@ -25,6 +25,8 @@ def fingerprint_of(monitor: Monitor) -> Fingerprint:
         "unlabelled": monitor.unlabelled.model_dump() if monitor.unlabelled else None,
         "labels": monitor.source_names,
     }
+    if monitor.class_case == "ignore":
+        fingerprint["class_case"] = monitor.class_case
     fingerprint[PREDICTIONS] = streams.meaning(monitor.predictions)
     for name, source in zip(monitor.source_names, monitor.labels, strict=True):
         fingerprint[stream_key(name)] = streams.meaning(source)
@@ -78,9 +80,9 @@ def refuse_removal(name: str, accepted: Collection[str]) -> None:
 def _changes(
     stored: Fingerprint, current: Fingerprint, unused: Collection[str]
 ) -> Iterator[tuple[str, Any, Any]]:
-    for key in (*_FIXED, "unlabelled"):
-        if stored[key] != current[key]:
-            yield key, stored[key], current[key]
+    for key in (*_FIXED, "unlabelled", "class_case"):
+        if stored.get(key) != current.get(key):
+            yield key, stored.get(key), current.get(key)
     used = [source for source in stored["labels"] if source not in unused]
     if [source for source in current["labels"] if source in used] != used:
         yield "labels", stored["labels"], current["labels"]

@@ -49,9 +49,8 @@ class CellReader:
             elif field in _TIMES:
                 cells = self._times(_without_placeholders(cells), chunk.lines)
             elif field in _VERDICTS and self._yes_or_no:
-                encoded = cells.dictionary_encode()
-                spellings = pc.replace_substring_regex(encoded.dictionary, r"^([01]),0+$", r"\1")
-                cells = _without_placeholders(spellings).take(encoded.indices)
+                if holds(cells, b","):
+                    cells = pc.replace_substring_regex(cells, r"^(-?\d),0+$", r"\1")
             elif field == "id" and holds(cells, b"+"):
                 rounded = pc.match_substring_regex(cells, _ROUNDED_ID)
                 if pc.any(rounded).as_py():

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
+from recallwatch.model.arrow import Array
 from recallwatch.sources.files.inputs import Input
 
 
@@ -18,6 +19,9 @@ class Chunk:
     lines: Ints  # where each row starts in the file, from 1
     broken: list[tuple[int, str]] = field(default_factory=list)  # the line and fault of what gave no row
     longest: int = sys.maxsize  # no JSON text is longer
+    places: Ints | None = None  # the number of each row among those of its stream, from 1
+    # Numbers and dates in the spelling of programs, by the field that reads them and its column.
+    respelt: dict[tuple[str, str], Array] = field(default_factory=dict)
 
 
 class RowFile(Protocol):

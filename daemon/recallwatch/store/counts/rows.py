@@ -19,7 +19,7 @@ DIMENSIONS = {
     "is_tag",  # added while estimating multilabel figures
 }
 MEASURES = {
-    *("count", "amount", "amount_squares"),
+    *("count", "amount", "amount_squares", "no_amount"),
     *("extra_weight", "extra_weight_squares", "extra_amount"),
     *("holdout_weight", "holdout_weight_squares", "holdout_amount"),
     *("score", "score_squares", "loss"),

@@ -55,7 +55,9 @@ class Codebook(msgspec.Struct):
         if events.score is not None:
             records["score"] = encode_scores(events.score)
         if events.amount is not None:
-            records["amount"] = np.rint(events.amount * AMOUNT_UNIT).astype(np.int64)
+            records["amount"] = np.rint(np.nan_to_num(events.amount) * AMOUNT_UNIT).astype(np.int64)
+            if (lacking := np.isnan(events.amount)).any():
+                records["no_amount"] = lacking.astype(np.int64)
         if (rate := events.holdout_rate) is not None:
             inverse = np.rint(WEIGHT_UNIT / np.where(rate > 0, rate, np.inf)).astype(np.int64)
             records["holdout"] = np.where(rate == 0, NEVER_LET_THROUGH, inverse)

@@ -28,6 +28,7 @@ COLUMNS = {
     "shadow": "1 if its model does not decide",
     "score": "see `score_grid`",
     "amount": "in AMOUNT_UNIT",
+    "no_amount": "1 if a cost uses the amount, and it had none",
     "segment.": "the code of a segment's value",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
     "repeat": "1 if the same model's prediction for this id was read before",
