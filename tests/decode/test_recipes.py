@@ -41,7 +41,7 @@ def test_outcomes(name):
 @pytest.mark.parametrize(
     ("name", "monitor", "field", "expected"),
     [
-        ("stripe-disputes", "fraud", "amount", pytest.approx([129.99, 12999 * 0.0065, *[129.99] * 4])),
+        ("stripe-disputes", "fraud", "amount", pytest.approx([129.99, 12999 * 0.0065, *[129.99] * 4, None])),
         ("adyen-notifications", "fraud", "amount", pytest.approx([129.99] * 8)),
         ("debezium-rows", "fraud", "amount", [129.99] * 6),
         ("kserve-inference-logs", "fraud", "score", [0.03, 0.8, 0.6, 0.1]),

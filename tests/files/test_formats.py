@@ -281,7 +281,8 @@ def test_placeholders_are_empty_cells_but_may_be_classes(write):
     file = write("f.csv", "id,prediction,score,label\n1,1,NA,1\n2,NA,0.9,#N/A\n")
     assert report(file, "--unlabelled", "unknown").cells() == {"tp": 1, "unknown": 1}
     file = write("f.csv", "id,prediction,label\n1,NA,NA\n2,EU,NA\n")
-    assert report(file, "--task", "multiclass").row()["classes"]["NA"]["metrics"]["recall"] == 0.5
+    config = write("c.yml", "monitors: {m: {task: multiclass, classes: [NA, EU]}}")
+    assert report(file, "-c", config).row()["classes"]["NA"]["metrics"]["recall"] == 0.5
 
 
 def test_parts_in_a_folder_or_by_pattern_may_differ_in_format(write):

@@ -8,8 +8,8 @@ import numpy as np
 import yaml
 
 from recallwatch.decode.mapping.ambiguity import SeenValues, ambiguities
-from recallwatch.model.score_direction import contradiction
 from recallwatch.decode.scalars import id_of, name_of, truth_of
+from recallwatch.model.score_direction import contradiction
 from recallwatch.runtime.check.guesses import as_mapping, guess_field, guess_ids
 from recallwatch.runtime.check.sample import Sample, examples
 from recallwatch.runtime.check.survey import FoundField, id_shapes
@@ -56,7 +56,9 @@ def doubts(predictions: Sample, sources: list[Sample]) -> Iterator[str]:
         return
     scored = ~np.isnan(events.score)
     scores, at = np.unique(events.score[scored], return_inverse=True)
-    flagged, passed = (np.bincount(at, side[scored], len(scores)) for side in (events.flagged, ~events.flagged))
+    flagged, passed = (
+        np.bincount(at, side[scored], len(scores)) for side in (events.flagged, ~events.flagged)
+    )
     if direction := contradiction(scores, flagged, passed):
         yield ""
         yield "The flagged items do not have the higher scores, so there would be no curves."
