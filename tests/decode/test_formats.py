@@ -4,6 +4,7 @@ import sys
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import numpy as np
 import pytest
 from confluent_kafka.schema_registry import SchemaReference
 from confluent_kafka.schema_registry.confluent.type import decimal_pb2
@@ -11,7 +12,7 @@ from google.protobuf import timestamp_pb2, wrappers_pb2
 from google.type import money_pb2
 
 from recallwatch.errors import UsageError
-from recallwatch.model.events import NO_TIME
+from recallwatch.sources.files.chunks import Chunk
 from tests.decode.registry import Registry, flat_writer, proto_class, proto_fields, record_schema
 from tests.decode.support import decoded_with_schemas, fate, key_of, labels, predictions, rows
 from tests.services.kafka import Record
@@ -200,6 +201,8 @@ def test_a_missing_extra_is_named_and_files_do_without_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
     monkeypatch.delitem(sys.modules, "recallwatch.decode.formats.avro", raising=False)
     decoder = labels({"format": "avro", "registry": "http://127.0.0.1:1"})
-    assert fate(decoder, Record({"id": 1, "label": 1}, timestamp=NO_TIME), "label") is True
+    assert (
+        len(decoder.decode_chunk(Chunk([b'{"id": 1, "label": 1}'], np.ones(1, int)), NOW).decoded.events) == 1
+    )
     with pytest.raises(UsageError, match=r"recallwatch\[avro\]"):
         decoded_with_schemas(decoder, b"\0\0\0\0\1")

@@ -1,6 +1,6 @@
 """What the page shows of one monitor, picked out of its snapshot."""
 
-from recallwatch.decode.mapping.decisions import ANY_OTHER
+from recallwatch.decode.mapping.values import ANY_OTHER
 from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import ALL, SETTLED, Estimate, Result
 from recallwatch.model.signals import Signals
