@@ -14,7 +14,7 @@ from google.type import money_pb2
 from recallwatch.errors import UsageError
 from recallwatch.sources.files.chunks import Chunk
 from tests.decode.registry import Registry, flat_writer, proto_class, proto_fields, record_schema
-from tests.decode.support import decoded_with_schemas, fate, key_of, labels, predictions, rows
+from tests.decode.support import NOW, decoded_with_schemas, fate, key_of, labels, predictions, rows
 from tests.services.kafka import Record
 
 MOMENT = datetime(2026, 3, 20, tzinfo=UTC)
