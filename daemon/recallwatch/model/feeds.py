@@ -1,15 +1,18 @@
 """What became of each stream's events."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 import msgspec
 
+from recallwatch.model.completeness import Completeness, Promise
 from recallwatch.model.losses import Loss, gathered
 
 PREDICTIONS = "predictions"  # the prediction stream's name, beside those of the label sources
 
 Fate: TypeAlias = Literal["accepted", "duplicate", "expired", "filtered", "rejected"]
 FATES: tuple[Fate, ...] = ("accepted", "duplicate", "expired", "filtered", "rejected")
+ACCEPTED, DUPLICATE, EXPIRED, FILTERED, REJECTED = range(len(FATES))  # in a column of fates
 CROWDED_ID = "crowded_id"  # the one reason for rejection that the join gives
 
 
@@ -18,6 +21,7 @@ class Feed(msgspec.Struct):
     rejected: dict[str, int] = {}  # by reason
     skipped: dict[str, int] = {}  # offsets that could never be read, by reason
     losses: tuple[Loss, ...] = ()  # of a label source: when it lost labels that could not be stored
+    completeness: Completeness | None = None  # once its sender has said how far it has delivered
     # Of the accepted events:
     first_time: int | None = None
     last_time: int | None = None
@@ -34,8 +38,15 @@ class Feed(msgspec.Struct):
         if losses:
             self.losses = gathered(self.losses + losses)
 
+    def note_promise(self, promise: Promise) -> None:
+        self.completeness = (
+            self.completeness.after(promise) if self.completeness else Completeness((promise,))
+        )
+
     def absorb(self, other: "Feed") -> None:
-        """Add another part of the same stream."""
+        """Add another part of the same stream. The whole is complete only as far as each part is."""
+        parts = filter(None, (self.completeness, other.completeness))
+        self.completeness = min(parts, key=lambda part: part.through, default=None)
         self.lose(*other.losses)
         for fate, count in other.fates.items():
             self.fates[fate] += count
@@ -45,3 +56,9 @@ class Feed(msgspec.Struct):
         for name in ("first_time", "last_time", "first_arrival", "last_arrival", "last_heartbeat"):
             known = [time for feed in (self, other) if (time := getattr(feed, name)) is not None]
             setattr(self, name, (min if name.startswith("first") else max)(known, default=None))
+
+
+def delivered_through(watermark: int | None, feeds: Iterable[Feed]) -> int | None:
+    """These streams have been read up to `watermark`, but their senders may not have delivered so far."""
+    promised = [feed.completeness.through for feed in feeds if feed.completeness]
+    return None if watermark is None else min([watermark, *promised])

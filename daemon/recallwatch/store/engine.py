@@ -4,16 +4,16 @@ from collections import Counter
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
-from recallwatch.model.feeds import CROWDED_ID, PREDICTIONS, Feed
+from recallwatch.model.feeds import CROWDED_ID, EXPIRED, FATES, PREDICTIONS, Feed, delivered_through
 from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
-from recallwatch.store.join.records import Records
 from recallwatch.store.upgrade import rebuild_tables
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
@@ -88,17 +88,18 @@ class Engine:
     def advance(self, now: int, watermark: int | None = None) -> None:
         """Nothing is forgotten without `watermark`: the time up to which all streams have been read."""
         self.counts.advance(now, self._history_from)
-        if watermark is not None:
+        feeds = (self.counts.feeds[stream] for stream in (PREDICTIONS, *self.monitor.source_names))
+        if (watermark := delivered_through(watermark, feeds)) is not None:
             self.joiner.forget(min(watermark, self.now), self.monitor.grace_period)
             self.counts.release_names(self.joiner.frontier.time - (self.monitor.horizon or 0))
 
-    def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> None:
-        """`stream` is PREDICTIONS or the name of a label source."""
+    def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> Ints:
+        """`stream` is PREDICTIONS or the name of a label source. Gives each event's place in FATES."""
         feed = self.counts.feeds[stream]
         feed.absorb(unjoined_fates(decoded, FOREVER if self._whole_history else self.now))
         events = decoded.events
         if not len(events):
-            return
+            return np.zeros(0, np.int8)
         if self._whole_history:
             self._follow(events.time, events.arrival)
         if isinstance(events, Predictions):
@@ -111,18 +112,19 @@ class Engine:
             self.counts.count_traffic(counted)
         else:
             change = self.joiner.add_labels(self.counts.codebook.encode_labels(events, stream, self.monitor))
-            counted = change.accepted
-            feed.lose(*expired_labels(events, change.expired, self.counts.feeds[PREDICTIONS].first_time))
+            expired = int(np.count_nonzero(change.fates == EXPIRED))
+            feed.lose(*expired_labels(events, expired, self.counts.feeds[PREDICTIONS].first_time))
         if change.accepted.size:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)
             self.counts.count_labels(change.before.labels, change.after.labels)
             self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
-        feed.absorb(_joined_fates(change, counted, events.arrival))
+        feed.absorb(_joined_fates(change, events.arrival))
         # Merging keeps step with reading, so that neither stalls the other.
         for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
             if not self.merge_step():
                 break
+        return change.fates
 
     def merge_step(self) -> bool:
         """Do a few milliseconds of merging. False if there was none to do."""
@@ -169,11 +171,9 @@ def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels], now: int) ->
     return feed
 
 
-def _joined_fates(change: Change, counted: Records, arrivals: Ints) -> Feed:
-    feed = Feed()
-    duplicate = change.duplicate + change.accepted.size - counted.size
-    feed.fates |= {"accepted": counted.size, "duplicate": duplicate, "expired": change.expired}
-    feed.reject(CROWDED_ID, change.crowded)
+def _joined_fates(change: Change, arrivals: Ints) -> Feed:
+    fates = dict(zip(FATES, np.bincount(change.fates, minlength=len(FATES)).tolist(), strict=True))
+    feed = Feed(fates, rejected={CROWDED_ID: fates["rejected"]} if fates["rejected"] else {})
     if len(times := change.accepted["time"][change.accepted["time"] != NO_TIME]):
         feed.first_time, feed.last_time = int(times.min()), int(times.max())
         feed.first_arrival, feed.last_arrival = int(arrivals.min()), int(arrivals.max())

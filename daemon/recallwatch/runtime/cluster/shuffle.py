@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from recallwatch.model.arrays import Ints, Keys
 from recallwatch.model.combining import combine_events
-from recallwatch.model.events import Labels, Names, Predictions, Tags
-from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.runtime.cluster.packing import pack, unpack
+from recallwatch.model.events import Labels, Predictions
+from recallwatch.model.packing import events_of, lean, pack, unpack
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import SavedMonitor
@@ -36,7 +35,7 @@ def pack_events(stream: StreamId, batches: Sequence[EventBatch], shards: int) ->
         parts = np.array_split(rows, len(rows) // _MOST_EVENTS_IN_A_MESSAGE + 1)[::-1] if len(rows) else []
         while parts:
             part = parts.pop()
-            packed = pack({"stream": stream, "events": _lean(events.take(part))})
+            packed = pack({"stream": stream, "events": lean(events.take(part))})
             if len(packed) <= LARGEST_MESSAGE or len(part) == 1:
                 yield shard, packed
             else:
@@ -69,32 +68,5 @@ def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamId, EventBatc
             marks[message["shard"]] = message["marks"]
         else:
             monitor, stream = message["stream"]
-            columns = {name: _column(column) for name, column in message["events"].items()}
-            batches[StreamId(monitor, stream)].append(
-                (Predictions if stream == PREDICTIONS else Labels)(**columns)
-            )
+            batches[StreamId(monitor, stream)].append(events_of(stream, message["events"]))
     return {stream: combine_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
-
-
-def _column(packed: Any) -> Any:
-    if not isinstance(packed, dict):
-        return packed
-    if isinstance(packed.get("codes"), np.ndarray):
-        return Names(**packed)
-    if isinstance(packed.get("lengths"), np.ndarray):
-        return Tags(packed["lengths"], Names(**packed["names"]))
-    return {field: Names(**names) for field, names in packed.items()}
-
-
-def _lean(column: Any) -> Any:
-    """Without the names that no row uses, and with codes no wider than they need be."""
-    if isinstance(column, Names):
-        if len(column.values) > 256:
-            used, codes = np.unique(column.codes, return_inverse=True)
-            column = Names(codes, [column.values[code] for code in used.tolist()])
-        return Names(column.codes.astype(np.min_scalar_type(len(column.values))), column.values)
-    if isinstance(column, Predictions | Labels | Tags | dict):
-        return {
-            name: _lean(part) for name, part in (column if isinstance(column, dict) else vars(column)).items()
-        }
-    return column

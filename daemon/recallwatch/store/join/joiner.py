@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
+from recallwatch.model.feeds import ACCEPTED, DUPLICATE, EXPIRED, REJECTED
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.combine import scoring_identity, second_scorings
 from recallwatch.store.join.frontier import Frontier
@@ -36,9 +37,7 @@ class Change:
     after: Resolved
     alone: Resolved | None  # new predictions that are the only record of their id, and so not in `after`
     accepted: Records
-    duplicate: int
-    expired: int
-    crowded: int  # past MOST_RECORDS_FOR_AN_ID
+    fates: Ints  # of each row of the batch; one that is rejected is past MOST_RECORDS_FOR_AN_ID
 
 
 class Joiner:
@@ -50,17 +49,18 @@ class Joiner:
         self.stores = {"predictions": self.predictions, "labels": self.labels}
 
     def add_predictions(self, batch: Records) -> Change:
-        fresh = batch.take(batch["time"] >= self.frontier.oldest_welcome)
-        order = np.argsort(fresh["key"])
-        predictions, labels = self.find(fresh["key"].take(order))
-        accepted, duplicate, crowded = self._admit(predictions, fresh, order, are_labels=False)
+        order = np.argsort(batch["key"])
+        if not (fresh := batch["time"] >= self.frontier.oldest_welcome).all():
+            order = order[fresh[order]]
+        predictions, labels = self.find(batch["key"].take(order))
+        accepted, fates = self._admit(predictions, batch, order, are_labels=False)
         self.predictions.add(accepted)
         # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
         shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
         before = self.resolve(predictions, labels)
         after = self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels)
         alone = self.resolve(accepted.take(~shared), Records())
-        return Change(before, after, alone, accepted, duplicate, batch.size - fresh.size, crowded)
+        return Change(before, after, alone, accepted, fates)
 
     def add_labels(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
@@ -69,11 +69,11 @@ class Joiner:
         alive = times >= self.frontier.oldest_welcome
         if not alive.all():  # an older one still counts for a prediction that is remembered
             alive |= (times >= self._label_frontier) & np.isin(keys, predictions["key"])
-        accepted, duplicate, crowded = self._admit(labels, batch, order[alive], are_labels=True)
+        accepted, fates = self._admit(labels, batch, order[alive], are_labels=True)
         self.labels.add(accepted)
         before = self.resolve(predictions, labels)
         after = self.resolve(predictions, merge_by_key([labels, accepted]))
-        return Change(before, after, None, accepted, duplicate, int((~alive).sum()), crowded)
+        return Change(before, after, None, accepted, fates)
 
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""
@@ -105,12 +105,14 @@ class Joiner:
 
     def _admit(
         self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
-    ) -> tuple[Records, int, int]:
-        """Of these rows of `new`: the records that stand, and how many were repeats or one too many."""
+    ) -> tuple[Records, Ints]:
+        """The records that stand among these rows of `new`, and each row's fate. Other rows have expired."""
+        fates = np.full(new.size, EXPIRED, np.int8)
+        fates[in_key_order] = ACCEPTED
         contested = _share_a_key(new["key"].take(in_key_order), old["key"])
         rows = np.flatnonzero(contested)
         if not len(rows):
-            return new.take(in_key_order), 0, 0
+            return new.take(in_key_order), fates
         rows = rows[np.argsort(in_key_order[rows])]
         rivals = concatenate([old, new.take(in_key_order[rows])])
         if are_labels:
@@ -125,11 +127,14 @@ class Joiner:
         has_room = np.arange(len(keys)) - np.searchsorted(keys, keys) < MOST_RECORDS_FOR_AN_ID
         stands = ~contested
         stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
-        crowded = int((~has_room).sum())
+        fates[in_key_order[~stands]] = DUPLICATE
+        fates[in_key_order[rows[distinct[~has_room & (distinct >= old.size)] - old.size]]] = REJECTED
         if not are_labels and len(repeats := second_scorings(rivals, distinct, self._codebook)):
             new = Records(new, repeat=np.zeros(new.size, np.int64))
             new["repeat"][in_key_order[rows[repeats[repeats >= old.size] - old.size]]] = 1
-        return new.take(in_key_order[stands]), int((~stands).sum()) - crowded, crowded
+            if not self._codebook.combine:  # They are kept only as evidence.
+                fates[(new["repeat"] == 1) & (fates == ACCEPTED)] = DUPLICATE
+        return new.take(in_key_order[stands]), fates
 
 
 def _share_a_key(keys: Keys, *others: Keys) -> Bools:
