@@ -38,6 +38,11 @@ inhibit_rules:
     target_matchers: [alertname="RecallwatchLabelsUnmatched"]
     equal: [namespace, job, monitor]
 
+  # These say the same of one stream, and also what it does to the figures.
+  - source_matchers: [alertname=~"Recallwatch(LabelsLost|HorizonTooShort)"]
+    target_matchers: [alertname="RecallwatchLabelsUnmatched"]
+    equal: [namespace, job, monitor, stream]
+
   # Catches that nobody confirms look like false alarms.
   - source_matchers: [alertname="RecallwatchLabelsMissing"]
     target_matchers: [alertname="RecallwatchTooFewLabels"]

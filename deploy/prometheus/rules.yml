@@ -145,6 +145,8 @@ groups:
           )
       - record: fate:recallwatch_events_total:rise15m
         expr: fate:recallwatch_events_total:max - min_over_time(fate:recallwatch_events_total:max[15m])
+      - record: fate:recallwatch_events_total:rise1h
+        expr: fate:recallwatch_events_total:max - min_over_time(fate:recallwatch_events_total:max[1h])
 
       - alert: RecallwatchLabelsMissing
         expr: max by (namespace, job, monitor, stream) (recallwatch_labels_missing) == 1
@@ -214,6 +216,47 @@ groups:
           summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} find no prediction"
           description: "{{ humanizePercentage $value }} of recent labels have an id that no prediction has, and are in no figure."
           runbook_url: docs/runbooks.md#recallwatchlabelsunmatched
+
+      - alert: RecallwatchEventsExpired
+        expr: |
+          sum without (fate) (fate:recallwatch_events_total:rise1h{fate="expired"} >= 10)
+          / sum without (fate) (fate:recallwatch_events_total:rise1h{fate!="filtered"})
+          > 0.01
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: events from {{ $labels.stream }} are too old to count"
+          description: "{{ humanizePercentage $value }} of the last hour's events were for a time that has been forgotten, and are in no figure."
+          runbook_url: docs/runbooks.md#recallwatcheventsexpired
+
+      # The daemon weighs losses over two horizons, so this also sees a slow feed that loses a label a day.
+      - alert: RecallwatchLabelsLost
+        expr: max by (namespace, job, monitor, stream) (recallwatch_labels_lost) == 1
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} did not count"
+          description: >-
+            {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
+            The figures that they could change are less sure, or withheld.
+            {{- range query (printf "max by (cause) (recallwatch_recent_lost_labels{%s}) > 0" $on) | sortByLabel "cause" }} {{ printf "%.0f" .Value }} were {{ .Labels.cause }}.{{ end }}
+          runbook_url: docs/runbooks.md#recallwatchlabelslost
+
+      - alert: RecallwatchHorizonTooShort
+        expr: max by (namespace, job, monitor, stream) (recallwatch_horizon_too_short) == 1
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: the horizon is too short for {{ $labels.stream }}"
+          description: >-
+            {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
+            {{- range query (printf "max(recallwatch_late_labels_ratio{%s})" $on) }}{{ humanizePercentage .Value }}{{ else }}Many{{ end }} of its positives come too late to count.
+            {{- range query (printf "max(recallwatch_recall_with_late_labels_ratio{%s})" $on) }} With them, recall would be {{ printf "%.3g" .Value }}.{{ end }}
+            {{- range query (printf "max(recallwatch_sufficient_horizon_seconds{%s})" $on) }} A horizon of about {{ humanizeDuration .Value }} would do.{{ end }}
+          runbook_url: docs/runbooks.md#recallwatchhorizontooshort
 
       # A loss usually shows on the first scrape after a long outage, when there is no earlier sample.
       - alert: RecallwatchDataSkipped

@@ -390,6 +390,98 @@ tests:
     alert_rule_test:
       - {alertname: RecallwatchLabelsUnmatched, eval_time: 20m, exp_alerts: []}
 
+  - name: events are too old to count
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="accepted"}', values: 0+90x30}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="accepted"}', values: 0+90x30}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="expired"}', values: 0+10x30}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="expired"}', values: 0+10x30}
+    alert_rule_test:
+      - {alertname: RecallwatchEventsExpired, eval_time: 5m, exp_alerts: []}
+      - alertname: RecallwatchEventsExpired
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: warning}
+            exp_annotations:
+              summary: "fraud: events from reviews are too old to count"
+              description: "10% of the last hour's events were for a time that has been forgotten, and are in no figure."
+              runbook_url: docs/runbooks.md#recallwatcheventsexpired
+
+  - name: labels are lost for several causes
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_labels_lost{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: 0 1x20}
+      - {series: 'recallwatch_labels_lost{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: 0 1x20}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="a",monitor="fraud",stream="reviews",cause="unmatched"}', values: 0 40x20}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="b",monitor="fraud",stream="reviews",cause="unmatched"}', values: 0 40x20}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="a",monitor="fraud",stream="reviews",cause="misdated"}', values: 0 7x20}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="b",monitor="fraud",stream="reviews",cause="misdated"}', values: 0 7x20}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="a",monitor="fraud",stream="reviews",cause="expired"}', values: 0x21}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="b",monitor="fraud",stream="reviews",cause="expired"}', values: 0x21}
+    alert_rule_test:
+      - {alertname: RecallwatchLabelsLost, eval_time: 5m, exp_alerts: []}
+      - alertname: RecallwatchLabelsLost
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: warning}
+            exp_annotations:
+              summary: "fraud: labels from reviews did not count"
+              description: "The figures that they could change are less sure, or withheld. 7 were misdated. 40 were unmatched."
+              runbook_url: docs/runbooks.md#recallwatchlabelslost
+
+  - name: labels come after the horizon
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_horizon_too_short{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: 0 1x20}
+      - {series: 'recallwatch_horizon_too_short{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: 0 1x20}
+      - {series: 'recallwatch_late_labels_ratio{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: _ 0.16x20}
+      - {series: 'recallwatch_late_labels_ratio{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: _ 0.16x20}
+      - {series: 'recallwatch_recall_with_late_labels_ratio{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: _ 0.771x20}
+      - {series: 'recallwatch_recall_with_late_labels_ratio{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: _ 0.771x20}
+      - {series: 'recallwatch_sufficient_horizon_seconds{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: _ 5184000x20}
+      - {series: 'recallwatch_sufficient_horizon_seconds{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: _ 5184000x20}
+    alert_rule_test:
+      - {alertname: RecallwatchHorizonTooShort, eval_time: 5m, exp_alerts: []}
+      - alertname: RecallwatchHorizonTooShort
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: warning}
+            exp_annotations:
+              summary: "fraud: the horizon is too short for reviews"
+              description: "16% of its positives come too late to count. With them, recall would be 0.771. A horizon of about 60d 0h 0m 0s would do."
+              runbook_url: docs/runbooks.md#recallwatchhorizontooshort
+
+  - name: a healthy stream with a few strays of every fate raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="accepted"}', values: 0+1000x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="accepted"}', values: 0+1000x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="duplicate"}', values: 0+500x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="duplicate"}', values: 0+500x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="filtered"}', values: 0+9000x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="filtered"}', values: 0+9000x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="expired"}', values: 0+1x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="expired"}', values: 0+1x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="reviews",fate="rejected"}', values: 0+1x70}
+      - {series: 'recallwatch_events_total{job="ml",instance="b",monitor="fraud",stream="reviews",fate="rejected"}', values: 0+1x70}
+      - {series: 'recallwatch_skipped_records_total{job="ml",instance="a",monitor="fraud",stream="reviews",reason="retention"}', values: 0x70}
+      - {series: 'recallwatch_skipped_records_total{job="ml",instance="b",monitor="fraud",stream="reviews",reason="retention"}', values: 0x70}
+      - {series: 'recallwatch_labels_lost{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: 0x70}
+      - {series: 'recallwatch_labels_lost{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: 0x70}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="a",monitor="fraud",stream="reviews",cause="unmatched"}', values: 3x70}
+      - {series: 'recallwatch_recent_lost_labels{job="ml",instance="b",monitor="fraud",stream="reviews",cause="unmatched"}', values: 3x70}
+      - {series: 'recallwatch_horizon_too_short{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: 0x70}
+      - {series: 'recallwatch_horizon_too_short{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: 0x70}
+      - {series: 'recallwatch_labels_past_horizon{job="ml",instance="a",monitor="fraud",stream="reviews"}', values: 0+1x70}
+      - {series: 'recallwatch_labels_past_horizon{job="ml",instance="b",monitor="fraud",stream="reviews"}', values: 0+1x70}
+    alert_rule_test:
+      - {alertname: RecallwatchEventsExpired, eval_time: 65m, exp_alerts: []}
+      - {alertname: RecallwatchEventsRejected, eval_time: 65m, exp_alerts: []}
+      - {alertname: RecallwatchDataSkipped, eval_time: 65m, exp_alerts: []}
+      - {alertname: RecallwatchLabelsLost, eval_time: 65m, exp_alerts: []}
+      - {alertname: RecallwatchHorizonTooShort, eval_time: 65m, exp_alerts: []}
+
   - name: records are lost while the daemon runs
     interval: 1m
     input_series:

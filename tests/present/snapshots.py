@@ -6,6 +6,7 @@ import numpy as np
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.model import analysis as next_questions
+from recallwatch.model import label_quality as of_labels
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import Feed
 from recallwatch.model.results import DelayCurve, MonitorScores, Point, SourceHealth, Verdict, WindowEvidence
@@ -74,6 +75,18 @@ def analysis(values):
     )
 
 
+def label_quality():
+    agreement = of_labels.Agreement(200, 0.9, 0.75, 0.95, 0.99)
+    short = of_labels.ShortHorizon(40, 0.16, 0.8, 0.77, 120 * DAY, extrapolated=False)
+    more = of_labels.MoreLabels("passed", (0.3, None), 5000, 100, 250)
+    return of_labels.LabelQuality(
+        [of_labels.Judge("chargebacks", "audits", ["reviews"], agreement)],
+        {"chargebacks": of_labels.LostLabels({"unmatched": 3}, 300, False, short)},
+        of_labels.SelfCheck([of_labels.TrackRecord("1d", "recall", 12, 0.01, 0.02, 0.92)], 30),
+        [of_labels.LabelPlan("drop", "recall", 0.1, DAY, [more])],
+    )
+
+
 def feed(accepted, malformed=0):
     made = Feed(first_time=NOW - DAY, last_time=NOW, last_arrival=NOW, last_heartbeat=NOW)
     made.fates["accepted"] = accepted
@@ -109,6 +122,7 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
         ),
         history=[Point(NOW - DAY, NOW, Estimate(0.7, 0.6, 0.78), 0.97)],
         analysis=analysis(segment_values),
+        labels=label_quality(),
     )
     feeds = {"predictions": feed(10_000, 2), "reviews": feed(400), "chargebacks": feed(30, 1)}
     notes = ["A note in [bold]brackets[/bold]."]

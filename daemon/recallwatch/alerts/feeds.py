@@ -1,6 +1,7 @@
 """Whether each label source delivers what the predictions and its own past say is due."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -33,13 +34,15 @@ def check_feeds(
     """Each source's health, and the outages that go on."""
     counts, cohorts = labels.counts, labels.cohorts
     health, outages = {}, {}
-    for name in counts.monitor.source_names:
+    for name, source in zip(counts.monitor.source_names, counts.monitor.labels, strict=True):
         flow, outage = None, before.get(name)
         if cohorts.timed and cohorts.watermark:
             flow, outage = _outage(name, *labels.came_and_due(name), counts, cohorts, outage)
         if outage:
             outages[name] = outage
         health[name] = _health(labels.arrivals(name), counts, cohorts, outage is not None, flow)
+        if counts.monitor.ignores_unmatched(source):
+            health[name] = replace(health[name], recent_unmatched=0)
     return health, outages
 
 

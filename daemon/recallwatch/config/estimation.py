@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
 
 from recallwatch.config.base import Duration, Section
 from recallwatch.model.time import DAY, parse_duration
@@ -44,6 +44,8 @@ class Estimation(Section):
     It stands in until the curve is learned, and may be given for `flagged` and `passed` apart."""
     longest_silence: Duration | dict[str, Duration] | None = None
     """A label source with no label and no heartbeat for this long is missing. May be set by source."""
+    resent_before: AwareDatetime | None = None
+    """The labels that were lost before this time have been sent again, so they no longer widen anything."""
 
     def longest_silence_of(self, source: str) -> int | None:
         given = self.longest_silence

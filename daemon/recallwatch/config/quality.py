@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from recallwatch.config.base import Section
+from recallwatch.config.base import Duration, Section
 
 Ratio = Annotated[float, Field(ge=0, le=1)]
 
@@ -99,6 +99,10 @@ class AnalysisSettings(Section):
     """Find the threshold with the best recall at this precision. The default is the precision objective."""
     review_budget: Ratio | None = None
     """Find the threshold with the best recall that flags at most this share of predictions."""
+    find_drop: float = Field(default=0.1, gt=0, lt=1)
+    """Where labels are a sample: say how many it takes to find a drop of this size in recall or precision."""
+    find_within: Duration | None = None
+    """The time in which that drop should be found. The default is the longest window."""
 
 
 def check_classes(cost: Cost, objectives: Objectives, task: str, classes: list[str] | None) -> None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.incidents import Incident
+from recallwatch.model.label_quality import LabelQuality
 from recallwatch.model.signals import Signals
 
 
@@ -96,3 +97,4 @@ class MonitorScores:
     history: list[Point] = field(default_factory=list)
     analysis: Analysis | None = None
     beta: float = 1  # of every `fbeta`
+    labels: LabelQuality = field(default_factory=LabelQuality)

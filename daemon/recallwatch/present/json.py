@@ -10,6 +10,7 @@ import msgspec
 from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import FATES, PREDICTIONS
+from recallwatch.model.label_quality import LabelQuality
 from recallwatch.present.prometheus.catalogue.metric import seconds
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
 
@@ -129,6 +130,24 @@ def _stream(monitor: MonitorSnapshot, name: str) -> Json:
     }
 
 
+def _label_quality(labels: LabelQuality) -> Json:
+    def in_seconds(item: object, *names: str) -> Json:
+        fields = vars(item).items()
+        return dict(
+            (f"{key}_seconds", seconds(value)) if key in names else (key, value) for key, value in fields
+        )
+
+    return {
+        "judges": labels.judges,
+        "lost_labels": {
+            name: vars(one) | {"short_horizon": one.short_horizon and in_seconds(one.short_horizon, "enough")}
+            for name, one in labels.lost.items()
+        },
+        "self_check": labels.self_check,
+        "label_plans": [in_seconds(plan, "within", "takes") for plan in labels.plans],
+    }
+
+
 def _monitor(monitor: MonitorSnapshot) -> Json:
     scores = monitor.scores
     analysis = scores.analysis or Analysis()
@@ -153,6 +172,7 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
             curve.side: {"delay_seconds": list(map(seconds, curve.delays)), "arrived": curve.arrived}
             for curve in scores.delay_curves
         },
+        **_label_quality(scores.labels),
         "signals": scores.signals,
         "history": [
             point._asdict()

@@ -11,8 +11,9 @@ from typing import Any, Generic
 
 import msgspec
 
-from recallwatch.model.events import Decoded
-from recallwatch.model.feeds import Feed
+from recallwatch.model.events import NO_TIME, Decoded
+from recallwatch.model.feeds import PREDICTIONS, Feed
+from recallwatch.model.losses import Loss
 from recallwatch.model.stoppages import Stoppage, StoppageReason
 from recallwatch.sources.source import Batch, Cursor, Payload, Source, StreamId
 from recallwatch.store.engine import Engine
@@ -40,11 +41,11 @@ class StreamWaits(Exception):
 class Delivery:
     stream: StreamId
     decoded: Decoded[Any] | None
-    skipped: Mapping[str, int]  # records that the source lost, by reason
+    skipped: Feed | None  # records that the source lost
 
     def count_in(self, engine: Engine) -> None:
         if self.skipped:
-            engine.counts.feeds[self.stream.name].absorb(Feed(skipped=dict(self.skipped)))
+            engine.counts.feeds[self.stream.name].absorb(self.skipped)
         if self.decoded:
             engine.add(self.stream.name, self.decoded)
 
@@ -120,11 +121,18 @@ class Pipeline(Generic[Payload]):
                 return
             self._held.pop(stream, None)
         if decoded or batch.skipped:
-            yield Delivery(stream, decoded, batch.skipped)
+            yield Delivery(stream, decoded, self._skipped(batch) if batch.skipped else None)
         progress = self.progress[stream]
         progress.cursor, progress.watermark = batch.cursor, batch.watermark or progress.watermark
         if batch.watermark:
             self.read_to_end.add(stream)
+
+    def _skipped(self, batch: Batch[Payload]) -> Feed:
+        feed = Feed(skipped=dict(batch.skipped))
+        if batch.stream.name != PREDICTIONS:
+            since = self.progress[batch.stream].watermark or NO_TIME
+            feed.lose(Loss("skipped", since, self._clock(), sum(batch.skipped.values())))
+        return feed
 
 
 def _stoppage(batch: Batch[Any], cause: StreamWaits) -> Stoppage:

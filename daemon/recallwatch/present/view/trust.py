@@ -9,6 +9,7 @@ from recallwatch.model.estimates import Result
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
+from recallwatch.present.view.labels import label_findings
 from recallwatch.present.words import counted, listed, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
@@ -31,6 +32,7 @@ def trust_findings(monitor: MonitorSnapshot, result: Result, daemon: DaemonHealt
     outages = [*(_outages(monitor, daemon) if daemon else ()), *_dead_sources(monitor)]
     return [
         *(outages or _withheld(monitor, result)),
+        *label_findings(monitor),
         *_losses(monitor),
         *_surges(monitor),
         *_reload(daemon),

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from recallwatch.model.feeds import Feed
 from recallwatch.runtime.cluster.entries import Header
 from recallwatch.runtime.cluster.shuffle import EventBatch, pack_events, pack_watermarks, watermarks_of
 from recallwatch.runtime.cluster.topics import Topics
@@ -45,7 +44,8 @@ class ReadingHalf:
         for delivery in self.pipeline.step(0):
             stream = delivery.stream
             feed = self._header.monitors[stream.monitor].engine.counts.feeds[stream.name]
-            feed.absorb(Feed(skipped=dict(delivery.skipped)))
+            if delivery.skipped:
+                feed.absorb(delivery.skipped)
             if delivery.decoded:
                 feed.absorb(unjoined_fates(delivery.decoded, self._clock()))
                 if len(delivery.decoded.events):

@@ -105,7 +105,7 @@ EVIDENCE_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     _SOURCES.metric(
         "recent_labels_unmatched",
-        "Those of the recent labels that have no prediction.",
+        "Those of the recent labels that have no prediction; 0 under `unmatched: ignore`.",
         lambda one: one.recent_unmatched,
     ),
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from recallwatch.model.analysis import Analysis
-from recallwatch.present.prometheus.catalogue import analysis, evidence, health, quality, verdicts
+from recallwatch.present.prometheus.catalogue import analysis, evidence, health, labels, quality, verdicts
 from recallwatch.present.prometheus.catalogue.metric import Metric
 from recallwatch.present.snapshot import MonitorSnapshot
 
@@ -26,6 +26,7 @@ SCORE_TOPICS = [
     MetricGroup("The monitor's own figures", quality.MONITOR_METRICS),
     MetricGroup("Objectives and verdicts", verdicts.VERDICT_METRICS),
     MetricGroup("Labels and evidence", evidence.EVIDENCE_METRICS),
+    MetricGroup("Judges, lost labels and the self-check", labels.LABEL_METRICS),
     MetricGroup("Signals that need no label", evidence.SIGNAL_METRICS),
     MetricGroup("Models", quality.MODEL_METRICS, analysis.COMPARISON_METRICS),
     MetricGroup("Segments", of_analysis=quality.SEGMENT_METRICS + analysis.WORST_SEGMENT_METRICS),

@@ -1,0 +1,1 @@
+"""What is wrong with the labels themselves: judges that err, labels that are lost, and too few of them."""

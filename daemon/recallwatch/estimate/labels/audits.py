@@ -1,0 +1,110 @@
+"""Which label sources are judges, which higher ones audit them, and whether those audits look random."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc, chdtrc
+
+from recallwatch.config.streams import LabelSource
+from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.model.arrays import Bools, Floats
+from recallwatch.model.events import POSITIVE
+from recallwatch.model.label_quality import AuditDoubt
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows, stack
+from recallwatch.store.counts.tally import SCORES
+
+_LEVEL = 0.001  # of each test
+_FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE = 3, 0.01  # Fewer are strays among reports.
+_SCORE_RANGES = 3
+_UNEVEN = 1.5  # times as many audits in one range of the score as in another
+
+
+class Source(NamedTuple):
+    name: str
+    code: int
+    settings: LabelSource
+
+    def speaks(self, rows: Rows) -> Bools:
+        return (rows["sources"] >> self.code & 1).astype(bool)
+
+    def says_positive(self, rows: Rows) -> Bools:
+        dissents: Bools = rows["dissent"] >> self.code & 1 > 0
+        return self.speaks(rows) & ((rows["truth"] == POSITIVE) != dissents)
+
+
+def ranked_sources(counts: Counts) -> list[Source]:
+    monitor = counts.monitor
+    return list(map(Source, monitor.source_names, counts.codebook.ranking, monitor.labels))
+
+
+def gives_verdicts(source: Source, rows: Rows, counts: Counts) -> bool:
+    """Whether it judges the items that it is given. A source of reports picks them by their truth."""
+    if source.settings.positives_only or source.settings.error_rates:
+        return not source.settings.positives_only
+    spoken, positive = rows.count * source.speaks(rows), rows.count * source.says_positive(rows)
+    negatives = spoken.sum() - positive.sum()
+    if not counts.monitor.flags_everything and negatives < max(
+        _FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE * spoken.sum()
+    ):
+        return False
+    # Where every miss gets reported, a source that brings them in from few labels is what reports them,
+    # even if it also says no, as for disputes that were won.
+    passed, silence = rows["side"] == 0, counts.monitor.unlabelled
+    misses = rows.count @ (passed & (rows["truth"] == POSITIVE))
+    reports = positive @ passed > misses / 2 and spoken @ passed < rows.count @ passed / 2
+    return not (silence and silence.passed == "negative" and reports)
+
+
+def audit_doubt(auditor: Source, judge: Source, rows: Rows, counts: Counts) -> AuditDoubt | None:
+    """What speaks against the auditor's labels being a random sample within each decision and verdict."""
+    cell = 2 * rows["side"].astype(np.intp) + judge.says_positive(rows)
+    audited, positive = rows.count * auditor.speaks(rows), rows.count * auditor.says_positive(rows)
+    audits, positives = (sums(cell, each * judge.speaks(rows), 4) for each in (audited, positive))
+    unjudged = (rows["side"] == 0) & ~judge.speaks(rows)
+    if not audits[:2].any() and _mostly(positive @ unjudged, audited @ unjudged):
+        return "reports"
+    for side, (no, yes) in enumerate(((0, 1), (2, 3))):
+        shares = ratio(positives, audits)
+        differ = _differ(positives[[no, yes]], audits[[no, yes]])
+        agreed = yes if side else no
+        overturned = abs(side * audits[agreed] - positives[agreed])
+        # A judge is better than chance. Unless that shows, it and the model are not both mostly wrong.
+        if shares[yes] < shares[no] if differ else _mostly(overturned, audits[agreed]):
+            return "appeals"
+    return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
+
+
+def _uneven_by_score(auditor: Source, judge: Source, counts: Counts) -> Iterator[bool]:
+    """For each decision and verdict, whether some ranges of the score are plainly audited more."""
+    parts = [
+        rows.where(judge.speaks(rows) & (rows["shadow"] == 0)).by(
+            "bin", "side", "truth", "sources", "dissent"
+        )
+        for rows in counts.pieces(SCORES)
+    ]
+    rows = stack(parts).by("bin", "side", "truth", "sources", "dissent")
+    cell = 2 * rows["side"] + judge.says_positive(rows)
+    for one in (rows.where(cell == number) for number in np.unique(cell)):
+        in_bin = sums(one["bin"], one.count, 0)
+        middle = (np.cumsum(in_bin) - in_bin / 2) / in_bin.sum()
+        band = np.minimum(middle * _SCORE_RANGES, _SCORE_RANGES - 1).astype(np.intp)[one["bin"]]
+        judged, audits = (sums(band, one.count * each, 0) for each in (True, auditor.speaks(one)))
+        shares = ratio(audits, judged)[judged > 0]
+        yield _differ(audits, judged) and shares.max() > _UNEVEN * shares.min()
+
+
+def _mostly(some: float, of: float) -> bool:
+    return bool(some > 0 and bdtrc(round(some) - 1, round(of), 0.5) < _LEVEL)
+
+
+def _differ(some: Floats, of: Floats) -> bool:
+    """Pearson's test that these shares are not all the same."""
+    some, of = some[of > 0], of[of > 0]
+    share = float(ratio(some.sum(), of.sum()))
+    if len(of) < 2 or not 0 < share < 1:
+        return False
+    # With Yates's correction, since counts may be small.
+    excess = np.maximum(np.abs(some - of * share) - 0.5, 0)
+    return bool(chdtrc(len(of) - 1, (excess**2 / (of * share * (1 - share))).sum()) < _LEVEL)

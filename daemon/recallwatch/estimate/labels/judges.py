@@ -1,0 +1,172 @@
+"""Corrects the verdicts of label sources that err, by their audits or by their given error rates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.labels.audits import Source, audit_doubt, gives_verdicts, ranked_sources
+from recallwatch.estimate.labels.error_rates import Calibration, Verdicts, correct
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.events import POSITIVE
+from recallwatch.model.label_quality import Agreement, AuditDoubt, Correction, Judge
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows
+
+_RECENT_AUDITS = 1000  # A judge's usual error rates come from about so many, since judges get replaced.
+
+
+class _Usual(NamedTuple):
+    calibration: Calibration
+    first: int = 0  # the buckets that it rests on
+    last: int = -1
+
+
+@dataclass(frozen=True)
+class _Erring:
+    source: Source
+    auditors: int  # a bit for each
+    others: int  # The items that these sources speak of were picked for their truth, and stand as they are.
+    usual: dict[int, _Usual]  # by side
+    is_doubted: bool
+
+    def verdicts(self, rows: Rows, items: Floats, chance: Floats, population: Ints, size: int) -> Verdicts:
+        place = self.source.says_positive(rows) * size + population
+        items, audited = items * self.covers(rows), rows["sources"] & self.auditors > 0
+        parts = (items * ~audited, items * audited, items * audited * chance)
+        return Verdicts(*(sums(place, part, 2 * size).reshape(2, size) for part in parts))
+
+    def covers(self, rows: Rows) -> Bools:
+        return self.source.speaks(rows) & ~(rows["sources"] & self.others).astype(bool)
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What the judges' verdicts on some rows are worth."""
+
+    chance: Floats  # by row: that its items are truly positive
+    # By population, as shares of its judged items:
+    variance: Floats
+    overlooked: Floats
+    contradicted: Bools  # The verdicts cannot have come from a judge with the given error rates.
+    doubted: Bools  # The audits do not look random.
+
+
+class Judges:
+    """`own` are the outcomes that count in the monitor's own figures."""
+
+    def __init__(self, counts: Counts, own: Rows) -> None:
+        self.found: list[Judge] = []
+        self._erring: list[_Erring] = []
+        sources = ranked_sources(counts)
+        judges = [source for source in sources if gives_verdicts(source, own, counts)]
+        for rank, judge in enumerate(judges):
+            higher = [
+                one
+                for one in judges[:rank]
+                if one.settings.audit and (one.speaks(own) & judge.speaks(own)).any()
+            ]
+            doubts = {one.name: doubt for one in higher if (doubt := audit_doubt(one, judge, own, counts))}
+            auditors = [one for one in higher if doubts.get(one.name) in (None, "follows_score")]
+            others = [one for one in sources if one not in (*auditors, *judges[rank:])]
+            self._learn(judge, auditors, others, doubts, own, counts.monitor.task == "binary")
+
+    def __bool__(self) -> bool:
+        return bool(self._erring)
+
+    def judged(self, rows: Rows, population: Ints, size: int) -> Judged:
+        """Each population may have a share of positives of its own."""
+        chance = (rows["truth"] == POSITIVE).astype(np.float64)
+        labelled = rows["sources"] > 0
+        # Sampling weights say how the labels are mixed, but there are no more labels for them.
+        labels, weight = (sums(population, each * labelled, size) for each in (rows.count, rows.weight))
+        items = rows.weight * ratio(labels, weight)[population]
+        variance, overlooked = np.zeros((2, size))
+        contradicted, doubted = np.zeros((2, size), bool)
+        for judge in self._erring:  # Higher ones come first, since a judge may be audited by another.
+            unaudited = judge.covers(rows) & (rows["sources"] & judge.auditors == 0)
+            verdict = judge.source.says_positive(rows).astype(np.intp)
+            for side, usual in judge.usual.items():
+                here = rows["side"] == side
+                own = judge.verdicts(rows, items * here, chance, population, size)
+                shared = (
+                    here & judge.covers(rows) & (rows["time"] >= usual.first) & (rows["time"] <= usual.last)
+                )
+                found = correct(own, usual.calibration, sums(population, items * shared, size))
+                chance = np.where(unaudited & here, found.positive[verdict, population], chance)
+                variance += found.variance
+                overlooked += found.overlooked
+                contradicted |= found.misfit
+                if judge.is_doubted:  # The interval then reaches back to what the judge said.
+                    variance += (((own.unaudited * found.positive).sum(axis=0) - own.unaudited[1]) / 2) ** 2
+                    doubted |= own.unaudited.any(axis=0)
+        return Judged(chance, ratio(variance, labels**2), ratio(overlooked, labels), contradicted, doubted)
+
+    def _learn(
+        self,
+        judge: Source,
+        auditors: list[Source],
+        others: list[Source],
+        doubts: dict[str, AuditDoubt],
+        own: Rows,
+        is_binary: bool,
+    ) -> None:
+        bits = (sum(1 << one.code for one in sources) for sources in (auditors, others))
+        erring = _Erring(judge, next(bits), next(bits), {}, "follows_score" in doubts.values())
+        if is_binary and auditors:
+            chance = self.judged(own, own["side"].astype(np.intp), 2).chance
+            erring.usual.update(_audited_sides(erring, own, chance))
+        names = [one.name for one in auditors]
+        agreement = _agreement(erring, own) if auditors else None
+        how: Correction = "audits" if erring.usual else "nothing"
+        if rates := judge.settings.error_rates:
+            how = "audits" if erring.usual else "error_rates"
+            for side in range(2):
+                erring.usual.setdefault(
+                    side, _Usual(Calibration.of_rates(rates.sensitivity, rates.specificity))
+                )
+        self.found.append(Judge(judge.name, how, names, agreement, doubts))
+        if erring.usual:
+            self._erring.append(erring)
+
+
+def _audited_sides(judge: _Erring, own: Rows, chance: Floats) -> Iterator[tuple[int, _Usual]]:
+    for side in range(2):
+        here = own["side"] == side
+        audits = np.flatnonzero(here & judge.covers(own) & (own["sources"] & judge.auditors > 0))
+        if len(audits):
+            later = np.cumsum(own.count[audits][::-1])[::-1] - own.count[audits]
+            first, last = own["time"][audits[later < _RECENT_AUDITS]][[0, -1]].tolist()
+            items = own.count * (here & (own["time"] >= first) & (own["time"] <= last))
+            verdicts = judge.verdicts(own, items, chance, np.zeros(len(own), np.intp), 1)
+            yield side, _Usual(Calibration.of_audits(verdicts), first, last)
+
+
+def _agreement(judge: _Erring, own: Rows) -> Agreement:
+    """Agreement and kappa are of the audited items. The error rates allow for how those were picked."""
+    both = own.count * (judge.source.speaks(own) & (own["sources"] & judge.auditors > 0))
+    audited = both.sum()
+    agreement = float(both @ (own["dissent"] >> judge.source.code & 1 == 0) / audited)
+    if not judge.usual:
+        return Agreement(round(audited), agreement, None, None, None)
+    said, truly = (
+        both @ judge.source.says_positive(own) / audited,
+        both @ (own["truth"] == POSITIVE) / audited,
+    )
+    by_chance = said * truly + (1 - said) * (1 - truly)
+    kappa = float((agreement - by_chance) / (1 - by_chance)) if by_chance < 1 else None
+    positives, negatives = np.zeros((2, 2))
+    for side, usual in judge.usual.items():
+        calibration = usual.calibration
+        scale = own.count @ (judge.covers(own) & (own["side"] == side)) / calibration.judged.sum()
+        positives += scale * calibration.judged * calibration.positive
+        negatives += scale * calibration.judged * (1 - calibration.positive)
+    return Agreement(
+        round(audited),
+        agreement,
+        kappa,
+        float(positives[1] / positives.sum()) if positives.any() else None,
+        float(negatives[0] / negatives.sum()) if negatives.any() else None,
+    )

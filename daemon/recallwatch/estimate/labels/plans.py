@@ -1,0 +1,173 @@
+"""How many more labels a day a sample needs, and where to take them. docs/method.md has the equations."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from recallwatch.estimate.cohorts import Cohorts, ratio, sums
+from recallwatch.model.arrays import Floats
+from recallwatch.model.estimates import Estimate
+from recallwatch.model.events import POSITIVE
+from recallwatch.model.label_quality import LabelPlan, MoreLabels
+from recallwatch.model.time import DAY
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows, stack
+from recallwatch.store.counts.tally import SCORES
+from recallwatch.store.join.resolve import UNLABELLED
+from recallwatch.store.join.score_grid import SCORE_EDGES
+
+_POWER = 0.8
+_SMALLEST_GAP = 0.01  # No number of labels tells a figure that is nearer than this from its objective.
+_CUTS = (0.99, 0.9)  # Passed items are split at these quantiles of the score, where that shows in the labels.
+_FEWEST_POSITIVES, _RICHER = 10, 3  # A range needs so many positives, so many times as dense as below it.
+_SIDES: tuple[Literal["passed", "flagged"], ...] = ("passed", "flagged")
+
+
+class Stratum(NamedTuple):
+    side: int
+    scores: tuple[float | None, float | None] | None
+    items: float  # a day, as are the labels
+    labels: float
+    positive: float  # the share of its items
+
+
+def label_plans(
+    counts: Counts, own: Rows, cohorts: Cohorts, figures: Mapping[str, Estimate], matrix: Floats, alarm: float
+) -> list[LabelPlan]:
+    """`matrix` is the share of positives by side, and `alarm` the level at which a breach is called."""
+    monitor, longest = counts.monitor, max(counts.monitor.window_lengths.values(), default=0)
+    within = monitor.analysis.find_within or longest
+    if monitor.task != "binary" or not (cohorts.timed and within):
+        return []
+    strata = list(_strata(counts, own, cohorts, matrix))
+    if len({one.side for one in strata}) < 2 or all(one.labels >= one.items for one in strata):
+        return []
+    plans = []
+    for metric in ("recall", "precision"):
+        if not (value := figures[metric].value):
+            continue
+        if (limit := monitor.objectives.limits.get(metric)) and abs(value - limit) >= _SMALLEST_GAP:
+            worse, better = sorted((value, limit))
+            plans.append(plan("objective", metric, better, worse, longest or within, strata, alarm))
+        if value > (drop := monitor.analysis.find_drop):
+            plans.append(plan("drop", metric, value, value - drop, within, strata, alarm))
+    return plans
+
+
+def plan(
+    goal: Literal["objective", "drop"],
+    metric: str,
+    better: float,
+    worse: float,
+    within: int,
+    strata: list[Stratum],
+    alarm: float,
+) -> LabelPlan:
+    """The fewest labels with which `worse` is told from `better` four times in five."""
+    side, items, labels, positive = np.array([(one.side, *one[2:]) for one in strata]).T
+    errors = [_errors(metric, level, side, items, positive) for level in (better, worse)]
+
+    def days_needed(taken: Floats) -> float:
+        false_alarm, miss = (
+            np.sqrt((spread**2 / np.maximum(taken, 1e-9)).sum() + fixed) for spread, fixed in errors
+        )
+        return float(((-ndtri(alarm) * false_alarm + ndtri(_POWER) * miss) / (better - worse)) ** 2)
+
+    def allocation(effort: float) -> Floats:
+        """Neyman's, but no stratum gets fewer labels than it has, or more than it has items."""
+        return np.clip(effort * np.maximum(errors[0][0], errors[1][0]), labels, items)
+
+    taken, takes = labels, None
+    if days_needed(labels) * DAY > within:
+        taken = allocation(_least(lambda effort: days_needed(allocation(effort)) * DAY <= within))
+        if (needed := days_needed(taken) * DAY) > within:
+            takes = round(needed)
+    more = [
+        MoreLabels(_SIDES[one.side], one.scores, one.items, one.labels, float(wanted - one.labels))
+        for one, wanted in zip(strata, taken, strict=True)
+        if wanted > one.labels
+    ]
+    return LabelPlan(goal, metric, better - worse, within, more, takes)
+
+
+def _errors(metric: str, level: float, side: Floats, items: Floats, positive: Floats) -> tuple[Floats, float]:
+    """If the metric stood at `level`: by stratum, its standard deviation from a single label there; and the
+    variance of a day's figure that comes from the number of items, which no label takes away."""
+    flagged = side == 1
+    caught, missed = (items * positive) @ flagged, (items * positive) @ ~flagged
+    if metric == "precision":
+        share = np.minimum(positive * level * (items @ flagged) / caught, 1)
+        slope = flagged / (items @ flagged)
+    else:
+        total = caught + missed
+        share = np.minimum(
+            positive * np.where(flagged, level * total / caught, (1 - level) * total / missed), 1
+        )
+        slope = np.where(flagged, 1 - level, level) / total
+    fixed = float((slope * share) ** 2 @ items) * (metric == "recall")
+    return slope * items * np.sqrt(share * (1 - share)), fixed
+
+
+def _least(is_enough: Callable[[float], bool]) -> float:
+    low, high = 0.0, 1e15
+    for _ in range(80):
+        middle = np.sqrt(low * high) if low else high / 1e6
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high
+
+
+def _strata(counts: Counts, own: Rows, cohorts: Cohorts, positive: Floats) -> Iterator[Stratum]:
+    """As they are in recent settled predictions, whose labels are all in."""
+    chosen = cohorts.settled & cohorts.recent
+    if not chosen.any():
+        return
+    start, end = cohorts.starts[chosen][[0, -1]]
+    days = (cohorts.oldest_age[chosen][0] - cohorts.youngest_age[chosen][-1]) / DAY
+    for side, name in enumerate(_SIDES):
+
+        def of_side(rows: Rows, side: int = side) -> Rows:
+            in_time = (rows["time"] >= start) & (rows["time"] <= end)
+            return rows.where(in_time & (rows["side"] == side) & (rows["shadow"] == 0)).by("bin", "truth")
+
+        rows = of_side(own)
+        if not (items := rows.count.sum() / days):
+            continue
+        share = max(float(positive[side]), 0.5 / (rows.count.sum() + 1))
+        if getattr(counts.monitor.unlabelled, name, "negative") == "negative":
+            yield Stratum(side, None, items, items, share)
+            continue
+        scored = stack([of_side(piece) for piece in counts.pieces(SCORES)] if not side else [])
+        if scored.count.sum() == rows.count.sum() and len(ranges := list(_ranges(scored, days))) > 1:
+            scale = share * items / sum(one.items * one.positive for one in ranges)
+            yield from (one._replace(positive=min(one.positive * scale, 1)) for one in ranges)
+        else:
+            yield Stratum(side, None, items, rows.count @ (rows["truth"] != UNLABELLED) / days, share)
+
+
+def _ranges(rows: Rows, days: float) -> Iterator[Stratum]:
+    """Of passed items, highest scores first."""
+    parts = (True, rows["truth"] != UNLABELLED, rows["truth"] == POSITIVE)
+    items, labels, positives = (sums(rows["bin"], rows.count * part, 0) for part in parts)
+
+    def stratum(low: int, high: int) -> Stratum:
+        scores = (
+            float(SCORE_EDGES[low]) if low else None,
+            float(SCORE_EDGES[high]) if high < len(items) else None,
+        )
+        share = ratio(positives[low:high].sum() + 0.5, labels[low:high].sum() + 1)
+        return Stratum(0, scores, items[low:high].sum() / days, labels[low:high].sum() / days, float(share))
+
+    top = len(items)
+    for quantile in _CUTS:
+        cut = int(np.searchsorted(np.cumsum(items), quantile * items.sum(), "right"))
+        above, below = stratum(cut, top), stratum(0, cut)
+        if (
+            below.items
+            and positives[cut:top].sum() >= _FEWEST_POSITIVES
+            and above.positive >= _RICHER * below.positive
+        ):
+            yield above
+            top = cut
+    yield stratum(0, top)

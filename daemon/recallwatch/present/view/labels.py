@@ -1,0 +1,158 @@
+"""Findings on the labels themselves: judges, losses, how many are needed, and the monitor's track record."""
+
+import math
+from collections.abc import Iterator
+
+from recallwatch.model.label_quality import Judge, LabelPlan, LostLabels, MoreLabels, ShortHorizon
+from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND, spell_duration
+from recallwatch.present.snapshot import MonitorSnapshot
+from recallwatch.present.view.findings import Finding
+from recallwatch.present.words import counted, duration, listed, percent, sentence, window_name
+
+# By cause: what became of the labels, and what to do.
+_LOSSES = {
+    "unmatched": (
+        "found no prediction",
+        "Check that labels and predictions spell their ids alike. If the source also covers items that this "
+        "monitor never sees, set `unmatched: ignore` on it (`--unmatched ignore` in a report).",
+    ),
+    "rejected": ("could not be read", "Correct the events or their mapping. The table of streams says why."),
+    "expired": ("came after their prediction was forgotten", "Send labels sooner, or raise `grace`."),
+    "skipped": ("left the topic before they were read", "Raise the topic's retention."),
+    "misdated": ("had an impossible date", "Check the unit and the field of the labels' time."),
+}
+_DOUBTS = {
+    "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
+    "only their own items, and the other figures are as {judge} sees them.",
+    "follows_score": "They favour some ranges of the score, as escalations do. So the intervals also hold "
+    "what {judge} alone would say.",
+}
+
+
+def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
+    """Those that cast doubt on the figures."""
+    labels = monitor.scores.labels
+    for name, lost in labels.lost.items():
+        if lost.matters:
+            yield _lost(name, lost)
+        if lost.short_horizon:
+            yield _short_horizon(name, lost.short_horizon, monitor.settings.horizon or 0)
+    for judge in labels.judges:
+        for auditor, doubt in judge.doubts.items():
+            if doubt in _DOUBTS:
+                yield Finding(
+                    "watch",
+                    f"The labels of {auditor} do not look like a random audit of {judge.source}",
+                    _DOUBTS[doubt].format(judge=judge.source),
+                    f"Audit at random within each decision and verdict, or set `audit: false` on {auditor}.",
+                    event=f"the labels of {auditor} do not look like a random audit of {judge.source}",
+                )
+    if labels.self_check.widening > 1:
+        yield Finding(
+            "watch",
+            "Past estimates were further off than their intervals said",
+            f"So the intervals of figures that have not settled are {labels.self_check.widening:.1f} times "
+            "as wide as the model of the labels would have them.",
+            "Ask whether labels now come at another pace, and rely on the longer windows meanwhile.",
+            event="a poor record widens the intervals",
+        )
+
+
+def label_notes(monitor: MonitorSnapshot) -> Iterator[str]:
+    """What a reader should know even when all is well."""
+    labels = monitor.scores.labels
+    auditors = {name for judge in labels.judges for name in judge.auditors}
+    yield from (judge_sentence(one) for one in labels.judges if one.auditors or one.source not in auditors)
+    yield from (plan_sentence(plan) for plan in labels.plans if plan.more)
+    for one in labels.self_check.records:
+        if one.metric == "recall":
+            yield (
+                f"Recall for {window_name(one.window)} was checked {counted(one.checks, 'time')} against "
+                f"what it settled to. It was off by {one.error * 100:.1f} points on average, and "
+                f"{one.coverage:.0%} of its intervals held."
+            )
+
+
+def judge_sentence(judge: Judge) -> str:
+    name, auditors, agreement = judge.source, judge.auditors, judge.agreement
+    if judge.corrected_by == "error_rates":
+        return f"The verdicts of {name} are corrected by its `error_rates`, which are taken on trust."
+    if not agreement:
+        return f"Nothing audits {name}, so the figures are as it sees them."
+    kappa = "" if agreement.kappa is None else f" (Cohen's kappa {agreement.kappa:.2f})"
+    agreed = f"{percent(agreement.agreement)} of {counted(agreement.audited, 'audit')} agreed{kappa}"
+    if judge.corrected_by == "nothing":
+        return (
+            f"The verdicts of {name} are audited by {listed(auditors)}: {agreed}. With several classes the "
+            f"others are not corrected, so the figures are as {name} sees them."
+        )
+    tested = "" if judge.doubts else " Nothing in them speaks against that, but not every bias would show."
+    return (
+        f"The verdicts of {name} are corrected by those of {listed(auditors)}: {agreed}. This assumes that "
+        f"audits are picked at random within each decision and verdict.{tested} For appeals or escalations, "
+        "set `audit: false`."
+    )
+
+
+def plan_sentence(plan: LabelPlan) -> str:
+    points = f"{plan.size * 100:.3g} points"
+    goal = (
+        f"tell {plan.metric} from its objective, which is {points} away,"
+        if plan.goal == "objective"
+        else f"find a drop of {points} in {plan.metric}"
+    )
+    if not plan.more:
+        return f"There are enough labels to {goal} within {duration(plan.within)}."
+    more = listed([_more(one) for one in plan.more])
+    if plan.takes:
+        return (
+            f"There are too few items to {goal} within {duration(plan.within)}. It would take "
+            f"{duration(plan.takes)}, with {more}."
+        )
+    return f"To {goal} within {duration(plan.within)}, take {more}."
+
+
+def _more(more: MoreLabels) -> str:
+    low, high = more.scores or (None, None)
+    ends = [f"{word} {score:.4g}" for word, score in (("from", low), ("below", high)) if score is not None]
+    scores = f" with a score {' and '.join(ends)}" * bool(ends)
+    labels = counted(math.ceil(more.more_a_day), "more label")
+    now = f"now {more.labels_a_day:,.0f} of {more.items_a_day:,.0f}"
+    return f"{labels} a day of {more.side} items{scores} ({now})"
+
+
+def _lost(name: str, lost: LostLabels) -> Finding:
+    causes = sorted(lost.by_cause, key=lambda cause: -lost.by_cause[cause])
+    fates = listed([f"{lost.by_cause[cause]:,} {_LOSSES[cause][0]}" for cause in causes])
+    return Finding(
+        "watch",
+        f"Labels from {name} did not count",
+        f"Of its {counted(sum(lost.by_cause.values()) + lost.counted, 'recent label')}, {fates}. The "
+        "intervals are wider by what those could change, and a figure that they could move far is withheld.",
+        f"{_LOSSES[causes[0]][1]} Once the lost labels are sent again, set `estimation.resent_before`.",
+        alert="RecallwatchLabelsLost",
+        event=f"labels from {name} did not count",
+    )
+
+
+def _short_horizon(name: str, short: ShortHorizon, horizon: int) -> Finding:
+    detail = (
+        f"{short.share:.0%} of the positives from {name} come after the horizon of {spell_duration(horizon)}."
+    )
+    if short.extrapolated:
+        detail = f"About {detail} Most find their prediction forgotten, so this is an estimate."
+    if short.recall is not None:
+        detail += (
+            f" With them, the recall of settled predictions would be {percent(short.recall_with_late)}, "
+            f"not {percent(short.recall)}."
+        )
+    unit = next(unit for unit in (DAY, HOUR, MINUTE, SECOND) if short.enough >= 3 * unit or unit == SECOND)
+    enough = spell_duration(math.ceil(short.enough / unit) * unit)
+    return Finding(
+        "watch",
+        "The horizon is too short",
+        sentence(detail),
+        f"A horizon of {'at least ' * short.extrapolated}{enough} would count 99% of them.",
+        alert="RecallwatchHorizonTooShort",
+        event=f"the horizon is too short for {name}",
+    )
