@@ -1,6 +1,6 @@
-# recallwatch's configuration, as in a file. It needs `kafka` and `monitors`; see ci/ for examples.
-# The chart sets state_dir and http.listen.
-config: {}
+# recallwatch's configuration, best as text: write `config: |`, or pass --set-file config=FILE.
+# It needs `kafka` and `monitors`; see ci/ for examples. The chart sets state_dir and http.listen.
+config:
 
 # More than one needs `cluster: true` in the configuration.
 replicas: 1

@@ -109,6 +109,43 @@ def test_the_chart_refuses_what_would_go_wrong(setting, said):
         rendered("single", setting)
 
 
+@pytest.mark.parametrize(
+    ("written", "place"),
+    [
+        ("predictions: {filter: {country: NO}}", "predictions.filter.country is false"),
+        ("labels: [{filter: {mcc: ['5411', 0742]}}]", r"labels.0..filter.mcc.1. is 482"),
+        ("threshold: {1.10: 0.5}", "threshold has the key 1.1"),
+        ("predictions: {values: {off: 0}}", "values has the key false"),
+        ("task: multiclass, labels: [{values: {norway: NO}}]", "values.norway is false"),
+    ],
+)
+def test_what_helm_would_misread_is_refused_as_values_and_kept_as_text(tmp_path, written, place):
+    text = f"monitors: {{fraud: {{{written}}}}}\n"
+    (values := tmp_path / "values.yaml").write_text(f"config:\n  {text}")
+    with pytest.raises(ToolError, match=f"{place}.*config: \\|"):
+        run(require("helm"), "template", CHART, "--values", values)
+    values.write_text(f"config: |\n  {text}")
+    printed = run(require("helm"), "template", CHART, "--values", values, "-s", "templates/configmap.yaml")
+    assert yaml.safe_load(printed)["data"]["config.yml"] == text
+
+
+def test_text_is_checked_as_values_are(tmp_path):
+    (file := tmp_path / "config.yml").write_text("monitors: {m: {}}\nhttp: {ingest_token: x}\n")
+    with pytest.raises(ToolError, match=r"through secrets\.env"):
+        run(require("helm"), "template", CHART, f"--set-file=config={file}")
+
+
+def test_each_release_is_a_job_of_its_own_that_the_rules_know():
+    def job(release):
+        printed = run(require("helm"), "template", release, CHART, "-f", CHART / "ci/single-values.yaml")
+        objects = {one["kind"]: one for one in yaml.safe_load_all(printed)}
+        service = objects["Service"]["metadata"]
+        # This is how the Prometheus Operator names a job.
+        return service["labels"].get(objects["ServiceMonitor"]["spec"].get("jobLabel"), service["name"])
+
+    assert [job("recallwatch"), job("payments")] == ["recallwatch", "payments-recallwatch"]
+
+
 def test_compose_carries_the_demo_stream_to_prometheus(broker, tmp_path):
     printed = run(require("docker-compose"), "-f", DEPLOY / "compose.yml", "config", "--format", "json")
     services = json.loads(printed)["services"]

@@ -1,6 +1,6 @@
 # Replicas that share the work, with a password on the HTTP port from the secret recallwatch-http.
 replicas: 2
-config:
+config: |
   cluster: true
   kafka:
     bootstrap_servers: kafka:9092

@@ -4,5 +4,4 @@ metadata:
   name: {{ include "recallwatch.name" . }}
   labels: {{- include "recallwatch.labels" . | nindent 4 }}
 data:
-  config.yml: |
-    {{- include "recallwatch.config" . | nindent 4 }}
+  config.yml: {{ include "recallwatch.config" . | toJson }}

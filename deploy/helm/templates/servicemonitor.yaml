@@ -5,7 +5,7 @@ metadata:
   name: {{ include "recallwatch.name" . }}
   labels: {{- merge (include "recallwatch.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
 spec:
-  jobLabel: app.kubernetes.io/name # job="recallwatch", whatever the release is called
+  # With no jobLabel, the job is named after the service. The rules tell releases apart by their jobs.
   selector:
     matchLabels: {{- include "recallwatch.selector" . | nindent 6 }}
   endpoints:
