@@ -1,9 +1,12 @@
 """The spelling of paths and JMESPath expressions."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import AfterValidator
+
+from recallwatch.internals import require_internals
 
 Steps: TypeAlias = tuple[str | int, ...]
 Node: TypeAlias = dict[str, Any]
@@ -23,10 +26,21 @@ def plain_path(text: str) -> Steps | None:
     return tuple(name or int(index) for name, index in _STEP.findall(text))
 
 
+@cache
+def _require_jmespath_internals() -> None:
+    used = {
+        "jmespath.parser:ParsedResult": "parsed",
+        "jmespath.visitor:TreeInterpreter": "visit COMPARATOR_FUNC",
+        "jmespath.functions:Functions": "FUNCTION_TABLE call_function",
+    }
+    require_internals("jmespath", "1.1.0", used)
+
+
 def syntax_tree(text: str) -> Node:
     """JMESPath has no variables, so `$key` becomes a field of that name."""
     import jmespath
 
+    _require_jmespath_internals()
     quoted = _QUOTED_OR_VARIABLE.sub(lambda found: f'"{found[2]}"' if found[2] else found[0], text)
     try:
         return dict(jmespath.compile(quoted).parsed)

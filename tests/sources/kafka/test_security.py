@@ -3,12 +3,15 @@
 import base64
 import json
 import logging
+import ssl
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from kafka import KafkaAdminClient, errors
 from kafka.admin import (
     ACL,
     ACLOperation,
@@ -20,8 +23,11 @@ from kafka.admin import (
 )
 
 from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.sources.kafka import logins
+from recallwatch.sources.kafka.client import client_options
 from recallwatch.sources.kafka.newest import newest_messages
 from recallwatch.sources.kafka.offsets import OffsetPublisher
+from recallwatch.sources.kafka.reach import list_topics
 from recallwatch.sources.kafka.writer import EventWriter
 from tests.services.kafka import Broker
 from tests.services.tools import require, wait_for
@@ -72,7 +78,7 @@ def files(tmp_path_factory):
         subprocess.run([require("openssl"), *arguments], cwd=folder, check=True, capture_output=True)
 
     signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE"
-    certify("ca", "-nodes -addext keyUsage=keyCertSign")
+    certify("ca", "-nodes")  # It has no key usage, as a private authority often has not.
     certify("stranger", "-nodes")
     certify("broker", f"-nodes {signed} -addext subjectAltName=IP:127.0.0.1")
     certify("reader", f"-passout pass:{SECRET} {signed}")
@@ -222,6 +228,41 @@ def test_a_refusal_says_what_is_wrong(settings, given, message):
 def test_a_file_that_cannot_be_used_is_named(settings, given, message):
     with pytest.raises(UsageError, match=message):
         Reading(settings(*given), "open")
+
+
+def test_a_plain_private_authority_is_trusted_where_python_is_strict(settings, monkeypatch):
+    def as_from_python_3_13(make=ssl.create_default_context, **options):
+        context = make(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_from_python_3_13)
+    assert "open" in list_topics(settings("TLS", TRUST))
+
+
+def test_a_refused_password_is_tried_again_only_after_a_pause(settings, secured, monkeypatch):
+    tries, authenticate = [], logins._authenticate
+    monkeypatch.setattr(logins, "_authenticate", lambda *given: tries.append(1) or authenticate(*given))
+    monkeypatch.setattr(logins, "_FIRST_PAUSE_SECONDS", 3)
+    later = settings("SASL", TRUST, login("SCRAM-SHA-256") | {"username": "later"})
+    for _ in range(3):
+        with pytest.raises(RecallwatchError, match="refused the credentials"):
+            list_topics(later)
+    with pytest.raises(errors.KafkaError):
+        KafkaAdminClient(**client_options(later) | {"bootstrap_timeout_ms": 300})
+    assert len(tries) == 1
+
+    with secured.admin() as admin:
+        admin.alter_user_scram_credentials(
+            [UserScramCredentialUpsertion("later", ScramMechanism.SCRAM_SHA_256, SECRET)]
+        )
+
+    def logs_in():
+        with suppress(RecallwatchError):
+            return list_topics(later) == {}
+
+    wait_for(logs_in)
+    assert list_topics(later) == {}
 
 
 def test_tls_to_a_plain_port_is_pointed_out(settings, caplog):

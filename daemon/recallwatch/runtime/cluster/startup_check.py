@@ -15,6 +15,7 @@ from recallwatch.sources.kafka.failures import RareWarnings, describe
 log = logging.getLogger(__name__)
 
 _SECONDS_OF_SILENCE = 3  # longer than a running replica goes without a commit
+_RETRY_SECONDS = 1
 
 
 class StartupCheck:
@@ -34,9 +35,13 @@ class StartupCheck:
             self._ensuring.result()
         except errors.KafkaError as error:
             self._warnings.warn("topics", f"Waiting to check the cluster's topics: {describe(error)}")
-            self._ensuring = in_background(self._topics.ensure)
+            self._ensuring = in_background(self._ensure_again)
             return False
         return True
+
+    def _ensure_again(self) -> None:
+        time.sleep(_RETRY_SECONDS)
+        self._topics.ensure()
 
     def may_join(self, *, is_connected: bool, is_read: bool) -> bool:
         """Once it is known whether others are running. The clock then goes on from the cluster's time."""

@@ -17,6 +17,11 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from recallwatch.config.cluster import ClusterSettings
 from recallwatch.config.root import Settings
 from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.runtime.cluster.topic_creation import (
+    REQUIRED_SETTINGS,
+    create_topic,
+    require_cluster_support,
+)
 from recallwatch.runtime.state.saved import plain_name
 from recallwatch.sources.kafka.client import client_options
 
@@ -24,14 +29,6 @@ log = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 900_000  # under Kafka's default limit, with room for a batch's header
 KINDS = ("predictions", "labels")
-
-_REQUIRED = {
-    "cleanup.policy": "delete",
-    "retention.ms": "-1",
-    "retention.bytes": "-1",
-    "unclean.leader.election.enable": "false",
-}
-_SEGMENT_BYTES = 64 << 20  # trimming frees whole segments
 
 
 class MissingRecords(Exception):
@@ -88,13 +85,10 @@ class Topics:
         """Create what is missing and check the rest. Raises the client's errors while Kafka is away."""
         try:
             with closing(KafkaAdminClient(**client_options(self.settings.kafka))) as admin:
+                require_cluster_support(admin)
                 self._create(admin)
                 self._check(admin)
-        except (
-            errors.AuthorizationError,
-            errors.PolicyViolationError,
-            errors.InvalidReplicationFactorError,
-        ) as error:
+        except errors.AuthorizationError as error:
             raise RecallwatchError(
                 f"cannot create or describe the cluster's topics ({', '.join(self.names)}): "
                 f"{type(error).__name__}. See docs/cluster.md for their settings and ACLs"
@@ -103,18 +97,9 @@ class Topics:
     def _create(self, admin: Any) -> None:
         if missing := set(self.names) - set(admin.list_topics()):
             copies = self.cluster.replication_factor or min(len(admin.describe_cluster()["brokers"]), 3)
-            layout = {
-                "num_partitions": self.cluster.shards,
-                "replication_factor": copies,
-                "configs": _REQUIRED
-                | {"segment.bytes": str(_SEGMENT_BYTES), "min.insync.replicas": str(max(copies - 1, 1))},
-            }
+            layout = {"num_partitions": self.cluster.shards, "replication_factor": copies}
             for topic in sorted(missing):
-                try:
-                    admin.create_topics({topic: layout}, wait_for_metadata=True)
-                    log.info("Created the topic %s", topic)
-                except errors.TopicAlreadyExistsError:
-                    log.debug("Another replica created %s", topic)
+                create_topic(admin, topic, layout)
 
     def _check(self, admin: Any) -> None:
         for topic in admin.describe_topics(self.names):
@@ -130,7 +115,7 @@ class Topics:
         for name, found in admin.describe_configs(resources, config_filter="all")["topic"].items():
             if not found:
                 raise errors.TopicAuthorizationFailedError(name)
-            for key, value in _REQUIRED.items():
+            for key, value in REQUIRED_SETTINGS.items():
                 if (actual := found.get(key, {}).get("value", value)) != value:
                     raise UsageError(
                         f"the topic {name} has {key}={actual}, which would lose state. Set it to {value}"

@@ -24,6 +24,8 @@ def tls_context(tls: TlsSettings) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:
         raise UsageError(f"kafka.tls.ca_file: cannot load {tls.ca_file} as PEM: {error.strerror}") from None
+    # From Python 3.13 on, the default refuses many private authorities that Kafka's own clients accept.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.check_hostname = tls.check_hostname
     if tls.cert_file:
         # Never None, which would make OpenSSL ask at the terminal.

@@ -31,12 +31,21 @@ class Directory:
         self._asked = -math.inf
         self._newest_answered = -math.inf
         self._is_waiting = False
+        self._asked_node: Node = ""
         self._turn = 0
         self._failed: set[Node] = set()
 
     def ask_if_due(self, busy: Set[Node], deliver: Callable[..., Callable[[Any], None]]) -> None:
         now = time.monotonic()
-        age = now - self._asked
+        # A broker that enforces a quota is silent for a time that it has announced, and is not away.
+        throttled_until = self._wire.throttled_until(self._asked_node) if self._is_waiting else 0
+        if throttled_until > now + _EVERY_SECONDS:
+            self._warnings.warn(
+                "quota",
+                f"Kafka slows reading down for {throttled_until - now:.0f}s, to keep this client within its "
+                "quota. If lag builds up, raise consumer_byte_rate for its user or client_id",
+            )
+        age = now - max(self._asked, throttled_until)
         if not self._topics or age < (_PATIENCE_SECONDS if self._is_waiting else _EVERY_SECONDS):
             return
         if self._is_waiting and self._newest_answered < self._asked:
@@ -53,7 +62,7 @@ class Directory:
         self._turn += 1
         node = (idle or nodes)[self._turn % len(idle or nodes)]
         self._failed.add(node)  # until it answers
-        self._asked, self._is_waiting = now, True
+        self._asked, self._asked_node, self._is_waiting = now, node, True
         self._wire.list_topics(node, list(self._topics), deliver(self._on_listing, node, now))
 
     def _on_listing(

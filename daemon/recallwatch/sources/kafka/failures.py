@@ -49,7 +49,7 @@ def refusal(error: BaseException, settings: KafkaSettings) -> str | None:
     if isinstance(error, LoginExpectedError):
         return f"{kafka} expects a login; set kafka.sasl"
     if isinstance(error, errors.IncompatibleBrokerVersion):
-        return f"{kafka} is older than Kafka 2.1, or this is a controller's port"
+        return f"{kafka} is older than Kafka 0.11, or this is a controller's port"
     if isinstance(error, errors.KafkaConfigurationError | ImportError):
         return f"the Kafka client cannot work as configured: {error}"
     if isinstance(error, errors.InvalidReceiveError) and not settings.tls:

@@ -7,6 +7,7 @@ it makes an object of every record and hides the topic ids and end offsets that 
 import contextlib
 import itertools
 import ssl
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -163,6 +164,7 @@ class Wire:
         self._net = NetworkSelector(**options)
         self._manager = _Manager(self._net, receive_message_max_bytes=_LARGEST_RESPONSE, **options)
         self._hang_ups = 0
+        self._throttled_until: dict[Node, float] = {}
         self._net.start()
 
     def nodes(self) -> list[Node]:
@@ -173,6 +175,10 @@ class Wire:
     def address(self, node: Node) -> str:
         broker = self._manager.cluster.broker_metadata(node)
         return f"{broker.host}:{broker.port}" if broker else "no address"
+
+    def throttled_until(self, node: Node) -> float:
+        """The monotonic time until which the broker takes no request, because a quota was passed."""
+        return self._throttled_until.get(node, 0)
 
     def list_topics(self, node: Node, topics: Sequence[str] | None, done: Callable[[Any], None]) -> None:
         """Answers with a Listing by name for each of the topics, or for all that may be seen."""
@@ -220,7 +226,9 @@ class Wire:
             )
             for (topic, _), run in _by_topic(sorted(wanted))
         ]
-        request = ListOffsetsRequest(replica_id=-1, isolation_level=0, topics=topics, max_version=7)
+        request = ListOffsetsRequest(
+            replica_id=-1, isolation_level=0, topics=topics, min_version=1, max_version=7
+        )
 
         def read(response: Any) -> dict[Key, Found]:
             return {
@@ -262,7 +270,7 @@ class Wire:
             isolation_level=1,
             topics=topics,
             forgotten_topics_data=[],
-            min_version=10,
+            min_version=4,  # Azure Event Hubs has stopped at 6.
             # Version 13 asks by topic id, so a topic that was made again cannot pass for the old one.
             max_version=12 if "" in names else 13,
         )
@@ -292,6 +300,8 @@ class Wire:
     ) -> None:
         async def exchange() -> Any:
             connection = await self._manager.open(node)
+            while "throttle" in connection.paused and connection.connected:
+                await self._net.sleep(max(self.throttled_until(node) - time.monotonic(), 0.01))
             try:
                 response = await connection.send_request(request)
             except errors.KafkaConnectionError:
@@ -300,6 +310,8 @@ class Wire:
                 if is_new and self._hang_ups >= _HANG_UPS_THAT_MEAN_LOGIN:
                     raise LoginExpectedError from None
                 raise
+            if response.throttle_time_ms:
+                self._throttled_until[node] = time.monotonic() + response.throttle_time_ms / 1000
             return read(response)
 
         self._manager.call_soon(exchange).add_both(done)
