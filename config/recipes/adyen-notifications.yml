@@ -24,7 +24,9 @@ monitors:
             )
           )
         fields:
-          id: originalReference # the payment; pspReference names the dispute
+          # The payment. pspReference names the dispute, except in a SECOND_CHARGEBACK that has no
+          # originalReference. Adyen adds one there if you switch that on in the webhook's settings.
+          id: originalReference || eventCode == 'SECOND_CHARGEBACK' && pspReference || `null`
           time: eventDate
           label: {constant: true}
         positives_only: true

@@ -1,6 +1,8 @@
 # Predictions and reviews kept in database tables, read from Debezium's change events.
 # With the JSON converter's schemas switched on, put `payload.` before each path (`$key.payload.txn_id`).
-# With the flattening transform, leave out `after.` and the filters, and write `withdraw: {__deleted: true}`.
+# With the flattening transform, set its `delete.tombstone.handling.mode` to `rewrite`, or deletes are lost,
+# and its `add.fields` to `op,source.ts_ms,source.lsn`. Then leave out `after.` and `before.`, and write
+# `__op`, `__source_ts_ms` and `__source_lsn` for `op`, `source.ts_ms` and `source.lsn`.
 kafka:
   bootstrap_servers: localhost:9092
 monitors:
@@ -18,12 +20,16 @@ monitors:
         amount: decimal(after.amount, `2`)
     labels:
       - topic: shop.public.reviews
-        filter: {op: [c, u, r, d]} # t and m carry no row
+        # t and m carry no row, and a snapshot's row without a verdict has nothing to say.
+        filter: contains(['c', 'u', 'd'], op) || op == 'r' && after.is_fraud != `null`
         fields:
           # A delete often keeps only the primary key. If txn_id is not that, set REPLICA IDENTITY FULL.
           id: after.txn_id || before.txn_id
-          # When the row changed, so that an update corrects the label and a delete withdraws it.
-          time: source.ts_ms
+          # When the row changed, so that an update corrects the label and a delete withdraws it. In a
+          # snapshot source.ts_ms is the snapshot's own time, so name the column that dates the verdict.
+          time: if(op == 'r', after.reviewed_at, source.ts_ms)
+          # The changes of one transaction share their time. On MySQL, write source.pos.
+          order: source.lsn
           label: after.is_fraud # NULL withdraws the label too
         withdraw: {op: d}
         tombstones: ignore # one follows each delete

@@ -11,8 +11,10 @@ monitors:
       fields:
         id: $key
         # Whole words, since "unsafe" contains "safe". Any other text is rejected, not taken as safe.
+        # The answer ends where a special token such as <|eot_id|> begins.
         prediction: >-
-          if(words(@) == ['safe'], 'safe', if(words(@)[0] == 'unsafe', 'unsafe', 'unreadable'))
+          words(split(@, '<')[0]) |
+          if(@ == `["safe"]`, 'safe', if([0] == 'unsafe', 'unsafe', 'unreadable'))
       values: {unsafe: 1, safe: 0}
     labels:
       - topic: guard-reviews
@@ -30,7 +32,8 @@ monitors:
         id: $key
         # The words after "unsafe". "unreadable" is not among the classes, so it is rejected.
         prediction: >-
-          if(words(@) == ['safe'], `[]`, words(@)[0] == 'unsafe' && words(@)[1:] || 'unreadable')
+          words(split(@, '<')[0]) |
+          if(@ == `["safe"]`, `[]`, [0] == 'unsafe' && [1:] || 'unreadable')
     labels:
       - topic: guard-reviews
         fields: {label: hazards}

@@ -32,8 +32,19 @@ monitors:
         # A map of booleans, in which null is no. To decide by thresholds of your own instead, write
         # `score: category_scores` here and `threshold: {harassment: 0.3, "*": 0.5}` for the monitor.
         prediction: categories
+      # The Python SDK's model_dump() spells these with underscores. The API's own spelling needs no entry.
+      values: &api_spelling
+        harassment_threatening: harassment/threatening
+        hate_threatening: hate/threatening
+        illicit_violent: illicit/violent
+        self_harm: self-harm
+        self_harm_instructions: self-harm/instructions
+        self_harm_intent: self-harm/intent
+        sexual_minors: sexual/minors
+        violence_graphic: violence/graphic
     labels:
       - topic: moderation-reviews
         fields: {id: *review_id, label: categories}
+        values: *api_spelling
     horizon: 2d
     unlabelled: unknown

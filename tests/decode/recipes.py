@@ -119,7 +119,9 @@ def debezium(now, copy=0):
         )
 
     def review(op, number, fraud, later=0):
-        return change(op, {"txn_id": first + number, "is_fraud": fraud}, later=later)
+        return change(
+            op, {"txn_id": first + number, "is_fraud": fraud, "reviewed_at": now * 1000}, later=later
+        )
 
     scores = [
         scored("c", 0, 0.9),
@@ -251,7 +253,6 @@ def opentelemetry(now, copy=0):
         recipe("opentelemetry-evaluations"),
         {"otlp-logs": logs, "judge-reviews": reviews},
         {"judge": (1, 0, 1, 0, 1)},
-        {"judge": ["missing_prediction"]},
     )
 
 

@@ -108,6 +108,8 @@ class PredictionFields(EventFields):
 
 class LabelFields(EventFields):
     label: Source = "label"
+    order: Source | None = None
+    """A whole number, such as a position in a database's log. Of labels with one time, the highest stands."""
 
 
 class Registry(Section):

@@ -85,6 +85,7 @@ class Predictions(Events):
 @dataclass(frozen=True, kw_only=True)
 class Labels(Events):
     value: Ints  # WITHDRAWN, NEGATIVE or POSITIVE; with several classes, positive as for `flagged`
+    order: Floats | None = None  # It decides between labels of one time, and is NaN where not given.
 
 
 E = TypeVar("E", Predictions, Labels)

@@ -12,12 +12,15 @@ from recallwatch.decode.mapping.decisions import DecisionReader
 from recallwatch.decode.mapping.fields import FieldReader
 from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, MARKED_MISSING, UNREADABLE
 from recallwatch.decode.scalars import is_absent
+from recallwatch.model.arrays import Floats
 from recallwatch.model.events import WITHDRAWN, Labels
+
+_LARGEST_EXACT = 2**53
 
 
 class LabelReader(FieldReader[Labels]):
     def __init__(self, monitor: Monitor, source: LabelSource) -> None:
-        super().__init__(monitor, source, {"label": source.fields.label})
+        super().__init__(monitor, source, {"label": source.fields.label, "order": source.fields.order})
         self._unmapped = DecisionReader(monitor, LabelSource())
         self._withdraw = Condition(source.withdraw) if source.withdraw else None
         self.inputs += self._withdraw.inputs if self._withdraw else []
@@ -45,7 +48,12 @@ class LabelReader(FieldReader[Labels]):
             "label", fates, np.where(decisions.state == BAD_SCORE, UNREADABLE, decisions.state)
         )
         value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
-        return Labels(**common, value=value, classes=decisions.classes)
+        return Labels(**common, value=value, classes=decisions.classes, order=self._order(frame))
+
+    def _order(self, frame: Frame) -> Floats | None:
+        """It only breaks ties, so a label without a usable one still counts."""
+        order = self._numbers("order", frame)
+        return None if order is None else np.where(np.abs(order) <= _LARGEST_EXACT, order, np.nan)
 
     def _has_label_column(self, frame: Frame) -> bool:
         paths = self._expressions["label"].inputs

@@ -17,7 +17,7 @@ from recallwatch.sources.files.chunks import Chunk
 from recallwatch.sources.files.delimited import Delimited, holds
 from recallwatch.sources.files.numbers import COMMA, POINT, Numbers, plain_numbers
 
-_NUMBERS = ("score", "amount", "sample_rate", "holdout_rate")
+_NUMBERS = ("score", "amount", "sample_rate", "holdout_rate", "order")
 _TIMES = ("time", "arrived")
 _VERDICTS = ("prediction", "label")
 _NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaT", r"\N", "-"]

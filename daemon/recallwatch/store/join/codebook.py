@@ -72,6 +72,8 @@ class Codebook(msgspec.Struct):
         records["source"] = np.full(len(events), self.sources.index(source))
         records["value"] = events.value.astype(np.int64)
         records["lag"] = np.maximum(events.arrival - events.time, 0)
+        if events.order is not None:
+            records["order"] = np.nan_to_num(events.order).astype(np.int64)
         return records
 
     def model_identities(self, predictions: Records) -> Ints:

@@ -116,7 +116,7 @@ class Joiner:
         rows = rows[np.argsort(in_key_order[rows])]
         rivals = concatenate([old, new.take(in_key_order[rows])])
         if are_labels:
-            identity = [rivals[name] for name in ("source", "time", "value", *rivals.class_columns)]
+            identity = [rivals[name] for name in ("source", "time", "order", "value", *rivals.class_columns)]
         else:
             identity = [self._codebook.model_identities(rivals), *scoring_identity(rivals, self._codebook)]
         order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first

@@ -36,6 +36,7 @@ COLUMNS = {
     "source": "the code of its source",
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
     "lag": "arrival less time",
+    "order": "what decides between labels of one time; 0 if none was given",
     # Added by `resolve`, and never stored:
     "status": "of a label: whether it found a prediction, and which kind",
     "truth": "UNLABELLED, NEGATIVE or POSITIVE",

@@ -107,7 +107,7 @@ def _precedence(labels: Records) -> Ints:
     precedence = np.arange(labels.size)
     opens = run_starts(labels["key"])
     if len(rivals := np.flatnonzero(~(opens & np.roll(opens, -1)))):
-        criteria = [*labels.class_columns, "value", "time", "key"]
+        criteria = [*labels.class_columns, "value", "order", "time", "key"]
         precedence[rivals[np.lexsort([labels[name][rivals] for name in criteria])]] = rivals
     return precedence
 
