@@ -18,7 +18,7 @@ from recallwatch.store.counts import table
 from tests.cluster.simulated import SHARDS, Simulation, named
 from tests.store import events
 
-TABLES = ("outcomes", "scores", "pairs", "development", "arrivals", "traffic", "country")
+TABLES = ("outcomes", "scores", "pairs", "development", "arrivals", "uncounted", "traffic", "country")
 SETTINGS = [{"windows": ["10d"]}, {"windows": ["1h", "60d"]}, {"segments": ["shop", "country"]}]
 
 

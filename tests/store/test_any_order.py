@@ -137,7 +137,7 @@ def test_every_table_is_the_same_in_any_order(made, reviews, seed):
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
         first = read_with_crashes(Path(one), MONITOR, streams, random.Random(0), crashes=0)
         second = read_with_crashes(Path(other), MONITOR, streams, random.Random(seed), crashes=0.1)
-    for table in ("outcomes", "pairs", "development", "arrivals", "traffic"):
+    for table in ("outcomes", "pairs", "development", "arrivals", "uncounted", "traffic"):
         dimensions = sorted(first.rows(table).dimensions.keys() - {"model", "champion"})
         assert by_name(first, first.rows(table), *dimensions) == by_name(
             second, second.rows(table), *dimensions

@@ -11,10 +11,11 @@ from recallwatch.model.time import HOUR
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, total
 from recallwatch.store.counts.table import Table
-from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, TRAFFIC
+from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, TRAFFIC, UNCOUNTED
 from recallwatch.store.counts.timeline import PAST, Timeline
 from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.records import Records
+from recallwatch.store.join.resolve import UNMATCHED
 
 # What format 1 had. These never change.
 _CELL = ("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources")
@@ -42,8 +43,13 @@ def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     # From this bucket on, every item is remembered. The one before may hold forgotten items too.
     whole_from = int(counts.timeline.ends(counts.timeline.starts(np.array([frontier - 1])))[0])
     whole_from = PAST if frontier == NO_TIME else whole_from
+    # A label whose prediction is forgotten now looks unmatched. Only `arrivals` knows which ones truly were.
+    arrivals, uncounted = counts.rows(ARRIVALS), remembered.rows(UNCOUNTED)
+    remembered.tables.pop(UNCOUNTED, None)
     for table in counts.tables.keys() | remembered.tables.keys():
         _rebuild(table, counts, remembered, whole_from)
+    counts.add(UNCOUNTED, arrivals.where(arrivals["status"] == UNMATCHED))
+    counts.add(UNCOUNTED, uncounted.where(uncounted["status"] != UNMATCHED))
     counts.state.is_format_1, counts.state.rebuilt_from = False, frontier
 
 

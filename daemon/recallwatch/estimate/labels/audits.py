@@ -27,7 +27,8 @@ class Source(NamedTuple):
     settings: LabelSource
 
     def speaks(self, rows: Rows) -> Bools:
-        return (rows["sources"] >> self.code & 1).astype(bool)
+        speaks: Bools = rows["sources"] >> self.code & 1 > 0
+        return speaks
 
     def says_positive(self, rows: Rows) -> Bools:
         dissents: Bools = rows["dissent"] >> self.code & 1 > 0

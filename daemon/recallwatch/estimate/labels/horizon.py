@@ -26,22 +26,20 @@ class Overdue(NamedTuple):
 
 
 def overdue_labels(
-    arrivals: Rows, unmatched: float, own: Rows, cohorts: Cohorts, monitor: Monitor
+    uncounted: Rows, unmatched: float, own: Rows, cohorts: Cohorts, monitor: Monitor
 ) -> Overdue | None:
     """Of one source. `unmatched` is how many of its recent positives found no prediction.
 
     A prediction is forgotten once the grace period has passed too, so a later label just looks unmatched.
     """
     silence = monitor.unlabelled
-    rows = arrivals.where((arrivals["overdue"] > 0) & (arrivals["value"] == POSITIVE))
+    rows = uncounted.where((uncounted["overdue"] > 0) & (uncounted["value"] == POSITIVE))
     if not (silence and cohorts.timed and len(rows)):
         return None
     # A sample that lacks its slowest labels is only smaller.
     is_reported = np.array([silence.passed, silence.flagged]) == "negative"
     lately = cohorts.watermark - float(cohorts.youngest_age.min(initial=0)) - 2 * cohorts.horizon
-    rows = rows.where(is_reported[rows["side"]] & (rows["time"] >= lately) & (rows.count > 0)).by(
-        "side", "overdue"
-    )
+    rows = rows.where(is_reported[rows["side"]] & (rows["time"] >= lately)).by("side", "overdue")
     if not len(rows):
         return None
 

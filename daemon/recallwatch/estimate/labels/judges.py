@@ -31,6 +31,7 @@ class _Erring:
     others: int  # The items that these sources speak of were picked for their truth, and stand as they are.
     usual: dict[int, _Usual]  # by side
     is_doubted: bool
+    known_from: int  # Counts from an earlier format do not say what an audited judge had said.
 
     def verdicts(self, rows: Rows, items: Floats, chance: Floats, population: Ints, size: int) -> Verdicts:
         place = self.source.says_positive(rows) * size + population
@@ -39,7 +40,8 @@ class _Erring:
         return Verdicts(*(sums(place, part, 2 * size).reshape(2, size) for part in parts))
 
     def covers(self, rows: Rows) -> Bools:
-        return self.source.speaks(rows) & ~(rows["sources"] & self.others).astype(bool)
+        covered: Bools = self.source.speaks(rows) & (rows["sources"] & self.others == 0)
+        return covered & ((rows["time"] >= self.known_from) | (rows["sources"] & self.auditors == 0))
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Judges:
     def __init__(self, counts: Counts, own: Rows) -> None:
         self.found: list[Judge] = []
         self._erring: list[_Erring] = []
+        self._known_from = counts.state.rebuilt_from
         sources = ranked_sources(counts)
         judges = [source for source in sources if gives_verdicts(source, own, counts)]
         for rank, judge in enumerate(judges):
@@ -114,7 +117,9 @@ class Judges:
         is_binary: bool,
     ) -> None:
         bits = (sum(1 << one.code for one in sources) for sources in (auditors, others))
-        erring = _Erring(judge, next(bits), next(bits), {}, "follows_score" in doubts.values())
+        erring = _Erring(
+            judge, next(bits), next(bits), {}, "follows_score" in doubts.values(), self._known_from
+        )
         if is_binary and auditors:
             chance = self.judged(own, own["side"].astype(np.intp), 2).chance
             erring.usual.update(_audited_sides(erring, own, chance))
@@ -144,10 +149,12 @@ def _audited_sides(judge: _Erring, own: Rows, chance: Floats) -> Iterator[tuple[
             yield side, _Usual(Calibration.of_audits(verdicts), first, last)
 
 
-def _agreement(judge: _Erring, own: Rows) -> Agreement:
+def _agreement(judge: _Erring, own: Rows) -> Agreement | None:
     """Agreement and kappa are of the audited items. The error rates allow for how those were picked."""
     both = own.count * (judge.source.speaks(own) & (own["sources"] & judge.auditors > 0))
-    audited = both.sum()
+    both *= own["time"] >= judge.known_from
+    if not (audited := both.sum()):
+        return None
     agreement = float(both @ (own["dissent"] >> judge.source.code & 1 == 0) / audited)
     if not judge.usual:
         return Agreement(round(audited), agreement, None, None, None)

@@ -18,12 +18,13 @@ from recallwatch.model.time import SECOND
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.delay_grid import DELAY_EDGES
 from recallwatch.store.counts.rows import Rows
-from recallwatch.store.counts.tally import ARRIVALS, DATED_BEFORE, DEVELOPMENT
+from recallwatch.store.counts.tally import ARRIVALS, BY_ARRIVAL, DATED_BEFORE, DEVELOPMENT, UNCOUNTED
 from recallwatch.store.join.resolve import ON_PASSED, UNLABELLED, UNMATCHED
 
 MOST_STRAYS = 5  # So many lost labels widen intervals, but withhold nothing and raise no alert.
 _SHARE_THAT_MATTERS = 0.02  # of a source's labels, or of its positives
 _NEXT_TO_NONE = 0.01  # the share of labels that match
+_OPENING = 360  # parts of a horizon, of which a topic's opening is the first
 _UNKNOWN = WITHDRAWN  # stands for the value of a label that could not be read
 _ANY_DELAY = 0.02  # the share of lost labels that is taken to have any delay within the horizon
 
@@ -50,18 +51,20 @@ class LabelLoss:
         self.sources: dict[str, LostLabels] = {}
         self.overdue: dict[str, Overdue] = {}
         self.are_strays = True
-        every = counts.rows(ARRIVALS)
+        arrivals, every_uncounted = counts.rows(ARRIVALS), counts.rows(UNCOUNTED)
         for source in ranked_sources(counts):
-            arrivals = every.where(every["source"] == source.code)
-            lost = [*self._unmatched(source, arrivals), *self._unreadable(source, arrivals)]
+            counted = arrivals.where((arrivals["source"] == source.code) & (arrivals["status"] >= ON_PASSED))
+            uncounted = every_uncounted.where(
+                (every_uncounted["source"] == source.code) & (every_uncounted.count > 0)
+            )
+            lost = [*self._unmatched(source, uncounted, counted), *self._unreadable(source, uncounted)]
             if resent := counts.monitor.estimation.resent_before:
                 lost = [one for one in lost if one.since >= resent.timestamp() * SECOND]
             unmatched = sum(one.labels for one in self._recent(lost, "unmatched") if one.value == POSITIVE)
-            if overdue := overdue_labels(arrivals, unmatched, own, cohorts, counts.monitor):
+            if overdue := overdue_labels(uncounted, unmatched, own, cohorts, counts.monitor):
                 self.overdue[source.name] = overdue
                 self.late += overdue.by_side
                 lost = [one for one in lost if not (overdue.extrapolated and one.cause == "unmatched")]
-            counted = arrivals.where(arrivals["status"] >= ON_PASSED)
             self.sources[source.name] = self._summary(lost, counted)
             if lost and len(own):
                 self.are_strays &= sum(one.labels for one in lost) <= min(MOST_STRAYS, counted.count.sum())
@@ -70,9 +73,9 @@ class LabelLoss:
     def __bool__(self) -> bool:
         return bool(self.most.any() or self.late.any())
 
-    def _unmatched(self, source: Source, arrivals: Rows) -> Iterator[_Lost]:
+    def _unmatched(self, source: Source, uncounted: Rows, counted: Rows) -> Iterator[_Lost]:
         monitor, feed = self._counts.monitor, self._counts.feeds[PREDICTIONS]
-        rows = arrivals.where((arrivals["status"] == UNMATCHED) & (arrivals["value"] != WITHDRAWN))
+        rows = uncounted.where((uncounted["status"] == UNMATCHED) & (uncounted["value"] != WITHDRAWN))
         if source.settings.unmatched == "ignore" or not len(rows) or not len(self._own):
             return
         ends = self._counts.timeline_of(ARRIVALS).ends(rows["time"])
@@ -82,31 +85,34 @@ class LabelLoss:
             is_loss = (rows["time"] >= feed.first_time + self._cohorts.horizon) & (ends <= feed.last_time)
             concerns_us = ends > feed.first_time
         is_ignored = monitor.ignores_unmatched(source.settings)
-        matched, unmatched = arrivals.count @ (arrivals["status"] != UNMATCHED), rows.count @ concerns_us
+        matched, unmatched = counted.count.sum(), rows.count @ concerns_us
         if unmatched > MOST_STRAYS and matched <= _NEXT_TO_NONE * unmatched * (not is_ignored):
             is_loss = concerns_us
         elif is_ignored:
             return
-        for row in np.flatnonzero(is_loss & (rows.count > 0)).tolist():
+        for row in np.flatnonzero(is_loss).tolist():
             since, until = self._when(int(rows["time"][row]), int(ends[row]))
             yield _Lost("unmatched", since, until, rows.count[row], int(rows["value"][row]))
 
-    def _unreadable(self, source: Source, arrivals: Rows) -> Iterator[_Lost]:
+    def _unreadable(self, source: Source, uncounted: Rows) -> Iterator[_Lost]:
         feed = self._counts.feeds[source.name]
         # Records that were never read may have been heartbeats, or events that the filter leaves out.
         wanted = 1 - feed.fates["filtered"] / (sum(feed.fates.values()) + 1)
         for cause, since, until, records in feed.losses:
+            # What comes as a topic opens may be its history, and so of any time.
+            if (
+                cause != "expired"
+                and since <= (feed.first_arrival or since) + self._cohorts.horizon // _OPENING
+            ):
+                since = 0
             yield _Lost(cause, *self._when(since, until), records * (wanted if cause == "skipped" else 1))
-        rows = arrivals.where((arrivals["overdue"] == DATED_BEFORE) & (arrivals.count > 0))
+        rows = uncounted.where(uncounted["overdue"] == DATED_BEFORE)
         ends = self._counts.timeline_of(ARRIVALS).ends(rows["time"])
-        first = self._counts.feeds[PREDICTIONS].first_time or 0
         for since, until, labels, value in zip(
             rows["time"].tolist(), ends.tolist(), rows.count, rows["value"], strict=True
         ):
             if value != WITHDRAWN:
-                yield _Lost(
-                    "misdated", *self._when(since, until if until > first else FOREVER), labels, value
-                )
+                yield _Lost("misdated", *self._when(since, until), labels, value)
 
     def _when(self, since: int, until: int) -> tuple[int, int]:
         return (since, until) if self._cohorts.timed else (0, FOREVER)
@@ -172,7 +178,7 @@ class LabelLoss:
         if not cohorts.timed:
             return evenly
         steps = self._counts.rows(DEVELOPMENT)
-        steps = steps.where(source.speaks(steps) & (steps["side"] == side))
+        steps = steps.where(source.speaks(steps) & (steps["side"] == side) & (steps["clock"] != BY_ARRIVAL))
         edges = np.r_[DELAY_EDGES[cohorts.horizon > DELAY_EDGES], cohorts.horizon].astype(np.float64)
         seen = np.maximum(sums(np.minimum(steps["delay"], len(edges) - 2), steps.count, len(edges) - 1), 0)
         mass = seen + (_ANY_DELAY * seen.sum() + 1) * np.diff(edges) / cohorts.horizon

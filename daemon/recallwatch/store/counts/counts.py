@@ -18,10 +18,12 @@ from recallwatch.store.counts.tally import (
     CLASSES,
     DELAYS,
     TRAFFIC,
+    UNCOUNTED,
     recoded,
     tally_arrivals,
     tally_items,
     tally_steps,
+    tally_uncounted,
 )
 from recallwatch.store.counts.timeline import Timeline
 from recallwatch.store.counts.traffic import TRAFFIC_SPANS, tally_traffic
@@ -71,7 +73,7 @@ class Counts:
         history = [] if history_from is None else [(max(now - history_from, 1), EDGE_PRECISION)]
         self.timeline = Timeline.at(now, self.state.spans + history)
         self._other_timelines = {
-            ARRIVALS: Timeline.at(now, arrival_spans(self.monitor)),
+            **dict.fromkeys((ARRIVALS, UNCOUNTED), Timeline.at(now, arrival_spans(self.monitor))),
             DELAYS: Timeline.at(now, group_delay_spans(self.monitor)),
             TRAFFIC: Timeline.at(now, TRAFFIC_SPANS),
         }
@@ -136,6 +138,7 @@ class Counts:
     def count_labels(self, before: Records, after: Records) -> None:
         labels = concatenate([_signed(before, -1), _signed(after, 1)])
         self.add(ARRIVALS, tally_arrivals(labels, self.timeline_of(ARRIVALS)))
+        self.add(UNCOUNTED, tally_uncounted(labels, self.timeline_of(UNCOUNTED)))
 
     def count_traffic(self, predictions: Records) -> None:
         self.add(TRAFFIC, tally_traffic(predictions, self.timeline_of(TRAFFIC)))

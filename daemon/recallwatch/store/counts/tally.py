@@ -19,7 +19,8 @@ segment.N.classes  cell, value, class, true_class                the same
 development      side, truth, sources, true_class, clock, delay  net count, net amount
 delays           side, clock, delay, model, band                 net count of positives
 segment.N.delays   side, clock, delay, value                     the same
-arrivals         source, value, status, side, overdue            count (time is of arrival)
+arrivals         source, value, status (time is of arrival)      count
+uncounted        source, value, status, side, overdue            count of labels that give no truth
 traffic          model, shadow, flagged, band                    count
 
 A label's delay is measured until it arrived, and by its own date. Where those fall in different bins it has
@@ -44,12 +45,13 @@ from recallwatch.store.counts.timeline import Timeline
 from recallwatch.store.counts.traffic import score_bands
 from recallwatch.store.join.codebook import Codebook, tags_of
 from recallwatch.store.join.records import NEVER_LET_THROUGH, WEIGHT_UNIT, Records, concatenate
-from recallwatch.store.join.resolve import PAST_HORIZON
+from recallwatch.store.join.resolve import ON_PASSED, PAST_HORIZON
 from recallwatch.store.join.score_grid import decode_scores, score_bins
 from recallwatch.store.join.vocabulary import ABSENT, OTHER
 
 OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, DELAYS, ARRIVALS, TRAFFIC = "development", "delays", "arrivals", "traffic"
+UNCOUNTED = "uncounted"
 BY_ARRIVAL, BY_DATE = 1, 2
 
 _CELL = ("model", "shadow", "side", "contested", "flagged", "truth", "sources")
@@ -125,11 +127,20 @@ def tally_arrivals(labels: Records, timeline: Timeline) -> Rows:
         "time": timeline.starts(labels["time"] + labels["lag"]),
         **{name: labels[name] for name in ("source", "value", "status")},
     }
-    if "apart" in labels:
-        overdue = np.where(labels["apart"] < 0, DATED_BEFORE, delay_bins(labels["apart"]))
-        is_late = labels["status"] == PAST_HORIZON
-        dimensions |= {"overdue": overdue * is_late, "side": labels["side"] * is_late}
     return total(dimensions, {"count": labels["sign"].astype(np.float64)})
+
+
+def tally_uncounted(labels: Records, timeline: Timeline) -> Rows:
+    """By their own time. One that is dated long before its prediction goes by the prediction's."""
+    labels = labels.take(labels["status"] < ON_PASSED)
+    times, dimensions = labels["time"], {name: labels[name] for name in ("source", "value", "status")}
+    if "apart" in labels:
+        is_late = labels["status"] == PAST_HORIZON
+        apart = labels["apart"] * is_late
+        times = times - np.minimum(apart, 0)
+        overdue = np.where(apart < 0, DATED_BEFORE, delay_bins(apart))
+        dimensions |= {"overdue": overdue, "side": labels["side"] * is_late}
+    return total({"time": timeline.starts(times)} | dimensions, {"count": labels["sign"].astype(np.float64)})
 
 
 def recoded(rows: Rows, codes: dict[str, Ints]) -> Rows:
