@@ -49,7 +49,7 @@ def test_decoding_does_not_wait_for_a_slow_registry_and_asks_once(registry):
     decoder, record = label_decoder(registry), label_record(registry, "avro")
     registry.gate = threading.Event()
     for _ in range(20):
-        with pytest.raises(SchemaPending, match=registry.url):
+        with pytest.raises(SchemaPending, match=f"{registry.url} has not yet answered"):
             decoder.decode(messages(record), NOW)
     registry.gate.set()
     assert len(decoded_with_schemas(decoder, record).events) == 1

@@ -1,6 +1,5 @@
 """The schemas of one stream, fetched in the background so that decoding never waits for a registry."""
 
-import logging
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -15,8 +14,6 @@ from recallwatch.decode.formats.schema_lookup import SchemaAnswer, SchemaId, Sch
 from recallwatch.errors import RecallwatchError
 
 T = TypeVar("T")
-
-log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
 _REFUSALS_LAST_SECONDS = 5
@@ -70,13 +67,11 @@ class SchemaCache:
         if not fetching.done():
             if self._failure:
                 raise RegistryUnavailable(self._failure)
-            raise SchemaPending(f"{self._registry_name} was asked for a schema {seconds:.0f}s ago")
+            raise SchemaPending(f"{self._registry_name} has not yet answered a request for a schema")
         try:
             fetching.result()
         except RecallwatchError as error:
             is_news, self._failure = self._failure != str(error), str(error)
-            if is_news:
-                log.warning("Cannot get a schema: %s", error)
             if is_news or seconds < _RETRY_SECONDS:
                 raise RegistryUnavailable(self._failure) from None
         else:
