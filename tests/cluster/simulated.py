@@ -16,6 +16,7 @@ from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.kafka.reader import Fetched
 from tests.state.states import MONITOR, NOW
+from tests.store.events import pass_time
 
 SHARDS = 3
 
@@ -60,8 +61,8 @@ class Follower:
         self.cluster_view.check()
         return self.cluster_view
 
-    def counts(self, now):
-        return self.catch_up().counts("fraud", now)
+    def counts(self):
+        return self.catch_up().counts("fraud")
 
 
 class Simulation:
@@ -135,7 +136,7 @@ class Simulation:
     def wait(self, milliseconds):
         self.now += milliseconds
         for engine in (self.engine, *(shard.joining.engines["fraud"] for shard in self.shards.values())):
-            engine.advance(self.now, self.now)
+            pass_time(engine, self.now)
 
     def add(self, stream, decoded):
         self.engine.add(stream, decoded)

@@ -56,6 +56,6 @@ def test_stored_topics_of_each_format_are_taken_up(tmp_path, version):
             for stream, decoded in streams(number):
                 run.add(stream, decoded)
         run.commit()
-        counts = run.follower().counts(run.now)
+        counts = run.follower().counts()
         assert named(counts, "scores") == named(run.engine.counts, "scores")
         assert counts.rows("outcomes").count.sum() == states.expected(3).total()

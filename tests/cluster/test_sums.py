@@ -83,7 +83,7 @@ def test_any_history_adds_up_to_the_tables_of_one_engine(tmp_path, monkeypatch, 
             run.commit()
             # The second one falls so far behind that entries are trimmed under it.
             for follower in followers[: 1 + (step % 8 == 0)]:
-                counts = follower.counts(run.now)
+                counts = follower.counts()
                 assert counts.feeds["predictions"].fates == run.engine.counts.feeds["predictions"].fates
                 for name in rng.sample(TABLES, 2):
                     for measure in ("count", "amount"):
@@ -99,7 +99,7 @@ def test_a_replica_that_misses_entries_goes_on_from_a_whole_one(tmp_path, monkey
             run.add("predictions", predictions(range(step * 30, step * 30 + 30), run.now))
             run.commit()
             if step in (0, 4):
-                assert follower.counts(run.now).rows("outcomes").count.sum() == step * 30 + 30
+                assert follower.counts().rows("outcomes").count.sum() == step * 30 + 30
 
 
 def right_and_wrong(counts):
@@ -115,7 +115,7 @@ def test_two_classes_that_the_sum_folds_are_still_told_apart(tmp_path):
         run.add("reviews", with_classes(labels(ids, run.now), [f"true-{one}" for one in ids]))
         run.commit()
         assert right_and_wrong(run.engine.counts) == (0, 12)
-        assert right_and_wrong(run.follower().counts(run.now)) == (0, 12)
+        assert right_and_wrong(run.follower().counts()) == (0, 12)
 
 
 def test_two_classes_that_are_released_are_still_told_apart(tmp_path):
@@ -136,7 +136,8 @@ def test_a_seeded_cluster_counts_again_though_its_shards_do_so_at_different_time
         for number in range(SHARDS):
             run.take_over(number)
             run.wait(10 * MINUTE)
-        assert named(run.follower().counts(run.now), "outcomes") == named(run.engine.counts, "outcomes")
+        run.commit()
+        assert named(run.follower().counts(), "outcomes") == named(run.engine.counts, "outcomes")
 
 
 def test_a_name_that_a_seeded_shard_releases_leaves_no_negative_count(tmp_path):
@@ -147,7 +148,7 @@ def test_a_name_that_a_seeded_shard_releases_leaves_no_negative_count(tmp_path):
         run.shards[0].joining.engines["fraud"].add("predictions", predictions([30], run.now, country="FR"))
         run.wait(100 * DAY)
         run.commit()
-        assert min(named(run.follower().counts(run.now), "country").values()) > 0
+        assert min(named(run.follower().counts(), "country").values()) > 0
 
 
 def test_a_replica_points_out_a_window_that_the_past_cannot_serve(tmp_path):
@@ -157,7 +158,7 @@ def test_a_replica_points_out_a_window_that_the_past_cannot_serve(tmp_path):
         run.wait(20 * DAY)
         run.configure(windows=["60d"])
         run.take_over(*range(SHARDS))
-        for counts in (run.engine.counts, run.follower().counts(run.now)):
+        for counts in (run.engine.counts, run.follower().counts()):
             notes = Publisher("fraud", counts, AlertState()).snapshot(run.now, run.now).notes
             assert any(note.startswith("The window 60d was added") for note in notes)
 
@@ -190,7 +191,7 @@ def test_a_change_that_moves_only_the_squares_reaches_every_reader(tmp_path):
             run.add("reviews", events.labels(told))
             run.commit()
             run.single.checkpoint()
-            follower.counts(run.now).rows("outcomes")
+            follower.counts().rows("outcomes")
         run.reopen()
-        for counts in (follower.counts(run.now), run.follower().counts(run.now), run.engine.counts):
+        for counts in (follower.counts(), run.follower().counts(), run.engine.counts):
             assert counts.rows("outcomes").by("truth").amount_squares == pytest.approx([1 + 9, 4 + 4])

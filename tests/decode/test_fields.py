@@ -52,8 +52,13 @@ def test_what_is_no_id_is_rejected(spelt):
         ("1773997200123456789", MARCH_20 + 123),
         (None, STAMP),
         (0, STAMP),
-        (NOW + FUTURE_TOLERANCE, NOW + FUTURE_TOLERANCE),
-        (NOW + FUTURE_TOLERANCE + 1, "future_time"),
+        (STAMP + FUTURE_TOLERANCE, STAMP + FUTURE_TOLERANCE),
+        (STAMP + FUTURE_TOLERANCE + 1, "future_time"),
+        # Other units, which count only where they give a date shortly before the record's own.
+        ("1970-01-21T12:46:37.200Z", MARCH_20),
+        (1_773_997.2, MARCH_20),
+        *[(day, MARCH_20 - 9 * 3_600_000) for day in (20_532, 20_260_320, "20260320")],
+        *[(unlikely, "bad_time") for unlikely in (5, 15_000, 20_260_230, 20_190_320, 202_603_200_900)],
         ("2611-01-01T00:00:00Z", "future_time"),  # as nanoseconds in 64 bits, it wraps to 2026
         *[
             (bad, "bad_time")
@@ -63,6 +68,19 @@ def test_what_is_no_id_is_rejected(spelt):
 )
 def test_times(time, expected):
     assert fate(predictions(), {**EVENT, "time": time}, "time") == expected
+
+
+def test_a_timestamp_in_seconds_is_read_as_such():
+    assert fate(predictions(), Record(EVENT, timestamp=MARCH_20 // 1000), "time") == MARCH_20
+    assert fate(predictions(), Record(EVENT, timestamp=5), "time") == "bad_time"
+    assert fate(predictions(), Record({**EVENT, "time": MARCH_20}, timestamp=5), "arrival") == MARCH_20
+
+
+@pytest.mark.parametrize(("hours_ahead", "counted"), [(2, 1), (30, 1), (24 * 400, 0)])
+def test_a_label_that_is_dated_ahead_has_one_fate_whenever_it_is_read(hours_ahead, counted):
+    label = messages({"id": 1, "label": 1, "time": STAMP + hours_ahead * 3_600_000})
+    for read_at in (STAMP, STAMP + 500 * 86_400_000):
+        assert len(labels(horizon="1d").decode(label, read_at).events) == counted
 
 
 def test_every_millisecond_survives_every_unit():

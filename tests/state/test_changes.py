@@ -13,6 +13,7 @@ from recallwatch.runtime.single.folder import StateFolder
 from tests.state import states
 from tests.state.states import HORIZON, NOW
 from tests.store import events, oracle
+from tests.store.events import pass_time
 
 REVIEWS, CHARGEBACKS = states.MONITOR["labels"]
 
@@ -150,7 +151,7 @@ def test_files_that_are_not_the_daemons_are_left_alone(folder):
 def test_a_window_or_a_cost_that_the_past_cannot_serve_is_pointed_out(folder):
     later = NOW + 3 * DAY
     with StateFolder(states.settings(folder)) as state:
-        state.engines["fraud"].advance(later, later)
+        pass_time(state.engines["fraud"], later)
         state.checkpoint()
     with StateFolder(states.settings(folder, windows=["5d", "15d"], cost={"fn": {"amount": 1}})) as state:
         notes = Publisher("fraud", state.engines["fraud"].counts, AlertState()).snapshot(later, later).notes

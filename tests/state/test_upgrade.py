@@ -99,7 +99,7 @@ def test_every_count_is_kept_and_what_is_remembered_gains_the_new_columns(writte
         play(new, history())
         run.commit()
         run.reopen()
-        for counts in (run.engine.counts, run.follower().counts(run.now)):
+        for counts in (run.engine.counts, run.follower().counts()):
             assert states.NOW + 5 * DAY < counts.state.rebuilt_from < UPGRADED_AT - states.HORIZON
             for table in (*BY_ITEM, "traffic", "arrivals"):
                 for measure in ("count", "amount"):

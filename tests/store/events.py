@@ -19,6 +19,13 @@ def names(values):
     return Names(np.array([distinct.index(value) for value in values], np.int32), distinct)
 
 
+def pass_time(engine, now):
+    """Every stream has been read up to `now`, and has sent a heartbeat then."""
+    for feed in engine.counts.feeds.values():
+        feed.last_heartbeat = now
+    engine.advance(now, now)
+
+
 def _common(events):
     return {
         "key": id_keys(str(event["id"]).encode() for event in events),

@@ -1,15 +1,42 @@
 """The meaning of the counts, written with plain dicts and sharing nothing with the product."""
 
+import math
 from collections import Counter, defaultdict
 
 TIE_ORDER = {None: 0, 0: 1, 1: 2}
 
 
-def standing_predictions(predictions):
-    first = {}
+def items(predictions, horizon):
+    """By id, its items in order of time. Each is a list of predictions, in the order of reading."""
+    by_id = defaultdict(list)
     for prediction in predictions:
-        first.setdefault((str(prediction["id"]), prediction.get("model", "default")), prediction)
+        by_id[str(prediction["id"])].append(prediction)
+    for id, own in by_id.items():
+        starts = []
+        for time in sorted(prediction["time"] for prediction in own):
+            if not starts or time - starts[-1] > horizon:
+                starts.append(time)
+        yield id, [[one for one in own if start <= one["time"] <= start + horizon] for start in starts]
+
+
+def standing_predictions(predictions, horizon=math.inf):
+    return [
+        one for _, own in items(predictions, horizon) for item in own for one in _first_of_each_model(item)
+    ]
+
+
+def _first_of_each_model(item):
+    first = {}
+    for prediction in item:
+        first.setdefault(prediction.get("model", "default"), prediction)
     return list(first.values())
+
+
+def _item_of(label, items, horizon):
+    """The latest that is not after it, or else the next, as long as it is within the horizon."""
+    times = [[prediction["time"] for prediction in item] for item in items]
+    near = [n for n, own in enumerate(times) if min(own) - horizon <= label["time"] <= max(own) + horizon]
+    return max((n for n in near if min(times[n]) <= label["time"]), default=min(near, default=None))
 
 
 def truths(predictions, sources, horizon):
@@ -18,14 +45,23 @@ def truths(predictions, sources, horizon):
     for source, labels in zip(by_id, sources, strict=True):
         for label in labels:
             source[str(label["id"])].append(label)
-    for prediction in standing_predictions(predictions):
-        truth = None
-        for source in by_id:
-            labels = source.get(str(prediction["id"]), ())
-            timely = [label for label in labels if abs(label["time"] - prediction["time"]) <= horizon]
-            if timely and truth is None:
-                truth = max(timely, key=lambda label: (label["time"], TIE_ORDER[label["label"]]))["label"]
-        yield prediction, truth
+    for id, own in items(predictions, horizon):
+        standing = [_first_of_each_model(item) for item in own]
+        given = [[(_item_of(one, standing, horizon), one) for one in source[id]] for source in by_id]
+        for number, item in enumerate(standing):
+            for prediction in item:
+                yield prediction, _truth(prediction, number, given, horizon)
+
+
+def _truth(prediction, number, given, horizon):
+    for labels in given:
+        timely = [
+            one for n, one in labels if n == number and abs(one["time"] - prediction["time"]) <= horizon
+        ]
+        latest = max(timely, key=lambda label: (label["time"], TIE_ORDER[label["label"]]), default=None)
+        if latest and latest["label"] is not None:
+            return latest["label"]
+    return None
 
 
 def one_decision(predictions, combine):

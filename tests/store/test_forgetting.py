@@ -19,7 +19,7 @@ from tests.store import events, oracle
 
 def engine_for(folder, **settings):
     engine = Engine(Monitor(**{"horizon": "10d", "unlabelled": "negative"} | settings), folder)
-    engine.advance(NOW, NOW)
+    events.pass_time(engine, NOW)
     return engine
 
 
@@ -38,9 +38,9 @@ def test_old_history_is_kept_for_a_grace_period_after_it_was_read(tmp_path):
     engine, made = engine_for(tmp_path), NOW - 100 * DAY
     predict(engine, 1, made)
     predict(engine, 2, made)
-    engine.advance(NOW + DAY - SECOND, NOW + DAY - SECOND)
+    events.pass_time(engine, NOW + DAY - SECOND)
     label(engine, 1, made + DAY)
-    engine.advance(NOW + 3 * DAY, NOW + 3 * DAY)
+    events.pass_time(engine, NOW + 3 * DAY)
     label(engine, 2, made + DAY)
     predict(engine, 1, made)
     assert outcomes(engine, now=NOW + 3 * DAY) == {"fn": 1, "tn": 1}
@@ -57,7 +57,7 @@ def test_nothing_is_forgotten_while_labels_may_be_unread(tmp_path):
 
 
 def test_counts_stay_exact_and_the_store_levels_off_over_many_horizons(tmp_path):
-    engine, rng = engine_for(tmp_path, windows=["3d"]), random.Random(0)
+    engine, rng = engine_for(tmp_path, windows=["3d"], longest_outage="6h"), random.Random(0)
     made, told, due, stored = [], [], {}, []
     for step in range(1, 300):
         now = NOW + step * 6 * HOUR
@@ -125,7 +125,7 @@ def test_a_cap_folds_names_but_keeps_models_apart_and_frees_its_slots(tmp_path):
         predict(engine, 1, NOW, model=name, shop=name)
     assert totals() == {"a": 1, "b": 1, "(other)": 2}
     later = NOW + 40 * DAY
-    engine.advance(later, later)
+    events.pass_time(engine, later)
     predict(engine, 2, later, model="e", shop="e")
     assert totals() == {"e": 1, "(other)": 4}
     assert outcomes(engine, now=later) == {"tn": 4, "pending": 1}
@@ -149,7 +149,7 @@ def test_a_constant_wrong_date_cannot_stop_forgetting(tmp_path):
     engine = engine_for(tmp_path)
     for step in range(160):
         now = NOW + step * 6 * HOUR
-        engine.advance(now, now)
+        events.pass_time(engine, now)
         predict(engine, step, now)
         predict(engine, f"wrong-{step}", 946_684_800_000)
         engine.prepare()

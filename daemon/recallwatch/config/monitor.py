@@ -9,7 +9,7 @@ from recallwatch.config.base import Duration, Section
 from recallwatch.config.estimation import Estimation, default_windows
 from recallwatch.config.quality import AnalysisSettings, Cost, Objectives, check_classes
 from recallwatch.config.streams import LabelSource, PredictionStream
-from recallwatch.model.time import HOUR, SECOND, parse_duration
+from recallwatch.model.time import DAY, HOUR, SECOND, parse_duration
 
 MOST_LABEL_SOURCES = 15
 
@@ -56,6 +56,8 @@ class Monitor(Section):
     """How long a label may take."""
     grace: Duration | None = None
     """How long an event is kept at least. The default is a tenth of the horizon, and at least an hour."""
+    longest_outage: Duration = 7 * DAY
+    """How much longer predictions are kept while a stream is silent or late, for what it still owes."""
     unlabelled: (
         Annotated[
             Unlabelled,

@@ -10,7 +10,8 @@ from xxhash import xxh3_64_digest
 from recallwatch.model.arrays import Bools, Floats, Ints, Keys, expand
 
 NO_TIME = 0  # the time of an event from a file that gives none
-FUTURE_TOLERANCE = 3_600_000  # clocks differ; Kafka itself allows a producer this much
+# A local time that is read as UTC is up to 14 hours ahead, and Kafka allows a producer's clock one more.
+FUTURE_TOLERANCE = 15 * 3_600_000
 LARGEST_AMOUNT = 1e13
 SMALLEST_SAMPLE_RATE = 1e-6
 MISSING_SEGMENT = "(none)"

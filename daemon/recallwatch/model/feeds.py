@@ -29,6 +29,21 @@ class Feed(msgspec.Struct):
     last_arrival: int | None = None
     last_heartbeat: int | None = None
 
+    @property
+    def last_heard(self) -> int:
+        return max(self.last_arrival or 0, self.last_heartbeat or 0)
+
+    @property
+    def delivered_by_date(self) -> int:
+        """What the stream has not sent yet may be of any date since this."""
+        promised = self.completeness.through if self.completeness else 0
+        return max(min(self.last_time or 0, self.last_arrival or 0), self.last_heartbeat or 0, promised)
+
+    def take_back_future(self, latest_credible: int, arrival: int) -> None:
+        """A record from a clock that was far ahead must not make the stream look alive for ever after."""
+        if arrival <= latest_credible < (self.last_arrival or 0):
+            self.last_arrival, self.last_time = arrival, min(self.last_time or 0, arrival)
+
     def reject(self, reason: str, count: int = 1) -> None:
         if count:
             self.fates["rejected"] += count

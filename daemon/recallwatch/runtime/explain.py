@@ -25,6 +25,7 @@ from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.single.copying import last_checkpoint
 from recallwatch.runtime.state.saved import SavedMonitor
 from recallwatch.store.join.codebook import Codebook, tags_of
+from recallwatch.store.join.joiner import remembered
 from recallwatch.store.join.records import AMOUNT_UNIT, Records
 from recallwatch.store.join.resolve import ON_PASSED, PAST_HORIZON, UNLABELLED, resolve
 from recallwatch.store.join.score_grid import decode_scores
@@ -86,13 +87,10 @@ def _from_cluster(settings: Settings, key: Keys) -> tuple[int, dict[str, _Known]
     records, monitors = find_records(topics, key, header.changelogs), {}
     for name in header.monitors.keys() & settings.monitors.keys():
         saved = header.monitors[name]
-        remembered = saved.engine.join.frontier.remembered(
-            records[name, "predictions"], records[name, "labels"], saved.fingerprint["horizon"]
-        )
+        stored = records[name, "predictions"], records[name, "labels"]
+        found = remembered(*stored, saved.engine.join.frontier, saved.fingerprint["horizon"])
         read = cluster_view.watermarks(name)
-        monitors[name] = _Known(
-            saved, *remembered, earliest([read[one] for one in read if one != PREDICTIONS])
-        )
+        monitors[name] = _Known(saved, *found, earliest([read[one] for one in read if one != PREDICTIONS]))
     return header.time, monitors
 
 

@@ -11,12 +11,15 @@ from recallwatch.model.arrays import Ints
 from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
 from recallwatch.model.feeds import CROWDED_ID, EXPIRED, FATES, PREDICTIONS, Feed, delivered_through
 from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
+from recallwatch.model.time import DAY, MINUTE
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
+from recallwatch.store.join.frontier import Retention
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
 from recallwatch.store.upgrade import rebuild_tables
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
+_CLOCK_CORRECTION = MINUTE  # A watermark that is further ahead is of a clock that has been put back.
 
 
 class EngineState(msgspec.Struct):
@@ -48,16 +51,13 @@ class Engine:
         self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
         self._whole_history = whole_history
         self._history_from: int | None = None
+        self.now = self.counts.state.time  # by the clock, which may be wrong and be put back
         if configured:
             self.configure(monitor)
 
     @property
     def monitor(self) -> Monitor:
         return self.counts.monitor
-
-    @property
-    def now(self) -> int:
-        return self.counts.state.time
 
     def configure(self, monitor: Monitor) -> None:
         """Take new settings. What is remembered is counted again if its buckets or its truth may differ."""
@@ -86,12 +86,22 @@ class Engine:
                 self.counts.count_items(None, self.joiner.resolve(*records))
 
     def advance(self, now: int, watermark: int | None = None) -> None:
-        """Nothing is forgotten without `watermark`: the time up to which all streams have been read."""
-        self.counts.advance(now, self._history_from)
-        feeds = (self.counts.feeds[stream] for stream in (PREDICTIONS, *self.monitor.source_names))
-        if (watermark := delivered_through(watermark, feeds)) is not None:
-            self.joiner.forget(min(watermark, self.now), self.monitor.grace_period)
-            self.counts.release_names(self.joiner.frontier.time - (self.monitor.horizon or 0))
+        """Nothing is forgotten without `watermark`: the time up to which all streams have been read.
+
+        The clock alone moves nothing for good. Buckets merge and records are forgotten only up to a time
+        that the records' own timestamps have reached too.
+        """
+        self.now = max(now, self.now) if self._whole_history else now
+        feeds = [self.counts.feeds[stream] for stream in (PREDICTIONS, *self.monitor.source_names)]
+        self._bear_out(self.now if self._whole_history else max(feed.last_heard for feed in feeds))
+        watermark = delivered_through(watermark, feeds)
+        if watermark is None or watermark > now + _CLOCK_CORRECTION or not (retention := self._retention):
+            return
+        present = min(watermark, self.counts.state.time)
+        delivered = min(feed.delivered_by_date for feed in feeds)
+        self._hold(max(delivered - retention.horizon, retention.oldest_owed(present)))
+        self.joiner.forget(present, retention)
+        self.counts.release_names(self.joiner.frontier.time - retention.horizon)
 
     def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> Ints:
         """`stream` is PREDICTIONS or the name of a label source. Gives each event's place in FATES."""
@@ -102,6 +112,8 @@ class Engine:
             return np.zeros(0, np.int8)
         if self._whole_history:
             self._follow(events.time, events.arrival)
+        else:
+            self._bear_out(int(events.arrival.max()))
         if isinstance(events, Predictions):
             change = self.joiner.add_predictions(
                 self.counts.codebook.encode_predictions(events, self.monitor)
@@ -118,7 +130,8 @@ class Engine:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)
             self.counts.count_labels(change.before.labels, change.after.labels)
-            self.joiner.frontier.note(int(change.accepted["time"].min()), self.now, self.monitor.grace_period)
+        self._hold_for(events, change)
+        feed.take_back_future(self.now + DAY, int(events.arrival.max()))
         feed.absorb(_joined_fates(change, events.arrival))
         # Merging keeps step with reading, so that neither stalls the other.
         for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
@@ -140,7 +153,7 @@ class Engine:
 
     @property
     def stored(self) -> dict[str, int]:
-        return {kind: len(store) for kind, store in self.joiner.stores.items()}
+        return {kind: store.events for kind, store in self.joiner.stores.items()}
 
     def prepare(self) -> EngineState:
         """Make the store durable. Call `committed` once the result is saved together with the tables."""
@@ -153,6 +166,28 @@ class Engine:
     def close(self) -> None:
         for store in self.joiner.stores.values():
             store.close()
+
+    @property
+    def _retention(self) -> Retention | None:
+        horizon, monitor = self.monitor.horizon, self.monitor
+        return Retention(horizon, monitor.grace_period, monitor.longest_outage) if horizon else None
+
+    def _bear_out(self, timestamp: int) -> None:
+        if (time := min(timestamp, self.now)) > self.counts.state.time or self._whole_history:
+            self.counts.advance(time, self._history_from)
+
+    def _hold(self, oldest: int) -> None:
+        self.joiner.frontier.hold(oldest, self.now, self.counts.state.time, self.monitor.grace_period)
+
+    def _hold_for(self, events: Predictions | Labels, change: Change) -> None:
+        """Where late events came from, more may come. So even those that have expired hold the frontier."""
+        if not (retention := self._retention):
+            return
+        if change.accepted.size:
+            self._hold(int(change.accepted["time"].min()))
+        owed = retention.oldest_owed(self.counts.state.time)
+        if len(times := events.time[events.time >= owed]):
+            self._hold(max(int(times.min()) - retention.horizon * isinstance(events, Labels), owed))
 
     def _follow(self, times: Ints, arrivals: Ints) -> None:
         if len(known := times[times != NO_TIME]):

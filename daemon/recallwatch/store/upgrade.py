@@ -7,6 +7,7 @@ as today's tally has it. What is forgotten stays as it is, and reads as zeros in
 import numpy as np
 
 from recallwatch.model.events import NO_TIME
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import HOUR
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, total
@@ -35,6 +36,7 @@ def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     """It changes only what is in memory. The next checkpoint saves all of it or none."""
     remembered = Counts(counts.monitor, counts.state)
     for predictions, labels in joiner.everything():
+        joiner.note_claims(predictions, labels)
         resolved = joiner.resolve(predictions, labels)
         remembered.count_items(None, resolved)
         remembered.count_labels(Records(), resolved.labels)
@@ -51,6 +53,9 @@ def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     counts.add(UNCOUNTED, arrivals.where(arrivals["status"] == UNMATCHED))
     counts.add(UNCOUNTED, uncounted.where(uncounted["status"] != UNMATCHED))
     counts.state.is_format_1, counts.state.rebuilt_from = False, frontier
+    # Under format 1, a clock that was ahead could close times that were still to come.
+    if frontier and (newest := counts.feeds[PREDICTIONS].last_time):
+        joiner.frontier.time, joiner.frontier.closed = min(frontier, newest + 1), NO_TIME
 
 
 def _rebuild(table: str, counts: Counts, remembered: Counts, whole_from: int) -> None:

@@ -13,6 +13,7 @@ from recallwatch.decode.fates import Fates
 from recallwatch.decode.frames import Frame, respelt_root
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
+from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE, in_their_own_unit
 from recallwatch.decode.mapping.values import IGNORED, TAGS_OR_VECTOR, UNREADABLE
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Floats, Ints
@@ -37,6 +38,8 @@ class FieldReader(ABC, Generic[E]):
         self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
         self.decisions = DecisionReader(monitor, stream)
         self._needs_arrival = "arrived" in fields.model_fields_set
+        # Stream processors pass timestamps on, so a label's record may have that of its prediction.
+        self._inherited = (monitor.horizon or 0) if isinstance(stream, LabelSource) else 0
         silence = monitor.unlabelled
         self._needs_sample_rate = silence is None or "unknown" in (silence.flagged, silence.passed)
 
@@ -67,18 +70,39 @@ class FieldReader(ABC, Generic[E]):
         fates.reject(
             lacking, "missing_id", f"{described} is missing, empty, or neither text nor an exact number"
         )
+        time, arrival = self._time_and_arrival(fates, now)
+        return {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+
+    def _time_and_arrival(self, fates: Fates, now: int) -> tuple[Ints, Ints]:
+        """A time is held against its record's own timestamp, so that when it is read makes no difference."""
         stamp = fates.frame.timestamp
-        if stamp.min(initial=0) < 0:  # Kafka's word for a record with no timestamp
-            stamp = np.where(stamp < 0, now, stamp)
-        time = self._times("time", fates, stamp, strict=True)
-        fates.reject(
-            time > now + FUTURE_TOLERANCE, "future_time", f"{self._named('time')} lies in the future"
-        )
-        reached = np.where(stamp == NO_TIME, time, np.minimum(stamp, now))
-        arrival = self._times("arrived", fates, reached, strict=self._needs_arrival)
+        if stamp.min(initial=now) < EARLIEST_CREDIBLE and stamp.any():
+            # Kafka gives -1 for a record with no timestamp, and a file's rows have NO_TIME.
+            stamp = np.where(stamp < 0, now, in_their_own_unit(stamp, np.full(len(stamp), now)))
+        is_stamped = stamp >= EARLIEST_CREDIBLE
+        written = np.where(is_stamped, np.minimum(stamp, now), now)
+
+        def read(name: str, default: Ints, *, strict: bool) -> Ints:
+            times = self._times(name, fates, default, strict=strict)
+            if times.min(initial=now) < EARLIEST_CREDIBLE:
+                times = np.where(stamp == NO_TIME, times, in_their_own_unit(times, written))
+            return times
+
+        time = read("time", stamp, strict=True)
+        if time.min(initial=now) < EARLIEST_CREDIBLE:
+            detail = f"{self._named('time')} lies before 1980; write ISO 8601, or seconds since 1970"
+            fates.reject((time < EARLIEST_CREDIBLE) & (stamp != NO_TIME), "bad_time", detail)
+        reached = np.where(is_stamped, written, time)
+        arrival = read("arrived", reached, strict=self._needs_arrival)
         if arrival is not reached:
             arrival = np.where(stamp == NO_TIME, arrival, np.minimum(arrival, now))
-        return {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+            written = np.maximum(written, np.minimum(arrival, now))
+        detail = (
+            f"{self._named('time')} lies in the future of its record. If the record's timestamp is an "
+            "older one that was passed on, name the time that it was written under `arrived`"
+        )
+        fates.reject(time > written + FUTURE_TOLERANCE + self._inherited * is_stamped, "future_time", detail)
+        return time, arrival
 
     def _times(self, name: str, fates: Fates, default: Ints, *, strict: bool) -> Ints:
         if (column := self.column(name, fates.frame)).is_missing:

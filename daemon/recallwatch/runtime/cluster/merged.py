@@ -21,9 +21,9 @@ _MANY_BLOCKS = 1000
 class MergedCounts(Counts):
     """A table takes in the shards' blocks when it is read, so one that is not costs next to nothing."""
 
-    def __init__(self, monitor: Monitor, shares: Sequence[Share], now: int) -> None:
+    def __init__(self, monitor: Monitor, shares: Sequence[Share]) -> None:
         shards = [share.counts for share in shares]
-        super().__init__(monitor, CountsState(time=max([now, *(shard.state.time for shard in shards)])))
+        super().__init__(monitor, CountsState(time=max((shard.state.time for shard in shards), default=0)))
         self.configure(monitor)
         self._shares = shares
         book, limits = self.codebook, monitor.limits

@@ -67,7 +67,7 @@ class Replica:
         return self._cluster.statuses(self._clock(), self._started)
 
     def counts(self, monitor: str) -> Counts:
-        return self._cluster.counts(monitor, self._clock())
+        return self._cluster.counts(monitor)
 
     def alert_state(self, monitor: str) -> AlertState:
         return self._cluster.alert_states[monitor]

@@ -66,9 +66,8 @@ class ClusterView:
         return {stream for header in self._headers() for stream in header.passed_on}
 
     def restart(self) -> None:
-        """Forget the times that were taken from the clock."""
+        """Forget the time that was taken from the clock."""
         self.watermark = 0
-        self._merged.clear()
 
     def receive(self, fetched: Fetched, watermark: int | None) -> set[str]:
         """Gives the monitors whose counts have changed."""
@@ -119,16 +118,15 @@ class ClusterView:
         def is_behind(part: _ShardState) -> bool:
             if part.header is None or time.monotonic() - part.heard_at > _SECONDS_UNTIL_MISSING:
                 return True
-            return now - part.header.time > _BEHIND_AFTER
+            return abs(now - part.header.time) > _BEHIND_AFTER
 
         return [shard for shard, part in enumerate(self._parts) if is_behind(part)]
 
-    def counts(self, name: str, now: int) -> Counts:
+    def counts(self, name: str) -> Counts:
         """The sum over all shards."""
         if name not in self._merged:
             shards = [part.shares[name] for part in self._parts if name in part.shares]
-            self._merged[name] = MergedCounts(self.monitors[name], shards, now)
-        self._merged[name].advance(now)
+            self._merged[name] = MergedCounts(self.monitors[name], shards)
         return self._merged[name]
 
     def watermarks(self, name: str) -> dict[str, int | None]:
@@ -142,13 +140,15 @@ class ClusterView:
     def statuses(self, now: int, since: int) -> dict[str, MonitorStatus]:
         """A monitor is whole once every shard has read all that was in the topics at `since`."""
         shards_lack = bool(self.shards_behind(now))
-        return {name: self._status(name, since, shards_lack) for name in self.monitors}
+        return {name: self._status(name, now, since, shards_lack) for name in self.monitors}
 
-    def _status(self, name: str, since: int, shards_lack: bool) -> MonitorStatus:
+    def _status(self, name: str, now: int, since: int, shards_lack: bool) -> MonitorStatus:
         headers, watermarks = self._headers(), self.watermarks(name)
         differing = [header for header in headers if header.digests.get(name) != self._digests[name]]
         # An entry from before this replica's start may be its own, or the seed's. That is no dispute.
         is_disputed = not shards_lack and any(header.time > since for header in differing)
+        # A watermark from the future is of a clock that has since been put back.
+        is_read = all(since <= (time or 0) <= now + _BEHIND_AFTER for time in watermarks.values())
         notes = []
         if shards_lack and self.watermark >= since:
             notes.append("Some of the cluster's shards are missing or behind, so scores are withheld.")
@@ -161,7 +161,7 @@ class ClusterView:
             stored={
                 kind: sum(header.stored.get(name, {}).get(kind, 0) for header in headers) for kind in KINDS
             },
-            whole=not (shards_lack or differing) and (earliest(watermarks.values()) or 0) >= since,
+            whole=not (shards_lack or differing) and is_read,
             stoppages=list(dict.fromkeys(stoppages)),
             notes=notes,
             is_disputed=is_disputed,

@@ -34,4 +34,6 @@ def _from_format_1(monitor: dict[str, Any]) -> None:
     monitor["fingerprint"], monitor["alert_state"] = monitor["meaning"], monitor["memory"]
     for progress in monitor["progress"].values():
         progress["cursor"], progress["watermark"] = progress["positions"], progress["read_up_to"]
+    frontier = monitor["engine"]["join"]["frontier"]
+    frontier["holds"] = frontier["marks"]
     monitor["engine"]["counts"]["is_format_1"] = True  # The engine rebuilds the tables: see `store.upgrade`.

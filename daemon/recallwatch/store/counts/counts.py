@@ -38,7 +38,7 @@ Blocks: TypeAlias = list[tuple[str, Block]]  # each with the name of its table
 class CountsState(msgspec.Struct):
     codebook: Codebook = msgspec.field(default_factory=Codebook)
     feeds: dict[str, Feed] = {}
-    time: int = 0  # that the buckets were last merged for; it never goes back
+    time: int = 0  # that both the clock and a record have reached; the buckets are merged for it
     spans: list[tuple[int, int]] = []
     forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
     is_format_1: bool = False  # The tables are as that format counted them, and have yet to be rebuilt.

@@ -1,17 +1,29 @@
 """The newest time that has been forgotten, and when it may move."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from recallwatch.model.events import NO_TIME
-from recallwatch.store.join.records import Records
 
-_MARKS_IN_A_GRACE = 16
-_LONGEST_HOLD = 3  # grace periods
+_HOLDS_IN_A_GRACE = 16
+_LONGEST_HOLD = 3  # grace periods, for times that are older than any outage explains
+
+
+class Retention(NamedTuple):
+    horizon: int
+    grace: int  # for labels that reach the topic later than their own date
+    longest_outage: int
+
+    def oldest_owed(self, present: int) -> int:
+        """The oldest prediction that is kept for a stream that is silent or late."""
+        return present - self.longest_outage - self.horizon
 
 
 class Frontier(msgspec.Struct):
     time: int = NO_TIME  # predictions from before it are forgotten
-    marks: list[tuple[int, int]] = []  # (read no later than, the oldest time that was read)
+    # Each keeps the predictions since its second time, until a grace period after its first.
+    holds: list[tuple[int, int]] = []
     # A producer that keeps sending a wrong, old date would hold `time` back for ever. So after a while
     # such times are closed to new events, and the grace of those that were taken runs out.
     held_since: int | None = None
@@ -21,33 +33,29 @@ class Frontier(msgspec.Struct):
         # A label may be dated up to a horizon before its prediction.
         return self.time - (horizon or 0)
 
-    def remembered(
-        self, predictions: Records, labels: Records, horizon: int | None
-    ) -> tuple[Records, Records]:
-        """Files expire whole and so hold forgotten records, which must make no difference."""
-        return (
-            predictions.take(predictions["time"] >= self.time),
-            labels.take(labels["time"] >= self.for_labels(horizon)),
-        )
-
-    def note(self, oldest: int, now: int, grace: int) -> None:
-        if self.marks and now <= self.marks[-1][0]:
-            self.marks[-1] = self.marks[-1][0], min(self.marks[-1][1], oldest)
-        else:
-            self.marks.append((now + grace // _MARKS_IN_A_GRACE, oldest))
-
     @property
     def oldest_welcome(self) -> int:
         return max(self.time, self.closed)
 
-    def advance(self, watermark: int, horizon: int, grace: int, oldest_kept: int | None) -> None:
-        """`watermark` is the time up to which every partition of every stream has been read."""
-        self.marks = [mark for mark in self.marks if mark[0] + grace > watermark]
-        # The grace past the horizon is for labels that reach the topic later than their own date.
-        due = watermark - horizon - grace
-        time = min([due, *(oldest for _, oldest in self.marks)])
-        self.held_since = (self.held_since or watermark) if time < due else None
-        if self.held_since and watermark - self.held_since > _LONGEST_HOLD * grace:
-            self.closed = max(self.closed, due)
-        if oldest_kept is not None and oldest_kept < time:  # until then, older history is still welcome
+    def hold(self, oldest: int, now: int, present: int, grace: int) -> None:
+        """Keeps the predictions since `oldest` for a grace period from `now`, the time by the clock."""
+        until = now + max(grace, now - present) // _HOLDS_IN_A_GRACE
+        if self.holds and now <= self.holds[-1][0]:
+            # A hold from beyond `until` was made by a clock that has since been put back.
+            oldest = min(oldest, *(kept for made, kept in self.holds if made >= now))
+            until = min(until, self.holds[-1][0])
+        self.holds = [(made, kept) for made, kept in self.holds if made < now and kept < oldest]
+        self.holds.append((until, oldest))
+
+    def advance(self, present: int, retention: Retention, oldest_kept: int | None) -> None:
+        """Every partition of every stream has been read up to `present`, and records bear that time out."""
+        horizon, grace, _ = retention
+        self.holds = [hold for hold in self.holds if hold[0] + grace > present]
+        time = min([present - horizon - grace, *(oldest for _, oldest in self.holds)])
+        explained = retention.oldest_owed(present) - 2 * grace
+        self.held_since = (self.held_since or present) if time < explained else None
+        if self.held_since and present - self.held_since > _LONGEST_HOLD * grace:
+            self.closed = max(self.closed, explained)
+        # Until something has to be forgotten, older history is still welcome.
+        if self.time or (oldest_kept is not None and oldest_kept < time):
             self.time = max(self.time, time)

@@ -15,14 +15,24 @@ from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
 from recallwatch.model.feeds import ACCEPTED, DUPLICATE, EXPIRED, REJECTED
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.combine import scoring_identity, second_scorings
-from recallwatch.store.join.frontier import Frontier
+from recallwatch.store.join.frontier import Frontier, Retention
+from recallwatch.store.join.items import (
+    CLAIMED,
+    are_claimed,
+    claims_for,
+    item_keys,
+    item_starts,
+    with_claims_applied,
+)
 from recallwatch.store.join.key_filter import Probe
 from recallwatch.store.join.records import Records, concatenate, merge_by_key
 from recallwatch.store.join.resolve import Resolved, resolve
 from recallwatch.store.join.run import key_ranges
 from recallwatch.store.join.store import Manifest, Store
 
-MOST_RECORDS_FOR_AN_ID = 256  # of each kind; a placeholder id such as "unknown" must not swamp the join
+# Of each kind, within a horizon. A placeholder id such as "unknown" must not swamp the join.
+MOST_RECORDS_FOR_AN_ID = 256
+_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, whose multiples look random.
 
 
 class JoinState(msgspec.Struct):
@@ -58,7 +68,9 @@ class Joiner:
         # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
         shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
         before = self.resolve(predictions, labels)
-        after = self.resolve(merge_by_key([predictions, accepted.take(shared)]), labels)
+        predictions = merge_by_key([predictions, accepted.take(shared)])
+        after = self.resolve(predictions, labels)
+        self.note_claims(predictions, labels)
         alone = self.resolve(accepted.take(~shared), Records())
         return Change(before, after, alone, accepted, fates)
 
@@ -70,15 +82,22 @@ class Joiner:
         if not alive.all():  # an older one still counts for a prediction that is remembered
             alive |= (times >= self._label_frontier) & np.isin(keys, predictions["key"])
         accepted, fates = self._admit(labels, batch, order[alive], are_labels=True)
+        if (is_claimed := self._are_claimed(predictions, accepted)).any():
+            accepted = Records(accepted, claim=CLAIMED * is_claimed)
         self.labels.add(accepted)
         before = self.resolve(predictions, labels)
         after = self.resolve(predictions, merge_by_key([labels, accepted]))
         return Change(before, after, None, accepted, fates)
 
+    def note_claims(self, predictions: Records, labels: Records) -> None:
+        """Stores that these predictions have claimed labels which were stored before them."""
+        unclaimed = labels.take(labels["claim"] == 0)
+        self.labels.add(claims_for(unclaimed.take(self._are_claimed(predictions, unclaimed))))
+
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""
         probe = Probe(keys[run_starts(keys)])
-        return self.frontier.remembered(self.predictions.find(probe), self.labels.find(probe), self._horizon)
+        return remembered(self.predictions.find(probe), self.labels.find(probe), self.frontier, self._horizon)
 
     def resolve(self, predictions: Records, labels: Records) -> Resolved:
         return resolve(predictions, labels, self._horizon, self._codebook)
@@ -87,14 +106,13 @@ class Joiner:
         """All remembered predictions and labels, a range of keys at a time."""
         for low, high in key_ranges(len(self.predictions) + len(self.labels)):
             predictions, labels = self.predictions.between(low, high), self.labels.between(low, high)
-            yield self.frontier.remembered(predictions, labels, self._horizon)
+            yield remembered(predictions, labels, self.frontier, self._horizon)
 
-    def forget(self, watermark: int, grace: int) -> None:
-        if self._horizon:
-            kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
-            self.frontier.advance(watermark, self._horizon, grace, min(kept, default=None))
-            self.predictions.drop_before(self.frontier.time)
-            self.labels.drop_before(self._label_frontier)
+    def forget(self, present: int, retention: Retention) -> None:
+        kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
+        self.frontier.advance(present, retention, min(kept, default=None))
+        self.predictions.drop_before(self.frontier.time)
+        self.labels.drop_before(self._label_frontier)
 
     def prepare(self) -> JoinState:
         return JoinState(self.frontier, self.predictions.prepare(), self.labels.prepare())
@@ -102,6 +120,11 @@ class Joiner:
     @property
     def _label_frontier(self) -> int:
         return self.frontier.for_labels(self._horizon)
+
+    def _are_claimed(self, predictions: Records, labels: Records) -> Bools:
+        if not (self._horizon and predictions.size and labels.size):
+            return np.zeros(labels.size, bool)
+        return are_claimed(predictions, labels, self._horizon, bool(self._codebook.combine))
 
     def _admit(
         self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
@@ -114,7 +137,14 @@ class Joiner:
         if not len(rows):
             return new.take(in_key_order), fates
         rows = rows[np.argsort(in_key_order[rows])]
-        rivals = concatenate([old, new.take(in_key_order[rows])])
+        arrived = new.take(in_key_order[rows])
+        if self._horizon and not are_labels:
+            into_item = arrived["time"] - item_starts(old, arrived, self._horizon)
+            arrived, new = Records(arrived, into_item=into_item), Records(new, into_item=new["into_item"])
+            new["into_item"][in_key_order[rows]] = into_item
+        rivals = concatenate([old, arrived])
+        if self._horizon:  # From here on, only records of one item, or labels of one horizon, are rivals.
+            rivals = Records(rivals, key=(_horizon_keys if are_labels else item_keys)(rivals, self._horizon))
         if are_labels:
             identity = [rivals[name] for name in ("source", "time", "order", "value", *rivals.class_columns)]
         else:
@@ -135,6 +165,21 @@ class Joiner:
             if not self._codebook.combine:  # They are kept only as evidence.
                 fates[(new["repeat"] == 1) & (fates == ACCEPTED)] = DUPLICATE
         return new.take(in_key_order[stands]), fates
+
+
+def remembered(
+    predictions: Records, labels: Records, frontier: Frontier, horizon: int | None
+) -> tuple[Records, Records]:
+    """Files expire whole and so hold forgotten records, which must make no difference."""
+    return (
+        predictions.take(predictions["time"] >= frontier.time),
+        with_claims_applied(labels.take(labels["time"] >= frontier.for_labels(horizon))),
+    )
+
+
+def _horizon_keys(labels: Records, horizon: int) -> Keys:
+    keys: Keys = labels["key"] + (labels["time"] // horizon).astype(np.uint64) * _SCATTER
+    return keys
 
 
 def _share_a_key(keys: Keys, *others: Keys) -> Bools:

@@ -32,7 +32,9 @@ COLUMNS = {
     "segment.": "the code of a segment's value",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
     "repeat": "1 if the same model's prediction for this id was read before",
+    "into_item": "its time less the start of its item",
     # Of a label:
+    "claim": "CLAIMED or CLAIM_ONLY: see `items`",
     "source": "the code of its source",
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
     "lag": "arrival less time",

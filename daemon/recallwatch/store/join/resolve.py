@@ -8,6 +8,7 @@ from recallwatch.model.arrays import Bools, Ints, expand, run_starts
 from recallwatch.model.events import NO_TIME, WITHDRAWN
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.combine import one_for_each_model, with_one_decision
+from recallwatch.store.join.items import by_item
 from recallwatch.store.join.records import Records, concatenate
 
 UNLABELLED = WITHDRAWN
@@ -30,6 +31,17 @@ class Resolved:
 
 def resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
     """Both must be in key order."""
+    separated = None
+    if horizon and predictions.size:
+        separated = by_item(predictions, labels, horizon, bool(codebook.combine))
+    resolved = _resolve(*(separated or (predictions, labels)), horizon, codebook)
+    for records in (resolved.items, resolved.labels) if separated else ():
+        records["key"] = records.pop("id_key")
+    return resolved
+
+
+def _resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
+    """Each key is one item."""
     items = _with_champions(one_for_each_model(predictions, codebook), codebook)
     items, labels = with_one_decision(items, codebook), Records(labels)
     if "holdout" in items:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recallwatch.model.arrays import Ints, Keys, expand
+from recallwatch.store.join.items import CLAIM_ONLY
 from recallwatch.store.join.key_filter import Probe, word_count
 from recallwatch.store.join.records import Records, merge_by_key
 
@@ -31,8 +32,9 @@ class ValueRange(msgspec.Struct, frozen=True, array_like=True):
 
 class Run:
     def __init__(
-        self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints]
+        self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints], claims: int
     ) -> None:
+        self.claims = claims  # how many of its records are no event
         self.keys = keys
         self.words = words
         self.spans = spans
@@ -49,7 +51,8 @@ class Run:
             if name != "key"
         }
         columns = {name: span.narrow(records[name]) for name, span in spans.items() if span.high > span.low}
-        return Run(keys, words, spans, columns)
+        claims = np.count_nonzero(records["claim"] == CLAIM_ONLY) if "claim" in records else 0
+        return Run(keys, words, spans, columns, int(claims))
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -27,6 +27,7 @@ class RunEntry(msgspec.Struct, frozen=True):
     rows: int
     spans: dict[str, ValueRange]
     checksum: int = 0  # of the filter and the blocks' checksums
+    claims: int = 0
 
     def layout(self) -> tuple[dict[str, tuple[int, np.dtype[Any], int]], int]:
         """The offset, type and length of each part of the file, and the file's size."""
@@ -63,7 +64,7 @@ class RunFile(Run):
         self._index = np.frombuffer(mapped, np.uint8, offset=layout["words"][0])
         self._checksums = parts.pop("checksums")
         self._unchecked = np.ones(len(self._checksums), bool)
-        super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts)
+        super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts, entry.claims)
 
     def check_index(self) -> None:
         if xxh3_64_intdigest(self._index.data) != self.entry.checksum:
@@ -100,7 +101,8 @@ class RunFile(Run):
     @classmethod
     def write(cls, path: Path, runs: Sequence[Run]) -> Generator[None, None, "RunFile"]:
         """Merge runs into a new file, a few milliseconds and megabytes at each step. It is not synced."""
-        entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs))
+        claims = sum(run.claims for run in runs)
+        entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs), claims=claims)
         layout, size = entry.layout()
         words = np.zeros(word_count(entry.rows), np.uint64)
 

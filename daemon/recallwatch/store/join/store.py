@@ -49,6 +49,10 @@ class Store:
         return sum(map(len, self._files)) + sum(map(len, self._recent))
 
     @property
+    def events(self) -> int:
+        return len(self) - sum(run.claims for run in (*self._files, *self._recent))
+
+    @property
     def disk_bytes(self) -> int:
         return sum(run.size for run in self._files)
 
