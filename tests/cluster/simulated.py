@@ -66,7 +66,7 @@ class Follower:
 
 
 class Simulation:
-    in_doubt = False  # it is the shards' clock too
+    in_doubt = is_borne_out = False  # it is the shards' clock too
 
     def __init__(self, folder, **changes):
         self.now, self.log, self.shards, self.single = NOW, Log(), {}, None
@@ -75,6 +75,8 @@ class Simulation:
 
     def __call__(self):
         return self.now
+
+    latest = __call__
 
     def __enter__(self):
         return self

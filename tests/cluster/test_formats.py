@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.runtime.cluster.shuffle import pack_events
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.state.formats import FORMAT_VERSION
@@ -51,7 +52,7 @@ def test_stored_topics_of_each_format_are_taken_up(tmp_path, version):
         run.log.commit(messages, run.now)
         run.start()
         for number, shard in run.shards.items():
-            shard.joining.join(run.log.read(run.topics.events, number, 0), run.now)
+            shard.joining.join(run.log.read(run.topics.events, number, 0), run.now, {"fraud": AlertState()})
         for number in (0, 2):  # repeats must be known, and new labels must find old predictions
             for stream, decoded in streams(number):
                 run.add(stream, decoded)

@@ -18,3 +18,8 @@ class AlertState(msgspec.Struct, frozen=True):
     bands: list[Bands] = []  # by side
     anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate
     model_anomalies: dict[str, list[Anomaly]] = msgspec.field(default_factory=dict, name="model_incidents")
+
+    @property
+    def missing_since(self) -> int | None:
+        """Since when some label source has been missing."""
+        return min((outage.since for outage in self.outages.values()), default=None)

@@ -85,11 +85,12 @@ class Engine:
             for records in self.joiner.everything():
                 self.counts.count_items(None, self.joiner.resolve(*records))
 
-    def advance(self, now: int, watermark: int | None = None) -> None:
+    def advance(self, now: int, watermark: int | None = None, missing_since: int | None = None) -> None:
         """Nothing is forgotten without `watermark`: the time up to which all streams have been read.
 
         The clock alone moves nothing for good. Buckets merge and records are forgotten only up to a time
-        that the records' own timestamps have reached too.
+        that the records' own timestamps have reached too. `missing_since` is for a source that still speaks,
+        but has been found to be short of labels.
         """
         self.now = max(now, self.now) if self._whole_history else now
         feeds = [self.counts.feeds[stream] for stream in (PREDICTIONS, *self.monitor.source_names)]
@@ -98,7 +99,7 @@ class Engine:
         if watermark is None or watermark > now + _CLOCK_CORRECTION or not (retention := self._retention):
             return
         present = min(watermark, self.counts.state.time)
-        delivered = min(feed.delivered_by_date for feed in feeds)
+        delivered = min(missing_since or present, *(feed.delivered_by_date for feed in feeds))
         self._hold(max(delivered - retention.horizon, retention.oldest_owed(present)))
         self.joiner.forget(present, retention)
         self.counts.release_names(self.joiner.frontier.time - retention.horizon)

@@ -23,6 +23,7 @@ class Header(msgspec.Struct):
     number: int = 0  # one more than that of the entry before
     time: int = 0
     clock_in_doubt: bool = False
+    clock_is_borne_out: bool = False
     monitors: dict[str, SavedMonitor] = {}
     digests: dict[str, str] = {}  # by monitor; format 1 has none, so its shards are not added up
     passed_on: set[StreamId] = set()  # the streams of which it has ever sent an event

@@ -1,9 +1,10 @@
 """A shard's second half: it joins and counts the ids that are its own, and logs what it stores."""
 
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
 from recallwatch.model.events import Decoded
 from recallwatch.model.feeds import PREDICTIONS
@@ -67,7 +68,7 @@ class JoiningHalf:
         for name, engine in self.engines.items():
             engine.configure(self._topics.settings.monitors[name])
 
-    def join(self, messages: Messages, now: int) -> bool:
+    def join(self, messages: Messages, now: int, alert_states: Mapping[str, AlertState]) -> bool:
         """Messages of the events topic. True if there were events among them, and not marks alone."""
         batches, marks = unpack_all(messages.values)
         for engine in self.engines.values():
@@ -84,7 +85,7 @@ class JoiningHalf:
         shards = self._topics.cluster.shards
         for name, engine in self.engines.items():
             heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
-            engine.advance(now, earliest(heard))
+            engine.advance(now, earliest(heard), alert_states[name].missing_since)
         self._keep_up()
         return bool(batches)
 

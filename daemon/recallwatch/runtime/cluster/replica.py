@@ -6,6 +6,8 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from time import sleep
 
+import numpy as np
+
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
@@ -115,10 +117,15 @@ class Replica:
         before, is_read = self._clock(), self._cluster.watermark >= self._started
         if self._startup_check.may_join(is_connected=self._reader.connected, is_read=is_read):
             self._cluster.check(others_run=self._startup_check.others_run)
-            if abs(self._clock() - before) > SECOND:  # the reader's times are of a clock that was put right
-                self._reader.close()
-                self._open_reader(self._reader.positions)
+            if abs(self._clock() - before) > SECOND:
+                self._read_by_new_time()
             self._membership = Membership(self._topics)
+
+    def _read_by_new_time(self) -> None:
+        """The reader's watermarks, and the claims that wait for them, are of a clock that was put right."""
+        self._owned.follow(frozenset(), self._reader)
+        self._reader.close()
+        self._open_reader(self._reader.positions)
 
     def _leave(self) -> None:
         if self._membership:
@@ -139,8 +146,17 @@ class Replica:
             self._owned.work(None, self._reader)
             return set()
         fetched = self._reader.poll(timeout)
-        for messages in fetched.messages:
-            self._clock.witness(messages.timestamp)
+        times_put_back, borne_out = self._clock.times_put_back, self._cluster.borne_out_time
         changed = self._cluster.receive(fetched, self._reader.watermark.get(self._topics.tables))
-        self._owned.work(fetched, self._reader)
+        lag = self._reader.lag
+        for messages in fetched.messages:
+            if messages.topic in self._users_topics:
+                self._clock.witness(messages.topic, messages.timestamp, not lag[messages.topic])
+        # A replica may have none of the user's partitions, and then learns the time from the others.
+        if (time := self._cluster.borne_out_time) > borne_out:
+            self._clock.witness(self._topics.tables, np.array([time]), not lag[self._topics.tables])
+        if self._clock.times_put_back > times_put_back:
+            self._read_by_new_time()
+        else:
+            self._owned.work(fetched, self._reader)
         return changed

@@ -61,7 +61,7 @@ class Shard:
         self._header, tables = self._cluster.state_of(number)
         self._adopt_settings()
         self.reading = ReadingHalf(
-            number, self._topics, self._header, around.streams, self._cluster, self._clock
+            number, self._topics, self._header, around.streams, self._cluster, self._clock.latest
         )
         self.joining = JoiningHalf(number, self._topics, self._header, tables, around.accepted)
         self.claimed_at = self._clock()
@@ -106,7 +106,7 @@ class Shard:
         """Takes in the events that were sent to it, if they come to about this many bytes."""
         if self._unjoined and sum(len(one) * one.longest_value for one in self._unjoined) >= at_least:
             messages, self._unjoined = combine_messages(self._unjoined), []
-            self.is_dirty |= self.joining.join(messages, self._clock())
+            self.is_dirty |= self.joining.join(messages, self._clock(), self._cluster.alert_states)
 
     def decode(self) -> None:
         self.is_dirty |= self.reading.decode()
@@ -162,6 +162,7 @@ class Shard:
         header, engines = self._header, self.joining.engines
         header.number += 1
         header.time, header.clock_in_doubt = self._clock(), self._clock.in_doubt
+        header.clock_is_borne_out = self._clock.is_borne_out
         header.digests = {name: settings_digest(engine.monitor) for name, engine in engines.items()}
         header.stored = {name: engine.stored for name, engine in engines.items()}
         header.lag = {name: {} for name in engines}

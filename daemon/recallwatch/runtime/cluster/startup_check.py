@@ -55,5 +55,6 @@ class StartupCheck:
         is_silent = time.monotonic() - max(self._waiting_since, self._cluster.heard_at) > _SECONDS_OF_SILENCE
         if not (self.others_run or is_silent or (is_read and not newest.time)):
             return False
-        self._clock.resume(newest.time, was_in_doubt=self.others_run or newest.clock_in_doubt)
+        was_in_doubt = self.others_run or newest.clock_in_doubt
+        self._clock.resume(newest.time, was_in_doubt, self._cluster.newest_record)
         return True

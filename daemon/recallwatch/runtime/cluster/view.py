@@ -17,6 +17,7 @@ from recallwatch.runtime.cluster.shuffle import slowest_watermark
 from recallwatch.runtime.cluster.topics import KINDS, MissingRecords, Topics
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_changes, refuse_removal
+from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
 from recallwatch.sources.source import StreamId
@@ -56,6 +57,15 @@ class ClusterView:
     @property
     def newest(self) -> Header:
         return max(self._headers(), key=lambda header: header.time)
+
+    @property
+    def newest_record(self) -> int:
+        return newest_record(saved for header in self._headers() for saved in header.monitors.values())
+
+    @property
+    def borne_out_time(self) -> int:
+        """The newest time of a replica that has seen records agree with its clock."""
+        return max((header.time for header in self._headers() if header.clock_is_borne_out), default=0)
 
     @property
     def heard_at(self) -> float:

@@ -12,6 +12,7 @@ from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.pipeline import Pipeline, Progress, earliest
 from recallwatch.runtime.single.database import StateInUseError
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.source import KafkaSource
@@ -39,7 +40,9 @@ class SingleWorker:
     ) -> None:
         self._state, self._clock = state, clock
         self._interval = settings.checkpoint_interval / SECOND
-        clock.resume(state.saved.time, state.saved.clock_in_doubt)
+        clock.resume(
+            state.saved.time, state.saved.clock_in_doubt, newest_record(state.saved.monitors.values())
+        )
         streams = TopicStreams(settings)
         closing.callback(streams.close)
         self._streams: dict[str, list[StreamId]] = {name: [] for name in settings.monitors}
@@ -51,7 +54,7 @@ class SingleWorker:
             settings.kafka, streams.topics, streams.wants, cursors, clock, clock.witness
         )
         closing.callback(self._source.close)
-        self._pipeline = Pipeline(self._source, streams.decoders(self._has_events), clock, progress)
+        self._pipeline = Pipeline(self._source, streams.decoders(self._has_events), clock.latest, progress)
         self._source_status = self._source.status()
         self._may_merge = set(state.engines)
         self._unsaved, self._last_checkpoint = False, state.saved.time or None
@@ -134,7 +137,8 @@ class SingleWorker:
     def _advanced(self, monitor: str) -> Engine:
         """An engine learns the time only when it is used, so that an idle monitor costs nothing."""
         engine = self._state.engines[monitor]
-        engine.advance(self._clock(), earliest(self._watermarks(monitor).values()))
+        watermark = earliest(self._watermarks(monitor).values())
+        engine.advance(self._clock(), watermark, self.alert_state(monitor).missing_since)
         return engine
 
     def _merge_a_little(self) -> bool:

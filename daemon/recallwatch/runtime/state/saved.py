@@ -1,7 +1,7 @@
 """What is saved of a monitor, in a checkpoint or in a cluster's topic, and how it is taken up again."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import msgspec
 from xxhash import xxh32_hexdigest
@@ -70,6 +70,11 @@ class SavedMonitor(msgspec.Struct):
         counts.codebook.sources[counts.codebook.sources.index(old)] = new
         counts.feeds[new], self.progress[new] = counts.feeds.pop(old), self.progress.pop(old)
         self.fingerprint[stream_key(new)] = self.fingerprint.pop(stream_key(old))
+
+
+def newest_record(monitors: Iterable[SavedMonitor]) -> int:
+    feeds = (feed for saved in monitors for feed in saved.engine.counts.feeds.values())
+    return max((feed.last_heard for feed in feeds), default=0)
 
 
 class SavedTables(msgspec.Struct):

@@ -30,9 +30,9 @@ class KafkaSource:
         wants: Mapping[str, Wants],
         cursors: Mapping[StreamId, Cursor],
         clock: Callable[[], int],
-        witness: Callable[[Ints], None],
+        witness: Callable[[str, Ints, bool], None],
     ) -> None:
-        """`witness` is shown the timestamps of all records, as evidence of what time it is."""
+        """`witness` is shown each topic's timestamps, and whether they are its newest."""
         self._settings, self._wants, self._clock, self._witness = settings, wants, clock, witness
         self._subscription = subscription = Subscription(topics, cursors)
         self._paused: Set[StreamId] = frozenset()
@@ -79,8 +79,9 @@ class KafkaSource:
 
     def _read(self, reader: TopicReader, streams: Set[StreamId], timeout: float) -> Iterator[Batch[Messages]]:
         fetched = reader.poll(timeout)
+        lag = reader.lag if fetched.messages else {}
         for messages in fetched.messages:
-            self._witness(messages.timestamp)
+            self._witness(messages.topic, messages.timestamp, not lag[messages.topic])
         in_order = [stream for stream in self._subscription.topics if stream in streams]
         return self._subscription.batches(in_order, fetched, reader.positions, reader.watermark)
 

@@ -1,0 +1,132 @@
+"""What the topics hold decides the counts, not when the daemon ran or what its clock said."""
+
+import random
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recallwatch.model.time import DAY, HOUR, MINUTE
+from tests.daemon.simulated import START, STREAMS, Machine
+from tests.store import oracle
+
+STEP, STEPS = 20 * MINUTE, 36
+
+
+def history(seed, steps=STEPS):
+    """By step and stream. A few customers are scored again and again, and labels may come before or after."""
+    rng, sent = random.Random(seed), defaultdict(lambda: {stream: [] for stream in STREAMS})
+    for step in range(steps):
+        for id in (f"once-{step}", *rng.sample(range(8), 2)):
+            time = START + step * STEP - rng.randrange(STEP)
+            sent[step]["predictions"].append({"id": id, "time": time, "prediction": rng.randrange(2)})
+            for _ in range(rng.randrange(3)):
+                dated = time + rng.randrange(-HOUR // 2, HOUR * 5 // 4)
+                label = {"id": id, "time": dated, "label": rng.choice([0, 1, 1, None])}
+                sent[max(-((START - dated) // STEP), 0)]["labels"].append(label)
+    return [sent[step] for step in range(max(sent) + 1)]
+
+
+def expected(steps, horizon=HOUR):
+    made, labels = ([event for step in steps for event in step[stream]] for stream in STREAMS)
+    return Counter((one["prediction"], truth) for one, truth in oracle.truths(made, [labels], horizon))
+
+
+def play(machine, steps, *, stopped=(), held=(), errors=(), step_length=STEP):
+    """`held` has pairs of a step and a stream. `errors` has the clock's, by the step at which it is set."""
+    backlog = {stream: [] for stream in STREAMS}
+    for step, streams in enumerate([*steps, dict.fromkeys(STREAMS, ())]):
+        machine.now, is_over = START + step * step_length, step == len(steps)
+        machine.error = dict(errors).get(step, machine.error)
+        if machine.worker and step in stopped:
+            machine.stop(save=step % 3 > 0)
+        if not machine.worker and (is_over or step not in stopped):
+            machine.start()
+        machine.catch_up()
+        for stream, events in streams.items():
+            backlog[stream] += events
+            if is_over or (step, stream) not in held:
+                machine.send(stream, backlog[stream])
+                backlog[stream] = []
+        machine.catch_up()
+
+
+def assert_nothing_is_lost(machine, steps, horizon=HOUR):
+    assert machine.truths() == expected(steps, horizon)
+    for feed in machine.counts.feeds.values():
+        assert feed.fates["expired"] == feed.fates["rejected"] == 0
+
+
+stretches = st.builds(
+    lambda first, length: range(first, first + length), st.integers(0, STEPS), st.integers(0, 20)
+)
+clock_errors = st.sampled_from([0, 3 * HOUR, -3 * HOUR, 2 * DAY, -2 * DAY, 400 * DAY, -400 * DAY])
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 1000),
+    stops=st.lists(stretches, max_size=2),
+    holds=st.lists(st.tuples(stretches, st.sampled_from(STREAMS)), max_size=2),
+    errors=st.dictionaries(st.just(0) | st.integers(0, STEPS), clock_errors, max_size=3),
+    batch=st.sampled_from([7, 1000]),
+)
+def test_no_stop_wrong_clock_or_held_feed_changes_a_count(seed, stops, holds, errors, batch):
+    steps, held = history(seed), {(step, stream) for stretch, stream in holds for step in stretch}
+    with tempfile.TemporaryDirectory() as folder, Machine(Path(folder), batch, horizon="1h") as machine:
+        play(machine, steps, stopped=set().union(*stops), held=held, errors=errors)
+        assert_nothing_is_lost(machine, steps)
+
+
+def test_an_undisturbed_daemon_forgets_as_it_goes(tmp_path):
+    with Machine(tmp_path, horizon="1h") as machine:
+        play(machine, steps := history(0))
+        assert_nothing_is_lost(machine, steps)
+        assert machine.state.engines["m"].joiner.frontier.time > machine.now - 5 * HOUR
+
+
+@pytest.mark.parametrize("error", [3 * HOUR, 400 * DAY])
+def test_one_start_with_a_clock_that_is_ahead_is_got_over(tmp_path, error):
+    with Machine(tmp_path, horizon="1h") as machine:
+        play(machine, steps := history(1, 6), stopped={1}, errors={0: error, 2: 0})
+        assert_nothing_is_lost(machine, steps)
+        assert (machine.clock(), machine.worker.statuses()["m"].whole) == (machine.now, True)
+        assert machine.counts.rows("outcomes")["time"].min() > START - HOUR
+
+
+@pytest.mark.parametrize("stopped", [(), range(8, 20), range(24)], ids=["throughout", "stopped", "backlog"])
+def test_customers_who_are_scored_daily_count_each_day(tmp_path, stopped):
+    rng, steps = random.Random(0), [{stream: [] for stream in STREAMS} for _ in range(24)]
+    for step in range(0, 24, 4):
+        for id in range(500):
+            time = START + step * 6 * HOUR
+            steps[step]["predictions"].append({"id": id, "time": time, "prediction": rng.randrange(2)})
+            steps[step + 1]["labels"] += [{"id": id, "time": time + 5 * HOUR, "label": 1}] * rng.randrange(2)
+    with Machine(tmp_path, horizon="6h") as machine:
+        play(machine, steps, stopped=stopped, step_length=6 * HOUR)
+        assert_nothing_is_lost(machine, steps, 6 * HOUR)
+        assert machine.truths().total() == 3000
+
+
+@pytest.mark.parametrize("stream", STREAMS)
+@pytest.mark.parametrize("stamped_late", [False, True])
+def test_a_stream_that_is_steadily_three_hours_late_loses_nothing(tmp_path, stream, stamped_late):
+    prompt = history(2, 60)
+    steps = [{name: [] for name in STREAMS} for _ in range(len(prompt) + 9)]
+    for step, streams in enumerate(prompt):
+        for name, events in streams.items():
+            stamp = {"stamp": START + step * STEP} if stamped_late else {}
+            steps[step + 9 * (name == stream)][name] += [event | stamp for event in events]
+    with Machine(tmp_path, horizon="1h") as machine:
+        play(machine, steps)
+        assert_nothing_is_lost(machine, steps)
+
+
+def test_a_silent_feed_is_waited_for_up_to_the_longest_outage(tmp_path):
+    with Machine(tmp_path, horizon="1h", longest_outage="4h") as machine:
+        play(machine, history(3), held={(step, "labels") for step in range(3, 100)})
+        assert START + 4 * HOUR < machine.state.engines["m"].joiner.frontier.time < START + 8 * HOUR
+        assert machine.counts.feeds["labels"].fates["expired"] > 10
