@@ -8,14 +8,6 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _text_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
-    try:
-        "text".encode(name or "utf-8")
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is no encoding; try cp1252, latin-1 or utf-16") from None
-    return name
-
-
 def file_options(command: F) -> F:
     options = [
         click.argument("predictions"),
@@ -24,8 +16,7 @@ def file_options(command: F) -> F:
         click.option(
             "--encoding",
             metavar="NAME",
-            callback=_text_encoding,
-            help="Of text that is not Unicode, such as cp1252.",
+            help="Of text that is not Unicode, such as cp1252."
         ),
         click.option(
             "--decimal",
@@ -37,6 +28,7 @@ def file_options(command: F) -> F:
             type=click.Choice(["day-first", "month-first", "year-first", "spreadsheet", "epoch"]),
             help="How to read dates, where CSV leaves it open.",
         ),
+        click.option("--sheet", multiple=True, metavar="NAME", help="A sheet to read, where a workbook has several."),
     ]
     for option in reversed(options):
         command = option(command)

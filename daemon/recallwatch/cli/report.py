@@ -1,43 +1,14 @@
 import atexit
 import gc
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
 from recallwatch.cli.file_options import file_options
-
-_SILENCES = ("negative", "unknown")
-
-
-def _names(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.strip() for names in given for name in names.split(","))
-
-
-def _pairs(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
-    """`fn=200,fn.amount=1` as the configuration would have it."""
-    settings: dict[str, Any] = {}
-    for pair in _names(context, parameter, given):
-        path, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not NAME=VALUE")
-        *outer, key = path.strip().split(".")
-        place = settings
-        for step in outer:
-            if not isinstance(place := place.setdefault(step, {}), dict):
-                raise click.BadParameter(f"{step} is given twice")
-        place[key] = value.strip()
-    return settings
-
-
-def _silence(context: click.Context, parameter: click.Parameter, given: str | None) -> object:
-    if given is None or given in _SILENCES:
-        return given
-    if "=" not in given:
-        raise click.BadParameter(
-            "give negative or unknown, or both sides, as flagged=unknown,passed=negative"
-        )
-    return _pairs(context, parameter, (given,))
+from recallwatch.cli.process import tidy_endings, writing_output
+from recallwatch.cli.progress import progress_bar
 
 
 @click.command()
@@ -60,31 +31,40 @@ def _silence(context: click.Context, parameter: click.Parameter, given: str | No
 )
 @click.option("--step", metavar="DURATION", help="The time between the samples of --format openmetrics.")
 @click.option("--task", type=click.Choice(["binary", "multiclass", "multilabel"]))
-@click.option("--id", metavar="FIELD", help="What joins a label to its prediction.")
+@click.option("--id", multiple=True, metavar="FIELD", help="What joins a label to its prediction, or $row. Repeat it for an id of several fields.")
 @click.option("--time", metavar="FIELD", help="When the event happened.")
 @click.option("--model", metavar="FIELD", help="Which model predicted.")
 @click.option("--prediction", metavar="FIELD", help="What it decided.")
 @click.option("--score", metavar="FIELD", help="How sure it was.")
 @click.option("--amount", metavar="FIELD", help="What was at stake.")
 @click.option("--label", metavar="FIELD", help="The truth.")
-@click.option("--label-id", metavar="FIELD", help="Where labels call the id something else.")
+@click.option("--label-id", multiple=True, metavar="FIELD", help="Where labels call the id something else.")
 @click.option("--label-time", metavar="FIELD", help="Where labels call the time something else.")
-@click.option(
-    "--positive", multiple=True, metavar="VALUE", help="A value that means yes. Alone, any other means no."
-)
-@click.option(
-    "--negative", multiple=True, metavar="VALUE", help="A value that means no. Alone, any other means yes."
-)
+@click.option("--positive", multiple=True, metavar="VALUE", help="A value that means yes, or * for all the rest.")
+@click.option("--negative", multiple=True, metavar="VALUE", help="A value that means no, or * for all the rest.")
+@click.option("--prediction-positive", multiple=True, metavar="VALUE", help="As --positive, for predictions only.")
+@click.option("--prediction-negative", multiple=True, metavar="VALUE", help="As --negative, for predictions only.")
+@click.option("--label-positive", multiple=True, metavar="VALUE", help="As --positive, for labels only.")
+@click.option("--label-negative", multiple=True, metavar="VALUE", help="As --negative, for labels only.")
+@click.option("--value", multiple=True, metavar="OLD=NEW", help="The class that a value stands for, such as 0=cat.")
+@click.option("--prediction-value", multiple=True, metavar="OLD=NEW", help="As --value, for predictions only.")
+@click.option("--label-value", multiple=True, metavar="OLD=NEW", help="As --value, for labels only.")
+@click.option("--ignore", multiple=True, metavar="VALUE", help="Leave out the items with this value, such as -100.")
+@click.option("--classes", multiple=True, metavar="A,B,C", help="The only valid classes, in the order of a vector.")
+@click.option("--class-case", type=click.Choice(["keep", "ignore"]), help="Whether Cat and cat are two classes or one.")
+@click.option("--separator", metavar="TEXT", help="What joins several tags in one cell.")
+@click.option("--lists", type=click.Choice(["names", "vectors"]), help="What a list of numbers is, if its values leave that open.")
+@click.option("--score-direction", type=click.Choice(["higher", "lower", "confidence"]), help="Which scores mean yes, or confidence in what was decided.")
 @click.option("--negative-class", metavar="CLASS", help="For multiclass: the class that means nothing found.")
 @click.option("--threshold", type=float, help="The score from which an item is flagged.")
 @click.option("--horizon", metavar="DURATION", help="How long a label may take, such as 90d.")
 @click.option(
-    "--unlabelled", metavar="negative|unknown", callback=_silence, help="What an item with no label is."
+    "--unlabelled", metavar="negative|unknown", help="What an item with no label is."
 )
 @click.option(
-    "--window", multiple=True, metavar="DURATION", callback=_names, help="Also report the last so long."
+    "--window", multiple=True, metavar="DURATION", help="Also report the last so long."
 )
-@click.option("--segment", multiple=True, metavar="FIELD", callback=_names, help="Split by this field.")
+@click.option("--segment", multiple=True, metavar="FIELD", help="Split by this field.")
 @click.option("--shadow", multiple=True, metavar="MODEL", help="A model that scores without deciding.")
 @click.option(
     "--combine",
@@ -96,44 +76,35 @@ def _silence(context: click.Context, parameter: click.Parameter, given: str | No
     type=click.Choice(["lost", "ignore"]),
     help="What a label with no prediction is. Ignore them if the labels cover other items too.",
 )
-@click.option("--cost", multiple=True, metavar="CELL=COST", callback=_pairs, help="Such as fn=200,fp=5.")
+@click.option("--cost", multiple=True, metavar="CELL=COST", help="Such as fn=200,fp=5.")
 @click.option("--currency", metavar="NAME", help="Of the costs.")
 @click.option(
-    "--objective", multiple=True, metavar="METRIC=LIMIT", callback=_pairs, help="Such as recall=0.9."
+    "--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9."
 )
 @file_options
-def report(
-    predictions: str,
-    labels: tuple[str, ...],
-    config: Path | None,
-    monitor: str | None,
-    format: str,
-    at: str | None,
-    check: bool,
-    strict: bool,
-    period: str | None,
-    step: str | None,
-    encoding: str | None,
-    decimal: str | None,
-    dates: str | None,
-    **settings: Any,
-) -> None:
+def report(predictions: str, labels: tuple[str, ...], **options: Any) -> None:
     """Score files of predictions and labels.
 
-    Each is JSON Lines, a JSON array, CSV, TSV or Parquet, compressed or not; a folder or a pattern for
-    several parts; or - for standard input. With one file, the label is a column of it. With several label
-    files, an earlier one outranks a later one.
+    Each is JSON Lines, a JSON array, CSV, TSV, Parquet or a workbook, compressed or not; a folder or a
+    pattern for several parts; or - for standard input. With one file, the label is a column of it. With
+    several label files, an earlier one outranks a later one.
     """
-    if step and format != "openmetrics":
-        raise click.UsageError("--step goes with --format openmetrics")
-
-    from recallwatch.runtime.files.chunks import Spelling
-    from recallwatch.runtime.report.report import ReportRequest, run_report
-    from recallwatch.runtime.report.settings import report_monitor
+    from recallwatch.api import Report
 
     atexit.register(gc.freeze)  # the last collection takes a tenth of a small report's time
-    spelling = Spelling(encoding, decimal, dates)
-    request = ReportRequest(
-        (predictions, *labels), spelling, format, at, period, step, check or strict, strict
-    )
-    run_report(*report_monitor(config, monitor, len(labels), settings), request)
+    with tidy_endings():
+        result = Report((predictions, *labels), options, may_fork=True, progress_bar=progress_bar)
+    with writing_output():
+        if options["format"] == "table":
+            sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+            result.print()
+        else:
+            _tell(result.notes)
+            render = {"json": result.to_json, "html": result.to_html, "openmetrics": result.to_openmetrics}
+            sys.stdout.buffer.write(render[options["format"]]().encode())
+    _tell(result.check())
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        click.echo(f"recallwatch: {note}", err=True)

@@ -44,7 +44,8 @@ _MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 8192, 1536
 class DecodedRows(Generic[E]):
     decoded: Decoded[E]
     origin: Ints  # the row of each event
-    ignored: Keys  # the ids of the events that `ignore` left out
+    ignored_rows: Ints  # of the events that `ignore` left out
+    ignored_ids: Keys
 
 
 class Decoder(Generic[E]):
@@ -84,7 +85,7 @@ class Decoder(Generic[E]):
 
     def decode_chunk(self, chunk: Chunk, now: int) -> DecodedRows[E]:
         """Rows of a file. They have no key, headers or timestamp."""
-        length, faults = len(chunk.rows), dict[int, UnreadableError]()
+        length, faults = len(chunk.lines), dict[int, UnreadableError]()
         if isinstance(chunk.rows, list):
             rows, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
         elif columns := [column.combine_chunks() for column in chunk.rows.columns]:
@@ -101,7 +102,7 @@ class Decoder(Generic[E]):
         decoded = self._read(
             fates, self._select(fates, now), now, from_table=not isinstance(chunk.rows, list)
         )
-        return DecodedRows(decoded, fates.frame.origin[fates.kept], fates.ignored)
+        return DecodedRows(decoded, fates.frame.origin[fates.kept], *fates.ignored)
 
     def selected(self, messages: Messages, now: int) -> Frame:
         """The events whose fields `decode` reads, with everything else that they hold."""

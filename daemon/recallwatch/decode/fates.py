@@ -3,7 +3,7 @@
 import numpy as np
 
 from recallwatch.decode.frames import Frame
-from recallwatch.model.arrays import Bools, Keys
+from recallwatch.model.arrays import Bools, Ints, Keys
 from recallwatch.model.events import Gap, Rejection
 
 REJECTION_REASONS = (
@@ -40,7 +40,8 @@ class Fates:
         self.kept = np.ones(len(frame), bool)
         self.rejections: list[Rejection] = []
         self.filtered = 0
-        self.ignored: Keys = np.zeros(0, np.uint64)  # the ids of the events that `ignore` left out
+        # The row and the id of each event that `ignore` left out.
+        self.ignored: tuple[Ints, Keys] = frame.origin[:0], np.zeros(0, np.uint64)
         self._gaps: list[tuple[Bools, str, str]] = []
 
     def reject(self, where: Bools, reason: str, detail: str) -> None:

@@ -1,6 +1,7 @@
 """Whether the values that were met can be read in only one way. `report`, `import` and `check` all ask."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,6 +49,7 @@ class SeenValues:
     reader: DecisionReader
     # How "*" came about: an option of `report` said it, or left it to be assumed.
     rest: Literal["said", "assumed"] | None = None
+    has_own_options: bool = False  # such as --label-positive, which take the place of --positive
     lacks_decisions: bool = False  # some predictions were rejected for having no value
 
     @cached_property
@@ -85,14 +87,16 @@ def shown(values: Iterable[str]) -> str:
 
 
 def ambiguities(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:
-    """The predictions come first. So does the finding that is likeliest to be the cause of the others."""
+    """The finding that is likeliest to be the cause of the others comes first."""
     if monitor.task == "binary":
         for own in streams:
             yield from _of_two_classes(own, [other for other in streams if other.field != own.field])
         return
     if monitor.task == "multilabel":
         yield from _of_tags(streams)
-    predicted, true = streams[0].classes, {name for source in streams[1:] for name in source.classes}
+    predicted, true = (
+        {name for one in streams if one.field == field for name in one.classes} for field in ("prediction", "label")
+    )
     if monitor.class_case is None:
         yield from _of_case(predicted, true)
     if not monitor.classes and not any(one.stream.values for one in streams):
@@ -101,15 +105,24 @@ def ambiguities(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Amb
         yield from _of_strangers(monitor, predicted, true)
 
 
-def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValues]) -> Ambiguity | None:
+def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValues]) -> Ambiguity:
     """What to say of a stream whose values are rejected."""
     unknown = [text for text, meaning in own.verdicts.items() if meaning.state not in _WORD]
-    if not unknown:
-        return None
+    if monitor.task == "multilabel" and (doubt := next(_of_tags([own, *others]), None)):
+        return doubt
+    if monitor.task == "binary" and unknown:
+        return Ambiguity(f"{own.holding}, and it is not known what {shown(unknown)} means", _naming(own, others))
+    if unknown:
+        cause = f"the {own.field}s hold {shown(unknown)}, and no class has that name"
+        return Ambiguity(cause, [_renaming(own.field, unknown[0], "CLASS")])
+    if own.lacks_decisions or monitor.task == "multilabel":
+        return Ambiguity("", [])
+    remedies = [Remedy("If an item may have several classes", "--task multilabel", "`task: multilabel`")]
     if monitor.task == "binary":
-        return Ambiguity(f"{own.holding}, of which {shown(unknown)} cannot be read", _naming(own, others))
-    cause = f"the {own.field}s hold {shown(unknown)}, and no class has that name"
-    return Ambiguity(cause, [_renaming(own.field, unknown[0] or "''", "CLASS")])
+        remedies.append(Remedy("If they hold a score for each class", "--task multiclass", "`task: multiclass`"))
+    else:
+        remedies.append(Remedy("If they hold a score for each class", "--lists vectors", "`lists: vectors`"))
+    return Ambiguity(f"the {own.field}s are lists or objects", remedies)
 
 
 def _of_two_classes(own: SeenValues, others: list[SeenValues]) -> Iterator[Ambiguity]:
@@ -163,7 +176,7 @@ def _as_scores(own: SeenValues) -> list[Remedy]:
 
 def _several_others(own: SeenValues, unnamed: list[str]) -> Ambiguity:
     side = POSITIVE if own.stream.values[ANY_OTHER] else NEGATIVE
-    option = f"--{_OPTION[side]}"
+    option = f"--{own.field}-{_OPTION[side]}" if own.has_own_options else f"--{_OPTION[side]}"
     remedies = [
         Remedy(f"If all of them mean {_WORD[side]}", f"{option} '*'", ""),
         Remedy("If only some do, name each, and the rest are rejected", f"{option} VALUE", ""),
@@ -199,12 +212,12 @@ def _naming(own: SeenValues, others: Sequence[SeenValues], side: int = POSITIVE)
 
 def _meaning(own: SeenValues, text: str, side: int, case: str) -> Remedy:
     number = int(side == POSITIVE)
-    return Remedy(case, f"--{own.field}-value {text}={number}", f"`values: {{{text}: {number}}}`")
+    return Remedy(case, f"--{own.field}-value {shlex.quote(f'{text}={number}')}", f"`values: {{{text}: {number}}}`")
 
 
 def _renaming(field: str, old: str, new: str) -> Remedy:
     case = f"To say which class each value of the {field}s is"
-    return Remedy(case, f"--{field}-value {old}={new}", f"`values: {{{old}: {new}}}` for the {field}s")
+    return Remedy(case, f"--{field}-value {shlex.quote(f'{old}={new}')}", f"`values: {{{old}: {new}}}` for the {field}s")
 
 
 def _of_tags(streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:

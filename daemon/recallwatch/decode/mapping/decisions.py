@@ -159,8 +159,7 @@ class DecisionReader:
 
     def _collections(self, column: Column, given: list[Any], *, are_predictions: bool) -> list[Any]:
         """For each row a list of tags or a map of classes, or else the state that says why it has neither."""
-        in_table = not isinstance(column.values, list)
-        if in_table and not column.values.type.num_fields:
+        if not isinstance(column.values, list) and not column.values.type.num_fields:
             codes, values = column.distinct()
             cells = ["" if value is MISSING else value for value in values]
             return Column([self._collection(cell, are_predictions) for cell in cells], codes).objects()

@@ -64,7 +64,7 @@ class FieldReader(ABC, Generic[E]):
     def _common(self, fates: Fates, now: int, decisions: Decisions) -> dict[str, Any]:
         key, lacking = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
         if (ignored := decisions.state == IGNORED).any():
-            fates.ignored = key[ignored & ~lacking]
+            fates.ignored = fates.frame.origin[ignored], key[ignored]
             fates.filter_out(ignored)
         described = " or ".join(map(self._named, self.id_fields))
         fates.reject(

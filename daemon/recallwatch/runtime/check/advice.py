@@ -57,7 +57,7 @@ def doubts(predictions: Sample, sources: list[Sample]) -> Iterator[str]:
     scored = ~np.isnan(events.score)
     scores, at = np.unique(events.score[scored], return_inverse=True)
     flagged, passed = (
-        np.bincount(at, side[scored], len(scores)) for side in (events.flagged, ~events.flagged)
+        np.bincount(at, side[scored], len(scores)).astype(float) for side in (events.flagged, ~events.flagged)
     )
     if direction := contradiction(scores, flagged, passed):
         yield ""

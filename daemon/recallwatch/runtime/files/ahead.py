@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from recallwatch.errors import RecallwatchError
-from recallwatch.sources.files.inputs import room_in
+from recallwatch.sources.files.scratch import room_in
 
 T = TypeVar("T")
 

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.decode.decoder import Decoder, prediction_decoder
+from recallwatch.decode.decoder import DecodedRows, Decoder, prediction_decoder
 from recallwatch.errors import UsageError
-from recallwatch.model.events import Decoded, Predictions
-from recallwatch.runtime.files.chunks import decode_chunk
+from recallwatch.model.events import Predictions
+from recallwatch.model.score_direction import turned_scores
 from recallwatch.sources.files.chunks import Chunk
+from recallwatch.sources.files.source import FileRows
 
 ASSUMED_THRESHOLD = 0.5
 
@@ -20,22 +21,25 @@ class PredictionDecoding:
         self.decoder = prediction_decoder(monitor)
         self.assumed = False
 
-    def decode(self, chunk: Chunk, now: int, name: str) -> Decoded[Predictions]:
-        decoded = decode_chunk(chunk, self.decoder, now)
-        if lacking := next((one for one in decoded.rejections if one.reason == "no_threshold"), None):
+    def decode(self, rows: FileRows, now: int) -> DecodedRows[Predictions]:
+        chunk, name = rows.chunk, rows.file.input.name
+        found = self.decoder.decode_chunk(chunk, now)
+        if lacking := next((one for one in found.decoded.rejections if one.reason == "no_threshold"), None):
             if not self._may_assume:
                 raise UsageError(
-                    f"{name}, line {lacking.row}: there is a score but no prediction, "
-                    "and `threshold` gives none for it"
+                    f"{name}, {rows.file.unit} {chunk.lines[lacking.row]}: there is a score but no "
+                    "prediction, and `threshold` gives none for it"
                 )
+            seen = self.decoder.fields.decisions
             self.assumed, self.decoder = True, self._at(ASSUMED_THRESHOLD)
-            decoded = decode_chunk(chunk, self.decoder, now)
-        if self.assumed and (stray := self._past_0_to_1(decoded.events, chunk, now)):
+            self.decoder.fields.decisions = seen
+            found = self.decoder.decode_chunk(chunk, now)
+        if self.assumed and (stray := self._past_0_to_1(found.decoded.events, chunk, now)):
             raise UsageError(
                 f"{name} has scores but no predictions, and {stray} is not within 0 to 1. "
                 "Say from which score an item is flagged, with --threshold"
             )
-        return decoded
+        return found
 
     def _at(self, threshold: float) -> Decoder[Predictions]:
         return prediction_decoder(self._monitor.model_copy(update={"threshold": threshold}))
@@ -43,11 +47,13 @@ class PredictionDecoding:
     def _past_0_to_1(self, events: Predictions, chunk: Chunk, now: int) -> str | None:
         if self._monitor.task == "binary":
             scores = np.zeros(0) if events.score is None else events.score
-            return next((f"the score {score:g}" for score in scores[(scores < 0) | (scores > 1)]), None)
+            strays = scores[(scores < 0) | (scores > 1)]
+            strays = turned_scores(strays) if self._monitor.predictions.score_direction == "lower" else strays
+            return next((f"the score {score:g}" for score in strays), None)
 
-        # The scores of several classes are not kept, so ask whether any lies between two thresholds.
+        # The scores of several classes are not kept, so this asks whether any lies between two thresholds.
         def tags(threshold: float) -> int:
-            classes = decode_chunk(chunk, self._at(threshold), now).events.classes
+            classes = self._at(threshold).decode_chunk(chunk, now).decoded.events.classes
             return len(classes.names.codes) if classes else 0
 
         within = tags(math.nextafter(1, 2)) == tags(math.inf) and tags(0) == tags(-math.inf)

@@ -1,9 +1,14 @@
 """`report --check`: the objectives as an exit status."""
 
+from collections.abc import Mapping
+
 from recallwatch.errors import RecallwatchError
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.verdicts import VerdictView, verdict_views
-from recallwatch.present.words import listed
+from recallwatch.present.words import counted, listed
+from recallwatch.runtime.report.rejected_rows import at_worst
+
+_STANDARD_ERRORS = 1.28
 
 
 class BreachError(RecallwatchError):
@@ -14,7 +19,7 @@ class NoEvidenceError(RecallwatchError):
     exit_status = 4
 
 
-def check_objectives(monitor: MonitorSnapshot, *, strict: bool) -> list[str]:
+def check_objectives(monitor: MonitorSnapshot, possible_errors: Mapping[str, int], *, strict: bool) -> list[str]:
     """Raises unless the gate is passed. Gives what a reader should still know."""
     objectives = [each for each in verdict_views(monitor) if each.verdict.kind == "objective"]
     own = [each for each in objectives if each.verdict.segment is None]
@@ -25,10 +30,33 @@ def check_objectives(monitor: MonitorSnapshot, *, strict: bool) -> list[str]:
         raise BreachError(f"objective missed. {_details(short)}")
     if blind := [each.subject for each in own if each.verdict.estimate is None and not each.verdict.judged]:
         raise NoEvidenceError(f"there are too few labels to say anything of {listed(blind)}")
+    if at_risk := [each for each in objectives if _could_fail(each, monitor, possible_errors, strict=strict)]:
+        rows = counted(max(possible_errors.values()), "rejected row")
+        raise NoEvidenceError(
+            f"{rows} could have failed the check of {listed([each.subject for each in at_risk])}, so it is "
+            "not passed. Mend those rows, or leave them out on purpose with --ignore or a filter"
+        )
     return [
         f"{each.detail} That may be chance, so the check passes. With --strict it would fail."
         for each in short
     ]
+
+
+def _could_fail(
+    view: VerdictView, monitor: MonitorSnapshot, possible_errors: Mapping[str, int], *, strict: bool
+) -> bool:
+    verdict = view.verdict
+    result = view.figures.result(verdict, verdict.window)
+    if not any(possible_errors.values()) or verdict.estimate is None or result is None:
+        return False
+    worst, labels = at_worst(verdict, result, possible_errors, monitor.settings.cost)
+    if verdict.is_ceiling:
+        return worst > max(verdict.limit, 0 if strict else verdict.estimate)
+    if strict and verdict.segment is None:
+        return worst < verdict.limit
+    # A breach takes stronger evidence than this, so no row that could have made one is overlooked.
+    margin = _STANDARD_ERRORS * (verdict.limit * (1 - verdict.limit) / max(labels, 1)) ** 0.5
+    return worst < min(verdict.limit - margin, verdict.estimate)
 
 
 def _details(verdicts: list[VerdictView]) -> str:

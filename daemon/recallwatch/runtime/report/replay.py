@@ -16,7 +16,8 @@ from recallwatch.model.events import Decoded
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import parse_duration, spell_duration
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
-from recallwatch.runtime.files.progress import progress_bar
+from recallwatch.runtime.pipeline import Delivery
+from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.store.engine import Engine
 
@@ -30,7 +31,7 @@ def moments(final: MonitorSnapshot, step: str | None) -> Ints:
     """Round times from the first prediction on, and then the report's own."""
     first, now = final.feeds[PREDICTIONS].first_time, final.scores.now
     if first is None:
-        raise UsageError("--format openmetrics needs the time of each prediction; name its field with --time")
+        raise UsageError("--format openmetrics needs the time of each prediction, and none has one")
     step = step or next(
         (one for one in _ROUND_STEPS if now - first <= _USUAL_STEPS * parse_duration(one)), "20y"
     )
@@ -44,11 +45,11 @@ def moments(final: MonitorSnapshot, step: str | None) -> Ints:
 
 
 def replay(
-    final: MonitorSnapshot, events: Iterable[tuple[str, Decoded[Any]]], times: Ints, folder: Path
+    final: MonitorSnapshot, deliveries: Iterable[Delivery], times: Ints, folder: Path, progress_bar: ProgressBar
 ) -> Iterator[tuple[int, Snapshot]]:
     folder.mkdir()
-    for stream, decoded in events:
-        _sort_into_steps(stream, decoded, times, folder)
+    for delivery in deliveries:
+        _sort_into_steps(delivery, times, folder)
     # Files in which every label is in by the end need no `unlabelled`, but their past had gaps.
     silence = final.settings.unlabelled or Unlabelled(flagged="unknown", passed="unknown")
     monitor = final.settings.model_copy(update={"unlabelled": silence})
@@ -56,23 +57,25 @@ def replay(
         publisher = Publisher(final.name, engine.counts, AlertState())
         for step, now in enumerate(times.tolist()):
             engine.advance(now)
-            for stream, decoded in _stored(folder / str(step)):
-                engine.add(stream, decoded)
+            for delivery in _stored(folder / str(step)):
+                delivery.count_in(engine)
             yield now, Snapshot([publisher.snapshot(now, now)])
             progress(step / len(times))
 
 
-def _sort_into_steps(stream: str, decoded: Decoded[Any], times: Ints, folder: Path) -> None:
-    """On disk, since files come in any order and may be larger than memory."""
-    events = decoded.events
+def _sort_into_steps(delivery: Delivery, times: Ints, folder: Path) -> None:
+    """They wait on disk, since files come in any order and may be larger than memory."""
+    if delivery.decoded is None:
+        return
+    events = delivery.decoded.events
     steps = np.searchsorted(times, np.maximum(events.time, events.arrival))
     order = np.argsort(steps, kind="stable")
     for rows in np.split(order, np.flatnonzero(run_starts(steps[order])))[1:]:
         with (folder / str(steps[rows[0]])).open("ab") as file:
-            pickle.dump((stream, Decoded(events.take(rows))), file)
+            pickle.dump(Delivery(delivery.stream, Decoded(events.take(rows)), {}), file)
 
 
-def _stored(path: Path) -> Iterator[tuple[str, Decoded[Any]]]:
+def _stored(path: Path) -> Iterator[Delivery]:
     if path.exists():
         with path.open("rb") as file:
             while file.peek(1):

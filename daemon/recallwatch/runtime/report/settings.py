@@ -1,28 +1,34 @@
-"""The monitor that a report is about: the configuration, if there is one, under the flags."""
+"""The monitor that a report is about: the configuration, if there is one, under the options."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ValidationError
 
 from recallwatch.config.loading.keys import describe
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
-from recallwatch.decode.mapping.values import ANY_OTHER
+from recallwatch.decode.mapping.values import ANY_OTHER, folded
 from recallwatch.errors import UsageError
+from recallwatch.runtime.files.advice import Advice
 from recallwatch.runtime.files.history import choose_monitor
+from recallwatch.runtime.report.options import ReportOptions
 
 DEFAULT_MONITOR = "report"
 
+_FIELDS = ("prediction", "label")
 
-def report_monitor(
-    config: Path | None, name: str | None, label_files: int, flags: dict[str, Any]
-) -> tuple[str, Monitor]:
-    """`flags` has the options of the command that stand for settings."""
-    if config:
+
+class ReportMonitor(NamedTuple):
+    name: str
+    monitor: Monitor
+    advice: Advice
+
+
+def report_monitor(options: ReportOptions, label_files: int) -> ReportMonitor:
+    if options.config:
         from recallwatch.config.loading.file import read_settings
 
-        settings, data = read_settings(config)
-        name = choose_monitor(settings.monitors, name)
+        settings, data = read_settings(options.config)
+        name = choose_monitor(settings.monitors, options.monitor)
         given = data["monitors"][name]
     else:
         if label_files > MOST_LABEL_SOURCES:
@@ -30,45 +36,61 @@ def report_monitor(
                 f"each label file is a source, and there can be {MOST_LABEL_SOURCES}. "
                 "Give the parts of one source as a folder, or as a pattern in quotes"
             )
-        name, given = name or DEFAULT_MONITOR, {"labels": [{}] * max(label_files, 1)}
+        name, given = options.monitor or DEFAULT_MONITOR, {"labels": [{}] * max(label_files, 1)}
     try:
-        return name, Monitor.model_validate(_under_flags(given, flags))
+        monitor = Monitor.model_validate(_under_options(given, options))
     except ValidationError as error:
         raise UsageError(describe(error, Monitor, lambda _: "the options")) from None
+    rest = {field: how for field in _FIELDS if (how := _rest(*_sides(options, field)))}
+    return ReportMonitor(name, monitor, Advice(options.given, rest))
 
 
-def _under_flags(given: dict[str, Any], flags: dict[str, Any]) -> dict[str, Any]:
+def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, Any]:
     def chosen(*names: str, **renamed: str) -> dict[str, Any]:
         keys = {name: name for name in names} | renamed
-        return {key: flags[name] for key, name in keys.items() if flags[name] not in (None, (), {})}
+        return {key: getattr(options, name) for key, name in keys.items() if name in options.model_fields_set}
 
-    values = _values(flags["positive"], flags["negative"])
-    if values and (flags["task"] or given.get("task", "binary")) != "binary":
-        raise UsageError("--positive and --negative are for a binary task")
+    def stream(own: dict[str, Any], field: str, paths: dict[str, Any]) -> dict[str, Any]:
+        # An empty path leaves a field unread, and an id of one part is no list.
+        paths = {key: path[0] if key == "id" and len(path) == 1 else path or None for key, path in paths.items()}
+        own = own | {"fields": own.get("fields", {}) | paths} | chosen("separator", "lists", "ignore")
+        return own | {"values": own.get("values", {}) | _values(options, field, task)}
 
-    def stream(own: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
-        return own | {"fields": own.get("fields", {}) | fields, "values": own.get("values", {}) | values}
-
+    task = options.task or given.get("task", "binary")
     of_predictions = chosen("id", "time", "model", "prediction", "score", "amount")
     of_labels = chosen("id", "time", "label") | chosen(id="label_id", time="label_time")
     sources = given.get("labels", {})
     return given | {
-        **chosen("task", "threshold", "horizon", "unlabelled", "negative_class", "combine"),
-        **chosen(segments="segment", shadow="shadow", windows="window"),
-        "predictions": stream(given.get("predictions", {}), of_predictions),
+        **chosen("task", "threshold", "horizon", "unlabelled", "combine"),
+        **chosen("classes", "class_case", "negative_class", segments="segment", shadow="shadow", windows="window"),
+        "predictions": stream(given.get("predictions", {}), "prediction", of_predictions) | chosen("score_direction"),
         "labels": [
-            stream(one, of_labels) | chosen("unmatched")
+            stream(one, "label", of_labels) | chosen("unmatched")
             for one in (sources if isinstance(sources, list) else [sources])
         ],
-        "cost": given.get("cost", {}) | flags["cost"] | chosen("currency"),
-        "objectives": given.get("objectives", {}) | flags["objective"],
+        "cost": given.get("cost", {}) | options.cost | chosen("currency"),
+        "objectives": given.get("objectives", {}) | options.objective,
     }
 
 
-def _values(positive: tuple[str, ...], negative: tuple[str, ...]) -> dict[str, int]:
-    if both := set(positive) & set(negative):
-        raise UsageError(f"{both.pop()!r} cannot be both --positive and --negative")
-    values = dict.fromkeys(positive, 1) | dict.fromkeys(negative, 0)
-    if bool(positive) != bool(negative):
-        values.setdefault(ANY_OTHER, 0 if positive else 1)
-    return values
+def _sides(options: ReportOptions, field: str) -> tuple[list[str], list[str]]:
+    """The values that mean yes, and no. A field's own take the place of both shared ones."""
+    positive, negative = getattr(options, f"{field}_positive"), getattr(options, f"{field}_negative")
+    return (positive, negative) if positive or negative else (options.positive, options.negative)
+
+
+def _rest(positive: list[str], negative: list[str]) -> Literal["said", "assumed"] | None:
+    return "said" if ANY_OTHER in positive + negative else "assumed" if bool(positive) != bool(negative) else None
+
+
+def _values(options: ReportOptions, field: str, task: str) -> dict[str, object]:
+    positive, negative = _sides(options, field)
+    if (positive or negative) and task != "binary":
+        raise UsageError(f"yes and no are for a binary task; with {task}, --value OLD=NEW renames a class")
+    if both := set(positive) & set(negative) | set(map(folded, positive + negative)) & set(map(folded, options.ignore)):
+        raise UsageError(f"{both.pop()!r} is given two meanings; it can mean yes, mean no, or be ignored")
+    values: dict[str, object] = dict.fromkeys(positive, 1) | dict.fromkeys(negative, 0)
+    if _rest(positive, negative) == "assumed":
+        values[ANY_OTHER] = 0 if positive else 1
+    renamed = options.value | getattr(options, f"{field}_value")
+    return values | {old: new or None for old, new in renamed.items()}

@@ -10,29 +10,32 @@ from pathlib import Path
 from recallwatch.config.loading.file import load_settings, require_daemon_settings
 from recallwatch.model.feeds import FATES, Feed
 from recallwatch.model.time import SECOND
-from recallwatch.runtime.files.chunks import Spelling
-from recallwatch.runtime.files.history import History, choose_monitor, scratch_folder
-from recallwatch.runtime.files.progress import progress_bar
+from recallwatch.runtime.files.history import History, Reading, choose_monitor
+from recallwatch.runtime.files.layout import lay_out
+from recallwatch.runtime.report.counting import ProgressBar
+from recallwatch.runtime.report.options import FileOptions
+from recallwatch.sources.files.scratch import scratch_folder
 from recallwatch.runtime.single.folder import StateFolder
 
 _FATES_IN_WORDS = {"accepted": "loaded", "duplicate": "already there", "filtered": "left out"}
 
 
-def import_history(config: Path, monitor: str | None, files: Sequence[str], spelling: Spelling) -> None:
+def import_history(config: Path, files: Sequence[str], options: FileOptions, progress_bar: ProgressBar) -> None:
     settings = load_settings(config)
     require_daemon_settings(settings)
-    name = choose_monitor(settings.monitors, monitor)
+    name = choose_monitor(settings.monitors, options.monitor)
     with scratch_folder() as scratch:
-        history = History(settings.monitors[name], files, spelling, scratch, for_report=False)
+        layout = lay_out(name, settings.monitors[name], files, options.spelling, scratch)
+        history = History(layout, Reading(options.spelling, may_fork=True), scratch, for_report=False)
         with StateFolder(settings) as state, progress_bar("Importing") as progress:
             engine = state.engines[name]
             before = deepcopy(engine.counts.feeds)
             spans: dict[str, list[int]] = {}
             engine.advance(time.time_ns() // 1_000_000)
-            for stream, decoded in history.read(progress):
-                times = decoded.events.time
-                engine.add(stream, decoded)
-                spans.setdefault(stream, []).extend((times.min(), times.max()) if len(times) else ())
+            for delivery in history.read(progress):
+                delivery.count_in(engine)
+                if delivery.decoded and len(times := delivery.decoded.events.time):
+                    spans.setdefault(delivery.stream.name, []).extend((times.min(), times.max()))
             state.checkpoint()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     print(f"Imported into the monitor {name} in {settings.state_dir}:")

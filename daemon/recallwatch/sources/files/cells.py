@@ -13,51 +13,53 @@ from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.arrow import Array
 from recallwatch.sources.files import dates
-from recallwatch.sources.files.chunks import Chunk
+from recallwatch.sources.files.chunks import Chunk, Wish
+from recallwatch.sources.files.totals import Totals
+from recallwatch.model.markers import MISSING_MARKERS
 from recallwatch.sources.files.delimited import Delimited, holds
 from recallwatch.sources.files.numbers import COMMA, POINT, Numbers, plain_numbers
 
 _NUMBERS = ("score", "amount", "sample_rate", "holdout_rate", "order")
 _TIMES = ("time", "arrived")
 _VERDICTS = ("prediction", "label")
-_NOTHING = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaT", r"\N", "-"]
+_NOTHING = sorted(MISSING_MARKERS)
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
 
 
 class CellReader:
-    def __init__(
-        self,
-        file: Delimited,
-        paths: dict[str, str],
-        *,
-        yes_or_no: bool,
-        decimal: str | None,
-        order: str | None,
-    ) -> None:
-        """`paths` has the column of each field. `yes_or_no` says that a verdict such as NA is no class."""
-        self._file, self._yes_or_no = file, yes_or_no
+    def __init__(self, file: Delimited, wish: Wish, *, decimal: str | None, order: str | None) -> None:
+        self._file, self._yes_or_no = file, wish.yes_or_no
         self._decimal, self._order = decimal, order
         self._took_a_point = False
-        self._fields = {path: field for field, path in paths.items() if path in file.fields}
+        self._fields = list(dict.fromkeys(one for one in wish.fields if one[1] in file.fields))
+        self._totals = Totals(self._columns(("id",)), self._columns(_VERDICTS), yes_or_no=wish.yes_or_no)
+        self._as_written = {path for field, path in self._fields if field not in _NUMBERS}
 
-    def respelt(self, chunk: Chunk) -> Chunk:
+    def _columns(self, fields: tuple[str, ...]) -> list[str]:
+        return [path for field, path in self._fields if field in fields]
+
+    def read(self, chunk: Chunk) -> Chunk:
+        chunk = self._totals.without_captioned(chunk)
         table: pa.Table = chunk.rows
-        for path, field in self._fields.items():
+        respelt = {}
+        for field, path in self._fields if len(table) else ():
             cells = table[path].combine_chunks()
-            if field in _NUMBERS:
-                cells = self._numbers(cells, chunk.lines)
+            if field in _NUMBERS and (self._yes_or_no or field != "score"):
+                respelt[field, path] = self._numbers(cells, chunk.lines)
             elif field in _TIMES:
-                cells = self._times(_without_placeholders(cells), chunk.lines)
-            elif field in _VERDICTS and self._yes_or_no:
-                if holds(cells, b","):
-                    cells = pc.replace_substring_regex(cells, r"^(-?\d),0+$", r"\1")
+                respelt[field, path] = self._times(_without_placeholders(cells), chunk.lines)
+            elif field in _VERDICTS and self._yes_or_no and holds(cells, b","):
+                respelt[field, path] = pc.replace_substring_regex(cells, r"^(-?\d),0+$", r"\1")
             elif field == "id" and holds(cells, b"+"):
                 rounded = pc.match_substring_regex(cells, _ROUNDED_ID)
                 if pc.any(rounded).as_py():
                     fault = "is an id that a spreadsheet has rounded. Export the column as text"
                     self._refuse(cells, rounded, chunk.lines, fault)
-            table = table.set_column(table.column_names.index(path), path, cells)
-        return replace(chunk, rows=table)
+        numbers = {key: cells for key, cells in respelt.items() if key[0] in _NUMBERS}
+        for (_, path), cells in numbers.items():
+            if path not in self._as_written:  # a filter may compare it with a number
+                table = table.set_column(table.column_names.index(path), path, cells)
+        return self._totals.without_last_sum(replace(chunk, rows=table, respelt=respelt), numbers)
 
     def _numbers(self, cells: Array, lines: Ints) -> Array:
         # Semicolons are what a spreadsheet saves where 1.234 is over a thousand.
@@ -66,7 +68,7 @@ class CellReader:
             self._took_a_point = self._took_a_point or holds(cells, b".")
             return plain
         numbers = Numbers(_without_placeholders(cells))
-        # Or later chunks with no comma in them would read 1.500 as 1.5.
+        # The mark is settled now, or a later chunk with no comma in it would read 1.500 as 1.5.
         if usual and not self._decimal and COMMA in numbers.shown():
             self._decimal = self._file_decimal
         if not self._decimal and pc.any(numbers.ambiguous).as_py():
@@ -112,16 +114,16 @@ class CellReader:
     def _shown(self, read: Callable[[Array], Numbers | dates.Dates], fields: tuple[str, ...]) -> str | None:
         """The one convention that the whole file shows, if there is one."""
         shown: set[str] = set()
-        paths = [path for path, field in self._fields.items() if field in fields]
         for chunk in self._file.chunks():
             table: pa.Table = chunk.rows
-            for path in paths if len(table) else ():
+            for path in self._columns(fields) if len(table) else ():
                 shown |= read(table[path].combine_chunks()).shown()
         return shown.pop() if len(shown) == 1 else None
 
     def _refuse(self, cells: Array, where: Array, lines: Ints, fault: str) -> NoReturn:
         row = pc.index(where, True).as_py()
-        raise UsageError(f"{self._file.input.name}, line {lines[row]}: {cells[row].as_py()!r} {fault}")
+        place = f"{self._file.input.name}, {self._file.unit} {lines[row]}"
+        raise UsageError(f"{place}: {cells[row].as_py()!r} {fault}")
 
 
 def _without_placeholders(cells: Array) -> Array:

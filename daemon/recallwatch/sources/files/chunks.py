@@ -1,16 +1,15 @@
 """What every file format gives."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
 
 from recallwatch.errors import UsageError
-from recallwatch.model.arrays import Ints
+from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.arrow import Array
-from recallwatch.sources.files.inputs import Input
 
 
 @dataclass(frozen=True)
@@ -22,11 +21,35 @@ class Chunk:
     places: Ints | None = None  # the number of each row among those of its stream, from 1
     # Numbers and dates in the spelling of programs, by the field that reads them and its column.
     respelt: dict[tuple[str, str], Array] = field(default_factory=dict)
+    captioned: Bools | None = None  # the rows that begin with a word such as Total
+    totals: Sequence[int] = ()  # the lines that were left out as rows of totals
+    empty: Sequence[int] = ()  # the blank lines of a table with one column, which are its empty cells
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What the mapping is going to read in a file."""
+
+    columns: set[str]  # the names that a column may have to be of use
+    fields: Sequence[tuple[str, str]] = ()  # each field, or "segment", with its path
+    needed: Sequence[set[str]] = ()  # a table is of use only if it has a column of each set
+    yes_or_no: bool = True  # the task is binary
+
+
+class Readable(Protocol):
+    name: str
+    size: int
+    share_read: float
+
+    def forget_head(self) -> None: ...
 
 
 class RowFile(Protocol):
-    input: Input
     unit: str  # what `Chunk.lines` counts
+    is_json: bool
+
+    @property
+    def input(self) -> Readable: ...
 
     @property
     def fields(self) -> list[str]:
@@ -45,9 +68,42 @@ def as_wanted(names: list[str], wanted: Iterable[str]) -> list[str]:
     return [name if name in wanted else spellings.get(loosely(name), name) for name in names]
 
 
-def wanted_columns(input: Input, names: list[str], wanted: set[str]) -> dict[str, int]:
-    """The place of each wanted column."""
-    columns = {name: number for number, name in enumerate(names) if name in wanted}
-    if repeated := [name for name in columns if names.count(name) > 1]:
-        raise UsageError(f"{input.name} has two columns called {repeated[0]!r}; rename or remove one")
-    return columns
+def wanted_columns(names: list[str], wanted: set[str]) -> dict[str, list[int]]:
+    """The places of each wanted column. A join of two tables may leave one twice."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        if name in wanted:
+            places.setdefault(name, []).append(place)
+    return places
+
+
+def one_of(file: str, name: str, copies: list[Array]) -> Array:
+    """Columns of one name must agree."""
+    first, *others = copies
+    # To Arrow, NaN differs from itself.
+    if not all(first.equals(other) or str(first.to_pylist()) == str(other.to_pylist()) for other in others):
+        raise UsageError(f"{file} has two columns called {name!r}, with different values; rename or remove one")
+    return first
+
+
+class TypedColumns:
+    """The wanted columns of a format that has a schema."""
+
+    def __init__(self, file: str, schema: pa.Schema, wanted: set[str]) -> None:
+        names = as_wanted(schema.names, wanted)
+        self._file, self._places = file, wanted_columns(names, wanted)
+        self.places = {place for places in self._places.values() for place in places}
+        self.fields = [
+            path for name, kind in zip(names, schema.types, strict=True) for path in _paths(name, kind)
+        ]
+
+    def chunk(self, columns: Sequence[Array] | Mapping[int, Array], lines: Ints) -> Chunk:
+        copies = {name: [columns[place] for place in places] for name, places in self._places.items()}
+        table = pa.table({name: one_of(self._file, name, arrays) for name, arrays in copies.items()})
+        return Chunk(table, lines)
+
+
+def _paths(name: str, kind: pa.DataType) -> list[str]:
+    if pa.types.is_struct(kind):
+        return [path for inner in kind for path in _paths(f"{name}.{inner.name}", inner.type)]
+    return [name]

@@ -1,6 +1,7 @@
 """CSV and TSV. Every cell stays text, so that an id keeps its leading zeros."""
 
 import csv
+import re
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -15,14 +16,17 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from recallwatch.errors import UsageError
-from recallwatch.model.arrays import Ints
-from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
+from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.arrow import as_mask
+from recallwatch.sources.files.chunks import Chunk, as_wanted, loosely, one_of, wanted_columns
 from recallwatch.sources.files.inputs import Input
+from recallwatch.sources.files.totals import captioned
 
 _BLOCK = 1 << 20  # also the longest row
 _MANY_COLUMNS = 32  # each costs some time in every block
 _DELIMITERS = ",\t;|"
-_ROWS_ABOVE_HEADER = 50
+ROWS_ABOVE_HEADER = 50
+_QUOTED_WITH_SPACES = re.compile(r'("[^"\n]*" )+"[^"\n]*"\r?\n')  # as R writes a header
 _ROWS_IN_A_RUNAWAY_CELL = 3
 
 
@@ -46,20 +50,26 @@ class _LongRowError(Exception):
 
 
 class Delimited:
-    unit = "line"
+    is_json = False
 
-    def __init__(self, input: Input, wanted: set[str]) -> None:
-        self.input = input
+    def __init__(self, input: Input, wanted: set[str], *, is_sheet: bool = False) -> None:
+        """A sheet is a copy that was written by the rules, with commas."""
+        self.input, self._is_sheet = input, is_sheet
+        self.unit = "row" if is_sheet else "line"
         text = input.head.decode("utf-8-sig", "replace")
-        delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+        delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text and not is_sheet] or [","]
+        delimiters += [" "] * bool(_QUOTED_WITH_SPACES.match(text))
         candidates = (header for delimiter in delimiters for header in _headers(text, delimiter, wanted))
         nothing = _Header(0, 0, ",", 0, [], [])
         header = max(candidates, key=lambda header: (header.wanted, header.filled), default=nothing)
+        if _has_row_names(header, text):
+            header = header._replace(names=["", *header.names])
         self.delimiter, self._header_end, names = header.delimiter, header.last_line, header.names
         self.fields = [name for name in names if name]
-        self._columns = wanted_columns(input, names, wanted)
+        self._columns = wanted_columns(names, wanted)
         self._width = _width(header)
         self._places = list(map(str, range(self._width)))
+        self._header_is_short = bool(header.below) and all(len(row) == len(names) + 1 for row in header.below)
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._columns or len(self.input.head.splitlines()) <= self._header_end:
@@ -69,7 +79,8 @@ class Delimited:
             heights = np.ones(len(batch) + len(left_out), np.int64)  # a cell may hold line breaks
             for at, row in left_out.items():
                 heights[at] += row.text.count("\n")
-            heights[parsed] += sum(map(_line_breaks, batch.columns))
+            if not self._is_sheet:
+                heights[parsed] += sum(map(_line_breaks, batch.columns))
             lines = line + np.cumsum(heights) - heights
             broken = [
                 (int(lines[at]), self._wrong_width(row.cells)) for at, row in left_out.items() if row.cells
@@ -144,6 +155,11 @@ class Delimited:
     def _wrong_width(self, cells: int) -> str:
         if cells < self._width:
             return "the row has fewer cells than the header"
+        if self._header_is_short:
+            return (
+                "each row has one cell more than the header. If that is a row name, add a name for it to the "
+                f"header; a value with {self.delimiter!r} in it needs quotes"
+            )
         return f"the row has more cells than the header; a value with {self.delimiter!r} in it needs quotes"
 
     def _refuse_open_quote(self, row: str, line: int) -> None:
@@ -159,13 +175,17 @@ class Delimited:
             )
 
     def _chunk(self, batch: Any, lines: Ints, broken: list[tuple[int, str]]) -> Chunk:
-        table = pa.table({name: self._text(batch[at], lines) for name, at in self._columns.items()})
-        filled = np.logical_or.reduce([_integers(pc.binary_length(c.chunk(0))) for c in table.columns])
+        copies = {name: [self._text(batch[at], lines) for at in ats] for name, ats in self._columns.items()}
+        filled = np.logical_or.reduce([_integers(pc.binary_length(cells)) for cells, *_ in copies.values()])
         if not filled.all():
-            for other in set(range(batch.num_columns)) - set(self._columns.values()):
-                filled |= _integers(pc.binary_length(batch[other])) > 0
-            table, lines = table.filter(filled), lines[filled]
-        return Chunk(table, lines, broken)
+            for cells in batch.columns:
+                filled |= as_mask(pc.match_substring_regex(cells, r"\S"))
+        kept = filled & ~_repeats_the_header({name: cells for name, (cells, *_) in copies.items()})
+        if not kept.all():
+            copies = {name: [cells.filter(kept) for cells in arrays] for name, arrays in copies.items()}
+        table = pa.table({name: one_of(self.input.name, name, arrays) for name, arrays in copies.items()})
+        empty = lines[~filled].tolist() if self._width == 1 else []
+        return Chunk(table, lines[kept], broken, captioned=captioned(batch.columns)[kept], empty=empty)
 
     def _text(self, cells: Any, lines: Ints) -> Any:
         if len(cells) and np.frombuffer(cells.buffers()[2], np.int8).min(initial=127) > ord(" "):
@@ -184,18 +204,41 @@ class Delimited:
         return pc.utf8_trim_whitespace(text)
 
 
+def _repeats_the_header(columns: dict[str, Any]) -> Bools:
+    """Files that were joined end to end have it more than once."""
+    (name, cells), *others = sorted(columns.items(), key=lambda column: column[1].nbytes)
+    repeats = np.zeros(len(cells), bool)
+    if holds(cells, name[-2:].encode()) or holds(cells, name[-2:].upper().encode()):
+        spellings = [one for one in cells.unique().to_pylist() if loosely(one.lstrip("\ufeff#")) == loosely(name)]
+        for row in np.flatnonzero(as_mask(pc.is_in(cells, pa.array(spellings, pa.string())))).tolist():
+            repeats[row] = all(loosely(rest[row].as_py().lstrip("\ufeff#")) == loosely(own) for own, rest in others)
+    return repeats
+
+
 def _headers(text: str, delimiter: str, wanted: set[str]) -> Iterator[_Header]:
     """The header is the row that names most of the wanted fields, so titles and notes may stand above it."""
     reader = csv.reader(StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, last_lines = [], []
     with suppress(csv.Error):  # with the wrong delimiter, a quote may run on
-        for row in islice(reader, _ROWS_ABOVE_HEADER):
+        for row in islice(reader, ROWS_ABOVE_HEADER):
             rows.append(row)
             last_lines.append(reader.line_num)
     for at, row in enumerate(rows):
         names = as_wanted([name.strip().removeprefix("#").lstrip() for name in row], wanted)
         named, filled = len(wanted.intersection(names)), sum(map(bool, names))
         yield _Header(named, filled, delimiter, last_lines[at], names, rows[at + 1 :])
+
+
+def _has_row_names(header: _Header, text: str) -> bool:
+    """R gives each row a name, and the header no cell for it. A stray delimiter makes a row as wide."""
+    below = list(filter(any, header.below))
+    if not below or any(len(row) != len(header.names) + 1 for row in below):
+        return False
+    names = [row[0] for row in below]
+    if header.delimiter != "," and names == list(map(str, range(1, len(names) + 1))):
+        return "id" not in header.names[:1] and any(row[-1] for row in below)
+    quoted = all(f'\n"{name}"{header.delimiter}' in text for name in names)
+    return quoted and len(set(names)) == len(names) and any(row[-1] for row in below)
 
 
 def _width(header: _Header) -> int:

@@ -1,6 +1,5 @@
 """From a command-line argument to bytes that can be read more than once."""
 
-import errno
 import glob
 import json
 import lzma
@@ -10,15 +9,17 @@ from contextlib import contextmanager
 from functools import cached_property
 from io import TextIOWrapper
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import IO, Any, AnyStr
+from zipfile import BadZipFile
 
 import pyarrow as pa
 
-from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.errors import UsageError
+from recallwatch.sources.files.scratch import spooled
 
 STANDARD_INPUT = "-"
 PARQUET = b"PAR1"
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 _HEAD = 1 << 18
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd", b"\x04\x22\x4d\x18": "lz4"}
@@ -41,7 +42,7 @@ class Input:
             if self.head.startswith(_XZ):
                 with lzma.open(path) as packed:
                     self._use_copy(_blocks(packed))
-            elif self._codec and self.head.startswith(PARQUET):  # it is read from its end
+            elif self._codec and self.head.startswith((PARQUET, *WORKBOOKS)):  # read from their end
                 with self.open() as packed:
                     self._use_copy(_blocks(packed))
         self.forget_head()
@@ -59,14 +60,17 @@ class Input:
             return bytes(stream.read(_HEAD))
 
     def forget_head(self) -> None:
-        """Until it is needed again. There may be thousands of files."""
+        """The start of the file is dropped until it is needed again, as there may be thousands of files."""
         vars(self).pop("head", None)
 
+    def copy_with(self, name: str, blocks: Iterable[bytes]) -> "Input":
+        return Input(name, spooled(self._bounded(blocks), self._scratch), self._scratch)
+
     def _use_copy(self, blocks: Iterable[bytes]) -> None:
-        self._use(_spooled(self._bounded(blocks), self._scratch))
+        self._use(spooled(self._bounded(blocks), self._scratch))
 
     def _bounded(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """So that a small file cannot fill the disk."""
+        """A limit keeps a small file from filling the disk."""
         room = max(_ANY_COPY, self.size * _MOST_EXPANSION)
         for block in blocks:
             if (room := room - len(block)) < 0:
@@ -94,7 +98,7 @@ class Input:
                 self._handles.remove(raw)
 
     def note_progress(self) -> None:
-        """By the outermost reader: another may look ahead meanwhile."""
+        """The first reader counts, since another may be looking ahead meanwhile."""
         for raw in self._handles[:1]:
             self.share_read = raw.tell() / max(raw.size(), 1)
 
@@ -104,7 +108,7 @@ class Input:
             yield
         except UnicodeError:
             raise UsageError(f"{self.name} is in another encoding; name it with --encoding") from None
-        except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        except (OSError, EOFError, lzma.LZMAError, BadZipFile, pa.ArrowException) as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise UsageError(f"{self.name} cannot be read: {cause}") from None
 
@@ -113,20 +117,20 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
     """A file, a pipe, the files in a folder, or those that match a pattern."""
     path = Path(argument)
     if argument == STANDARD_INPUT:
-        return [Input("standard input", _spooled(_blocks(sys.stdin.buffer), scratch), scratch)]
+        return [Input("standard input", spooled(_blocks(sys.stdin.buffer), scratch), scratch)]
     if path.is_file():
         return [Input(argument, path, scratch)]
     if path.is_dir():
-        # Spark and its kin leave markers such as _SUCCESS beside their parts.
+        # Spark and its kin leave markers such as _SUCCESS beside their parts, and Excel a lock file.
         found = [
             part
             for part in path.rglob("*")
-            if not any(name.startswith((".", "_")) for name in part.relative_to(path).parts)
+            if not any(name.startswith((".", "_", "~$")) for name in part.relative_to(path).parts)
         ]
     elif path.exists():
         try:
             with path.open("rb") as pipe:
-                return [Input(argument, _spooled(_blocks(pipe), scratch), scratch)]
+                return [Input(argument, spooled(_blocks(pipe), scratch), scratch)]
         except OSError as error:
             raise UsageError(f"{argument} cannot be read: {error.strerror}") from None
     else:
@@ -139,20 +143,3 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
 def _blocks(stream: IO[AnyStr]) -> Iterator[AnyStr]:
     while block := stream.read(_HEAD):
         yield block
-
-
-@contextmanager
-def room_in(scratch: Path) -> Iterator[None]:
-    """For work that writes nowhere else."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise RecallwatchError(f"{scratch.parent} cannot be written: {error.strerror}; set TMPDIR") from None
-
-
-def _spooled(blocks: Iterable[bytes], scratch: Path) -> Path:
-    with room_in(scratch), NamedTemporaryFile(dir=scratch, delete=False) as copy:
-        copy.writelines(blocks)
-    return Path(copy.name)

@@ -22,7 +22,7 @@ _BETWEEN_OBJECTS = b" \t\r\n,[]"
 
 
 class JsonLines:
-    unit = "line"
+    unit, is_json = "line", True
 
     def __init__(self, input: Input) -> None:
         self.input = input

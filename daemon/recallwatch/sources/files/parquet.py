@@ -6,45 +6,86 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
-from recallwatch.sources.files.chunks import Chunk, as_wanted, wanted_columns
+from recallwatch.errors import UsageError
+from recallwatch.sources.files.chunks import Chunk, TypedColumns
 from recallwatch.sources.files.inputs import Input
 
 _ROWS = 1 << 13
 _BUFFER = 1 << 16  # without it a row group is read whole, however large
+_BYTES_IN_A_BATCH = 32 << 20
+_LONGEST_ROW = 1 << 20
+_BYTES_IN_A_VALUE = 32  # as an object in a list
 
 
 class Parquet:
-    unit = "row"
+    unit, is_json = "row", False
 
     def __init__(self, input: Input, wanted: set[str]) -> None:
         self.input = input
         with self._open() as file:
             schema = file.schema_arrow
-        names = as_wanted(schema.names, wanted)
-        self._columns = {schema.names[at]: name for name, at in wanted_columns(input, names, wanted).items()}
-        self.fields = [
-            path for name, kind in zip(names, schema.types, strict=True) for path in _paths(name, kind)
-        ]
+        self._columns = TypedColumns(input.name, schema, wanted)
+        self._read = sorted(self._columns.places)
+        self._names = list(dict.fromkeys(schema.names[at] for at in self._read))
+        self.fields = self._columns.fields
+        # Arrow gives the columns in the order of their names, with those of one name together.
+        self._read.sort(key=lambda at: self._names.index(schema.names[at]))
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, **options: Any) -> Iterator[Any]:
         with self.input.blamed(), pa.OSFile(bytes(self.input.path)) as source:
-            yield pyarrow.parquet.ParquetFile(source, buffer_size=_BUFFER, pre_buffer=False)
+            yield pyarrow.parquet.ParquetFile(source, buffer_size=_BUFFER, pre_buffer=False, **options)
 
     def chunks(self) -> Iterator[Chunk]:
-        done = 0
+        done, rows = 0, min(_ROWS, _BYTES_IN_A_BATCH // self._row_size())
         with self._open() as file:
-            for batch in file.iter_batches(_ROWS, columns=list(self._columns), use_threads=False):
-                table = pa.table({name: batch[own] for own, name in self._columns.items()})
-                lines = np.arange(len(table)) + done + 1
-                done += len(table)
+            for batch in file.iter_batches(rows, columns=self._names, use_threads=False):
+                lines = np.arange(len(batch)) + done + 1
+                done += len(batch)
                 self.input.share_read = done / max(file.metadata.num_rows, 1)
-                yield Chunk(table, lines)
+                yield self._columns.chunk(dict(zip(self._read, batch.columns, strict=True)), lines)
+
+    def _row_size(self) -> int:
+        """About how large a row can be. The file may hold once what stands in every row."""
+        with self._open() as file:
+            metadata = file.metadata
+            leaves = {
+                at: leaf
+                for at, leaf in enumerate(map(file.schema.column, range(metadata.num_columns)))
+                if any(f"{leaf.path}.".startswith(f"{name}.") for name in self._names)
+            }
+        texts = [leaf.path for leaf in leaves.values() if leaf.physical_type == "BYTE_ARRAY"]
+        largest = 1
+        with self._open(metadata=metadata, read_dictionary=texts) as file:
+            for number in range(metadata.num_row_groups):
+                group, size = metadata.row_group(number), 0
+                for at, leaf in leaves.items() if group.num_rows else ():
+                    column = group.column(at)
+                    value = max(column.total_uncompressed_size // max(column.num_values, 1), _BYTES_IN_A_VALUE)
+                    self._refuse_past_limit(value * column.num_values // group.num_rows, leaf.path)
+                    if leaf.path in texts and column.total_uncompressed_size > _BYTES_IN_A_BATCH // _ROWS:
+                        first = next(file.iter_batches(1, [number], [leaf.path], use_threads=False))
+                        value = max(value, _longest_text(first[0]))
+                    size += value * column.num_values // group.num_rows
+                    self._refuse_past_limit(size, leaf.path)
+                largest = max(largest, size)
+        return largest
+
+    def _refuse_past_limit(self, size: int, column: str) -> None:
+        if size > _LONGEST_ROW:
+            raise UsageError(
+                f"{self.input.name}: with the column {column!r}, a row is over {_LONGEST_ROW >> 20} MiB. "
+                "Check that it holds the field that it is read for"
+            )
 
 
-def _paths(name: str, kind: Any) -> list[str]:
-    if pa.types.is_struct(kind):
-        return [path for inner in kind for path in _paths(f"{name}.{inner.name}", inner.type)]
-    return [name]
+def _longest_text(array: Any) -> int:
+    """Even one row comes with its whole dictionary."""
+    if pa.types.is_dictionary(array.type):
+        return int(pc.max(pc.binary_length(array.dictionary)).as_py() or 0)
+    if pa.types.is_struct(array.type):
+        return max(map(_longest_text, array.flatten()), default=0)
+    return _longest_text(array.values) if array.type.num_fields else 0

@@ -1,0 +1,118 @@
+"""Recallwatch for Python. The command line is a thin layer over this."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from html import escape
+from io import StringIO
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from recallwatch.model.estimates import Outcomes
+from recallwatch.present.snapshot import Snapshot
+from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
+from recallwatch.runtime.report.gate import check_objectives
+from recallwatch.runtime.report.options import ReportOptions
+from recallwatch.runtime.report.report import score_files
+from recallwatch.sources.files.reading import FileOrTable
+
+
+def report(predictions: FileOrTable, labels: FileOrTable | None = None, **options: Any) -> "Report":
+    """Score predictions against labels, as `recallwatch report` does.
+
+    Each is a path, or a pandas, Polars or Arrow table. `labels` may be a list with one for each source;
+    without it, the label is a column of the predictions. The options are the command's, such as
+    `prediction="guess"`, `segment=["country"]` or `cost={"fn": 200, "fp": 5}`.
+
+    It raises a `recallwatch.errors.RecallwatchError` wherever the command's exit status would not be 0.
+    """
+    sources = [] if labels is None else labels if isinstance(labels, (list, tuple)) else [labels]
+    result = Report([predictions, *sources], options)
+    result.notes += result.check()
+    return result
+
+
+class Report:
+    def __init__(
+        self,
+        files: Sequence[FileOrTable],
+        options: dict[str, Any],
+        *,
+        may_fork: bool = False,
+        progress_bar: ProgressBar = no_progress_bar,
+    ) -> None:
+        """With `may_fork`, large files are read in a second process."""
+        self._options = ReportOptions.of(options)
+        self._scored = score_files(files, self._options, may_fork=may_fork, progress_bar=progress_bar)
+        self._snapshot = Snapshot([self._scored.snapshot])
+        self.notes = list(self._scored.snapshot.notes)
+
+    def check(self) -> list[str]:
+        """Raises unless the gates that the options ask for are passed. Gives what is still worth knowing."""
+        options, scored = self._options, self._scored
+        if not (options.check or options.strict):
+            return []
+        return check_objectives(scored.snapshot, scored.possible_errors, strict=options.strict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The command's JSON."""
+        document: dict[str, Any] = msgspec.json.decode(self.to_json())
+        return document
+
+    @cached_property
+    def results(self) -> pa.Table:
+        """A row for each window, model and segment, with its counts, figures and their intervals."""
+        rows = list(map(_flat, self.to_dict()["results"]))
+        names = dict.fromkeys(name for row in rows for name in row)
+        return pa.table({name: pa.array([row.get(name) for row in rows], _type_of(name)) for name in names})
+
+    def to_json(self) -> str:
+        from recallwatch.present.json import render_json
+
+        return f"{render_json(self._snapshot)}\n"
+
+    def to_html(self) -> str:
+        from recallwatch.present.page.render import render_page
+
+        return render_page(self._snapshot)
+
+    def to_openmetrics(self) -> str:
+        """The past is replayed only for a report that was made with `format="openmetrics"`."""
+        from recallwatch.present.prometheus.openmetrics import render_openmetrics
+
+        return render_openmetrics(self._scored.past or [(self._scored.snapshot.scores.now, self._snapshot)])
+
+    def print(self) -> None:
+        from recallwatch.present.text.tables import print_table
+
+        print_table(self._snapshot)
+
+    def __repr__(self) -> str:
+        from recallwatch.present.text.tables import print_table
+
+        print_table(self._snapshot, text := StringIO())
+        return text.getvalue()
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's styles stay out of the notebook."""
+        style = "width: 100%; height: 48rem; border: 0"
+        return f'<iframe title="recallwatch report" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    field, value = next(iter(row["segment"].items()), (None, None))
+    flat = {name: row[name] for name in ("monitor", "window", "model", "shadow")}
+    flat |= {"segment_field": field, "segment_value": value, **row["counts"]}
+    for name, figure in row["metrics"].items():
+        flat[name] = figure
+        if name in row["intervals"]:
+            flat[f"{name}_lower"], flat[f"{name}_upper"] = row["intervals"][name]
+    return flat
+
+
+def _type_of(column: str) -> pa.DataType:
+    """A column has its type even where every value is missing."""
+    if column in ("monitor", "window", "model", "segment_field", "segment_value"):
+        return pa.string()
+    return pa.bool_() if column == "shadow" else pa.int64() if column in Outcomes._fields else pa.float64()

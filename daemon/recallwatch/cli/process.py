@@ -1,0 +1,41 @@
+"""What a command does to its own process, and a library must not."""
+
+import errno
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from recallwatch.errors import RecallwatchError
+
+_ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP")  # Windows lacks the last
+
+
+@contextmanager
+def tidy_endings() -> Iterator[None]:
+    """A signal ends the command by an exception, so that its temporary files are removed."""
+    numbers = [getattr(signal, name) for name in _ENDINGS if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    handlers = {number: signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def writing_output() -> Iterator[None]:
+    """Names the cause if standard output cannot take what is written. Click sees to a closed pipe."""
+    if sys.stdout is None:
+        raise RecallwatchError("standard output is closed")
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            raise
+        # Python would try the rest again as it ends, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise RecallwatchError(f"the output cannot be written: {error.strerror}") from None
