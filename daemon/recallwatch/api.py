@@ -97,7 +97,9 @@ class Report:
     def _repr_html_(self) -> str:
         """In a frame, so that the page's styles stay out of the notebook."""
         style = "width: 100%; height: 48rem; border: 0"
-        return f'<iframe title="recallwatch report" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+        return (
+            f'<iframe title="recallwatch report" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+        )
 
 
 def _flat(row: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import json
 import lzma
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -15,11 +16,12 @@ from hypothesis import strategies as st
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
-from recallwatch.runtime.files.chunks import Spelling
-from recallwatch.runtime.files.history import History
+from recallwatch.runtime.files.history import History, Reading
+from recallwatch.runtime.files.layout import lay_out
 from recallwatch.sources.files import delimited, inputs, json_text
-from recallwatch.sources.files.formats import open_rows
+from recallwatch.sources.files.chunks import Wish
 from recallwatch.sources.files.inputs import Input
+from recallwatch.sources.files.reading import Spelling, open_rows
 from tests.files.support import json_lines, matrix, report
 
 ROWS = [
@@ -59,12 +61,18 @@ def european(number):
     return f"{number:,}".translate(str.maketrans(",.", ".,"))
 
 
+def read(file, monitor, **spelling):
+    with TemporaryDirectory() as scratch:
+        layout = lay_out("m", monitor, [file], Spelling(**spelling), Path(scratch))
+        history = History(layout, Reading(Spelling(**spelling)), Path(scratch), for_report=True)
+        return [(one.stream.name, one.decoded) for one in history.read(lambda share: None)]
+
+
 def events(file, **spelling):
     """Everything that the engine would be given."""
     monitor = Monitor(threshold=0.5, segments=["city"])
-    history = History(monitor, [file], Spelling(**spelling), Path(), for_report=True)
     found = []
-    for _, decoded in history.read(lambda share: None):
+    for _, decoded in read(file, monitor, **spelling):
         assert decoded.rejections == []
         batch = decoded.events
         if hasattr(batch, "value"):
@@ -273,7 +281,7 @@ def test_the_id_is_found_in_a_long_first_row(write):
 
 def test_rows_that_are_no_events_are_rejected_and_their_neighbours_stand(write):
     result = report(write("f.csv", "id,prediction,label\n,(0/1),\n1,1,1\n2,0,0\nTotal,,\n```\n"))
-    assert (result.cells(), result.json["events"]["predictions"]["rejected"]) == ({"tp": 1, "tn": 1}, 3)
+    assert (result.cells(), result.json["events"]["predictions"]["rejected"]) == ({"tp": 1, "tn": 1}, 2)
     assert "the row is not JSON" in report(write("f.json", "// notes\n" + SAME["indented array"])).refusal
 
 
@@ -281,8 +289,7 @@ def test_placeholders_are_empty_cells_but_may_be_classes(write):
     file = write("f.csv", "id,prediction,score,label\n1,1,NA,1\n2,NA,0.9,#N/A\n")
     assert report(file, "--unlabelled", "unknown").cells() == {"tp": 1, "unknown": 1}
     file = write("f.csv", "id,prediction,label\n1,NA,NA\n2,EU,NA\n")
-    config = write("c.yml", "monitors: {m: {task: multiclass, classes: [NA, EU]}}")
-    assert report(file, "-c", config).row()["classes"]["NA"]["metrics"]["recall"] == 0.5
+    assert report(file, "--task", "multiclass").row()["classes"]["NA"]["metrics"]["recall"] == 0.5
 
 
 def test_parts_in_a_folder_or_by_pattern_may_differ_in_format(write):
@@ -302,7 +309,7 @@ def chunks_of(folder, content, module, block):
     (path := folder / "data").write_bytes(content)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "_BLOCK", block)
-        return list(open_rows(Input("data", path, folder), {"id", "text"}, None).chunks())
+        return list(open_rows(Input("data", path, folder), Wish({"id", "text"}), Spelling())[0].chunks())
 
 
 AWKWARD = st.text('ab{}[]",\\\n é', max_size=8)
@@ -369,10 +376,9 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, form, at, junk):
     folder, content = tmp_path_factory.getbasetemp(), SAME[form].encode()
     (path := folder / "damaged").write_bytes(content[:at] + junk + content[at + 2 :])
     try:
-        history = History(Monitor(), [str(path)], Spelling(), folder, for_report=True)
-        assert 0 < sum(len(decoded.events) for *_, decoded in history.read(lambda share: None)) <= 6
+        assert 0 < sum(len(decoded.events) for _, decoded in read(path, Monitor())) <= 6
     except UsageError as error:
-        assert "damaged" in str(error)
+        assert "damaged" in str(error) or " hold " in str(error)
 
 
 def test_a_json_row_past_the_limit_is_rejected_alone(write):
@@ -391,8 +397,8 @@ def test_a_field_is_found_below_the_first_block_of_long_rows(write):
 def test_one_decimal_mark_holds_for_all_chunks(write, monkeypatch):
     def amounts(*cells):
         rows = [ROWS[0] | {"id": id, "score": 1, "amount": cell} for id, cell in enumerate(cells)]
-        history = History(Monitor(), [write("f", as_csv(rows, "\t"))], Spelling(), Path(), for_report=True)
-        batches = [one.events for stream, one in history.read(lambda share: None) if stream == "predictions"]
+        found = read(write("f", as_csv(rows, "\t")), Monitor())
+        batches = [one.events for stream, one in found if stream == "predictions"]
         return {amount for batch in batches for amount in batch.amount.tolist()}
 
     monkeypatch.setattr(delimited, "_BLOCK", 4096)

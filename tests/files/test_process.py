@@ -83,9 +83,7 @@ def test_a_full_temporary_folder_is_named(start, write, file, rows):
 
 
 def test_progress_shows_on_a_terminal_only(start, write):
-    impatient = (
-        "import recallwatch.runtime.files.progress as p, recallwatch.cli as c; p._PATIENCE = 0; c.main()"
-    )
+    impatient = "import recallwatch.cli.progress as p, recallwatch.cli as c; p._PATIENCE = 0; c.main()"
     given = write("f.jsonl", matrix(tp=3)), "--format", "json"
     screen, terminal = pty.openpty()
     piped = start(*given, command=[sys.executable, "-c", impatient])

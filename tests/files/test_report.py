@@ -167,28 +167,32 @@ def test_label_files_go_with_the_sources_in_order(write):
 
 def test_rejected_rows_are_counted_with_reasons_and_lines(write):
     bad = ['{"id": "cut', "", '{"prediction": 1, "label": 1}', *['{"id": "x", "prediction": "maybe"}'] * 4]
-    result = report(write("f.jsonl", json_lines(matrix(tp=2)) + "\n".join(bad)))
-    assert result.cells() == {"tp": 2}
+    result = report(write("f.jsonl", json_lines(matrix(tp=6)) + "\n".join(bad)))
+    assert result.cells() == {"tp": 6}
     assert result.json["events"]["predictions"]["rejected"] == 6
-    assert "f.jsonl: 4 rows rejected as unknown_class (lines 6, 7, 8, …)" in result.err
-    assert "1 row rejected as malformed (line 3)" in result.err
-    assert "1 row rejected as missing_id (line 5)" in result.err
+    assert "f.jsonl: 4 rows rejected as unknown_class (lines 10, 11, 12, …)" in result.err
+    assert "1 row rejected as malformed (line 7)" in result.err
+    assert "1 row rejected as missing_id (line 9)" in result.err
     assert "maybe" not in result.err + result.out
 
 
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("l.jsonl", [{"payment": {"ref": 1}, "label": 1}], ["missing_id", "payment.ref, label", "--id"]),
+        (
+            "l.jsonl",
+            [{"payment": {"ref": 1}, "label": 1}],
+            ["missing_id", "payment.ref, label", "--label-id"],
+        ),
         ("l.jsonl", [{"id": 0, "label": "fraud"}], ["unknown_class", "--positive"]),
         ("l.csv", "id,truth\n0,1\n", ["missing_label", "id, truth", "--label"]),
         ("l.csv", "id,label\n", ["nothing below the header"]),
         ("l.csv", "id,label\n0,\n", ["'label' is empty"]),
         ("l.jsonl", "", ["empty"]),
-        ("l.xlsx", b"PK\x03\x04", ["save it as CSV"]),
+        ("l.xlsx", b"PK\x03\x04", ["save its table as CSV"]),
         ("l.gz", b"\x1f\x8bbroken", ["cannot be read"]),
         ("l.parquet", b"PAR1broken", ["cannot be read"]),
-        ("l.bin", b"\x89PNG" + bytes(range(256)), ["is not JSON, CSV, TSV or Parquet"]),
+        ("l.bin", b"\x89PNG" + bytes(range(256)), ["is not JSON, CSV, TSV, Parquet or a workbook"]),
     ],
 )
 def test_a_file_with_no_usable_row_fails_with_the_cause(write, name, content, said):

@@ -13,11 +13,7 @@ def file_options(command: F) -> F:
         click.argument("predictions"),
         click.argument("labels", nargs=-1),
         click.option("--monitor", metavar="NAME", help="Which monitor, where the configuration has several."),
-        click.option(
-            "--encoding",
-            metavar="NAME",
-            help="Of text that is not Unicode, such as cp1252."
-        ),
+        click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1252."),
         click.option(
             "--decimal",
             type=click.Choice(["point", "comma"]),
@@ -28,7 +24,9 @@ def file_options(command: F) -> F:
             type=click.Choice(["day-first", "month-first", "year-first", "spreadsheet", "epoch"]),
             help="How to read dates, where CSV leaves it open.",
         ),
-        click.option("--sheet", multiple=True, metavar="NAME", help="A sheet to read, where a workbook has several."),
+        click.option(
+            "--sheet", multiple=True, metavar="NAME", help="A sheet to read, where a workbook has several."
+        ),
     ]
     for option in reversed(options):
         command = option(command)

@@ -31,7 +31,12 @@ from recallwatch.cli.progress import progress_bar
 )
 @click.option("--step", metavar="DURATION", help="The time between the samples of --format openmetrics.")
 @click.option("--task", type=click.Choice(["binary", "multiclass", "multilabel"]))
-@click.option("--id", multiple=True, metavar="FIELD", help="What joins a label to its prediction, or $row. Repeat it for an id of several fields.")
+@click.option(
+    "--id",
+    multiple=True,
+    metavar="FIELD",
+    help="What joins a label to its prediction, or $row. Repeat it for an id of several fields.",
+)
 @click.option("--time", metavar="FIELD", help="When the event happened.")
 @click.option("--model", metavar="FIELD", help="Which model predicted.")
 @click.option("--prediction", metavar="FIELD", help="What it decided.")
@@ -40,30 +45,52 @@ from recallwatch.cli.progress import progress_bar
 @click.option("--label", metavar="FIELD", help="The truth.")
 @click.option("--label-id", multiple=True, metavar="FIELD", help="Where labels call the id something else.")
 @click.option("--label-time", metavar="FIELD", help="Where labels call the time something else.")
-@click.option("--positive", multiple=True, metavar="VALUE", help="A value that means yes, or * for all the rest.")
-@click.option("--negative", multiple=True, metavar="VALUE", help="A value that means no, or * for all the rest.")
-@click.option("--prediction-positive", multiple=True, metavar="VALUE", help="As --positive, for predictions only.")
-@click.option("--prediction-negative", multiple=True, metavar="VALUE", help="As --negative, for predictions only.")
+@click.option(
+    "--positive", multiple=True, metavar="VALUE", help="A value that means yes, or * for all the rest."
+)
+@click.option(
+    "--negative", multiple=True, metavar="VALUE", help="A value that means no, or * for all the rest."
+)
+@click.option(
+    "--prediction-positive", multiple=True, metavar="VALUE", help="As --positive, for predictions only."
+)
+@click.option(
+    "--prediction-negative", multiple=True, metavar="VALUE", help="As --negative, for predictions only."
+)
 @click.option("--label-positive", multiple=True, metavar="VALUE", help="As --positive, for labels only.")
 @click.option("--label-negative", multiple=True, metavar="VALUE", help="As --negative, for labels only.")
-@click.option("--value", multiple=True, metavar="OLD=NEW", help="The class that a value stands for, such as 0=cat.")
-@click.option("--prediction-value", multiple=True, metavar="OLD=NEW", help="As --value, for predictions only.")
+@click.option(
+    "--value", multiple=True, metavar="OLD=NEW", help="The class that a value stands for, such as 0=cat."
+)
+@click.option(
+    "--prediction-value", multiple=True, metavar="OLD=NEW", help="As --value, for predictions only."
+)
 @click.option("--label-value", multiple=True, metavar="OLD=NEW", help="As --value, for labels only.")
-@click.option("--ignore", multiple=True, metavar="VALUE", help="Leave out the items with this value, such as -100.")
-@click.option("--classes", multiple=True, metavar="A,B,C", help="The only valid classes, in the order of a vector.")
-@click.option("--class-case", type=click.Choice(["keep", "ignore"]), help="Whether Cat and cat are two classes or one.")
+@click.option(
+    "--ignore", multiple=True, metavar="VALUE", help="Leave out the items with this value, such as -100."
+)
+@click.option(
+    "--classes", multiple=True, metavar="A,B,C", help="The only valid classes, in the order of a vector."
+)
+@click.option(
+    "--class-case", type=click.Choice(["keep", "ignore"]), help="Whether Cat and cat are two classes or one."
+)
 @click.option("--separator", metavar="TEXT", help="What joins several tags in one cell.")
-@click.option("--lists", type=click.Choice(["names", "vectors"]), help="What a list of numbers is, if its values leave that open.")
-@click.option("--score-direction", type=click.Choice(["higher", "lower", "confidence"]), help="Which scores mean yes, or confidence in what was decided.")
+@click.option(
+    "--lists",
+    type=click.Choice(["names", "vectors"]),
+    help="What a list of numbers is, if its values leave that open.",
+)
+@click.option(
+    "--score-direction",
+    type=click.Choice(["higher", "lower", "confidence"]),
+    help="Which scores mean yes, or confidence in what was decided.",
+)
 @click.option("--negative-class", metavar="CLASS", help="For multiclass: the class that means nothing found.")
 @click.option("--threshold", type=float, help="The score from which an item is flagged.")
 @click.option("--horizon", metavar="DURATION", help="How long a label may take, such as 90d.")
-@click.option(
-    "--unlabelled", metavar="negative|unknown", help="What an item with no label is."
-)
-@click.option(
-    "--window", multiple=True, metavar="DURATION", help="Also report the last so long."
-)
+@click.option("--unlabelled", metavar="negative|unknown", help="What an item with no label is.")
+@click.option("--window", multiple=True, metavar="DURATION", help="Also report the last so long.")
 @click.option("--segment", multiple=True, metavar="FIELD", help="Split by this field.")
 @click.option("--shadow", multiple=True, metavar="MODEL", help="A model that scores without deciding.")
 @click.option(
@@ -78,9 +105,7 @@ from recallwatch.cli.progress import progress_bar
 )
 @click.option("--cost", multiple=True, metavar="CELL=COST", help="Such as fn=200,fp=5.")
 @click.option("--currency", metavar="NAME", help="Of the costs.")
-@click.option(
-    "--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9."
-)
+@click.option("--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9.")
 @file_options
 def report(predictions: str, labels: tuple[str, ...], **options: Any) -> None:
     """Score files of predictions and labels.

@@ -95,7 +95,8 @@ def ambiguities(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Amb
     if monitor.task == "multilabel":
         yield from _of_tags(streams)
     predicted, true = (
-        {name for one in streams if one.field == field for name in one.classes} for field in ("prediction", "label")
+        {name for one in streams if one.field == field for name in one.classes}
+        for field in ("prediction", "label")
     )
     if monitor.class_case is None:
         yield from _of_case(predicted, true)
@@ -111,7 +112,9 @@ def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValue
     if monitor.task == "multilabel" and (doubt := next(_of_tags([own, *others]), None)):
         return doubt
     if monitor.task == "binary" and unknown:
-        return Ambiguity(f"{own.holding}, and it is not known what {shown(unknown)} means", _naming(own, others))
+        return Ambiguity(
+            f"{own.holding}, and nothing says how to read {shown(unknown)}", _naming(own, others)
+        )
     if unknown:
         cause = f"the {own.field}s hold {shown(unknown)}, and no class has that name"
         return Ambiguity(cause, [_renaming(own.field, unknown[0], "CLASS")])
@@ -119,7 +122,9 @@ def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValue
         return Ambiguity("", [])
     remedies = [Remedy("If an item may have several classes", "--task multilabel", "`task: multilabel`")]
     if monitor.task == "binary":
-        remedies.append(Remedy("If they hold a score for each class", "--task multiclass", "`task: multiclass`"))
+        remedies.append(
+            Remedy("If they hold a score for each class", "--task multiclass", "`task: multiclass`")
+        )
     else:
         remedies.append(Remedy("If they hold a score for each class", "--lists vectors", "`lists: vectors`"))
     return Ambiguity(f"the {own.field}s are lists or objects", remedies)
@@ -190,7 +195,11 @@ def _naming(own: SeenValues, others: Sequence[SeenValues], side: int = POSITIVE)
     if _are_scores(own):
         return _as_scores(own)
     values = set(map(folded, own.verdicts))
-    is_shared = not own.stream.values and all(set(map(folded, one.verdicts)) <= values for one in others)
+    # One option serves both if they hold the same values, or if naming a word leaves 1 and 0 as they are.
+    are_words = not _are_classes(list(values), set()) and not own.by(Basis.BUILT_IN)
+    is_shared = not own.stream.values and all(
+        set(map(folded, one.verdicts)) <= values or (are_words and not one.by(Basis.NONE)) for one in others
+    )
     prefix = "--" if is_shared else f"--{own.field}-"
     other_side = POSITIVE + NEGATIVE - side
 
@@ -212,12 +221,16 @@ def _naming(own: SeenValues, others: Sequence[SeenValues], side: int = POSITIVE)
 
 def _meaning(own: SeenValues, text: str, side: int, case: str) -> Remedy:
     number = int(side == POSITIVE)
-    return Remedy(case, f"--{own.field}-value {shlex.quote(f'{text}={number}')}", f"`values: {{{text}: {number}}}`")
+    return Remedy(
+        case, f"--{own.field}-value {shlex.quote(f'{text}={number}')}", f"`values: {{{text}: {number}}}`"
+    )
 
 
 def _renaming(field: str, old: str, new: str) -> Remedy:
     case = f"To say which class each value of the {field}s is"
-    return Remedy(case, f"--{field}-value {shlex.quote(f'{old}={new}')}", f"`values: {{{old}: {new}}}` for the {field}s")
+    return Remedy(
+        case, f"--{field}-value {shlex.quote(f'{old}={new}')}", f"`values: {{{old}: {new}}}` for the {field}s"
+    )
 
 
 def _of_tags(streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:

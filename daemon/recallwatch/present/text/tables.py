@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TextIO
 
 from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
@@ -34,9 +35,9 @@ _DOING_NOTHING = (
 )
 
 
-def print_table(snapshot: Snapshot) -> None:
+def print_table(snapshot: Snapshot, file: TextIO | None = None) -> None:
     parts = [part for monitor in snapshot.monitors for part in (text(""), *_monitor(monitor))]
-    Console().print(Group(*parts[1:]))
+    Console(file=file, force_jupyter=False).print(Group(*parts[1:]))
 
 
 def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:

@@ -23,10 +23,12 @@ class Figures:
         segments: Iterable[Result] = self._scores.analysis.segments if self._scores.analysis else ()
         return {(each.window, each.model, each.segment): each for each in (*self._scores.results, *segments)}
 
+    def result(self, verdict: Verdict, window: str | None) -> Result | None:
+        result = self._results.get((window or "", verdict.model, verdict.segment))
+        return result.classes.get(verdict.class_name) if result and verdict.class_name is not None else result
+
     def of(self, verdict: Verdict, window: str | None) -> Estimate | None:
-        result = self._results.get((window or "", None, verdict.segment))
-        if result and verdict.class_name is not None:
-            result = result.classes.get(verdict.class_name)
+        result = self.result(verdict, window)
         return result.figures.get(verdict.objective) if result else None
 
 

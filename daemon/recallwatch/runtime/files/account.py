@@ -73,7 +73,9 @@ class Account:
             how_many = counted(rows.count, "row")
             notes.append(f"{how_many} counted with no {field} ({rows.where(unit)}): {detail}")
         if self._totals.count:
-            notes.append(f"{counted(self._totals.count, 'row')} of totals left out ({self._totals.where(unit)})")
+            notes.append(
+                f"{counted(self._totals.count, 'row')} of totals left out ({self._totals.where(unit)})"
+            )
         return [f"{self.file.input.name}: {note}." for note in notes]
 
     @property
@@ -84,11 +86,14 @@ class Account:
             return False
         return not any(map(self._has, paths))
 
+    def is_main_cause(self, reason: str) -> bool:
+        return self.reasons[reason] * 4 > self.reasons.total()
+
     def why_unusable(self, advice: Advice) -> list[str]:
         """The causes, and what to do about those that have to do with the file's fields."""
         fields, path = self.file.fields, self._paths.get(self.verdict, self.verdict)
         lines = self.faults()
-        behind = [field for reason, field in _FIELD_BEHIND.items() if self.reasons[reason]]
+        behind = [field for reason, field in _FIELD_BEHIND.items() if self.is_main_cause(reason)]
         if self.lacks_verdict:
             lines = lines or [f"there is no {path!r}"]
             behind += ["label"] if self.verdict == "label" else ["prediction", "score"]
@@ -96,7 +101,7 @@ class Account:
             return [self._why_empty(path)]
         if self.rows == 1 and self.file.is_json:
             lines.append(ONE_OBJECT_FOR_EACH_ROW)
-        if fields and (behind or self.reasons["missing_prediction"]):
+        if fields and (behind or self.is_main_cause("missing_prediction")):
             lines.append(self._fields_there())
             if all(field.replace(".", "", 1).lstrip("-").isdecimal() for field in fields):
                 return [*lines, "Its first row looks like data. Add a header that names the columns."]

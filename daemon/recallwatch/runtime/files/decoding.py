@@ -27,7 +27,10 @@ class FileDecoding:
         self._layout, self._for_report = layout, for_report
         self.predictions = PredictionDecoding(monitor, may_assume=for_report)
         sources = dict(zip(monitor.source_names, monitor.labels, strict=True))
-        self.settings: dict[str, PredictionStream | LabelSource] = {PREDICTIONS: monitor.predictions, **sources}
+        self.settings: dict[str, PredictionStream | LabelSource] = {
+            PREDICTIONS: monitor.predictions,
+            **sources,
+        }
         self._labels = {name: label_decoder(monitor, source) for name, source in sources.items()}
         self.accounts = {
             name: {part: Account(part, self.decoder(name).paths, self.settings[name]) for part in file.parts}
@@ -60,7 +63,7 @@ class FileDecoding:
         self.accounts[stream][rows.file].add(decoded, rows.chunk)
         if not self._for_report and (decoded.events.time == NO_TIME).any():
             raise UsageError(
-                f"{rows.file.input.name} has rows with no time, which could be placed in no window, so nothing "
+                f"{rows.file.input.name} has rows with no time, which fit in no window, so nothing "
                 f"was imported. Give every row a time, and name its field under `fields` of {stream}"
             )
         return replace(decoded, gaps=[])
@@ -81,7 +84,10 @@ class FileDecoding:
 
     def _of_table(self, rows: FileRows, now: int) -> dict[str, Decoded[Any]]:
         chunk, source = rows.chunk, self._layout.monitor.source_names[0]
-        predictions, labels = self.predictions.decode(rows, now), self._labels[source].decode_chunk(chunk, now)
+        predictions, labels = (
+            self.predictions.decode(rows, now),
+            self._labels[source].decode_chunk(chunk, now),
+        )
         # A null withdraws nothing here, since another model's row may hold the item's label.
         labels = _kept(labels, labels.decoded.events.value != WITHDRAWN)
         predictions, labels = _unless_ignored(predictions, labels), _unless_ignored(labels, predictions)
@@ -94,7 +100,9 @@ class FileDecoding:
         self._count_possible_errors(predictions, labels, len(chunk.broken))
         for field, found in ("prediction", predictions), ("label", labels):
             if field in self.repeats:
-                self.repeats[field].add(found.decoded.events, self._part_numbers[rows.file], chunk.lines[found.origin])
+                self.repeats[field].add(
+                    found.decoded.events, self._part_numbers[rows.file], chunk.lines[found.origin]
+                )
         of_labels = _by_line(labels.decoded, replace(chunk, broken=[], totals=()))
         return {PREDICTIONS: _by_line(predictions.decoded, chunk), source: of_labels}
 
@@ -134,7 +142,9 @@ def _unless_ignored(own: DecodedRows[E], other: DecodedRows[Any]) -> DecodedRows
     ignored = set(other.ignored_rows.tolist())
     decoded = own.decoded
     faults = [one for one in decoded.rejections if one.row not in ignored]
-    decoded = replace(decoded, rejections=faults, filtered=decoded.filtered + len(decoded.rejections) - len(faults))
+    decoded = replace(
+        decoded, rejections=faults, filtered=decoded.filtered + len(decoded.rejections) - len(faults)
+    )
     same = np.isin(own.origin, other.ignored_rows) & np.isin(decoded.events.key, other.ignored_ids)
     return _kept(replace(own, decoded=decoded), ~same)
 

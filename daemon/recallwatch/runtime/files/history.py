@@ -52,13 +52,17 @@ def choose_monitor(monitors: dict[str, Monitor], name: str | None) -> str:
         return next(iter(monitors))
     if name not in monitors:
         if name is None:
-            raise UsageError(f"the configuration has several monitors; give --monitor with one of: {', '.join(monitors)}")
+            raise UsageError(
+                f"the configuration has several monitors; give --monitor with one of: {', '.join(monitors)}"
+            )
         raise UsageError(f"the configuration has no monitor {name!r}, only {', '.join(monitors)}")
     return name
 
 
 class History:
-    def __init__(self, layout: Layout, reading: Reading, scratch: Path, *, for_report: bool, until: int = 0) -> None:
+    def __init__(
+        self, layout: Layout, reading: Reading, scratch: Path, *, for_report: bool, until: int = 0
+    ) -> None:
         """An event up to `until` does not lie in the future."""
         self._layout, self._reading, self._scratch, self._for_report = layout, reading, scratch, for_report
         self._now = max(time.time_ns() // 1_000_000, until)
@@ -85,7 +89,9 @@ class History:
         # With the labels in first, each prediction is counted once and never moved. Stored state may
         # have forgotten older times, though, and then keeps a label only for a prediction that it has.
         files = [*layout.files[1:], layout.files[0]] if self._for_report else layout.files
-        order = [one for file in files for one in (reversed(file.streams) if self._for_report else file.streams)]
+        order = [
+            one for file in files for one in (reversed(file.streams) if self._for_report else file.streams)
+        ]
         decoding = FileDecoding(layout, self._scratch, for_report=self._for_report)
         decoders = {stream: partial(decoding.decode, stream.name) for stream in order}
         numbered = self._for_report and layout.is_numbered
@@ -111,7 +117,7 @@ def _gathered(deliveries: Iterable[Delivery], order: Sequence[StreamId]) -> Iter
         for stream in (stream for stream in order if waiting[stream]):
             batch = combine_decoded(dict(enumerate(waiting[stream])))
             waiting[stream], rows[stream] = [], 0
-            yield Delivery(stream, batch, {})
+            yield Delivery(stream, batch, None)
 
     for delivery in deliveries:
         stream, decoded = delivery.stream, delivery.decoded

@@ -38,10 +38,12 @@ class Layout:
 
     @property
     def is_numbered(self) -> bool:
-        return any(ROW in stream.fields.id for stream in (self.monitor.predictions, *self.monitor.labels))
+        return any(ROW in stream.fields.id for stream in _streams(self.monitor))
 
 
-def lay_out(name: str, monitor: Monitor, given: Sequence[FileOrTable], spelling: Spelling, scratch: Path) -> Layout:
+def lay_out(
+    name: str, monitor: Monitor, given: Sequence[FileOrTable], spelling: Spelling, scratch: Path
+) -> Layout:
     """`given` has the predictions, and then the labels of each source."""
     if sum(isinstance(one, str) and one == STANDARD_INPUT for one in given) > 1:
         raise UsageError(f"standard input ({STANDARD_INPUT}) can stand for one file only")
@@ -64,7 +66,13 @@ def lay_out(name: str, monitor: Monitor, given: Sequence[FileOrTable], spelling:
 
 
 def lay_out_stream(
-    stream: StreamId, monitor: Monitor, given: Sequence[FileOrTable], spelling: Spelling, scratch: Path, *, may_be_empty: bool = False
+    stream: StreamId,
+    monitor: Monitor,
+    given: Sequence[FileOrTable],
+    spelling: Spelling,
+    scratch: Path,
+    *,
+    may_be_empty: bool = False,
 ) -> Layout:
     """The parts of one stream, with no file for any other."""
     file = _opened(stream.monitor, monitor, spelling, scratch, [stream.name], given)
@@ -72,7 +80,12 @@ def lay_out_stream(
 
 
 def _opened(
-    name: str, monitor: Monitor, spelling: Spelling, scratch: Path, streams: list[str], given: Sequence[FileOrTable]
+    name: str,
+    monitor: Monitor,
+    spelling: Spelling,
+    scratch: Path,
+    streams: list[str],
+    given: Sequence[FileOrTable],
 ) -> FileStreams:
     sources = dict(zip(monitor.source_names, monitor.labels, strict=True))
     decoders: list[Decoder[Any]] = [
@@ -87,7 +100,7 @@ def _opened(
 def with_rows_as_ids(layout: Layout, advice: Advice) -> Layout:
     """Where no file has an id, the number of each row stands for one."""
     monitor, (predictions, *labels) = layout.monitor, layout.files
-    streams = zip((monitor.predictions, *monitor.labels), layout.files, strict=False)
+    streams = zip(_streams(monitor), layout.files, strict=False)
     if not all(_lacks_id(stream, file.parts[0]) for stream, file in streams):
         return layout
     own = predictions.parts[0]
@@ -103,16 +116,24 @@ def with_rows_as_ids(layout: Layout, advice: Advice) -> Layout:
     return replace(layout, monitor=monitor.model_copy(update=numbered), notes=[*layout.notes, note])
 
 
+def _streams(monitor: Monitor) -> list[PredictionStream | LabelSource]:
+    return [monitor.predictions, *monitor.labels]
+
+
 def _lacks_id(stream: PredictionStream | LabelSource, file: RowFile) -> bool:
     if stream.fields.id != "id" or not file.fields:
         return False
     if stream.each:
         inner = [field for field in file.fields if field.startswith(f"{stream.each}[0].")]
         return bool(inner) and f"{stream.each}[0].id" not in inner
-    return "id" not in file.fields and (isinstance(stream, LabelSource) or "id" not in stream.fields.model_fields_set)
+    return "id" not in file.fields and (
+        isinstance(stream, LabelSource) or "id" not in stream.fields.model_fields_set
+    )
 
 
-def _refuse_if_joined_otherwise(predictions: RowFile, labels: RowFile, monitor: Monitor, advice: Advice) -> None:
+def _refuse_if_joined_otherwise(
+    predictions: RowFile, labels: RowFile, monitor: Monitor, advice: Advice
+) -> None:
     """If both files have further columns, one of those may be the id, and the rows in another order."""
     fields = monitor.predictions.fields
     verdicts = {fields.prediction, fields.score, *(source.fields.label for source in monitor.labels)}
@@ -147,7 +168,7 @@ def _with_label_as_column(monitor: Monitor) -> Monitor:
             predictions = _with_fields(predictions, **{field: None})
         elif "label" not in source.fields.model_fields_set:
             raise UsageError(
-                f"the column {label!r} would be both the {field} and the truth, which makes any model perfect. "
+                f"the column {label!r} would be both the {field} and the truth, and any model perfect. "
                 "Name the column with the truth with --label, or give a file of labels"
             )
     shared = {"id", "time"} - (source.fields.model_fields_set - {"id"})
@@ -165,9 +186,15 @@ def _wish(monitor: Monitor, decoders: list[Decoder[Any]]) -> Wish:
 
     inputs = [split_root(path)[1] for decoder in decoders for path in decoder.inputs]
     fields = [field for decoder in decoders for field in decoder.paths.items()]
-    fields += [("segment", path) for path in monitor.predictions.fields.segment_paths(monitor.segments).values()]
+    fields += [
+        ("segment", path) for path in monitor.predictions.fields.segment_paths(monitor.segments).values()
+    ]
     verdicts = (
-        [plain_path(path) or () for field, path in one.paths.items() if field in ("prediction", "score", "label")]
+        [
+            plain_path(path) or ()
+            for field, path in one.paths.items()
+            if field in ("prediction", "score", "label")
+        ]
         for one in decoders
     )
     return Wish(columns(inputs), fields, list(filter(None, map(columns, verdicts))), monitor.task == "binary")

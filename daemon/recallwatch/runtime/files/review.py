@@ -50,7 +50,9 @@ class Review:
         for ambiguity in ambiguities(self._monitor, list(self._values.values())):
             raise UsageError(self._advice.message(ambiguity))
         if self._monitor.predictions.fields.id == ROW and len(set(rows.values())) > 1:
-            lengths = (f"{self._name(stream)} has {counted(rows[stream], 'row')}" for stream in self._accounts)
+            lengths = (
+                f"{self._name(stream)} has {counted(rows[stream], 'row')}" for stream in self._accounts
+            )
             raise UsageError(
                 f"the files have to go row by row, but {' and '.join(lengths)}. "
                 "Give them the same rows in the same order, or each a column 'id'"
@@ -63,7 +65,9 @@ class Review:
             for account in accounts:
                 yield from account.notes()
             usable = max(accounts, key=lambda account: account.usable)
-            yield from filter(None, map(usable.absent, [] if is_column or not usable.rows else self._named_paths(stream)))
+            yield from filter(
+                None, map(usable.absent, [] if is_column or not usable.rows else self._named_paths(stream))
+            )
             if markers := self._markers(stream):
                 way = "".join(f" {line}" for line in self._advice.lines(self._as_classes(stream, markers)))
                 yield f"Among the {accounts[0].verdict}s, {shown(sorted(markers))} counts as missing.{way}"
@@ -76,7 +80,9 @@ class Review:
                 self._decoding.settings[stream],
                 self._decoding.decoder(stream).fields.decisions,
                 self._advice.rest.get(field),
-                has_own_options=any(self._advice.has(f"--{field}-{side}") for side in ("positive", "negative")),
+                has_own_options=any(
+                    self._advice.has(f"--{field}-{side}") for side in ("positive", "negative")
+                ),
                 lacks_decisions=any(account.reasons["missing_prediction"] for account in accounts),
             )
             for stream, accounts in self._accounts.items()
@@ -92,15 +98,21 @@ class Review:
 
     def _as_classes(self, stream: str, markers: set[str]) -> list[Remedy]:
         field, marker = self._values[stream].field, min(markers)
-        case, meaning = ("If it means no", "0") if self._monitor.task == "binary" else ("If it is a class", marker)
-        return [Remedy(case, f"--{field}-value '{marker}={meaning}'", f"`values: {{'{marker}': '{meaning}'}}`")]
+        case, meaning = (
+            ("If it means no", "0") if self._monitor.task == "binary" else ("If it is a class", marker)
+        )
+        return [
+            Remedy(case, f"--{field}-value '{marker}={meaning}'", f"`values: {{'{marker}': '{meaning}'}}`")
+        ]
 
     def _refuse_table_in_one_row(self) -> None:
         """A list for each column would pass for one item with many tags."""
         first, *others = next(iter(self._accounts.values()))
         is_lone = first.rows == 1 and not others and not self._monitor.predictions.each
         if is_lone and first.file.is_json and self._layout.is_numbered and self._monitor.task != "binary":
-            raise UsageError(f"{first.file.input.name} holds one object, with no id. {ONE_OBJECT_FOR_EACH_ROW}")
+            raise UsageError(
+                f"{first.file.input.name} holds one object, with no id. {ONE_OBJECT_FOR_EACH_ROW}"
+            )
 
     def _refuse_if_unusable(self, stream: str) -> None:
         """One of several parts may be empty, but not unreadable."""
@@ -114,13 +126,17 @@ class Review:
                 raise self._refusal(f"{name} has no usable row of {kind}s", stream, account)
             if rejected > usable:
                 share = f"{rejected:,} of {rejected + usable:,} {kind}s"
-                raise self._refusal(f"most rows are rejected ({share}), so there is no result. {name}", stream, account)
+                raise self._refusal(
+                    f"most rows are rejected ({share}), so there is no result. {name}", stream, account
+                )
 
     def _refusal(self, heading: str, stream: str, account: Account) -> UsageError:
         lines = account.why_unusable(self._advice)
         own = self._values[stream]
         others = [other for other in self._values.values() if other.field != own.field]
-        if account.reasons["unknown_class"] or (account.reasons["missing_prediction"] and not account.lacks_verdict):
+        if account.is_main_cause("unknown_class") or (
+            account.is_main_cause("missing_prediction") and not account.lacks_verdict
+        ):
             cause, remedies = unknown_values(self._monitor, own, others)
             lines += [f"{cause[:1].upper()}{cause[1:]}."] * bool(cause) + self._advice.lines(remedies)
         return UsageError("\n  ".join([f"{heading}:", *lines]))
@@ -145,13 +161,18 @@ class Review:
                 Remedy("If each row is an item of its own", BY_ROW, ""),
                 Remedy(
                     "If the ids restart, as in each fold, and another field tells them apart",
-                    " ".join(f"--id {part}" for part in ([] if self._advice.has("--id") else named) + ["THAT_FIELD"]),
+                    " ".join(
+                        f"--id {part}"
+                        for part in ([] if self._advice.has("--id") else named) + ["THAT_FIELD"]
+                    ),
                     f"`fields: {{id: [{', '.join(named)}, THAT_FIELD]}}`",
                 ),
                 Remedy("If the rows are of different models", "--model FIELD", "`fields: {model: FIELD}`"),
                 Remedy("If an item was scored again", "--combine first|last|any|all", "`combine`"),
             ]
-            raise UsageError(self._advice.message(Ambiguity(cause, remedies[: 2 if field == "label" else None])))
+            raise UsageError(
+                self._advice.message(Ambiguity(cause, remedies[: 2 if field == "label" else None]))
+            )
 
     def _named_paths(self, name: str) -> list[str]:
         """An optional field that is misspelt rejects nothing, but changes the figures."""

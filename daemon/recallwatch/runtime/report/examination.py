@@ -34,7 +34,9 @@ def examine(files: FileCount, counts: Counts) -> list[str]:
             "  --unlabelled unknown   the labels are a sample"
         )
         if monitor.flags_everything:
-            question = question.replace("--unlabelled negative ", "--unlabelled negative --negative-class CLASS ")
+            question = question.replace(
+                "--unlabelled negative ", "--unlabelled negative --negative-class CLASS "
+            )
         if any(counts.feeds[source].fates["rejected"] for source in monitor.source_names):
             question += ", or could not be read"
         raise UsageError("\n".join([question, *notes]))

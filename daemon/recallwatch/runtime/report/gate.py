@@ -19,7 +19,9 @@ class NoEvidenceError(RecallwatchError):
     exit_status = 4
 
 
-def check_objectives(monitor: MonitorSnapshot, possible_errors: Mapping[str, int], *, strict: bool) -> list[str]:
+def check_objectives(
+    monitor: MonitorSnapshot, possible_errors: Mapping[str, int], *, strict: bool
+) -> list[str]:
     """Raises unless the gate is passed. Gives what a reader should still know."""
     objectives = [each for each in verdict_views(monitor) if each.verdict.kind == "objective"]
     own = [each for each in objectives if each.verdict.segment is None]

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import parse_duration, spell_duration
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.runtime.pipeline import Delivery
-from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.runtime.publisher import Publisher
+from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.store.engine import Engine
 
 MOST_STEPS = 5000
@@ -45,7 +44,11 @@ def moments(final: MonitorSnapshot, step: str | None) -> Ints:
 
 
 def replay(
-    final: MonitorSnapshot, deliveries: Iterable[Delivery], times: Ints, folder: Path, progress_bar: ProgressBar
+    final: MonitorSnapshot,
+    deliveries: Iterable[Delivery],
+    times: Ints,
+    folder: Path,
+    progress_bar: ProgressBar,
 ) -> Iterator[tuple[int, Snapshot]]:
     folder.mkdir()
     for delivery in deliveries:
@@ -72,7 +75,7 @@ def _sort_into_steps(delivery: Delivery, times: Ints, folder: Path) -> None:
     order = np.argsort(steps, kind="stable")
     for rows in np.split(order, np.flatnonzero(run_starts(steps[order])))[1:]:
         with (folder / str(steps[rows[0]])).open("ab") as file:
-            pickle.dump(Delivery(delivery.stream, Decoded(events.take(rows)), {}), file)
+            pickle.dump(Delivery(delivery.stream, Decoded(events.take(rows)), None), file)
 
 
 def _stored(path: Path) -> Iterator[Delivery]:

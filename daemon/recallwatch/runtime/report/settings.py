@@ -52,7 +52,9 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
 
     def stream(own: dict[str, Any], field: str, paths: dict[str, Any]) -> dict[str, Any]:
         # An empty path leaves a field unread, and an id of one part is no list.
-        paths = {key: path[0] if key == "id" and len(path) == 1 else path or None for key, path in paths.items()}
+        paths = {
+            key: path[0] if key == "id" and len(path) == 1 else path or None for key, path in paths.items()
+        }
         own = own | {"fields": own.get("fields", {}) | paths} | chosen("separator", "lists", "ignore")
         return own | {"values": own.get("values", {}) | _values(options, field, task)}
 
@@ -62,8 +64,11 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
     sources = given.get("labels", {})
     return given | {
         **chosen("task", "threshold", "horizon", "unlabelled", "combine"),
-        **chosen("classes", "class_case", "negative_class", segments="segment", shadow="shadow", windows="window"),
-        "predictions": stream(given.get("predictions", {}), "prediction", of_predictions) | chosen("score_direction"),
+        **chosen(
+            "classes", "class_case", "negative_class", segments="segment", shadow="shadow", windows="window"
+        ),
+        "predictions": stream(given.get("predictions", {}), "prediction", of_predictions)
+        | chosen("score_direction"),
         "labels": [
             stream(one, "label", of_labels) | chosen("unmatched")
             for one in (sources if isinstance(sources, list) else [sources])
@@ -80,14 +85,22 @@ def _sides(options: ReportOptions, field: str) -> tuple[list[str], list[str]]:
 
 
 def _rest(positive: list[str], negative: list[str]) -> Literal["said", "assumed"] | None:
-    return "said" if ANY_OTHER in positive + negative else "assumed" if bool(positive) != bool(negative) else None
+    return (
+        "said"
+        if ANY_OTHER in positive + negative
+        else "assumed"
+        if bool(positive) != bool(negative)
+        else None
+    )
 
 
 def _values(options: ReportOptions, field: str, task: str) -> dict[str, object]:
     positive, negative = _sides(options, field)
     if (positive or negative) and task != "binary":
         raise UsageError(f"yes and no are for a binary task; with {task}, --value OLD=NEW renames a class")
-    if both := set(positive) & set(negative) | set(map(folded, positive + negative)) & set(map(folded, options.ignore)):
+    if both := set(positive) & set(negative) | set(map(folded, positive + negative)) & set(
+        map(folded, options.ignore)
+    ):
         raise UsageError(f"{both.pop()!r} is given two meanings; it can mean yes, mean no, or be ignored")
     values: dict[str, object] = dict.fromkeys(positive, 1) | dict.fromkeys(negative, 0)
     if _rest(positive, negative) == "assumed":

@@ -14,13 +14,15 @@ from recallwatch.runtime.files.history import History, Reading, choose_monitor
 from recallwatch.runtime.files.layout import lay_out
 from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.runtime.report.options import FileOptions
-from recallwatch.sources.files.scratch import scratch_folder
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.sources.files.scratch import scratch_folder
 
 _FATES_IN_WORDS = {"accepted": "loaded", "duplicate": "already there", "filtered": "left out"}
 
 
-def import_history(config: Path, files: Sequence[str], options: FileOptions, progress_bar: ProgressBar) -> None:
+def import_history(
+    config: Path, files: Sequence[str], options: FileOptions, progress_bar: ProgressBar
+) -> None:
     settings = load_settings(config)
     require_daemon_settings(settings)
     name = choose_monitor(settings.monitors, options.monitor)

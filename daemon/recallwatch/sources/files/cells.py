@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.arrow import Array
+from recallwatch.model.markers import MISSING_MARKERS
 from recallwatch.sources.files import dates
 from recallwatch.sources.files.chunks import Chunk, Wish
-from recallwatch.sources.files.totals import Totals
-from recallwatch.model.markers import MISSING_MARKERS
 from recallwatch.sources.files.delimited import Delimited, holds
 from recallwatch.sources.files.numbers import COMMA, POINT, Numbers, plain_numbers
+from recallwatch.sources.files.totals import Totals
 
 _NUMBERS = ("score", "amount", "sample_rate", "holdout_rate", "order")
 _TIMES = ("time", "arrived")

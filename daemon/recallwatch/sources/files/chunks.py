@@ -82,7 +82,9 @@ def one_of(file: str, name: str, copies: list[Array]) -> Array:
     first, *others = copies
     # To Arrow, NaN differs from itself.
     if not all(first.equals(other) or str(first.to_pylist()) == str(other.to_pylist()) for other in others):
-        raise UsageError(f"{file} has two columns called {name!r}, with different values; rename or remove one")
+        raise UsageError(
+            f"{file} has two columns called {name!r}, with different values; rename or remove one"
+        )
     return first
 
 

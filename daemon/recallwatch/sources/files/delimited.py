@@ -209,9 +209,13 @@ def _repeats_the_header(columns: dict[str, Any]) -> Bools:
     (name, cells), *others = sorted(columns.items(), key=lambda column: column[1].nbytes)
     repeats = np.zeros(len(cells), bool)
     if holds(cells, name[-2:].encode()) or holds(cells, name[-2:].upper().encode()):
-        spellings = [one for one in cells.unique().to_pylist() if loosely(one.lstrip("\ufeff#")) == loosely(name)]
+        spellings = [
+            one for one in cells.unique().to_pylist() if loosely(one.lstrip("\ufeff#")) == loosely(name)
+        ]
         for row in np.flatnonzero(as_mask(pc.is_in(cells, pa.array(spellings, pa.string())))).tolist():
-            repeats[row] = all(loosely(rest[row].as_py().lstrip("\ufeff#")) == loosely(own) for own, rest in others)
+            repeats[row] = all(
+                loosely(rest[row].as_py().lstrip("\ufeff#")) == loosely(own) for own, rest in others
+            )
     return repeats
 
 

@@ -64,7 +64,9 @@ class Parquet:
                 group, size = metadata.row_group(number), 0
                 for at, leaf in leaves.items() if group.num_rows else ():
                     column = group.column(at)
-                    value = max(column.total_uncompressed_size // max(column.num_values, 1), _BYTES_IN_A_VALUE)
+                    value = max(
+                        column.total_uncompressed_size // max(column.num_values, 1), _BYTES_IN_A_VALUE
+                    )
                     self._refuse_past_limit(value * column.num_values // group.num_rows, leaf.path)
                     if leaf.path in texts and column.total_uncompressed_size > _BYTES_IN_A_BATCH // _ROWS:
                         first = next(file.iter_batches(1, [number], [leaf.path], use_threads=False))

@@ -38,7 +38,7 @@ def open_parts(given: FileOrTable, role: str, wish: Wish, spelling: Spelling, sc
         from recallwatch.sources.files.tables import InMemory
 
         return [InMemory(f"the table of {role}", given, wish.columns)]
-    parts = []
+    parts: list[RowFile] = []
     for input in find_inputs(os.fspath(given), scratch):
         parts += open_rows(input, wish, spelling)
         input.forget_head()
@@ -64,7 +64,9 @@ def open_rows(input: Input, wish: Wish, spelling: Spelling) -> Sequence[RowFile]
 
     file = Delimited(input, wish.columns)
     if b"\0" in input.head and wish.columns.isdisjoint(file.fields):
-        raise UsageError(f"{input.name} is not JSON, CSV, TSV, Parquet or a workbook; save it as one of those")
+        raise UsageError(
+            f"{input.name} is not JSON, CSV, TSV, Parquet or a workbook; save it as one of those"
+        )
     return [file]
 
 

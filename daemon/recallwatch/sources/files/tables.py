@@ -23,9 +23,7 @@ class InMemory:
         try:
             self._table = _from_pandas(table) if hasattr(table, "iloc") else pa.table(table)
         except (TypeError, ValueError, pa.ArrowException) as error:
-            raise UsageError(
-                f"{name} is neither a path nor a table that pyarrow can read: {error}"
-            ) from None
+            raise UsageError(f"{name} is neither a path nor a table that pyarrow can read: {error}") from None
         self._columns = TypedColumns(name, self._table.schema, wanted)
         self.fields = self._columns.fields
 

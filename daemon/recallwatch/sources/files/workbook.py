@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date
 from io import StringIO
-from itertools import islice, product
+from itertools import islice
 from typing import Any
 
 from python_calamine import (
@@ -96,13 +96,14 @@ def _rows(book: CalamineWorkbook, name: str) -> Iterator[list[str]]:
     if sheet.start is None or sheet.end is None:
         return
     (_, left), (bottom, right) = sheet.start, sheet.end
-    spans = (
-        product(range(top + 1, min(last, bottom) + 1), [column - left])
+    merged_cells = (
+        (row, column - left)
         for (top, column), (last, _) in merged
         if left <= column <= right
+        for row in range(top + 1, min(last, bottom) + 1)
     )
     continued: dict[int, list[int]] = {}
-    for row, column in islice((cell for span in spans for cell in span), _MOST_MERGED_CELLS):
+    for row, column in islice(merged_cells, _MOST_MERGED_CELLS):
         continued.setdefault(row, []).append(column)
     above = [""] * sheet.width
     for number, values in enumerate(sheet.iter_rows(preserve_errors=True)):
