@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import sys
@@ -70,3 +71,21 @@ def matrix(tp=0, fp=0, fn=0, tn=0):
 
 def columns(rows, *names):
     return [{name: row[name] for name in names} for row in rows]
+
+
+PAIRS = [(1, 1)] * 3 + [(1, 0), (0, 1)] + [(0, 0)] * 5  # of a prediction and its label
+CELLS = {"tp": 3, "fp": 1, "fn": 1, "tn": 5}
+
+
+def spelt(predictions, labels=None):
+    """PAIRS, with these spellings of yes and no."""
+    return [(predictions[1 - flag], (labels or predictions)[1 - truth]) for flag, truth in PAIRS]
+
+
+def as_table(pairs, *fields, id=False):
+    """CSV with the prediction and the label of each pair, or with the named one of them."""
+    fields = ["id"] * id + list(fields or ("prediction", "label"))
+    writer = csv.DictWriter(text := io.StringIO(), fields, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({"id": n, "prediction": one, "label": other} for n, (one, other) in enumerate(pairs))
+    return text.getvalue()

@@ -212,10 +212,10 @@ def _naming(own: SeenValues, others: Sequence[SeenValues], side: int = POSITIVE)
         return [remedy("If an empty cell means no", NEGATIVE, "''"), *remedies]
     if own.stream.values:
         remedies.append(remedy(f"To name each that means {_WORD[other_side]}", other_side))
-    if own.by(Basis.NONE) and len(own.verdicts) > 2:
-        remedies.append(Remedy("If each is a class of its own", "--task multiclass", "`task: multiclass`"))
-    elif own.by(Basis.NONE):
+    if own.by(Basis.NONE):
         remedies.append(Remedy("To leave out the rows with a value", "--ignore VALUE", "`ignore: [VALUE]`"))
+    if own.by(Basis.NONE) and len(own.verdicts) > 2 and not own.stream.values:
+        remedies.append(Remedy("If each is a class of its own", "--task multiclass", "`task: multiclass`"))
     return remedies
 
 
