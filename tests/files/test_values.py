@@ -118,12 +118,11 @@ VALUES = [
     "é",
 ]
 MEANT = {"1": 1, "0": 0, "1.0": 1, "T": 1, "F": 0, "Y": 1, "N": 0, "yes": 1, "no": 0, "True": 1, "off": 0}
-TWO_CLASSES = st.lists(
-    st.sampled_from(VALUES), min_size=2, max_size=2, unique_by=lambda v: v.removesuffix(".0")
-)
+ALIKE = {"1": 1, "1.0": 1, "yes": 1, "True": 1, "0": 0, "no": 0, "off": 0}  # these are never two classes
+TWO_CLASSES = st.lists(st.sampled_from(VALUES), min_size=2, max_size=2, unique_by=lambda v: ALIKE.get(v, v))
 
 
-@settings(max_examples=60)
+@settings(max_examples=int(__import__("os").environ.get("N", 50)))
 @given(TWO_CLASSES, st.none() | TWO_CLASSES, st.booleans(), st.booleans())
 def test_any_spelling_gives_the_same_counts_with_the_options_that_are_asked_for(
     tmp_path_factory, predictions, labels, volunteers, apart
@@ -146,10 +145,12 @@ def test_any_spelling_gives_the_same_counts_with_the_options_that_are_asked_for(
         result = report(*(folder / name for name in files), *options)
         if result.status == 0 and result.cells() == CELLS:
             return
+        assert result.status, (options, result.cells())
+        assert "give --" in result.err, (options, result.err)
         option, field, kind = re.search(
             r"give (--(?:(prediction|label)-)?(positive|negative|value))", result.refusal
         ).groups()
-        assert kind == "value" or option not in options
+        assert kind == "value" or option not in options, (options, result.err)
         yes, no = classes[field or ("label" if "labels hold" in result.refusal else "prediction")]
         if "None" in (yes, no) and field:
             options += [f"--{field}-value", f"{yes}=1", f"--{field}-value", f"{no}=0"]

@@ -26,6 +26,8 @@ from recallwatch.model.events import NEGATIVE, POSITIVE
 _VALUES_SHOWN = 8
 _WIDEST_VALUE = 40
 _OPTION = {POSITIVE: "positive", NEGATIVE: "negative"}
+_SAID = Basis.NAMED, Basis.SYNONYM
+_STRAYS = 0.05  # the share of values that may be faults, and not a class
 _WORD = {POSITIVE: "yes", NEGATIVE: "no"}
 
 
@@ -50,6 +52,7 @@ class SeenValues:
     # How "*" came about: an option of `report` said it, or left it to be assumed.
     rest: Literal["said", "assumed"] | None = None
     has_own_options: bool = False  # such as --label-positive, which take the place of --positive
+    unknown_share: float = 0  # of the values, those that were rejected
     lacks_decisions: bool = False  # some predictions were rejected for having no value
 
     @cached_property
@@ -63,7 +66,7 @@ class SeenValues:
             """0 and false are one value, but F and N are two."""
             truth, key = truth_of(text), folded(text)
             is_code = truth is None or (is_letter(key) and letters.count(truth) > 1)
-            return key if is_code else (truth, seen[text].state)
+            return key if is_code else (truth, seen[text].state, seen[text].basis in _SAID)
 
         ranked = sorted(seen, key=lambda text: (seen[text].basis is Basis.NAMED, text))
         return {text: seen[text] for text in sorted({value(text): text for text in ranked}.values())}
@@ -131,7 +134,7 @@ def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValue
 
 
 def _of_two_classes(own: SeenValues, others: list[SeenValues]) -> Iterator[Ambiguity]:
-    verdicts, named = own.verdicts, own.by(Basis.NAMED, Basis.SYNONYM)
+    verdicts, named = own.verdicts, own.by(*_SAID)
     unnamed = [text for text in verdicts if text not in named]
     unknown = own.by(Basis.NONE)
     elsewhere = {folded(text) for other in others for text in other.verdicts}
@@ -139,10 +142,14 @@ def _of_two_classes(own: SeenValues, others: list[SeenValues]) -> Iterator[Ambig
     for side in expected - {meaning.state for meaning in verdicts.values()}:
         names = [key for key, its in own.reader.values.sides.items() if its == side]
         alone = own.rest and not named and not elsewhere >= set(map(folded, own.by(Basis.REST)))
+        is_due = any(meaning.state == side for other in others for meaning in other.verdicts.values())
+        may_be_it = _are_classes(unknown, elsewhere) or (
+            is_due and (side == POSITIVE or own.unknown_share > _STRAYS)
+        )
         if names and unnamed and (len(verdicts) > 1 or (alone and elsewhere)):
             cause = f"{shown(names)} is to mean {_WORD[side]}, but never occurs where {own.holding}"
             yield Ambiguity(f"{cause}. Check its spelling", _naming(own, others, side))
-        elif len(verdicts) > 1 and unnamed and (not unknown or _are_classes(unknown, elsewhere)):
+        elif len(verdicts) > 1 and unnamed and (not unknown or may_be_it):
             yield Ambiguity(f"{own.holding}, and none is known to mean {_WORD[side]}", _naming(own, others))
     if own.rest == "assumed" and len(unnamed) > 1 and (named or own.by(Basis.REST)):
         yield _several_others(own, unnamed)

@@ -117,7 +117,8 @@ class ValueMap:
             return self._verdict(self._named[text], Basis.NAMED)
         if (key := folded(text)) in self._folded:
             return self._verdict(self._folded[key], Basis.NAMED)
-        if (truth := truth_of(key)) is not None and truth in self._synonyms:
+        truth, may_be_code = truth_of(key), is_letter(key) and self._rest is not MISSING
+        if truth is not None and truth in self._synonyms and not may_be_code:
             return self._verdict(self._synonyms[truth], Basis.SYNONYM)
         if text.strip() in MISSING_MARKERS and text.strip() not in self._known:
             return Meaning(MARKED_MISSING)

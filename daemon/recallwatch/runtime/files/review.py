@@ -83,6 +83,8 @@ class Review:
                 has_own_options=any(
                     self._advice.has(f"--{field}-{side}") for side in ("positive", "negative")
                 ),
+                unknown_share=sum(account.reasons["unknown_class"] for account in accounts)
+                / max(sum(account.rows for account in accounts), 1),
                 lacks_decisions=any(account.reasons["missing_prediction"] for account in accounts),
             )
             for stream, accounts in self._accounts.items()
