@@ -39,7 +39,7 @@ def test_standard_input_is_read_without_the_daemons_libraries(start):
     out, imports = process.communicate(gzip.compress(json_lines(matrix(3, 2, 1, 4)).encode()))
     assert list(json.loads(out)["results"][0]["counts"].values()) == [3, 2, 1, 4, 0, 0]
     imported = {line.rpartition("|")[2].strip() for line in imports.decode().splitlines()}
-    assert imported & {"numpy", "numba", "kafka", "scipy.stats", "pydantic_settings"} == {"numpy"}
+    assert imported & {"numpy", "numba", "kafka", "scipy.stats", "pydantic_settings", "pandas"} == {"numpy"}
 
 
 def test_a_terminal_that_knows_only_ascii_gets_a_table(start, write, monkeypatch):
@@ -55,6 +55,14 @@ def test_a_closed_pipe_is_quiet(start, write, format):
     process = start(write("f.jsonl", matrix(tp=3)), "--format", format)
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+@pytest.mark.parametrize("format", ["table", "json"])
+def test_a_full_disk_under_the_output_is_named(start, write, format):
+    with Path("/dev/full").open("w") as full:
+        process = start(write("f.jsonl", matrix(tp=3)), "--format", format, stdout=full)
+    said = b"recallwatch: the output cannot be written: No space left on device\n"
+    assert (process.communicate()[1], process.returncode) == (said, 1)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])

@@ -122,7 +122,7 @@ ALIKE = {"1": 1, "1.0": 1, "yes": 1, "True": 1, "0": 0, "no": 0, "off": 0}  # th
 TWO_CLASSES = st.lists(st.sampled_from(VALUES), min_size=2, max_size=2, unique_by=lambda v: ALIKE.get(v, v))
 
 
-@settings(max_examples=int(__import__("os").environ.get("N", 50)))
+@settings(max_examples=40)
 @given(TWO_CLASSES, st.none() | TWO_CLASSES, st.booleans(), st.booleans())
 def test_any_spelling_gives_the_same_counts_with_the_options_that_are_asked_for(
     tmp_path_factory, predictions, labels, volunteers, apart

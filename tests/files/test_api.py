@@ -1,0 +1,105 @@
+"""`recallwatch.report`, from Python."""
+
+import multiprocessing
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from html import unescape
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import recallwatch
+from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.runtime.files import history
+from tests.files.support import CELLS, PAIRS, as_table, report
+
+COLUMNS = {
+    "guess": ["fraud" if flag else "ok" for flag, _ in PAIRS],
+    "label": [truth for _, truth in PAIRS],
+    "land": ["DE"] * 4 + ["FR"] * 6,
+}
+OPTIONS = {"prediction": "guess", "positive": "fraud"}
+
+
+def cells(result):
+    return {name: result.results[name][0].as_py() for name in CELLS}
+
+
+def test_it_gives_what_the_command_gives(write):
+    rows = [row | {"time": "2025-01-01"} for row in pa.table(COLUMNS).to_pylist()]
+    file = write("f.jsonl", rows)
+    result = recallwatch.report(Path(file), segment="land", cost={"fn": 200, "fp": 5}, **OPTIONS)
+    command = report(
+        file, *["--prediction", "guess", "--positive", "fraud", "--segment", "land", "--cost", "fn=200,fp=5"]
+    )
+    assert result.to_dict() == command.json
+    table = pa.table(result.results).to_pylist()
+    german = next(row for row in table if (row["segment_value"], row["window"]) == ("DE", "all"))
+    assert (german["tp"], german["cost"], german["precision_lower"] < 0.75) == (3, 5, True)
+    assert "75.0%" in unescape(result._repr_html_())
+    assert "75.0%" in repr(result)
+
+
+@pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars"])
+def test_tables_in_memory(library):
+    module = pytest.importorskip(library)
+    table = module.table if library == "pyarrow" else module.DataFrame
+    assert cells(recallwatch.report(table(COLUMNS), **OPTIONS)) == CELLS
+    apart = (table({name: COLUMNS[name]}) for name in ("guess", "label"))
+    assert cells(recallwatch.report(*apart, **OPTIONS)) == CELLS
+    gaps = table({"prediction": [-1, 1, -1], "label": [-1.0, float("nan"), None]})
+    assert recallwatch.report(gaps, positive=-1, unlabelled="unknown").results["unknown"][0].as_py() == 2
+
+
+def test_a_pandas_index_may_be_the_id_and_a_column_may_mix_its_types():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(COLUMNS | {"note": [1, "x"] * 5}).rename_axis("id").astype({"guess": "category"})
+    assert cells(recallwatch.report(frame.drop(columns="label"), frame["label"][::-1], **OPTIONS)) == CELLS
+
+
+def test_what_the_command_exits_with_is_raised():
+    with pytest.raises(UsageError, match="did you mean positive"):
+        recallwatch.report(COLUMNS, postive="fraud")
+    with pytest.raises(UsageError, match="neither a path nor a table"):
+        recallwatch.report(7)
+    with pytest.raises(RecallwatchError) as failure:
+        recallwatch.report(COLUMNS, objective={"recall": 0.9}, strict=True, **OPTIONS)
+    assert failure.value.exit_status == 3
+
+
+def test_it_leaves_the_process_as_it_found_it(write, monkeypatch, capfd):
+    monkeypatch.setattr(history, "_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(multiprocessing, "get_context", None)
+    before = sys.unraisablehook, signal.getsignal(signal.SIGINT)
+    with ThreadPoolExecutor() as threads:  # only the main thread could set a signal's handler
+        assert cells(threads.submit(recallwatch.report, write("f.csv", as_table(PAIRS))).result()) == CELLS
+    with pytest.raises(UsageError) as failure:
+        recallwatch.report(write("f.csv", "time,prediction,label\n01/02/2025,1,1\n"))
+    assert (sys.unraisablehook, signal.getsignal(signal.SIGINT)) == before, failure
+    assert capfd.readouterr() == ("", "")
+
+
+WITHOUT_POSIX = """
+import os, signal, sys
+import recallwatch
+assert not {"numpy", "pyarrow", "pydantic", "click"} & sys.modules.keys()
+environment = dict(os.environ)
+import subprocess
+sys.modules["fcntl"] = sys.modules["resource"] = None
+for name in "fork", "posix_fadvise", "fdatasync", "O_DIRECTORY", "pread", "pwrite", "sched_getaffinity":
+    vars(os).pop(name, None)
+del signal.SIGHUP
+result = recallwatch.report(sys.argv[1])
+result._repr_html_()
+assert dict(os.environ) == environment
+print(result.results["tp"][0])
+"""
+
+
+def test_importing_is_light_and_a_report_needs_nothing_that_only_linux_has(write):
+    command = [sys.executable, "-c", WITHOUT_POSIX, write("f.csv", as_table(PAIRS * 3000, id=True))]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.stdout, done.stderr) == ("9000\n", "")
