@@ -3,6 +3,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY daemon daemon
+COPY docs/runbooks.md docs/
 RUN python -m venv /opt/recallwatch && /opt/recallwatch/bin/pip install --no-cache-dir ".[avro,protobuf]"
 
 FROM python:3.11-slim

@@ -47,7 +47,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
     try:
         daemon.wait_until_ready()
         assert daemon.scrape().total("objective_breached") == 0
-        assert daemon.get("/").count("<h1>Every objective is met") == 2
+        assert daemon.get("/").count("<h2>Every objective is met") == 2
         daemon.wait_for(lambda: "objective is breached" in daemon.log(), 120, "the breach")
         assert_shows_the_drop(daemon)
         assert daemon.stop() == 0

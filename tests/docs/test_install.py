@@ -37,7 +37,8 @@ def test_the_demo_runs_once_installed(tmp_path, origin):
     program = tmp_path / "venv/bin/recallwatch"
     with Process([program, "demo", "--listen", address], tmp_path / "log", cwd=tmp_path) as demo:
         demo.wait_for(lambda: 'recallwatch_recall_ratio{monitor="fraud"' in get("/metrics"), 120)
-        assert "<svg" in get("/")
+        assert "<svg" in get("/?monitor=fraud")
+        assert "recallwatchobjectivebreached" in get("/runbooks")
         assert address in demo.output()
         os.kill(demo.pid, signal.SIGINT)
         assert demo.child.wait(10) == 0

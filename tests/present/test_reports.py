@@ -102,12 +102,13 @@ def test_events_sum_the_sources():
         "the counts give recall 0.970",
         "Recall is below its objective. Over all predictions, recall is 70.0% (95% interval 60.0% to 78.0%), "
         "against an objective of 80.0%. That rests on 100 labels.",
-        "Recall for country DE is below its objective.",
+        "Recall for country=DE is below its objective.",
         "F1 cannot be judged yet.",
         "1d 7 33 0 0.175 – – at most 0.900",
         "cheapest 0.31 0.098 0.850 6,900",
-        "within budget 0.31 0.098 0.850 6,900 This assumes costs of a false alarm 5, a miss 200 (EUR).",
-        "This covers only the 9,000 predictions that have a score.",
+        "within budget 0.31 0.098 0.850 6,900 A threshold of 0.31 would have cost 6,900 EUR, where the "
+        "decisions that were made cost 7,650 EUR.",
+        "have a score: 9,000 of 10,000. It assumes costs of a false alarm 5, a miss 200 (EUR).",
         "0.3 to 0.4 120 0.340 0.050",
         "Beta is 6.32.",
         "recall too early to tell 0.030 -0.050 to 0.110",

@@ -100,7 +100,7 @@ def test_probes(server, monkeypatch):
 def test_a_blocked_or_broken_view_holds_up_no_other(server, monkeypatch):
     entered, release = threading.Event(), threading.Event()
 
-    def slow(_):
+    def slow(*_):
         entered.set()
         release.wait(30)
         return "at last"

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from recallwatch.alerts.feeds import check_feeds
 from recallwatch.alerts.objectives import judge_monitor, judge_segments, unjudged
+from recallwatch.alerts.releases import releases
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.signals import signals
 from recallwatch.alerts.verdicts import ALARM, Claim
@@ -49,6 +50,7 @@ def assess(
     if estimates.segments:
         of_segments = judge_segments(evidence, estimates.segments, breached)
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
+        scores = replace(scores, releases=releases(counts))
         label_free = replace(label_free, expected=expected(counts, now, watermark))
     return replace(scores, verdicts=verdicts + of_segments, signals=label_free), state
 

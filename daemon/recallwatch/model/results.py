@@ -96,5 +96,6 @@ class MonitorScores:
     # These take longer, so a daemon refreshes them less often.
     history: list[Point] = field(default_factory=list)
     analysis: Analysis | None = None
+    releases: dict[str, int] = field(default_factory=dict)  # when each later model version began to decide
     beta: float = 1  # of every `fbeta`
     labels: LabelQuality = field(default_factory=LabelQuality)

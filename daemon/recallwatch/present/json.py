@@ -11,6 +11,7 @@ from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import FATES, PREDICTIONS
 from recallwatch.model.label_quality import LabelQuality
+from recallwatch.present.isolation import for_each_monitor
 from recallwatch.present.prometheus.catalogue.metric import seconds
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
 
@@ -22,10 +23,11 @@ _IN_EVERY_ROW = dict.fromkeys((*_OF_COUNTS, "roc_auc", "average_precision", "bri
 
 
 def render_json(snapshot: Snapshot) -> str:
+    parts = for_each_monitor(snapshot, lambda monitor: (_rows(monitor), _monitor(monitor)))
     document = {
-        "results": [row for monitor in snapshot.monitors for row in _rows(monitor)],
+        "results": [row for rows, _ in parts.values() for row in rows],
         "events": _events(snapshot.monitors),
-        "monitors": {monitor.name: _monitor(monitor) for monitor in snapshot.monitors},
+        "monitors": {name: monitor for name, (_, monitor) in parts.items()},
     }
     if snapshot.daemon:
         document["daemon"] = _daemon(snapshot.daemon)

@@ -20,6 +20,7 @@ class MonitorSnapshot:
     watermark: int | None = None  # all of its streams have been read up to this time
     lag: dict[str, int] = field(default_factory=dict)  # unread records, by stream
     stored: dict[str, int] = field(default_factory=dict)  # remembered "predictions" and "labels"
+    files: tuple[str, ...] = ()  # the names of those that a report read
     # All the scores of the last moment at which the details were worked out. `scores` may be newer.
     detailed: MonitorScores | None = None
 
@@ -54,4 +55,7 @@ def _alerts(scores: MonitorScores) -> set[object]:
     breaches = {
         (one.objective, one.class_name) for one in scores.verdicts if one.breached and not one.segment
     }
-    return {*breaches, *(name for name, source in scores.sources.items() if source.missing)}
+    anomalies = (
+        {(one.model, one.anomaly) for one in scores.signals.traffic if one.anomaly} if scores.signals else ()
+    )
+    return {*breaches, *anomalies, *(name for name, source in scores.sources.items() if source.missing)}

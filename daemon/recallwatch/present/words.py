@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from recallwatch.model.estimates import ALL, SETTLED, Estimate
 from recallwatch.model.reasons import REASONS
 from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND, spell_time
-from recallwatch.present.prometheus.catalogue.figures import FIGURES, spell_amount
+from recallwatch.present.prometheus.catalogue.figures import BASIC, FIGURES, spell_amount
 
 NOTHING = "–"
 _MOST_LISTED = 5
 
 
-def metric_name(metric: str) -> str:
-    return FIGURES[metric].title
+def metric_name(metric: str, pooled: bool = False) -> str:
+    """With `pooled`, the figure is over several classes, so a plain ratio is their micro average."""
+    return FIGURES[f"micro_{metric}" if pooled and metric in BASIC else metric].title
 
 
 def sentence(text: str) -> str:
@@ -56,7 +57,7 @@ def amount(value: float | None, metric: str, currency: str = "") -> str:
     if value is None or FIGURES[metric].unit == "ratio":
         return percent(value)
     priced = currency and FIGURES[metric].unit == "cost"
-    return f"{number(value)}\N{NO-BREAK SPACE}{currency}" if priced else number(value)
+    return f"{number(value)} {currency}" if priced else number(value)
 
 
 def interval(figure: Estimate, metric: str) -> str:
@@ -87,4 +88,11 @@ def ago(length: float) -> str:
 
 
 def moment(time: float) -> str:
-    return spell_time(time, "%d %b %Y, %H:%M UTC").lstrip("0")
+    return spell_time(time, "%Y-%m-%d %H:%M UTC")
+
+
+def part_name(model: str | None, segment: tuple[str, str] | None, class_name: str | None) -> str:
+    """Such as "model v2" or "country=DE". It is empty for the whole monitor."""
+    if model is not None:
+        return f"model {model}"
+    return f"class {class_name}" if class_name is not None else "=".join(segment or ())

@@ -76,6 +76,11 @@ def snapshot(
     return Snapshot([replace(shown, lag={PREDICTIONS: 123_456 * behind})], daemon)
 
 
+def rescored(monitor, **changes):
+    scores = replace(monitor.scores, **changes)
+    return replace(monitor, scores=scores, detailed=scores)
+
+
 def _numbered(count):
     return [f"name-{number}" for number in range(count)]
 
@@ -143,7 +148,7 @@ KINDS = {
     "markup": (
         {
             "models": [MARKUP, "v2"],
-            "countries": [MARKUP, "x" * 200],
+            "countries": [MARKUP, "x" * 200, "Liechtenstein"],
             "cost": {"currency": "<b>"},
             "objectives": {"recall": 0.95},
             "labels": [{"name": MARKUP}],

@@ -1,1 +1,1 @@
-"""The status page: one file of HTML, with no script, that loads nothing."""
+"""The status page and the HTML report. Neither loads anything from elsewhere, and a report has no script."""

@@ -1,40 +1,59 @@
 """A snapshot as a page."""
 
+import re
+from importlib.resources import files
+from urllib.parse import urlencode
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from recallwatch import __version__
 from recallwatch.model.estimates import Estimate
-from recallwatch.model.time import spell_time
 from recallwatch.present import words
-from recallwatch.present.page import charts
-from recallwatch.present.prometheus.catalogue.figures import spell_costs
+from recallwatch.present.page import charts, tables
 from recallwatch.present.snapshot import Snapshot
 from recallwatch.present.view.findings import TONES
-from recallwatch.present.view.monitor import MonitorView
+from recallwatch.present.view.overview import standings
 
-_templates = Environment(
+
+def _address(monitor: str, window: str | None = None) -> str:
+    """Relative, so that it holds behind a proxy."""
+    return "?" + urlencode({"monitor": monitor} | ({"window": window} if window else {}))
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+templates = Environment(
     loader=PackageLoader("recallwatch.present.page"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(charts=charts, version=__version__, no_figure=Estimate())
-_templates.filters.update(
-    ago=words.ago,
-    amount=words.amount,
-    change=words.change,
-    metric_name=words.metric_name,
-    number=words.number,
-    percent=words.percent,
-    reason=words.reason,
-    sentence=words.sentence,
-    spell_costs=spell_costs,
-    spell_time=spell_time,
+templates.globals.update(
+    address=_address, charts=charts, no_figure=Estimate(), tables=tables, version=__version__, words=words
 )
+templates.filters.update(with_code=_with_code)
 
 
-def render_page(snapshot: Snapshot) -> str:
-    views = [MonitorView(monitor, snapshot.daemon) for monitor in snapshot.monitors]
-    views.sort(key=lambda view: TONES.index(view.summary.lead.tone))
-    return _templates.get_template("page.html").render(views=views, daemon=snapshot.daemon)
+def live_script() -> bytes:
+    return files("recallwatch.present.page").joinpath("live.js").read_bytes()
+
+
+def render_page(snapshot: Snapshot, monitor: str | None = None, window: str | None = None) -> str:
+    """The page of the monitor that is named, or of the only one. Otherwise it lists them all."""
+    monitors = standings(snapshot, window)
+    is_alone = not monitor and len(monitors) == 1
+    chosen = next((each for each in monitors if each.name == monitor or is_alone), None)
+    view = chosen.view if chosen else None
+    return templates.get_template("monitor.html" if view else "overview.html").render(
+        view=view,
+        monitors=monitors,
+        by_urgency=sorted([chosen] if chosen else monitors, key=lambda each: TONES.index(each.lead.tone)),
+        chosen=chosen,
+        is_starting=all(each.is_starting for each in ([chosen] if chosen else monitors)),
+        wanted=monitor,
+        live=snapshot.daemon is not None,
+    )

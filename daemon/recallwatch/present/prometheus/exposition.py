@@ -12,6 +12,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from recallwatch.model.analysis import Analysis
+from recallwatch.present.isolation import for_each_monitor
 from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS, READING_METRICS
 from recallwatch.present.prometheus.catalogue.metric import Metric, Source
 from recallwatch.present.prometheus.catalogue.metrics import TOPICS
@@ -87,12 +88,13 @@ class Exposition:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
 
+    def _lines_of(self, monitor: MonitorSnapshot) -> _MonitorLines:
+        lines = self._monitors.get(monitor.name) or _MonitorLines()
+        lines.update(monitor)
+        return lines
+
     def render(self, snapshot: Snapshot) -> bytes:
-        self._monitors = {
-            one.name: self._monitors.get(one.name) or _MonitorLines() for one in snapshot.monitors
-        }
-        for monitor in snapshot.monitors:
-            self._monitors[monitor.name].update(monitor)
+        self._monitors = for_each_monitor(snapshot, self._lines_of)
         parts = []
         for stem, heading in self._headers.items():
             parts += [heading, *(lines.by_metric[stem] for lines in self._monitors.values())]

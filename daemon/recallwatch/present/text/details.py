@@ -9,9 +9,10 @@ from rich.console import Group, RenderableType
 from recallwatch.model.analysis import Analysis, ClassMatrix, Comparison, ScoreAnalysis, WorstSegment
 from recallwatch.model.estimates import ALL, Estimate, Result
 from recallwatch.model.reasons import REASONS
-from recallwatch.present.prometheus.catalogue.figures import FIGURES, spell_amount, spell_costs
+from recallwatch.present.prometheus.catalogue.figures import FIGURES, spell_amount
 from recallwatch.present.snapshot import PERIOD, MonitorSnapshot
 from recallwatch.present.text.terminal import NO_VALUE, interval, number, section, table, text
+from recallwatch.present.view.thresholds import ThresholdView
 
 _MOST_ROWS = 30
 _MOST_OF_THE_WORST = 10
@@ -102,11 +103,6 @@ def _scores(monitor: MonitorSnapshot, scores: ScoreAnalysis) -> RenderableType:
     parts: list[RenderableType] = []
     if known := [(key, figure.value) for key, figure in scores.figures.items() if figure.value is not None]:
         parts.append(", ".join(f"{FIGURES[key].title} {number(key, value)}" for key, value in known))
-    of_model = next(one for one in monitor.scores.results if (one.window, one.model) == (ALL, scores.model))
-    if scores.scored < sum(of_model.counts):
-        parts.append(f"This covers only the {scores.scored:,} predictions that have a score.")
-    if scores.withheld:
-        parts.append(f"No threshold is recommended: {REASONS[scores.withheld]}.")
     points = {
         "cheapest": scores.cheapest,
         "at the set precision": scores.at_precision,
@@ -126,12 +122,8 @@ def _scores(monitor: MonitorSnapshot, scores: ScoreAnalysis) -> RenderableType:
     ]
     if rows:
         parts.append(table(("", "threshold", "precision", "recall", "cost"), rows))
-        advice = f"This assumes costs of {spell_costs(monitor.settings.cost)}."
-        if scores.saving is not None:
-            advice += f" The cheapest threshold would have saved {spell_amount(scores.saving)}."
-        if scores.break_even is not None:
-            advice += f" False alarms that one more catch is worth: {spell_amount(scores.break_even)}."
-        parts.append(advice)
+    thresholds = ThresholdView(monitor, scores)
+    parts.append(" ".join([thresholds.advice, *thresholds.caveats]))
     if scores.reliability and scores.model is None:
         bands = [
             (f"{low:g} to {high:g}", f"{count:,.0f}", f"{score:.3f}", f"{share:.3f}")

@@ -49,14 +49,15 @@ def _monitor(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
     yield text("")
     yield from _summaries(whole)
     yield from map(text, _caveats(monitor, whole))
-    yield from _findings(Summary(monitor, None))
+    summary = Summary(monitor, None, ALL)
+    yield from _findings(summary)
     if any(result.counts != whole.counts for result in own):
         windows = [(result.window, result) for result in own]
         yield section("Windows", results_table("window", windows, monitor.settings.task))
     yield from details(monitor, whole)
     yield section("Events", *_events(monitor))
-    if monitor.notes:
-        yield section("Notes", *monitor.notes)
+    if notes := summary.notes + summary.assumptions:
+        yield section("Notes", *notes)
 
 
 def _matrix(counts: Outcomes, settings: Monitor) -> RenderableType:
@@ -127,7 +128,8 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
     objectives = [each for each in summary.verdicts if each.verdict.kind == "objective"]
     findings += [each.finding() for each in objectives if each.verdict.is_of_whole and each.title not in told]
     lines = [
-        text(f"{each.title}. {each.detail}", _STYLES.get(each.tone, "")) for each in findings[:_MOST_FINDINGS]
+        text(f"{each.title}. {each.account}", _STYLES.get(each.tone, ""))
+        for each in findings[:_MOST_FINDINGS]
     ]
     if len(findings) > _MOST_FINDINGS:
         lines.append(text(f"The JSON has {len(findings) - _MOST_FINDINGS:,} more."))

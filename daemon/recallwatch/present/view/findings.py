@@ -18,6 +18,16 @@ class Finding:
     # The log tells when a finding with an event appears and when it goes. So an event holds no figure.
     event: str = ""
     window: str | None = None  # that its figure is of
+    # Of these sentences, the first is the short answer.
+    since: tuple[str, ...] = ()  # when it began, and what it has cost
+    why: tuple[str, ...] = ()  # its likeliest causes
+    further_advice: tuple[str, ...] = ()
+    is_implied: bool = False  # by another finding, as a segment's breach is by that of the whole
+
+    @property
+    def account(self) -> str:
+        """All that is known of it, for where there is no layout."""
+        return " ".join((self.detail, *self.since, *self.why))
 
 
 def by_urgency(findings: Iterable[Finding]) -> list[Finding]:

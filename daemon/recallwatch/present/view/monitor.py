@@ -1,102 +1,148 @@
-"""What the page shows of one monitor, picked out of its snapshot."""
+"""One monitor over one window: its summary, and the figures behind that."""
 
-from recallwatch.decode.mapping.values import ANY_OTHER
-from recallwatch.model.analysis import Analysis, ScoreAnalysis
-from recallwatch.model.estimates import ALL, SETTLED, Estimate, Result
-from recallwatch.model.signals import Signals
-from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
+from collections import defaultdict
+from functools import cached_property
+
+from recallwatch.decode.mapping.predictions import DEFAULT_MODEL
+from recallwatch.model.analysis import Analysis
+from recallwatch.model.estimates import ALL, Estimate, Result
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.present import words
+from recallwatch.present.snapshot import PERIOD, DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Tone
 from recallwatch.present.view.summary import Summary
+from recallwatch.present.view.thresholds import ThresholdView
+from recallwatch.present.view.verdicts import VerdictView
 
-_MOST_ROWS = 8
+Named = list[tuple[str, Result]]
 
 
 class MonitorView:
-    """All of it tells of one window, unless it names another."""
+    """With no `window`, or one that the monitor lacks, a daemon shows its shortest and a report all."""
 
-    def __init__(self, monitor: MonitorSnapshot, daemon: DaemonHealth | None) -> None:
-        self.snapshot, self.settings, self.scores = monitor, monitor.settings, monitor.scores
-        self.windows = [result for result in self.scores.results if result.model is None]
-        self.limits = {each.objective: each for each in self.scores.verdicts if each.is_of_whole}
-        self.headline = self._headline(live=daemon is not None)
-        self.summary = Summary(monitor, daemon)
-        usual = (
-            ["accuracy", "macro_recall", "macro_precision", "cost"]
-            if self.settings.flags_everything
-            else ["recall", "precision", "f1", "cost"]
-        )
-        # Whatever has an objective gets a place.
+    def __init__(
+        self, monitor: MonitorSnapshot, daemon: DaemonHealth | None, window: str | None = None
+    ) -> None:
+        self.snapshot, self.daemon = monitor, daemon
+        self.name, self.settings, self.scores = monitor.name, monitor.settings, monitor.scores
+        self.currency = self.settings.cost.currency
+        self.windows = {result.window: result for result in self.scores.results if result.model is None}
+        shortest = next((each for each in self.settings.window_lengths if each in self.windows), ALL)
+        self.window = window if window in self.windows else shortest if daemon else ALL
+        self.result = self.windows[self.window]
+        self.summary = Summary(monitor, daemon, self.window)
+        self._analysis = self.scores.analysis or Analysis()
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """The few that lead. Whatever has an objective gets a place."""
+        usual = ["recall", "precision", "f1", "cost"]
+        if self.settings.flags_everything:
+            usual = ["accuracy", "macro_recall", "macro_precision", "cost"]
         wanted = [metric for metric in self.settings.objectives.limits if metric not in usual]
-        self.metrics = (wanted + usual)[: len(usual)]
-        window, analysis = self.headline.window, self.scores.analysis or Analysis()
-        models = [each for each in self.scores.results if each.model is not None and each.window == window]
-        self.models = sorted(
-            (each for each in models if any(each.counts)), key=lambda each: (each.shadow, -sum(each.counts))
-        )
-        self.classes = sorted(self.headline.classes.items(), key=lambda named: _weakness(named[1]))
-        self.segments = [each for each in analysis.worst_segments if each.window == window][:_MOST_ROWS]
-        self.comparisons = [each for each in analysis.comparisons if each.window == window]
-        matrices = (each for each in analysis.matrices if each.window == window and each.model is None)
-        self.matrix = next((each.cells for each in matrices), {})
-        self.matrix_classes = sorted({name for pair in self.matrix for name in pair})
-        mistakes = ((pair, count) for pair, count in self.matrix.items() if pair[0] != pair[1])
-        self.confusions = sorted(mistakes, key=lambda cell: -cell[1])[:_MOST_ROWS]
-        self.ranking = self._ranking(analysis)
-        signals = self.scores.signals or Signals()
-        self.expected = {each.model: each.recall for each in signals.expected if each.window == window}
-        deciding = [each for each in signals.traffic if each.model not in (None, *self.settings.shadow)]
-        self.traffic = [
-            each
-            for each in signals.traffic
-            if daemon and (each.flag_rate is not None or each.score_shift is not None)
-            if each.model is not None or len(deciding) != 1 or each.anomaly
-        ]
+        return (wanted + usual)[: len(usual)]
+
+    def metric_name(self, metric: str) -> str:
+        return words.metric_name(metric, pooled=self.settings.task != "binary")
 
     @property
-    def threshold(self) -> float | None:
-        """The one that decides for the models whose curves are shown, if they share one."""
-        if not isinstance(given := self.settings.threshold, dict):
-            return given
-        shown = self.ranking and self.ranking.model
-        models = [shown] if shown else [each.model or "" for each in self.models if not each.shadow]
-        in_use = {given.get(model, given.get(ANY_OTHER)) for model in models}
-        return in_use.pop() if len(in_use) == 1 else None
+    def origin(self) -> str:
+        """What a report is of."""
+        feed, models = self.snapshot.feeds[PREDICTIONS], [each.model for each in self.models if each.model]
+        text = words.counted(sum(self.windows[ALL].counts), "prediction")
+        if models := [model for model in models if model != DEFAULT_MODEL]:
+            text += f" by {'model' if len(models) == 1 else 'the models'} {words.listed(models)}"
+        if feed.first_time is not None and feed.last_time is not None:
+            text += f", made from {words.moment(feed.first_time)} to {words.moment(feed.last_time)}"
+        files = f" Read from {words.listed(self.snapshot.files)}." if self.snapshot.files else ""
+        return f"{text}.{files}"
 
-    def tone_of(self, metric: str) -> Tone:
-        verdict = self.limits.get(metric)
-        if verdict and verdict.breached:
-            return "bad"
-        if self.headline.figures.get(metric, Estimate()).value is None:
+    @property
+    def coverage(self) -> str:
+        """How many of the window's predictions the counts leave out."""
+        counts, parts = self.result.counts, []
+        if counts.pending:
+            parts.append(f"{counts.pending:,} may still get a label")
+        if counts.unknown:
+            parts.append(
+                f"{counts.unknown:,} {'has' if counts.unknown == 1 else 'have'} no label and will get none"
+            )
+        total = words.counted(sum(counts), "prediction")
+        return f"Of {total}, {', and '.join(parts) or 'none lacks an outcome'}."
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple[str, str], VerdictView]:
+        return {(each.verdict.objective, each.part): each for each in self.summary.verdicts}
+
+    def verdict_on(self, metric: str, part: str = "") -> VerdictView | None:
+        return self._verdicts.get((metric, part))
+
+    def tone_of(self, figure: Estimate, metric: str, part: str = "") -> Tone:
+        """A figure of this window is red only if it is itself past a limit that is breached."""
+        view = self.verdict_on(metric, part)
+        if figure.value is None:
             return "unknown"
-        if not verdict or not verdict.judged or self.summary.trust[0].tone == "unknown":
+        if view and view.is_past(figure.value) and (view.verdict.breached or view.verdict.judged):
+            return "bad" if view.verdict.breached else "watch"
+        if not view or not view.verdict.judged or view.is_worrying or self.summary.is_blind:
             return "plain"
-        return "watch" if verdict.is_past else "good"
+        return "good"
 
-    def _headline(self, *, live: bool) -> Result:
-        """The window of a breach; else for a daemon the shortest with a recall, and for a report all."""
-        by_window = {result.window: result for result in self.windows}
-        breaches = (each.window for each in self.limits.values() if each.breached)
-        if breached := next((window for window in breaches if window in by_window), None):
-            return by_window[breached]
-        sliding = [each for each in self.windows if live and each.window not in (ALL, SETTLED)]
-        known = [each for each in sliding if each.figures.get("recall", Estimate()).value is not None]
-        return next(iter(known or [each for each in sliding if any(each.counts)]), by_window[ALL])
-
-    def _ranking(self, analysis: Analysis) -> ScoreAnalysis | None:
-        """Of the monitor, else of its busiest deciding model; of another window if this has no curve."""
-        subjects = [None, *(each.model for each in self.models if not each.shadow)]
-        return min(
-            (each for each in analysis.scores if each.model in subjects),
-            key=lambda each: (
-                each.curve is None,
-                each.window != self.headline.window,
-                subjects.index(each.model),
-            ),
-            default=None,
+    @cached_property
+    def models(self) -> list[Result]:
+        """The deciding ones first, and among them the busiest."""
+        found = (
+            each for each in self.scores.results if each.model is not None and each.window == self.window
+        )
+        return sorted(
+            (each for each in found if any(each.counts)), key=lambda each: (each.shadow, -sum(each.counts))
         )
 
+    @cached_property
+    def classes(self) -> Named:
+        return _weakest_first(list(self.result.classes.items()))
 
-def _weakness(result: Result) -> float:
-    """By the best that recall can be, so that a class with two items does not lead by chance."""
-    upper = result.figures.get("recall", Estimate()).upper
-    return 2 if upper is None else upper
+    @cached_property
+    def segments(self) -> dict[str, Named]:
+        """Each field's values, weakest first. Periods are in order of time."""
+        fields: dict[str, Named] = defaultdict(list)
+        for each in self._analysis.segments:
+            if each.segment and each.window == self.window and each.model is None:
+                fields[each.segment[0]].append((each.segment[1], each))
+        return {
+            field: sorted(values, key=lambda named: named[0]) if field == PERIOD else _weakest_first(values)
+            for field, values in fields.items()
+        }
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """Of the whole monitor in this window."""
+        whole, window = self._analysis, self.window
+        return Analysis(
+            worst_segments=[each for each in whole.worst_segments if each.window == window],
+            matrices=[each for each in whole.matrices if each.window == window and each.model is None],
+            comparisons=[each for each in whole.comparisons if each.window == window],
+        )
+
+    @cached_property
+    def thresholds(self) -> ThresholdView | None:
+        """Of the monitor, else of its busiest deciding model; of another window if this has no curve."""
+        subjects = [None, *(each.model for each in self.models if not each.shadow)]
+        scores = min(
+            (each for each in self._analysis.scores if each.model in subjects),
+            key=lambda each: (each.curve is None, each.window != self.window, subjects.index(each.model)),
+            default=None,
+        )
+        return ThresholdView(self.snapshot, scores) if scores else None
+
+
+def _weakest_first(results: Named) -> Named:
+    """By the best that recall or precision can be, so that a group of two items does not lead by chance."""
+
+    def strength(named: tuple[str, Result]) -> tuple[float, int, str]:
+        name, result = named
+        bounds = (result.figures.get(metric, Estimate()).upper for metric in ("recall", "precision"))
+        best = min((bound for bound in bounds if bound is not None), default=1)
+        return best, -result.counts.fp - result.counts.fn, name
+
+    return sorted(results, key=strength)

@@ -1,28 +1,28 @@
 """Findings on the model: is it all right?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from recallwatch.model.estimates import Estimate, Result
-from recallwatch.model.results import Verdict
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.findings import Finding
+from recallwatch.present.view.incidents import explained
 from recallwatch.present.view.verdicts import VerdictView
 from recallwatch.present.words import counted, listed, metric_name, percent, sentence, window_name
 
 _BY_CHANCE = 0.025  # the share of 95% intervals that lie wholly under the true value
-_FIND_THE_CHANGE = "Find what changed: a deployment, the model's inputs, or the traffic."
 
 
 def quality_findings(monitor: MonitorSnapshot, verdicts: list[VerdictView], result: Result) -> list[Finding]:
     """There is always at least one. `result` is the monitor's own, in its most telling window."""
     own = [each for each in verdicts if each.verdict.is_of_whole]
-    worrying = [
-        each for each in own if each.verdict.breached or (each.verdict.judged and each.verdict.is_past)
-    ]
+    worrying = [each for each in own if each.is_worrying]
     parts = [each for each in verdicts if each.verdict.breached and not each.verdict.is_of_whole]
+    breached = {each.verdict.objective for each in own if each.verdict.breached}
     findings = [
         *_anomalies(monitor),
-        *(each.finding(_remedy(each.verdict, monitor)) for each in worrying + parts),
+        *(explained(each, monitor) for each in worrying),
+        *(replace(each.finding(), is_implied=each.verdict.objective in breached) for each in parts),
         *_total_failures(result, {each.verdict.objective for each in worrying}),
     ]
     return findings or [_standing(monitor, verdicts, result)]
@@ -34,7 +34,7 @@ def _anomalies(monitor: MonitorSnapshot) -> Iterator[Finding]:
     for signal in [signal for signal in odd if signal.model is not None] or odd:
         who = "The monitor" if signal.model is None else f"Model {signal.model}"
         stopped = signal.anomaly == "stopped"
-        title = f"{who} {'has stopped flagging' if stopped else 'flags far more than usual'}"
+        title = f"{who} {'flags far less than usual' if stopped else 'flags far more than usual'}"
         yield Finding(
             "bad",
             title,
@@ -59,28 +59,18 @@ def _total_failures(result: Result, told: set[str]) -> Iterator[Finding]:
             yield Finding("bad", title, f"{over} there are {errors} and no catch.", advice)
 
 
-def _remedy(verdict: Verdict, monitor: MonitorSnapshot) -> str:
-    steps = [_FIND_THE_CHANGE]
-    if (analysis := monitor.scores.analysis) and verdict.is_of_whole:
-        worst = (each for each in analysis.worst_segments if each.metric == verdict.objective)
-        sure = (each.segment for each in worst if each.significant and each.window == verdict.window)
-        if segment := next(sure, None):
-            steps.append("Start with {} {}, which does worse than the rest.".format(*segment))
-        better = (each for each in analysis.comparisons if each.verdicts.get(verdict.objective) == "better")
-        if comparison := next(better, None):
-            metric = metric_name(verdict.objective)
-            steps.append(f"Shadow model {comparison.challenger} has better {metric} on the same items.")
-    return " ".join(steps)
-
-
 def _standing(monitor: MonitorSnapshot, verdicts: list[VerdictView], result: Result) -> Finding:
     """What can be said when nothing is breached. It claims no more than the labels show."""
     own = [each for each in verdicts if each.verdict.is_of_whole]
-    parts = [each for each in verdicts if not each.verdict.is_of_whole]
-    # A segment that only inherits the monitor's objective need not have the labels to be judged.
+    parts = [each for each in verdicts if not (each.verdict.is_of_whole or each.verdict.retired)]
+    # A segment or version that only inherits the monitor's objective need not have the labels to be judged.
     segments_too = monitor.settings.objectives.segments is not None
     required = [each for each in own if each.verdict.kind == "objective"]
-    required_parts = [each for each in parts if segments_too or not each.verdict.segment]
+    required_parts = [
+        each
+        for each in parts
+        if each.verdict.class_name is not None or (segments_too and each.verdict.segment)
+    ]
     judged = [each for each in own + required_parts if each.verdict.judged]
     unjudged = [
         each for each in (required if judged else required + required_parts) if not each.verdict.judged
@@ -106,13 +96,11 @@ def _standing(monitor: MonitorSnapshot, verdicts: list[VerdictView], result: Res
         not (each.verdict.judged or each.verdict.is_past) for each in required_parts
     ):
         detail += (
-            f" Of {counted(len(parts), 'objective')} for classes and segments, {unsure:,} cannot be judged "
-            "or may be missed by chance."
+            f" Of {counted(len(parts), 'objective')} for segments, classes and models, {unsure:,} "
+            "cannot be judged or may be missed by chance."
         )
     if unsure or not all(each.is_clearly_met for each in required + required_parts):
-        advice = (
-            "Nothing calls for action. More labels would show for certain whether every objective is met."
-        )
+        advice = "Nothing calls for action. More labels would show whether every objective is met."
         return Finding("good", "No objective is breached", detail.strip() or "Some are close.", advice)
     return Finding(
         "good", "Every objective is met", detail or "That holds for each class and segment with one."
@@ -121,10 +109,11 @@ def _standing(monitor: MonitorSnapshot, verdicts: list[VerdictView], result: Res
 
 def _weak_parts(parts: list[VerdictView], overall: str) -> Finding:
     names = list(dict.fromkeys(each.part for each in parts))
-    kind = ("segment", "segments") if all(each.verdict.segment for each in parts) else ("class", "classes")
+    kinds = {each.scope for each in parts}
+    kind = kinds.pop().lower() if len(kinds) == 1 else "group"
     return Finding(
         "watch",
-        f"{counted(len(names), *kind)} may miss an objective",
+        f"{counted(len(names), kind, 'classes' if kind == 'class' else '')} may miss an objective",
         f"The whole 95% interval misses the objective for {listed(names)}. Among so many that could still "
         f"be chance, so no alert fires. {overall}".strip(),
         f"Look at {names[0]} first. More labels there would settle it.",
@@ -134,11 +123,9 @@ def _weak_parts(parts: list[VerdictView], overall: str) -> Finding:
 
 def _without_limits(monitor: MonitorSnapshot, result: Result) -> Finding:
     # Where everything is flagged, micro recall and precision both equal the accuracy.
-    names = (
-        {"accuracy": "recall"}
-        if monitor.settings.flags_everything
-        else {"recall": "recall", "precision": "precision"}
-    )
+    names = {metric_name(metric, bool(result.classes)): metric for metric in ("recall", "precision")}
+    if monitor.settings.flags_everything:
+        names = {"accuracy": "recall"}
     values = {name: result.figures.get(metric, Estimate()).value for name, metric in names.items()}
     known = [f"{name} is {'unknown' if value is None else percent(value)}" for name, value in values.items()]
     return Finding(

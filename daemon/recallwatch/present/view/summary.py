@@ -3,6 +3,7 @@
 from recallwatch.model.estimates import ALL, SETTLED, Estimate, Result
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding, by_urgency
+from recallwatch.present.view.labels import label_notes
 from recallwatch.present.view.quality import quality_findings
 from recallwatch.present.view.trust import confidence, trust_findings
 from recallwatch.present.view.verdicts import verdict_views
@@ -11,11 +12,13 @@ _MOST_STEPS = 3
 
 
 class Summary:
-    """It is the same whichever window a reader chooses to look at."""
+    """Its findings are the same for any `window`. They quote its figures where those bear them out."""
 
-    def __init__(self, monitor: MonitorSnapshot, daemon: DaemonHealth | None) -> None:
+    def __init__(
+        self, monitor: MonitorSnapshot, daemon: DaemonHealth | None, window: str | None = None
+    ) -> None:
         result = _most_telling(monitor, live=daemon is not None)
-        self.verdicts = verdict_views(monitor)
+        self.verdicts = verdict_views(monitor, window)
         self.doubts = by_urgency(trust_findings(monitor, result, daemon))
         self.trust = self.doubts or [confidence(monitor, result)]
         self.quality = by_urgency(quality_findings(monitor, self.verdicts, result))
@@ -26,12 +29,19 @@ class Summary:
         self.findings = by_urgency(self.doubts + self.quality)
         # Where the model and the figures are equally worrying, what is known of the model leads.
         self.lead: Finding = by_urgency(self.quality + self.doubts)[0]
-        self.notes = monitor.notes
+        details = {finding.detail for finding in self.findings}
+        self.notes = [note for note in monitor.notes if note not in details]
+        self.assumptions = list(label_notes(monitor))  # what a reader should know even when all is well
 
     @property
     def steps(self) -> list[str]:
         """What to do, most urgent first. It is never empty."""
-        advice = dict.fromkeys(each.advice for each in (self.lead, *self.findings) if each.advice)
+        steps = (
+            self.lead.advice,
+            *self.lead.further_advice,
+            *(each.advice for each in self.findings if not each.is_implied),
+        )
+        advice = dict.fromkeys(filter(None, steps))
         if not advice and self.lead.tone == "good":
             return ["Nothing needs doing."]
         return list(advice)[:_MOST_STEPS]

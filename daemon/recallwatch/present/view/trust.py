@@ -51,10 +51,23 @@ def confidence(monitor: MonitorSnapshot, result: Result) -> Finding:
     return Finding("good", "Yes, within their intervals", detail)
 
 
+def stoppages(monitor: str, daemon: DaemonHealth) -> Iterator[Finding]:
+    for stoppage in daemon.stoppages:
+        if stoppage.monitor == monitor:
+            title = (
+                f"The stream {stoppage.stream} has stopped" if stoppage.stream else "The monitor has stopped"
+            )
+            advice = "Remove that cause. Until then nothing watches this model."
+            event = f"{stoppage.stream or 'the monitor'} has stopped"
+            yield Finding("unknown", title, stoppage.message, advice, "RecallwatchMonitorStopped", event)
+
+
 def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding]:
     settings, signals = monitor.settings, monitor.scores.signals
     topics = {settings.predictions.topic, *(source.topic for source in settings.labels)}
-    if not daemon.connected:
+    if stopped := list(stoppages(monitor.name, daemon)):
+        yield from stopped
+    elif not daemon.connected:
         yield Finding(
             "unknown",
             "Kafka cannot be reached",

@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any, TypeAlias
+from urllib.parse import parse_qsl
 
 from tornado.httpserver import HTTPServer
 from tornado.iostream import IOStream
@@ -31,7 +32,7 @@ _LARGEST_REQUEST = 32 << 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "script-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "Server": "recallwatch",
     "X-Content-Type-Options": "nosniff",
@@ -43,6 +44,7 @@ class Request:
     path: str
     accepts_gzip: bool
     abandoned: threading.Event  # set once the client has gone
+    query: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Response:
     content_type: str = "text/plain; charset=utf-8"
     status: int = 200
     gzipped: bool = False
+    age: int | None = None  # seconds since what it says was last known to hold
 
 
 Answer: TypeAlias = Callable[[Request], Awaitable[Response]]
@@ -117,7 +120,8 @@ class _Handler(RequestHandler):
     async def get(self) -> None:
         if self._is_allowed():
             accepts_gzip = "gzip" in self.request.headers.get("Accept-Encoding", "")
-            response = await self._answer(Request(self.request.path, accepts_gzip, self._abandoned))
+            query = dict(parse_qsl(self.request.query))
+            response = await self._answer(Request(self.request.path, accepts_gzip, self._abandoned, query))
         else:
             self.set_header("WWW-Authenticate", 'Basic realm="recallwatch", charset="UTF-8"')
             response = Response(b"a password is needed\n", status=401)
@@ -125,6 +129,8 @@ class _Handler(RequestHandler):
         self.set_header("Content-Type", response.content_type)
         if response.gzipped:
             self.set_header("Content-Encoding", "gzip")
+        if response.age is not None:
+            self.set_header("Age", response.age)
         self.write(response.body)
 
     head = get

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from recallwatch.config.http import HttpSettings
 from recallwatch.present.json import render_json
-from recallwatch.present.page.render import render_page
+from recallwatch.present.page.render import live_script, render_page
+from recallwatch.present.page.runbooks import render_runbooks
 from recallwatch.present.prometheus.exposition import CONTENT_TYPE, Exposition
 from recallwatch.present.snapshot import DaemonHealth, Snapshot
 from recallwatch.runtime.http.listener import HEALTHY, READY, Listener, Request, Response
@@ -17,13 +18,15 @@ from recallwatch.runtime.http.listener import HEALTHY, READY, Listener, Request,
 STUCK_AFTER_SECONDS = 60
 _FRESH_FOR_SECONDS = 1
 _REST_PER_SECOND_OF_WORK = 10
+_MOST_KEPT = 16  # renderings of one route
+_HTML = "text/html; charset=utf-8"
 
 
 class _Rendering:
-    def __init__(self, snapshot: Snapshot, render: Callable[[Snapshot], bytes]) -> None:
+    def __init__(self, snapshot: Snapshot, render: Callable[[], bytes]) -> None:
         started = time.thread_time()
         self.snapshot = snapshot
-        self.body = render(snapshot)
+        self.body = render()
         self.work = time.thread_time() - started
         self.made = time.monotonic()
 
@@ -35,25 +38,36 @@ class _Rendering:
 class _Route:
     """One form of the snapshot, rendered when asked for and shared by all who ask.
 
-    Each has one thread, so a slow one holds up no other.
+    Each has one thread, so a slow one holds up no other. `render` takes the snapshot, and then the query's
+    value for each of `parameters`.
     """
 
     def __init__(
-        self, render: Callable[[Snapshot], bytes], content_type: str, rest: float = _REST_PER_SECOND_OF_WORK
+        self,
+        render: Callable[..., bytes],
+        content_type: str,
+        parameters: tuple[str, ...] = (),
+        rest: float = _REST_PER_SECOND_OF_WORK,
     ) -> None:
-        self._render = render
+        self._render, self._parameters = render, parameters
         self._content_type = content_type
         self._rest = rest
-        self._last: _Rendering | None = None
+        self._kept: dict[tuple[str | None, ...], _Rendering] = {}  # the last one asked for comes last
         self.worker = ThreadPoolExecutor(1, thread_name_prefix="http view")
 
-    def answer(self, request: Request, snapshot: Snapshot) -> Response:
+    def answer(self, request: Request, snapshot: Snapshot, last_beat: float) -> Response:
         if request.abandoned.is_set():
             return Response(b"", status=503)
-        if self._last is None or self._is_due(self._last, snapshot):
-            self._last = _Rendering(snapshot, self._render)
-        body = self._last.gzipped if request.accepts_gzip else self._last.body
-        return Response(body, self._content_type, gzipped=request.accepts_gzip)
+        arguments = tuple(map(request.query.get, self._parameters))
+        rendering = self._kept.pop(arguments, None)
+        if rendering is None or self._is_due(rendering, snapshot):
+            rendering = _Rendering(snapshot, lambda: self._render(snapshot, *arguments))
+        self._kept[arguments] = rendering
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        body = rendering.gzipped if request.accepts_gzip else rendering.body
+        age = int(time.monotonic() - min(rendering.made, last_beat))
+        return Response(body, self._content_type, gzipped=request.accepts_gzip, age=age)
 
     def _is_due(self, last: _Rendering, snapshot: Snapshot) -> bool:
         # Rendering competes with the consumer, so a costly view rests in proportion.
@@ -69,7 +83,9 @@ class Server:
         self._last_beat = time.monotonic()
         self._views = {
             "/metrics": _Route(Exposition().render, CONTENT_TYPE, rest=0),
-            "/": _Route(lambda snapshot: render_page(snapshot).encode(), "text/html; charset=utf-8"),
+            "/": _Route(lambda *asked: render_page(*asked).encode(), _HTML, ("monitor", "window")),
+            "/live.js": _Route(lambda _: live_script(), "text/javascript; charset=utf-8"),
+            "/runbooks": _Route(lambda _: render_runbooks().encode(), _HTML),
             "/status.json": _Route(lambda snapshot: render_json(snapshot).encode(), "application/json"),
         }
         self._listener = Listener(settings, self._answer)
@@ -95,4 +111,5 @@ class Server:
             return Response(b"ready\n") if self.ready else Response(b"catching up\n", status=503)
         if not (view := self._views.get(request.path)):
             return Response(b"not found; try / or /metrics\n", status=404)
-        return await asyncio.wrap_future(view.worker.submit(lambda: view.answer(request, self._snapshot)))
+        answer = view.worker.submit(lambda: view.answer(request, self._snapshot, self._last_beat))
+        return await asyncio.wrap_future(answer)

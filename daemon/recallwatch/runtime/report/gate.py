@@ -48,7 +48,7 @@ def _could_fail(
     view: VerdictView, monitor: MonitorSnapshot, possible_errors: Mapping[str, int], *, strict: bool
 ) -> bool:
     verdict = view.verdict
-    result = view.figures.result(verdict, verdict.window)
+    result = view.index.result(verdict, verdict.window)
     if not any(possible_errors.values()) or verdict.estimate is None or result is None:
         return False
     worst, labels = at_worst(verdict, result, possible_errors, monitor.settings.cost)

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -47,7 +48,10 @@ def score_files(
             counts.monitor = counts.monitor.model_copy(update={"threshold": threshold})
         notes = examine(count, counts)
         snapshot = _snapshot(chosen.name, counts)
-        scored = Scored(replace(snapshot, notes=notes + snapshot.notes), possible_errors(count, counts))
+        names = tuple(Path(file).name if isinstance(file, str | Path) else "a table" for file in files)
+        scored = Scored(
+            replace(snapshot, notes=notes + snapshot.notes, files=names), possible_errors(count, counts)
+        )
         if options.format == "openmetrics":
             from recallwatch.runtime.report.replay import moments, replay
 
