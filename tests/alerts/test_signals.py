@@ -3,8 +3,11 @@ import numpy as np
 import pytest
 
 from recallwatch.alerts.state import AlertState
+from recallwatch.decode.decoder import prediction_decoder
+from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.messages import Messages
 from recallwatch.model.time import DAY, HOUR, MINUTE
-from tests.simulation.traffic import Run, World, daily, harmless_worlds, office_hours
+from tests.simulation.traffic import MONDAY, Run, World, daily, harmless_worlds, office_hours
 
 STOPPED, FLOODING = (None, "stopped"), (None, "flooding")
 
@@ -99,6 +102,42 @@ def test_nights_and_weekends_are_explained_but_a_silent_working_day_is_not(tmp_p
     assert not any(run.watch(outage - run.age, HOUR))
     assert run.time_to("quiet", HOUR) <= 15 * MINUTE
     assert all(run.watch(5 * DAY, 3 * HOUR))
+
+
+def office(closed_from, closed_until=np.inf):
+    return World(lambda age: 0.2 * office_hours(age) * ((age < closed_from) | (age >= closed_until)))
+
+
+@pytest.mark.parametrize(("zone", "excused"), [("Europe/Lisbon", True), ("Pacific/Auckland", False)])
+def test_a_closed_day_excuses_its_own_silence_and_no_other(tmp_path, zone, excused):
+    closed = {"days": ["2026-01-19"], "time_zone": zone}  # the third Monday
+    run = Run(office(14 * DAY), tmp_path, closed=closed).skip(14 * DAY)
+    assert any(list(run.watch(DAY + 8 * HOUR, HOUR))) != excused
+    assert run.time_to("quiet", 5 * HOUR, HOUR) < np.inf
+
+
+def test_a_closed_day_does_not_silence_an_outage_that_began_before_it(tmp_path):
+    run = Run(office(10 * DAY), tmp_path, closed=["2026-01-16"]).skip(11 * DAY)
+    assert all(run.watch(DAY, 3 * HOUR))
+
+
+def test_heartbeats_excuse_a_holiday_until_they_stop(tmp_path):
+    run = Run(office(14 * DAY), tmp_path).skip(14 * DAY)
+    decoder = prediction_decoder(run.engine.monitor)
+    for _ in range(24):
+        now = np.array([MONDAY + run.age])
+        beat = Messages("predictions", now * 0, now * 0, now, [b'{"heartbeat": true}'])
+        run.engine.add(PREDICTIONS, decoder.decode(beat, now[0]))
+        assert not any(run.watch(30 * MINUTE, 30 * MINUTE))
+    assert run.engine.counts.feeds[PREDICTIONS].fates["rejected"] == 0
+    assert run.time_to("quiet", HOUR) <= 31 * MINUTE
+
+
+@pytest.mark.parametrize(("rate", "pages"), [(0.03, True), (0.07, False)])
+def test_an_office_that_loses_seven_flags_in_ten_pages_that_day(tmp_path, rate, pages):
+    world = World(lambda age: 0.25 * office_hours(age), lambda age: np.where(age > 14 * DAY, rate, 0.1))
+    run = Run(world, tmp_path).skip(14 * DAY + 8 * HOUR)
+    assert (run.time_to(STOPPED, 9 * HOUR, 30 * MINUTE) <= 4 * HOUR) == pages
 
 
 def test_hourly_batches_are_not_a_stop(tmp_path):

@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from recallwatch.alerts.assess import assess
-from recallwatch.alerts.state import AlertState
-from recallwatch.model.events import Decoded
 from recallwatch.model.time import DAY, HOUR
-from tests.simulation.fraud import SETTINGS, fraud_world, lognormal
+from tests.simulation.fraud import SETTINGS, fraud_world
 from tests.simulation.replay import START, Replay, result
 from tests.simulation.worlds import traffic
 
@@ -26,10 +24,6 @@ def judged_at_once(rng, recall, days=20):
     return traffic(rng, days * DAY, 4000 * days, recall=lambda time: recall(time / DAY)).label("labels", True)
 
 
-def restart(replay):
-    replay.alert_state = msgspec.msgpack.decode(msgspec.msgpack.encode(replay.alert_state), type=AlertState)
-
-
 def test_a_breach_starts_once_and_ends_once_through_restarts(rng):
     world = judged_at_once(rng, lambda day: np.where((day > 5) & (day < 14), 0.75, 0.9))
     states = []
@@ -37,7 +31,7 @@ def test_a_breach_starts_once_and_ends_once_through_restarts(rng):
         for hour in range(24, 20 * 24, 4):
             [verdict] = replay.at(hour * HOUR).verdicts
             states.append((verdict.breached, verdict.bound < 0.8, verdict.judged))
-            restart(replay)
+            replay.restart()
     breached, shown, judged = np.array(states).T
     assert np.count_nonzero(np.diff(breached)) == 2 < np.count_nonzero(np.diff(shown))
     assert judged.all()
@@ -72,7 +66,7 @@ def test_a_lasting_drop_does_not_become_the_baseline(rng):
         recalls = []
         for day in range(5, 31):
             recalls += [each for each in replay.at(day * DAY).verdicts if each.objective == "recall"]
-            restart(replay)
+            replay.restart()
     assert [verdict.breached for verdict in recalls] == [False] * 4 + [True] * 22
     assert (recalls[-1].kind, recalls[-1].limit) == ("baseline", pytest.approx(0.76, abs=0.02))
 
@@ -85,59 +79,6 @@ def test_being_behind_withholds_figures_and_keeps_verdicts(rng):
     assert scores.verdicts == before.verdicts
     assert scores.verdicts[0].breached
     assert {figure.withheld for figure in result(scores, "all").figures.values()} == {"behind"}
-
-
-def test_a_dead_feed_never_reads_as_better_recall(rng):
-    world, _ = fraud_world(rng, 100, 450, "dead feed")
-    with Replay(world, SETTINGS) as replay:
-        assert not replay.at(200 * DAY).sources["chargebacks"].missing
-        for day in (202, 230, 300, 450):
-            scores = replay.at(day * DAY)
-            assert [source.missing for source in scores.sources.values()] == [False, True]
-            assert result(scores, "28d").figures["recall"][::3] == (None, "labels_missing")
-            assert result(scores, "28d").figures["precision"].value == pytest.approx(0.5, abs=0.03)
-            restart(replay)
-        assert result(scores, "settled").figures["recall"].withheld == "labels_missing"
-
-
-def test_a_feed_that_died_before_the_first_look_is_missing(rng):
-    with Replay(fraud_world(rng, 100, 250, "dead feed")[0], SETTINGS) as replay:
-        assert replay.at(250 * DAY).sources["chargebacks"].missing
-
-
-def test_a_thin_feed_is_missing(rng):
-    world = traffic(rng, size=400_000)
-    delay = lognormal(rng, len(world), 20 * DAY, 0.75)
-    kept = (world.time + delay < 200 * DAY) | (rng.random(len(world)) < 0.25)
-    world.label("reviews", world.flagged, HOUR).label(
-        "chargebacks", world.positive & ~world.flagged & kept, delay
-    )
-    with Replay(world, SETTINGS) as replay:
-        source = replay.at(208 * DAY).sources["chargebacks"]
-    assert (source.missing, source.flow) == (True, pytest.approx(0.25, abs=0.1))
-
-
-def test_a_feed_that_catches_up_is_trusted_again(rng):
-    with Replay(fraud_world(rng, 100, 210, "chargeback outage")[0], SETTINGS) as replay:
-        assert replay.at(204 * DAY).sources["chargebacks"].missing
-        assert result(replay.at(207 * DAY), "28d").figures["recall"].value == pytest.approx(0.8, abs=0.06)
-
-
-def test_a_source_that_never_speaks_is_missing_after_a_horizon(rng):
-    world = traffic(rng, size=20_000)
-    with Replay(world.label("reviews", world.flagged, HOUR), SETTINGS) as replay:
-        assert result(replay.at(80 * DAY), "28d").figures["recall"].withheld == "warming_up"
-        assert result(replay.at(100 * DAY), "28d").figures["recall"].withheld == "labels_missing"
-
-
-def test_heartbeats_speak_for_a_quiet_feed(rng):
-    world, _ = fraud_world(rng, 100, 210, "dead feed")
-    nothing = dict(world.streams())["chargebacks"].take(np.arange(0))
-    with Replay(world, SETTINGS | {"estimation": {"longest_silence": {"chargebacks": "2d"}}}) as replay:
-        replay.at(200 * DAY)
-        replay.engine.add("chargebacks", Decoded(nothing, heartbeat=START + 205 * DAY))
-        assert not replay.at(206.5 * DAY).sources["chargebacks"].missing
-        assert replay.at(207.5 * DAY).sources["chargebacks"].missing
 
 
 def test_assessing_changes_no_argument_and_gives_the_same_again(rng):

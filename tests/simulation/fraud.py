@@ -37,7 +37,9 @@ def fraud_world(rng, frauds_a_day, days, scenario="steady"):
         "wave": np.where(after & (day < CHANGE + 14), 3, 1),
         "new fraud, all missed": np.where(after, RECALL / 0.6, 1),
     }.get(scenario, 1)
-    low = {"drop to 0.6": 0.6, "drop to 0.7": 0.7, "new fraud, all missed": 0.6}.get(scenario, RECALL)
+    low = 0.6 if scenario == "new fraud, all missed" else RECALL
+    if scenario.startswith(("drop to", "rise to")):
+        low = float(scenario.split()[-1])
     recall = np.where(after, low, RECALL)
 
     # Catches, false alarms, misses and true negatives. Those are few, since they cost time and tell nothing,
@@ -49,7 +51,7 @@ def fraud_world(rng, frauds_a_day, days, scenario="steady"):
     median = np.full(days, 20.0 * DAY)
     if scenario == "wander":
         median *= np.exp(_wandering(rng, days))
-    median[after] *= {"faster": 15 / 20, "slower": 27 / 20}.get(scenario, 1)
+    median[after] *= {"faster": 15 / 20, "twice as fast": 1 / 2, "slower": 27 / 20}.get(scenario, 1)
     time = (made + rng.random(len(made))) * DAY
     delay = np.where(
         cell < 2, lognormal(rng, len(made), 4 * HOUR, 1), lognormal(rng, len(made), median[made], 0.75)
@@ -58,7 +60,8 @@ def fraud_world(rng, frauds_a_day, days, scenario="steady"):
     cell, time, delay = (np.repeat(each, sizes) for each in (cell, time, delay))
 
     world = World(time, cell < 2, cell % 2 == 0)
-    arrival = _held_up(time + delay, world.flagged, scenario)
+    arrival = _held_up(time, time + delay, world.flagged, scenario)
+    delay = np.minimum(delay, arrival - time)
     world.label("reviews", world.flagged, arrival - time, dated=delay)
     lost = (scenario == "dead feed") & (arrival >= CHANGE * DAY)
     world.label("chargebacks", (cell == 2) & ~lost, arrival - time, dated=delay)
@@ -73,10 +76,13 @@ def _wandering(rng, days):
     return np.array(path)
 
 
-def _held_up(arrival, flagged, scenario):
+def _held_up(time, arrival, flagged, scenario):
     day = arrival // DAY
     if scenario == "batch":
         return arrival + DAY * (day >= CHANGE)
+    if scenario == "backlog cleared":  # What was due in the next ten days comes at once.
+        early = ~flagged & (time < CHANGE * DAY) & (day >= CHANGE) & (day < CHANGE + 10)
+        return np.where(early, (CHANGE + 0.1) * DAY, arrival)
     if scenario == "weekly":
         return arrival + DAY * np.select([day % 7 == 5, day % 7 == 6], [2, 1])
     days, feeds = {"outage": (5, True), "chargeback outage": (5, ~flagged), "stall": (14, flagged)}.get(

@@ -34,18 +34,18 @@ def accuracy(figures, truths, unit=1):
     return Accuracy(float(bias), float(coverage), 1 - len(pairs) / len(figures), len(figures))
 
 
-def daily(seed, frauds_a_day, scenario, days):
+def daily(seed, frauds_a_day, scenario, days, every=1):
     """The scores at the end of each day from the change on."""
     rng = np.random.default_rng([seed, frauds_a_day, *scenario.encode()])
     with Replay(fraud_world(rng, frauds_a_day, CHANGE + days, scenario)[0], SETTINGS) as replay:
-        for day in range(1, days + 1):
+        for day in range(every, days + 1, every):
             yield replay.at((CHANGE + day) * DAY)
 
 
-def days_until(happens, runs, frauds_a_day, scenario, days=90):
+def days_until(happens, runs, frauds_a_day, scenario, days=90, every=1):
     """For each run; infinite where it never does."""
-    played = (enumerate(daily(seed, frauds_a_day, scenario, days), 1) for seed in range(runs))
-    return np.array([next((day for day, scores in run if happens(scores)), np.inf) for run in played])
+    played = (enumerate(daily(seed, frauds_a_day, scenario, days, every), 1) for seed in range(runs))
+    return np.array([next((day * every for day, scores in run if happens(scores)), np.inf) for run in played])
 
 
 def breached(scores):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import msgspec
 import numpy as np
 
 from recallwatch.alerts.assess import assess
@@ -75,6 +76,10 @@ class Replay:
     def __exit__(self, *_):
         self.engine.close()
         self._folder.cleanup()
+
+    def restart(self):
+        """Passes the alert state through its saved form."""
+        self.alert_state = msgspec.msgpack.decode(msgspec.msgpack.encode(self.alert_state), type=AlertState)
 
     def at(self, time, **options):
         """The scores once everything up to `time` is read."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from recallwatch.config.monitor import Monitor
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, LabelFlow
+from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, Flow, LabelFlow
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import SourceHealth
@@ -20,6 +21,7 @@ _SPANS = np.array([1, 3, 7, 14, 30])  # the latest so many steps are each tested
 _LATELY = 7
 _GAP = 14  # steps before the horizon's worth that they are compared with
 _MOST_DISPERSION = 4
+_BURST = 2  # A step with clearly over so many times its due has brought a backlog.
 _THIN, _RECOVERED = 0.5, 0.75  # of the usual flow
 
 
@@ -37,7 +39,7 @@ def check_feeds(
     for name, source in zip(counts.monitor.source_names, counts.monitor.labels, strict=True):
         flow, outage = None, before.get(name)
         if cohorts.timed and cohorts.watermark:
-            flow, outage = _outage(name, *labels.came_and_due(name), counts, cohorts, outage)
+            flow, outage = _outage(name, labels.flow(name), counts, cohorts, outage)
         if outage:
             outages[name] = outage
         health[name] = _health(labels.arrivals(name), counts, cohorts, outage is not None, flow)
@@ -47,10 +49,12 @@ def check_feeds(
 
 
 def _outage(
-    name: str, came: Floats, due: Floats, counts: Counts, cohorts: Cohorts, before: Outage | None
+    name: str, labels: Flow, counts: Counts, cohorts: Cohorts, before: Outage | None
 ) -> tuple[float | None, Outage | None]:
     """The source's flow lately, and the outage that it is in."""
     feed, step, now = counts.feeds[name], cohorts.horizon / STEPS_IN_A_HORIZON, cohorts.watermark
+    is_open = 1 + np.diff(_closed_until(now - np.arange(STEPS + 1) * step, counts.monitor)) / step
+    came, due = labels.came, labels.due * is_open
     silent_steps = int(np.argmax(came > 0))
     past = np.arange(STEPS)[max(_GAP, silent_steps) :][:STEPS_IN_A_HORIZON]
     usual = float(ratio(came[past].sum(), due[past].sum()))
@@ -65,16 +69,34 @@ def _outage(
     if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
         heard = counts.feeds[PREDICTIONS].first_arrival or now
         longest = longest or max(cohorts.horizon, HOUR)
-    if longest and now - heard > longest:
+    if longest and now - heard - np.diff(_closed_until(np.array([heard, now]), counts.monitor))[0] > longest:
         return flow, before or Outage(heard, usual or None)
 
     vouched = now - (feed.last_heartbeat or 0) <= np.maximum(_SPANS * step, longest or 0)
     thin = _thin_spans(came, usual * due, past) & ~vouched
+    # A better model has fewer misses to report, but the cohorts from before it still get theirs.
+    thin &= _falls_short(came, labels.promised * is_open, _SPANS)
+    # Labels that came early, when a backlog was cleared, are not owed again.
+    if len(bursts := np.flatnonzero((came > _BURST * _highest_rate(usual * due, 1))[: _SPANS[-1]])):
+        thin &= _falls_short(came, usual * due, np.maximum(_SPANS, bursts[0] + 2))
     if thin.any():
         since = now - round(max(_SPANS[thin.argmax()], silent_steps) * step)
         return flow, before or Outage(since, usual)
     recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
     return flow, None if recovered or vouched[_SPANS == _LATELY] else before
+
+
+def _closed_until(times: Floats, monitor: Monitor) -> Floats:
+    """How much closed time there has been by each of these times."""
+    starts, ends = np.array(monitor.closed.stretches, np.float64).reshape(-1, 2).T
+    closed: Floats = np.clip(times[:, None] - starts, 0, ends - starts).sum(axis=1)
+    return closed
+
+
+def _falls_short(came: Floats, due: Floats, spans: Ints) -> Bools:
+    """Whether significantly fewer labels came than were due, in each of these numbers of latest steps."""
+    short: Bools = _highest_rate(came.cumsum()[spans - 1], 1) < due.cumsum()[spans - 1]
+    return short
 
 
 def _thin_spans(came: Floats, expected: Floats, past: Ints) -> Bools:
@@ -91,7 +113,10 @@ def _thin_spans(came: Floats, expected: Floats, past: Ints) -> Bools:
 
 
 def _highest_rate(came: Floats, spread: Floats | float) -> Floats:
-    """At which so few would come one time in a thousand. A count's root has a deviation of a half."""
+    """The rate at which as few labels as came would come one time in a thousand.
+
+    It uses that the square root of a count has a standard deviation of a half.
+    """
     return spread * (np.sqrt(np.maximum(came, 0) / spread + 1) + 3.1 / 2) ** 2
 
 

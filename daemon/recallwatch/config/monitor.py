@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from recallwatch.config.base import Duration, Section
+from recallwatch.config.calendar import Closed, ClosedDays
 from recallwatch.config.estimation import Estimation, default_windows
 from recallwatch.config.quality import AnalysisSettings, Cost, Objectives, check_classes
 from recallwatch.config.streams import LabelSource, PredictionStream
@@ -80,6 +81,8 @@ class Monitor(Section):
     """Whether names that differ only in case are two classes. By default they are, unless one is listed."""
     cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))
     objectives: Objectives = Objectives()
+    closed: Closed = ClosedDays()
+    """Days on which no prediction and no label is expected, such as public holidays."""
     estimation: Estimation = Estimation()
     analysis: AnalysisSettings = AnalysisSettings()
     limits: Limits = Limits()

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field, model_validator
 
 from recallwatch.config.base import Duration, Section
+from recallwatch.config.calendar import Moment
 
 Ratio = Annotated[float, Field(ge=0, le=1)]
 
@@ -79,6 +80,8 @@ class Objectives(SegmentObjectives):
     """The same for single classes. These outrank `each_class`."""
     segments: SegmentObjectives | None = None
     """What every segment has to reach. By default, what the monitor has to; `{}` sets nothing."""
+    since: Moment | None = None
+    """Judge only the predictions from this time on, as after a fix. With no zone, the time is in UTC."""
 
     @property
     def segment_limits(self) -> dict[str, float]:

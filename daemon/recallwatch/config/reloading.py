@@ -5,7 +5,7 @@ from recallwatch.config.quality import check_classes
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
 
-_RELOADABLE = ("cost", "objectives", "analysis")
+_RELOADABLE = ("cost", "objectives", "analysis", "closed")
 
 
 def reloaded(running: Settings, wanted: Settings) -> Settings:

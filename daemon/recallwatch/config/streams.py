@@ -158,6 +158,10 @@ class StreamSettings(Section):
     """The list of events in a message. Paths then start at one of them, and `$message` is the whole."""
     filter: Condition | None = None
     """The events to read: an expression, or the value (or list of values) that each path must have."""
+    heartbeat: Condition | None = Field(
+        default_factory=lambda: dict[str, Scalar | list[Scalar]](heartbeat=True)
+    )
+    """The messages that only say that the stream is alive."""
     values: Annotated[dict[str, Scalar], BeforeValidator(_keys_as_text)] = Field(default_factory=dict)
     """What each value of the prediction or label means. `"*"` stands for any other."""
     ignore: Annotated[list[str], BeforeValidator(_values_as_text)] = Field(default_factory=list)
@@ -223,10 +227,6 @@ class LabelSource(StreamSettings):
     """The events that take back this source's earlier labels, such as a deleted row."""
     tombstones: Literal["reject", "ignore", "withdraw"] = "reject"
     """What a message with no value is. To withdraw, the id must come from the key or a header."""
-    heartbeat: Condition | None = Field(
-        default_factory=lambda: dict[str, Scalar | list[Scalar]](heartbeat=True)
-    )
-    """The messages that only say that the feed is alive."""
 
     @model_validator(mode="after")
     def _only_a_judge_has_error_rates(self) -> Self:

@@ -52,9 +52,8 @@ class Decoder(Generic[E]):
     def __init__(self, stream: PredictionStream | LabelSource, fields: FieldReader[E]) -> None:
         self.fields: FieldReader[E] = fields
         self.paths = fields.paths
-        labels = stream if isinstance(stream, LabelSource) else None
         self._tombstones = stream.tombstones
-        self._heartbeat = Condition(labels.heartbeat) if labels and labels.heartbeat else None
+        self._heartbeat = Condition(stream.heartbeat) if stream.heartbeat else None
         self._each = Expression(stream.each) if stream.each else None
         self._filter = Condition(stream.filter) if stream.filter else None
         of_event = fields.inputs + (self._filter.inputs if self._filter else [])

@@ -1,6 +1,7 @@
 """The labels that each source has delivered, beside those that the predictions say were due."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,18 @@ from recallwatch.store.join.resolve import ON_PASSED
 # Time is cut into steps, counted back from the watermark.
 STEPS_IN_A_HORIZON = 90
 STEPS = 2 * STEPS_IN_A_HORIZON
+_SLOW = 3  # Labels are slow if most of them take over so many steps.
 _SHARE_THAT_MATTERS = 0.05  # of a side's labels
 _STEPS_OF_LITTLE_HARM = 22  # to a cohort that lost only its last ones
+
+
+class Flow(NamedTuple):
+    """One source's labels by step, the latest first."""
+
+    came: Floats
+    due: Floats  # by the traffic and the source's usual yield, up to a factor
+    # Slow labels are due here as far as each cohort's own so far promise, so a better model owes fewer.
+    promised: Floats
 
 
 class LabelFlow:
@@ -35,10 +46,9 @@ class LabelFlow:
         rows = self.counts.rows(ARRIVALS)
         return rows.where(rows["source"] == self._codes[source])
 
-    def came_and_due(self, source: str) -> tuple[Floats, Floats]:
-        """By step, the latest first. What is due is known only up to a factor."""
+    def flow(self, source: str) -> Flow:
         came = _came(self.arrivals(source), self.counts, self.cohorts)
-        return came, _due(self._codes[source], self.by_side, self.cohorts, self.past)
+        return Flow(came, *_due(self._codes[source], self.by_side, self.cohorts, self.past))
 
     def overdue(self, missing_since: Mapping[str, int]) -> list[Bools]:
         """For each side, the cohorts that lack labels because these sources are missing."""
@@ -62,27 +72,27 @@ def _came(arrivals: Rows, counts: Counts, cohorts: Cohorts) -> Floats:
     return _by_step(labels, ages[0], ages[1], cohorts, STEPS)
 
 
-def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) -> Floats:
-    """The labels that the traffic should have brought in each step, up to a factor.
-
-    So a feed that thins out does not lower what is due from it.
-    """
-    due, rates = np.zeros(STEPS), 0.0
+def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) -> tuple[Floats, Floats]:
+    """`Flow.due` and `Flow.promised`. A feed that thins out does not lower the first."""
+    due, promised, rates = np.zeros(STEPS), np.zeros(STEPS), 0.0
     step = cohorts.horizon / STEPS_IN_A_HORIZON
     for side, rows in enumerate(by_side):
         cohort = cohorts.of(rows)
-        labels = rows.count @ ((rows["sources"] >> source & 1) * cohorts.recent[cohort])
-        if labels:
-            delay = past.learn((past.side == side) & (past.sources >> source & 1 > 0))
-            items = cohorts.sums(cohort, rows.count)
-            rates += (rate := float(ratio(labels, (items * cohorts.recent) @ delay.of(cohorts))))
-            arrived = (
-                np.diff(delay.integral(np.arange(-1, STEPS_IN_A_HORIZON + 2, dtype=np.float64) * step)) / step
-            )
+        labels = cohorts.sums(cohort, rows.count * (rows["sources"] >> source & 1))
+        if not labels @ cohorts.recent:
+            continue
+        delay = past.learn((past.side == side) & (past.sources >> source & 1 > 0))
+        items, share_in = cohorts.sums(cohort, rows.count), delay.of(cohorts)
+        rates += (rate := float(ratio(labels @ cohorts.recent, (items * cohorts.recent) @ share_in)))
+        arrived = (
+            np.diff(delay.integral(np.arange(-1, STEPS_IN_A_HORIZON + 2, dtype=np.float64) * step)) / step
+        )
+        in_the_end = ratio(labels, share_in) if arrived[_SLOW] < 0.5 else rate * items
+        for total, by_cohort in ((due, rate * items), (promised, in_the_end)):
             steps = STEPS + STEPS_IN_A_HORIZON
-            traffic = _by_step(items, cohorts.oldest_age, cohorts.youngest_age, cohorts, steps)
-            due += rate * np.correlate(traffic, np.maximum(np.diff(arrived), 0))
-    return due / (rates or 1)
+            by_step = _by_step(by_cohort, cohorts.oldest_age, cohorts.youngest_age, cohorts, steps)
+            total += np.correlate(by_step, np.maximum(np.diff(arrived), 0))
+    return due / (rates or 1), promised
 
 
 def _by_step(counts: Floats, oldest: Floats, youngest: Floats, cohorts: Cohorts, steps: int) -> Floats:

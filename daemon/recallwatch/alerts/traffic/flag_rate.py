@@ -13,7 +13,9 @@ from recallwatch.model.time import DAY, HOUR, MINUTE
 WINDOWS = (12 * MINUTE, HOUR, 6 * HOUR, 2 * DAY)  # the longer ones serve thin traffic
 REMEMBERED = 14 * DAY
 
-_STOPPED, _FLOODING = 1 / 5, 4.0  # times the usual odds
+# These are multiples of the usual odds: where an anomaly begins, and the range that is normal.
+_STOPPED, _FLOODING = 0.4, 4.0
+_LOWEST_NORMAL, _HIGHEST_NORMAL = 0.6, 2.0
 _SURELY = 25.0  # deviance: five standard deviations
 _FLAGS_IN_A_BLOCK = 20
 _BLOCKS, _FEWEST_BLOCKS = 32, 4
@@ -67,7 +69,7 @@ def _is_over(anomaly: Anomaly, series: Series) -> bool:
     if not recent.predictions.any():
         return False
     change = _odds(recent.rate or 0) / _odds(anomaly.usual)
-    return change > 2 * _STOPPED if anomaly.kind == "stopped" else change < _FLOODING / 2
+    return change > _LOWEST_NORMAL if anomaly.kind == "stopped" else change < _HIGHEST_NORMAL
 
 
 def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Anomaly | None:
@@ -102,12 +104,18 @@ def _judge(usual: Series, whole: Series, window: int, borrowed: bool) -> Anomaly
     age = start - int(past.starts[0])
     at_usual_pace = flags_before / age * (now - start)
     if stopped:
+        # By day a service may be many times as busy as on average, and an office is idle most of the week.
+        busy = (
+            flags_before / float((past.ends - past.starts).sum()) * float((recent.ends - recent.starts).sum())
+        )
+        yesterday = whole.spread(whole.flags, np.array([start, now], np.float64) - DAY)[0]
+        at_usual_pace = max(busy, yesterday if window < DAY else 0)
         far = _odds(rate) <= _STOPPED * _odds(level) and flags <= at_usual_pace / 2
     else:
         many = flags >= max(_SMALLEST_FLOOD, 0 if borrowed or age > 8 * DAY else 2 * at_usual_pace)
         far = many and _floods_throughout(recent, window, level)
     evidence = seen * seen_before / (seen + seen_before) / dispersion
-    nearest_normal = _odds(level) * (0.5 if stopped else 2)
+    nearest_normal = _odds(level) * (_LOWEST_NORMAL if stopped else _HIGHEST_NORMAL)
     if far and evidence * _deviance(rate, nearest_normal / (1 + nearest_normal)) > _SURELY:
         return Anomaly("stopped" if stopped else "flooding", level, start)
     return None

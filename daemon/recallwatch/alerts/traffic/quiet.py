@@ -1,5 +1,7 @@
 """Whether predictions have been away for far longer than their own past explains."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from recallwatch.alerts.traffic.series import Series
@@ -9,11 +11,29 @@ _SHORTEST_QUIET = 10 * MINUTE
 _SHORTEST_HISTORY = 30 * MINUTE
 _LONGEST_PAUSES = 5  # so that a first weekend is explained by the nights before it
 _SURELY_DUE = 50
+_LONGEST_BETWEEN_HEARTBEATS = HOUR
 _WEEK = 7 * DAY
 
 
-def has_stopped(series: Series, quiet: int) -> bool:
-    """`series` ends with the last prediction, which came `quiet` ago."""
+def has_stopped(
+    series: Series, last: int, now: int, heartbeat: int | None, closed: Sequence[tuple[int, int]]
+) -> bool:
+    """`series` ends with the last prediction, which came at `last`. `closed` is in order of time."""
+    silent_from = last
+    if heartbeat and heartbeat > last:
+        # Heartbeats that end with the predictions must not put off the page by a whole hour.
+        if now - heartbeat <= min(heartbeat - last, _LONGEST_BETWEEN_HEARTBEATS):
+            return False
+        silent_from = heartbeat
+    for start, end in (*closed, (now, now)):
+        if _is_too_long(series, silent_from - last, min(start, now) - silent_from):
+            return True
+        silent_from = max(silent_from, end)
+    return False
+
+
+def _is_too_long(series: Series, after: int, quiet: int) -> bool:
+    """Whether a silence of the length `quiet` is, which began so long `after` the last prediction."""
     if quiet < _SHORTEST_QUIET:
         return False
     if quiet > 2 * _WEEK:
@@ -23,7 +43,8 @@ def has_stopped(series: Series, quiet: int) -> bool:
     if quiet > _LONGEST_PAUSES * _longest_pause(series):
         return True
     last = int(series.ends[-1])
-    due = max(_fewest_between(series, last - back, last - back + quiet) for back in (_WEEK, 2 * _WEEK))
+    starts = (last + after % _WEEK - back for back in (_WEEK, 2 * _WEEK))
+    due = max(_fewest_between(series, start, start + quiet) for start in starts)
     return due >= _SURELY_DUE and quiet > 2 * _longest_pause(series.between(last - 3 * HOUR, last))
 
 

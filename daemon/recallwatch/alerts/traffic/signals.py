@@ -26,11 +26,15 @@ def signals(counts: Counts, now: int, watermark: int | None, state: AlertState) 
         return Signals(), state
     last = min(feed.last_time, now)
     rows = rows.where(slice(*rows["time"].searchsorted([PAST, last], "right")))
-    quiet = 0 if watermark is None else min(now, watermark) - feed.last_arrival
+    read = feed.last_arrival if watermark is None else min(now, watermark)
     if not len(rows):
-        return Signals(predictions_stopped=quiet > REMEMBERED), state
+        return Signals(
+            predictions_stopped=read - max(feed.last_arrival, feed.last_heartbeat or 0) > REMEMBERED
+        ), state
     traffic = _Traffic(counts, rows, last)
-    if has_stopped(traffic.whole, quiet):
+    if has_stopped(
+        traffic.whole, feed.last_arrival, read, feed.last_heartbeat, counts.monitor.closed.stretches
+    ):
         return Signals([TrafficSignal(None, None, None, None, None)], predictions_stopped=True), state
 
     signal, anomalies = traffic.of_monitor(state.anomalies)
