@@ -7,6 +7,7 @@ import numpy as np
 from recallwatch.config.monitor import Monitor
 from recallwatch.model import analysis as next_questions
 from recallwatch.model import label_quality as of_labels
+from recallwatch.model.completeness import Promise
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import Feed
 from recallwatch.model.results import DelayCurve, MonitorScores, Point, SourceHealth, Verdict, WindowEvidence
@@ -91,6 +92,7 @@ def feed(accepted, malformed=0):
     made = Feed(first_time=NOW - DAY, last_time=NOW, last_arrival=NOW, last_heartbeat=NOW)
     made.fates["accepted"] = accepted
     made.reject("malformed", malformed)
+    made.note_promise(Promise(NOW, NOW))
     return made
 
 

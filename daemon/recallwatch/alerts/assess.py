@@ -15,6 +15,7 @@ from recallwatch.estimate.expected import expected
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.monitor import Estimates
 from recallwatch.model.estimates import Estimate, Result
+from recallwatch.model.feeds import delivered_through
 from recallwatch.model.results import MonitorScores
 from recallwatch.store.counts.counts import Counts
 
@@ -34,7 +35,8 @@ def assess(
     overdue past it. `behind` withholds every estimate and leaves the verdicts and outages as they were.
     Without `details`, the history, the analysis and the segments' verdicts are left out.
     """
-    labels = LabelFlow(counts, now, watermark)
+    delivered = delivered_through(watermark, map(counts.feeds.__getitem__, counts.monitor.source_names))
+    labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)
     missing_since = {name: outage.since for name, outage in outages.items()}
     evidence = Evidence(labels, missing_since, None if details else state.bands)
@@ -51,7 +53,7 @@ def assess(
         of_segments = judge_segments(evidence, estimates.segments, breached)
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=releases(counts))
-        label_free = replace(label_free, expected=expected(counts, now, watermark))
+        label_free = replace(label_free, expected=expected(counts, now, delivered))
     return replace(scores, verdicts=verdicts + of_segments, signals=label_free), state
 
 
@@ -62,7 +64,7 @@ def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, detai
         verdicts=(state.verdicts or unjudged(counts.monitor)) + (state.segment_breaches if details else []),
         evidence={window: replace(one, detectable_drop={}) for window, one in scores.evidence.items()},
         sources={
-            name: replace(health, missing=name in state.outages, flow=None)
+            name: replace(health, missing=name in state.outages or health.is_late, flow=None)
             for name, health in scores.sources.items()
         },
     )

@@ -45,6 +45,13 @@ def check_feeds(
         health[name] = _health(labels.arrivals(name), counts, cohorts, outage is not None, flow)
         if counts.monitor.ignores_unmatched(source):
             health[name] = replace(health[name], recent_unmatched=0)
+        # A late batch is no outage, since the watermark waits for it and so no estimate takes it for silence.
+        completeness, longest = (
+            counts.feeds[name].completeness,
+            counts.monitor.estimation.longest_silence_of(name),
+        )
+        if completeness and completeness.is_late(cohorts.now, cohorts.horizon, longest):
+            health[name] = replace(health[name], missing=True, is_late=True)
     return health, outages
 
 
@@ -66,6 +73,8 @@ def _outage(
 
     longest = counts.monitor.estimation.longest_silence_of(name)
     heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0)
+    if heard and feed.completeness:  # An empty batch is a sign of life.
+        heard = max(heard, feed.completeness.through)
     if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
         heard = counts.feeds[PREDICTIONS].first_arrival or now
         longest = longest or max(cohorts.horizon, HOUR)

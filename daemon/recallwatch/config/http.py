@@ -30,6 +30,20 @@ class HttpSettings(Section):
     """Turns on basic authentication for all but the probes. Set it as RECALLWATCH_HTTP__PASSWORD."""
     password_file: Path | None = None
     """The same, from a file."""
+    ingest_token: SecretStr | None = Field(default=None, min_length=1)
+    """Opens the port to sent events. Set it as RECALLWATCH_HTTP__INGEST_TOKEN."""
+    ingest_token_file: Path | None = None
+    """The same, from a file."""
+    admin_token: SecretStr | None = Field(default=None, min_length=1)
+    """A token of its own for sends that replace history. It opens the port to other sends too."""
+    admin_token_file: Path | None = None
+    """The same, from a file."""
+    tokens_over_plain_http: bool = False
+    """Allows those tokens without `tls` off loopback, as behind a proxy or a service mesh that encrypts."""
+
+    @property
+    def takes_sends(self) -> bool:
+        return any((self.ingest_token, self.ingest_token_file, self.admin_token, self.admin_token_file))
 
     @property
     def address(self) -> tuple[str, int]:
@@ -50,6 +64,6 @@ class HttpSettings(Section):
         return listen
 
     @model_validator(mode="after")
-    def _one_password(self) -> Self:
-        refuse_both(self, "password")
+    def _one_source_for_each_secret(self) -> Self:
+        refuse_both(self, "password", "ingest_token", "admin_token")
         return self

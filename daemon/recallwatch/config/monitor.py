@@ -10,6 +10,7 @@ from recallwatch.config.calendar import Closed, ClosedDays
 from recallwatch.config.estimation import Estimation, default_windows
 from recallwatch.config.quality import AnalysisSettings, Cost, Objectives, check_classes
 from recallwatch.config.streams import LabelSource, PredictionStream
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY, HOUR, SECOND, parse_duration
 
 MOST_LABEL_SOURCES = 15
@@ -94,6 +95,11 @@ class Monitor(Section):
             source.name or source.topic or ("labels" if rank == 0 else f"labels-{rank + 1}")
             for rank, source in enumerate(self.labels)
         ]
+
+    @property
+    def streams(self) -> dict[str, PredictionStream | LabelSource]:
+        """By name: the predictions, and then the label sources."""
+        return {PREDICTIONS: self.predictions, **dict(zip(self.source_names, self.labels, strict=True))}
 
     @cached_property
     def window_lengths(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +33,14 @@ from recallwatch.model.events import NO_TIME, Decoded, E, Labels, Predictions
 from recallwatch.model.messages import Messages
 from recallwatch.sources.files.chunks import Chunk
 
-__all__ = ["REJECTION_REASONS", "DecodedRows", "Decoder", "label_decoder", "prediction_decoder"]
+__all__ = [
+    "REJECTION_REASONS",
+    "DecodedRows",
+    "Decoder",
+    "label_decoder",
+    "prediction_decoder",
+    "stream_decoder",
+]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
 # So that their objects stay in the processor's cache, which doubles the speed. Lists and maps make more.
@@ -82,8 +89,8 @@ class Decoder(Generic[E]):
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)
         return combine_decoded(parts)
 
-    def decode_chunk(self, chunk: Chunk, now: int) -> DecodedRows[E]:
-        """Rows of a file. They have no key, headers or timestamp."""
+    def decode_chunk(self, chunk: Chunk, now: int, timestamp: int = NO_TIME) -> DecodedRows[E]:
+        """Rows of a file or a request. They have no key or headers, and only the latter a timestamp."""
         length, faults = len(chunk.lines), dict[int, UnreadableError]()
         if isinstance(chunk.rows, list):
             rows, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
@@ -95,7 +102,7 @@ class Decoder(Generic[E]):
         roots[EVENT] = Column(rows)
         if chunk.places is not None:
             roots["$row"] = Column(from_integers(chunk.places))
-        fates = Fates(Frame(roots, np.arange(length), np.full(length, NO_TIME), np.zeros(length, bool)))
+        fates = Fates(Frame(roots, np.arange(length), np.full(length, timestamp), np.zeros(length, bool)))
         fates.reject_rows(faults)
         fates.drop_decided()
         decoded = self._read(
@@ -181,6 +188,11 @@ def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:
 def label_decoder(monitor: Monitor, source: LabelSource) -> Decoder[Labels]:
     with _settings_of(f"the label source {source.name or source.topic or ''}".strip()):
         return Decoder(source, LabelReader(monitor, source))
+
+
+def stream_decoder(monitor: Monitor, name: str) -> Decoder[Any]:
+    stream = monitor.streams[name]
+    return label_decoder(monitor, stream) if isinstance(stream, LabelSource) else prediction_decoder(monitor)
 
 
 @contextmanager

@@ -33,11 +33,13 @@ class Completeness(msgspec.Struct, frozen=True):
             return self
         return Completeness((*self.promises, promise)[-_PROMISES_KEPT:])
 
-    def late_after(self, horizon: int) -> int:
-        """When the next delivery is overdue, by the feed's own rhythm. Until it has one, it is daily."""
+    def is_late(self, now: int, horizon: int, longest_silence: int | None = None) -> bool:
+        """Without a limit, the feed's own rhythm tells. Until it has one, it is taken to be daily."""
+        if longest_silence:
+            return now - self.through > longest_silence
         steps = sorted(later.through - earlier.through for earlier, later in pairwise(self.promises))
         if len(steps) >= _STEPS_TO_SPARE_ONE:  # One outage must not become the rhythm.
             steps.pop()
         step = max(steps, default=min(DAY, horizon))
         lag = min(promise.made_at - promise.through for promise in self.promises)
-        return self.through + lag + max(round(_STEPS_UNTIL_LATE * step), _LEAST_PATIENCE)
+        return now - self.through > lag + max(round(_STEPS_UNTIL_LATE * step), _LEAST_PATIENCE)

@@ -71,6 +71,7 @@ class SourceHealth:
     # Of recent labels that cannot be for a prediction from before the history began:
     recent: int
     recent_unmatched: int
+    is_late: bool = False  # it comes in batches, and the next one is overdue
 
 
 class Point(NamedTuple):

@@ -124,6 +124,7 @@ def _stream(monitor: MonitorSnapshot, name: str) -> Json:
     times = ("first_time", "last_time", "first_arrival", "last_arrival", "last_heartbeat")
     return {
         **_stream_counts(monitor, name),
+        **({"complete_through": _time(feed.completeness.through)} if feed.completeness else {}),
         "rejected_by_reason": feed.rejected,
         "skipped_by_reason": feed.skipped,
         **{key: _time(getattr(feed, key)) for key in times},

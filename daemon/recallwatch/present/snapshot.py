@@ -33,7 +33,7 @@ class MonitorSnapshot:
 @dataclass(frozen=True)
 class DaemonHealth:
     caught_up: bool = False
-    connected: bool = True
+    connected: bool | None = True  # None where no stream has a topic
     missing_topics: tuple[str, ...] = ()
     state_bytes: int = 0
     last_checkpoint: int | None = None

@@ -67,6 +67,8 @@ class Daemon:
             log.info("Serving %s, with metrics at %s/metrics", self.server.url, self.server.url.rstrip("/"))
             with _beating(self.server):
                 worker = self._start_worker(closing)
+            if worker.inbox and self.settings.http.takes_sends:
+                self.server.ingest.open(self.settings, worker.inbox, self._clock)
             self.is_running = True
             self._loop(worker)
             worker.save()

@@ -14,7 +14,7 @@ from recallwatch.decode.mapping import convert
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Keys
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
-from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.feeds import PREDICTIONS, delivered_through
 from recallwatch.model.time import SECOND, spell_duration, spell_time
 from recallwatch.printable import printable
 from recallwatch.runtime.clock import Clock
@@ -74,7 +74,7 @@ def _from_folder(settings: Settings, key: Keys) -> tuple[int, dict[str, _Known]]
         name: _Known(
             saved,
             *joiners[name].find(key),
-            earliest([saved.progress[source].watermark for source in saved.fingerprint["labels"]]),
+            earliest([saved.watermark(source) for source in saved.fingerprint["labels"]]),
         )
         for name, saved in monitors.items()
     }
@@ -142,7 +142,8 @@ def _verdict(item: Records, found: _Known) -> str:
     silence = fingerprint["unlabelled"][side]
     then = "unknown" if silence == "unknown" else _OUTCOMES[flagged, NEGATIVE] if binary else "negative"
     rule = f"silence on {side} items means {silence}"
-    if settles > (found.label_watermark or 0):
+    sources = (found.saved.engine.counts.feeds[name] for name in found.saved.fingerprint["labels"])
+    if settles > (delivered_through(found.label_watermark, sources) or 0):
         return f"It is pending. If no label stands by {when} it will be {then}, as {rule}."
     return f"It counts as {then}: no label stood when the horizon passed at {when}, and {rule}."
 

@@ -42,6 +42,7 @@ class Delivery:
     stream: StreamId
     decoded: Decoded[Any] | None
     skipped: Feed | None  # records that the source lost
+    records: Any = None  # as the source gave them
 
     def count_in(self, engine: Engine) -> None:
         if self.skipped:
@@ -121,7 +122,7 @@ class Pipeline(Generic[Payload]):
                 return
             self._held.pop(stream, None)
         if decoded or batch.skipped:
-            yield Delivery(stream, decoded, self._skipped(batch) if batch.skipped else None)
+            yield Delivery(stream, decoded, self._skipped(batch) if batch.skipped else None, batch.records)
         progress = self.progress[stream]
         progress.cursor, progress.watermark = batch.cursor, batch.watermark or progress.watermark
         if batch.watermark:

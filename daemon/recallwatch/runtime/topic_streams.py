@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from recallwatch.config.kafka import KafkaSettings
 from recallwatch.config.root import Settings
-from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.decode.decoder import stream_decoder
 from recallwatch.decode.formats.registry import RegistryUnavailable
 from recallwatch.model.events import Decoded
-from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.pipeline import StreamWaits
 from recallwatch.sources.kafka.dead_letters import DeadLetters
@@ -22,11 +22,10 @@ log = logging.getLogger(__name__)
 
 def topics_of(settings: Settings) -> dict[StreamId, str]:
     return {
-        StreamId(name, stream): section.topic or ""
+        StreamId(name, stream): section.topic
         for name, monitor in settings.monitors.items()
-        for stream, section in zip(
-            (PREDICTIONS, *monitor.source_names), (monitor.predictions, *monitor.labels), strict=True
-        )
+        for stream, section in monitor.streams.items()
+        if section.topic
     }
 
 
@@ -34,12 +33,10 @@ class TopicStreams:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.topics = topics_of(settings)
-        self._decoders: dict[StreamId, Decoder[Any]] = {}
-        for name, monitor in settings.monitors.items():
-            self._decoders[StreamId(name, PREDICTIONS)] = prediction_decoder(monitor)
-            for source_name, source in zip(monitor.source_names, monitor.labels, strict=True):
-                self._decoders[StreamId(name, source_name)] = label_decoder(monitor, source)
-        self._dead_letters = DeadLetters(settings.kafka)
+        self._decoders = {
+            one: stream_decoder(settings.monitors[one.monitor], one.name) for one in self.topics
+        }
+        self._dead_letters = DeadLetters(settings.kafka if self.topics else KafkaSettings())
         self._warnings = RareWarnings(log)
         self._faulty: set[StreamId] = set()
 

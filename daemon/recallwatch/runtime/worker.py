@@ -6,6 +6,7 @@ from typing import Protocol
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.present.snapshot import DaemonHealth
+from recallwatch.sources.inbox.shipment import Inbox
 from recallwatch.store.counts.counts import Counts
 
 
@@ -24,6 +25,10 @@ class MonitorStatus:
 
 class Worker(Protocol):
     """Only the reading loop may call it."""
+
+    @property
+    def inbox(self) -> Inbox | None:
+        """It takes sent events, from any thread."""
 
     def step(self, timeout: float) -> set[str]:
         """Reads and counts for about this many seconds at most. Gives the monitors whose counts changed."""

@@ -1,4 +1,4 @@
-"""What the pipeline needs of anything that gives events: topics, files or the demo."""
+"""What the pipeline needs of anything that gives events: topics, files, the inbox or the demo."""
 
 from collections.abc import Iterable, Mapping, Set, Sized
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ class Source(Protocol[Payload]):
 
 @dataclass(frozen=True)
 class SourceStatus:
-    connected: bool = True
+    connected: bool | None = True  # None where there is no broker to be connected to
     missing_topics: frozenset[str] = frozenset()
     lag: Mapping[StreamId, int] = field(default_factory=dict)  # records that it has yet to give
     stoppages: tuple[Stoppage, ...] = ()
@@ -51,7 +51,26 @@ class LiveSource(Source[Messages], Protocol):
 
     def status(self) -> SourceStatus: ...
 
+    def wake(self) -> None:
+        """Ends the wait in `poll`, this time or the next. Any thread may call it."""
+
     def committed(self, cursors: Mapping[StreamId, Cursor]) -> None:
         """All that lies before these cursors is counted and saved."""
+
+    def close(self) -> None: ...
+
+
+class NoSource:
+    """Stands in for Kafka where no stream has a topic. It never waits, so that the inbox can."""
+
+    def poll(self, timeout: float, paused: Set[StreamId]) -> Iterable[Batch[Messages]]:
+        return ()
+
+    def status(self) -> SourceStatus:
+        return SourceStatus(connected=None)
+
+    def wake(self) -> None: ...
+
+    def committed(self, cursors: Mapping[StreamId, Cursor]) -> None: ...
 
     def close(self) -> None: ...

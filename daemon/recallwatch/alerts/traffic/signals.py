@@ -10,7 +10,7 @@ from recallwatch.alerts.traffic.flag_rate import REMEMBERED, WINDOWS, Anomaly, c
 from recallwatch.alerts.traffic.quiet import has_stopped
 from recallwatch.alerts.traffic.series import Series
 from recallwatch.model.arrays import Bools, Floats, Ints, run_starts
-from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.feeds import PREDICTIONS, delivered_through
 from recallwatch.model.signals import Signals, TrafficSignal
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
@@ -26,6 +26,9 @@ def signals(counts: Counts, now: int, watermark: int | None, state: AlertState) 
         return Signals(), state
     last = min(feed.last_time, now)
     rows = rows.where(slice(*rows["time"].searchsorted([PAST, last], "right")))
+    if feed.completeness and feed.completeness.is_late(now, counts.monitor.horizon or 0):
+        return Signals(predictions_stopped=True), state
+    watermark = delivered_through(watermark, [feed])  # The wait for the next batch is no silence.
     read = feed.last_arrival if watermark is None else min(now, watermark)
     if not len(rows):
         return Signals(

@@ -58,13 +58,18 @@ def _anchored(data: Any, kinds: Kinds, folder: Path) -> Any:
 def require_daemon_settings(settings: Settings) -> None:
     """Refuse what a report can do without, but a daemon cannot."""
     for name, monitor in settings.monitors.items():
-        needed = {
+        topics = {
             "predictions.topic": monitor.predictions.topic,
             **{f"labels[{rank}].topic": source.topic for rank, source in enumerate(monitor.labels)},
+        }
+        needed = {
+            **({} if settings.http.takes_sends else topics),
             "horizon (how long a label may take, such as 90d)": monitor.horizon,
             "unlabelled (negative if every positive gets reported, unknown if labels are a sample)": (
                 monitor.unlabelled
             ),
         }
         if missing := [key for key, value in needed.items() if value is None]:
-            raise UsageError(f"monitors.{name} needs " + " and ".join(missing))
+            instead = ". A stream with no topic takes only what `recallwatch send` gives it, which needs "
+            advice = f"{instead}http.ingest_token" if topics.keys() & missing else ""
+            raise UsageError(f"monitors.{name} needs {' and '.join(missing)}{advice}")

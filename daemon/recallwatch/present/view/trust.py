@@ -10,7 +10,7 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
 from recallwatch.present.view.labels import label_findings
-from recallwatch.present.words import counted, listed, reason, sentence, window_name
+from recallwatch.present.words import counted, listed, moment, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
 _MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
@@ -67,7 +67,7 @@ def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding
     topics = {settings.predictions.topic, *(source.topic for source in settings.labels)}
     if stopped := list(stoppages(monitor.name, daemon)):
         yield from stopped
-    elif not daemon.connected:
+    elif daemon.connected is False:
         yield Finding(
             "unknown",
             "Kafka cannot be reached",
@@ -106,7 +106,17 @@ def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding
 
 def _dead_sources(monitor: MonitorSnapshot) -> Iterator[Finding]:
     for name, source in monitor.scores.sources.items():
-        if source.missing:
+        if source.is_late and (completeness := monitor.feeds[name].completeness):
+            yield Finding(
+                "unknown",
+                f"Labels from {name} are missing",
+                f"It is complete only through {moment(completeness.through)}, and its next batch is late. "
+                "Nothing after that time settles, so the figures tell of the past.",
+                f"Check the job that sends {name}, and run it again.",
+                alert="RecallwatchLabelsMissing",
+                event=f"labels from {name} are missing",
+            )
+        elif source.missing:
             share = "Few or none" if source.flow is None else f"Only {source.flow:.0%}"
             yield Finding(
                 "unknown",

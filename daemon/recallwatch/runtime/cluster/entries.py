@@ -13,6 +13,7 @@ from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.state.fingerprint import fingerprint_of
 from recallwatch.runtime.state.formats import FORMAT_VERSION, decode_saved, refuse_newer
 from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
+from recallwatch.sources.inbox.topic import InboxCursor
 from recallwatch.sources.kafka.reader import Position
 from recallwatch.sources.source import StreamId
 
@@ -28,6 +29,8 @@ class Header(msgspec.Struct):
     digests: dict[str, str] = {}  # by monitor; format 1 has none, so its shards are not added up
     passed_on: set[StreamId] = set()  # the streams of which it has ever sent an event
     events: Position | None = None
+    inbox: InboxCursor = InboxCursor()
+    fates: dict[int, list[int]] = {}  # by awaited shipment, of what was counted since the entry before
     heard: dict[int, Watermarks] = {}  # from each reading shard
     changelogs: dict[str, Extent] = {}  # by topic
     lag: dict[str, dict[str, int]] = {}  # by monitor and stream

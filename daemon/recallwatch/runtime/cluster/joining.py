@@ -2,20 +2,26 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Mapping
+from itertools import accumulate, groupby
 from pathlib import Path
+
+import numpy as np
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
-from recallwatch.model.events import Decoded
-from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.combining import combine_events
+from recallwatch.model.feeds import FATES, PREDICTIONS
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.cluster.changelog import Changelog, Extent
 from recallwatch.runtime.cluster.entries import Header
 from recallwatch.runtime.cluster.shuffle import slowest_watermark, unpack_all
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
 from recallwatch.runtime.cluster.writer import Outgoing
+from recallwatch.runtime.ingest.counting import count_shipment
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import plain_name
+from recallwatch.sources.inbox.shipment import Shipment
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Blocks
 from recallwatch.store.engine import Engine
 from recallwatch.store.join.records import concatenate
@@ -24,6 +30,15 @@ from recallwatch.store.join.store import Store
 
 def shards_folder(state_dir: Path) -> Path:
     return state_dir / "shards.scratch"  # deleted at each start, so no name that a person would pick
+
+
+def refuse_stranger(accepted: Collection[str], stream: StreamId) -> None:
+    """The events of a stream that this replica lacks are dropped only if it was removed on purpose."""
+    if {f"monitors.{stream.monitor}", f"monitors.{stream.monitor}.labels"}.isdisjoint(accepted):
+        raise UsageError(
+            f"another replica has read {stream.name!r} for the monitor {stream.monitor!r}, which this one's "
+            "configuration lacks. Give every replica the same one"
+        )
 
 
 class JoiningHalf:
@@ -73,14 +88,11 @@ class JoiningHalf:
         batches, marks = unpack_all(messages.values)
         for engine in self.engines.values():
             engine.advance(now)
-        for (monitor, stream), events in batches.items():
-            if stream in self._streams(monitor):
-                self.engines[monitor].add(stream, Decoded(events))  # type: ignore[arg-type, type-var]
-            elif not {f"monitors.{monitor}", f"monitors.{monitor}.labels"} & self._accepted:
-                raise UsageError(
-                    f"another replica has read {stream!r} for the monitor {monitor!r}, which this one's "
-                    "configuration lacks. Give every replica the same one"
-                )
+        for stream, parts in batches.items():
+            if stream.name in self._streams(stream.monitor):
+                self._count(self.engines[stream.monitor], parts)
+            else:
+                refuse_stranger(self._accepted, stream)
         self._header.heard |= marks
         shards = self._topics.cluster.shards
         for name, engine in self.engines.items():
@@ -105,6 +117,22 @@ class JoiningHalf:
         for engine in self.engines.values():
             engine.close()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _count(self, engine: Engine, parts: list[Shipment]) -> None:
+        """As few batches as can be, since only an instruction has to keep its place."""
+        for has_instructions, run in groupby(parts, lambda part: bool(part.instructions)):
+            if has_instructions:
+                for part in run:
+                    count_shipment(engine, part)
+                continue
+            some = list(run)
+            events = combine_events([part.events for part in some])  # type: ignore[type-var]
+            fates = count_shipment(engine, Shipment(some[0].stream, events))
+            for part, end in zip(some, accumulate(map(len, some)), strict=True):
+                if part.awaited_as:
+                    counts = np.bincount(fates[end - len(part) : end], minlength=len(FATES))
+                    earlier = self._header.fates.get(part.awaited_as, 0)
+                    self._header.fates[part.awaited_as] = (counts + earlier).tolist()
 
     def _streams(self, monitor: str) -> tuple[str, ...]:
         return (PREDICTIONS, *self.engines[monitor].monitor.source_names) if monitor in self.engines else ()

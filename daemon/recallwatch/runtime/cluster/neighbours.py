@@ -1,13 +1,13 @@
 """Tells this deployment's cluster from another team's, where both have chosen the same name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.runtime.state.fingerprint import Fingerprint, stream_key
 
 
-def share_a_topic(ours: Iterable[Fingerprint], theirs: Iterable[Fingerprint]) -> bool:
+def share_a_topic(ours: Mapping[str, Fingerprint], theirs: Mapping[str, Fingerprint]) -> bool:
     return bool(_topics(ours) & _topics(theirs))
 
 
@@ -20,9 +20,10 @@ def name_is_taken(name: str, theirs: Mapping[str, Fingerprint]) -> UsageError:
     )
 
 
-def _topics(fingerprints: Iterable[Fingerprint]) -> set[str]:
+def _topics(fingerprints: Mapping[str, Fingerprint]) -> set[str]:
+    """A stream with no topic is known by its monitor's name."""
     return {
-        fingerprint[stream_key(stream)].get("topic")
-        for fingerprint in fingerprints
+        fingerprint[stream_key(stream)].get("topic") or f"sent to {monitor}"
+        for monitor, fingerprint in fingerprints.items()
         for stream in (PREDICTIONS, *fingerprint["labels"])
     }

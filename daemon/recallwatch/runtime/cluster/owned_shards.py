@@ -163,7 +163,7 @@ class OwnedShards:
             return not any(shard.committing for shard in self._shards.values())
         if self._is_catching_up(reader):
             pause: float = _CATCH_UP_COMMIT_SECONDS
-        elif time.monotonic() < self._hurry_until:
+        elif time.monotonic() < self._hurry_until or any(one.is_awaited for one in self._shards.values()):
             pause = _HURRIED_COMMIT_SECONDS
         elif any(shard.is_dirty for shard in self._shards.values()):
             pause = _COMMIT_SECONDS
@@ -172,7 +172,7 @@ class OwnedShards:
         return time.monotonic() - self._committed_at >= pause
 
     def _commit(self, reader: TopicReader) -> None:
-        stoppages = stoppages_of(self._around.streams.topics, reader.failures)
+        stoppages = stoppages_of(self._around.streams.topics, reader.failures, self._cluster.monitors.keys())
         status = ReaderStatus(reader.ends, stoppages)
         for shard in list(self._shards.values()):
             if shard.is_restored and not shard.committing:
@@ -187,7 +187,7 @@ class OwnedShards:
                 for engine in shard.joining.engines.values():
                     engine.scrub_step()
         positions = {at: one for commit in self._commits() for at, one in commit.positions.items()}
-        self._offsets.publish({at: one for at, one in positions.items() if at[0] != self._topics.events})
+        self._offsets.publish({at: one for at, one in positions.items() if at[0] not in self._topics.queues})
         before = {at: offset for shard in self._shards.values() for at, offset in shard.trim_before.items()}
         if before and self._trimming.done():
             self._trimming = in_background(lambda: self._topics.trim(before))

@@ -1,15 +1,19 @@
-"""A shard's first half: it decodes its share of the user's partitions, for the shards of their ids."""
+"""A shard's first half: it reads its share of the topics and the inbox, for the shards of their ids."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from recallwatch.model.feeds import Feed
 from recallwatch.runtime.cluster.entries import Header
-from recallwatch.runtime.cluster.shuffle import EventBatch, pack_events, pack_watermarks, watermarks_of
+from recallwatch.runtime.cluster.shuffle import pack_shipments, pack_watermarks, watermarks_of
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing
+from recallwatch.runtime.ingest.counting import shipment_decoders
 from recallwatch.runtime.pipeline import Pipeline
 from recallwatch.runtime.topic_streams import TopicStreams
+from recallwatch.sources.inbox.shipment import Shipment
+from recallwatch.sources.inbox.topic import PartitionInbox
 from recallwatch.sources.kafka.share import PartitionShare
 from recallwatch.sources.source import StreamId
 from recallwatch.store.engine import unjoined_fates
@@ -26,38 +30,61 @@ class ReadingHalf:
         streams: TopicStreams,
         cluster: ClusterView,
         clock: Callable[[], int],
+        on_stranger: Callable[[StreamId], None],
     ) -> None:
         self._number, self._topics, self._header, self._clock = number, topics, header, clock
         progress = {one: header.monitors[one.monitor].progress[one.name] for one in streams.topics}
         self.source = PartitionShare(streams.topics, {stream: one.cursor for stream, one in progress.items()})
         decoders = streams.decoders(lambda stream: stream in header.passed_on or stream in cluster.passed_on)
         self.pipeline = Pipeline(self.source, decoders, clock, progress)
-        self._outbox: dict[StreamId, list[EventBatch]] = defaultdict(list)
+        sent = {
+            StreamId(name, stream): one
+            for name, saved in header.monitors.items()
+            for stream, one in saved.sent.items()
+        }
+        self.inbox = PartitionInbox(topics.inbox, header.inbox, sent, on_stranger, clock)
+        self._sent = Pipeline(self.inbox, shipment_decoders(sent), clock, sent)
+        self._outbox: dict[StreamId, list[Shipment]] = defaultdict(list)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a sender is waiting to hear what became of events that are still here."""
+        return any(one.awaited_as for shipments in self._outbox.values() for one in shipments)
 
     @property
     def waiting_events(self) -> int:
         return sum(len(batch) for batches in self._outbox.values() for batch in batches)
 
     def decode(self) -> bool:
-        """What the source has received. True if there was anything."""
+        """What the sources have received. True if there was anything."""
         delivery = None
         for delivery in self.pipeline.step(0):
             stream = delivery.stream
-            feed = self._header.monitors[stream.monitor].engine.counts.feeds[stream.name]
             if delivery.skipped:
-                feed.absorb(delivery.skipped)
+                self._feed(stream).absorb(delivery.skipped)
             if delivery.decoded:
-                feed.absorb(unjoined_fates(delivery.decoded, self._clock()))
-                if len(delivery.decoded.events):
-                    self._outbox[stream].append(delivery.decoded.events)
-                    self._header.passed_on.add(stream)
+                unjoined = unjoined_fates(delivery.decoded, self._clock())
+                self._pass_on(Shipment(stream, delivery.decoded.events, unjoined))
+        for delivery in self._sent.step(0):
+            self._pass_on(delivery.records)
+        self._header.inbox = self.inbox.cursor
         return delivery is not None
+
+    def _pass_on(self, shipment: Shipment) -> None:
+        self._feed(shipment.stream).absorb(shipment.unjoined)
+        if len(shipment):
+            self._header.passed_on.add(shipment.stream)
+        if len(shipment) or shipment.instructions:
+            self._outbox[shipment.stream].append(shipment)
+
+    def _feed(self, stream: StreamId) -> Feed:
+        return self._header.monitors[stream.monitor].engine.counts.feeds[stream.name]
 
     def take_messages(self) -> Iterator[Outgoing]:
         """The waiting events, and after them the watermarks that cover them."""
         shards = self._topics.cluster.shards
         while self._outbox:
-            for shard, value in pack_events(*self._outbox.popitem(), shards):
+            for shard, value in pack_shipments(*self._outbox.popitem(), shards):
                 yield Outgoing(self._topics.events, shard, value)
         watermarks = pack_watermarks(self._number, watermarks_of(self._header.monitors))
         yield from (Outgoing(self._topics.events, shard, watermarks) for shard in range(shards))

@@ -26,6 +26,7 @@ from recallwatch.runtime.single.database import unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.runtime.worker import MonitorStatus
+from recallwatch.sources.inbox.topic import TopicInbox
 from recallwatch.sources.kafka.reader import Positions, TopicReader, Wants
 from recallwatch.store.counts.counts import Counts
 
@@ -53,6 +54,9 @@ class Replica:
         self._startup_check = StartupCheck(self._topics, self._cluster, clock)
         self._membership: Membership | None = None
         closing.callback(self._leave)
+        self.inbox = TopicInbox(settings.kafka, self._topics.inbox, self._topics.cluster.shards, clock)
+        closing.callback(self.inbox.close)
+        self._cluster.on_fates = self.inbox.note_fates
 
     def step(self, timeout: float) -> set[str]:
         try:
@@ -120,6 +124,7 @@ class Replica:
             if abs(self._clock() - before) > SECOND:
                 self._read_by_new_time()
             self._membership = Membership(self._topics)
+            self.inbox.refusal = None  # Its settings are now known to agree with the cluster's.
 
     def _read_by_new_time(self) -> None:
         """The reader's watermarks, and the claims that wait for them, are of a clock that was put right."""

@@ -21,6 +21,7 @@ from recallwatch.runtime.cluster.writer import Outgoing, Writer
 from recallwatch.runtime.pipeline import Progress
 from recallwatch.runtime.single.database import DATABASE
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.single.sent import count_what_was_sent
 from recallwatch.runtime.state.fingerprint import stream_key
 from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
 from recallwatch.sources.kafka.reach import explained
@@ -51,6 +52,7 @@ def seed(settings: Settings) -> int:
             f"there is no state in {settings.state_dir}; `recallwatch import` makes one from files"
         )
     with StateFolder(settings) as state, explained(settings.kafka, f"seed the cluster {name!r}"):
+        count_what_was_sent(state, Clock())
         topics.ensure()
         _refuse_started(topics)  # before its first shard is fenced, and again once that can no longer start
         with closing(Writer(topics, LEADING_SHARD, _LONGEST_TRANSACTION)) as writer:
@@ -120,16 +122,18 @@ def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:
     counts = deepcopy(saved.engine.counts)
     if shard:
         counts.feeds = {
-            stream: Feed(first_arrival=feed.first_arrival) for stream, feed in counts.feeds.items()
+            stream: Feed(first_arrival=feed.first_arrival, completeness=feed.completeness)
+            for stream, feed in counts.feeds.items()
         }
     progress = {}
     for stream in (PREDICTIONS, *saved.fingerprint["labels"]):
-        topic, whole = saved.fingerprint[stream_key(stream)]["topic"], saved.progress[stream]
+        topic, whole = saved.fingerprint[stream_key(stream)].get("topic", ""), saved.progress[stream]
         own = {
             number: at
             for number, at in topic_cursor(whole.cursor).items()
             if topics.reading_shard(topic, number) == shard
         }
         progress[stream] = Progress(own, whole.watermark)
+    sent = {stream: Progress(watermark=one.watermark) for stream, one in saved.sent.items()}
     engine = EngineState(JoinState(saved.engine.join.frontier), counts)
-    return msgspec.structs.replace(saved, engine=engine, progress=progress)
+    return msgspec.structs.replace(saved, engine=engine, progress=progress, sent=sent)

@@ -7,17 +7,19 @@ import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 
 from recallwatch.background import in_background
 from recallwatch.model.messages import Messages, combine_messages
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.cluster.entries import Entry, pack_entry, settings_digest
-from recallwatch.runtime.cluster.joining import JoiningHalf
+from recallwatch.runtime.cluster.joining import JoiningHalf, refuse_stranger
 from recallwatch.runtime.cluster.reading import ReadingHalf
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
 from recallwatch.runtime.cluster.view import LEADING_SHARD, ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing, Writer
+from recallwatch.runtime.pipeline import Progress
 from recallwatch.runtime.state.fingerprint import fingerprint_of
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog
 from recallwatch.runtime.topic_streams import TopicStreams
@@ -61,7 +63,13 @@ class Shard:
         self._header, tables = self._cluster.state_of(number)
         self._adopt_settings()
         self.reading = ReadingHalf(
-            number, self._topics, self._header, around.streams, self._cluster, self._clock.latest
+            number,
+            self._topics,
+            self._header,
+            around.streams,
+            self._cluster,
+            self._clock.latest,
+            partial(refuse_stranger, around.accepted),
         )
         self.joining = JoiningHalf(number, self._topics, self._header, tables, around.accepted)
         self.claimed_at = self._clock()
@@ -73,15 +81,24 @@ class Shard:
         self._table_log = TableLog()
         self._unjoined: list[Messages] = []  # of the events topic, and already behind its position
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a sender is waiting for its next commit."""
+        return bool(self._header.fates) or self.reading.is_awaited
+
     def reads(self, topic: str, partition: int) -> bool:
         needs_it = self.is_restored != (topic in self._topics.records)
         return needs_it and self._topics.reading_shard(topic, partition) == self.number
 
     def positions(self) -> Positions:
-        events = {(self._topics.events, self.number): self._header.events} if self._header.events else {}
+        own = {self._topics.events: self._header.events}
+        if self._topics.takes_sends:
+            own[self._topics.inbox] = self._header.inbox.start
         cursors = {stream: one.cursor for stream, one in self.reading.pipeline.progress.items()}
         decoded = Subscription(self.reading.source.subscription.topics, cursors)
-        return by_partition(decoded.starts(cursors)) | events
+        return by_partition(decoded.starts(cursors)) | {
+            (topic, self.number): at for topic, at in own.items() if at
+        }
 
     def restore(self, own: Fetched, watermark: Mapping[tuple[str, int], int | None]) -> None:
         for messages in own.messages:
@@ -101,6 +118,9 @@ class Shard:
         self._header.events = positions.get((events, self.number), self._header.events)
         reached = {at: position for at, position in positions.items() if self.reads(*at)}
         self.reading.source.receive(own, reached, watermark)
+        if self._topics.takes_sends:
+            inbox = self._topics.inbox
+            self.reading.inbox.receive(own, positions.get((inbox, self.number)), watermark.get(inbox))
 
     def join(self, at_least: int = 0) -> None:
         """Takes in the events that were sent to it, if they come to about this many bytes."""
@@ -118,6 +138,7 @@ class Shard:
         messages = [*self.reading.take_messages(), *self.joining.take_messages()]
         entry = self._next_entry(status)
         messages += [Outgoing(self._topics.tables, self.number, piece) for piece in pack_entry(entry)]
+        self._header.fates = {}
         now, is_whole = entry.header.time, entry.tables.whole is not None
 
         def write() -> Commit:
@@ -136,8 +157,9 @@ class Shard:
             topic: changelog.committed(done.offsets.get(topic))
             for topic, changelog in self.joining.changelogs.items()
         }
-        if position := done.positions.get((self._topics.events, self.number)):
-            frees[self._topics.events] = position.offset
+        for topic in self._topics.queues:
+            if position := done.positions.get((topic, self.number)):
+                frees[topic] = position.offset
         if done.is_whole:
             frees[self._topics.tables] = done.offsets[self._topics.tables]
         # To Kafka, an offset of -1 would mean everything.
@@ -157,6 +179,9 @@ class Shard:
         for name, saved in header.monitors.items():
             unused = {stream for stream in saved.unused_streams if (name, stream) not in header.passed_on}
             saved.adopt(monitors[name], unused)
+            takers = monitors[name].streams if self._topics.takes_sends else ()
+            saved.sent = {stream: saved.sent.get(stream) or Progress() for stream in takers}
+        header.fates = {}  # The last owner has told them.
 
     def _next_entry(self, status: ReaderStatus) -> Entry:
         header, engines = self._header, self.joining.engines

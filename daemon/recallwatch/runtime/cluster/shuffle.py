@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import TypeAlias
 
+import msgspec
 import numpy as np
 
 from recallwatch.model.arrays import Ints, Keys
@@ -13,6 +15,7 @@ from recallwatch.model.packing import events_of, lean, pack, unpack
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import SavedMonitor
+from recallwatch.sources.inbox.shipment import Instructions, Shipment
 from recallwatch.sources.source import StreamId
 
 Watermarks: TypeAlias = dict[str, dict[str, int | None]]  # by monitor and stream
@@ -26,7 +29,25 @@ def shard_of(keys: Keys, shards: int) -> Ints:
     return ((keys >> 24 & 0xFFFF).astype(np.uint32) % shards).astype(np.uint8)
 
 
-def pack_events(stream: StreamId, batches: Sequence[EventBatch], shards: int) -> Iterator[tuple[int, bytes]]:
+def pack_shipments(
+    stream: StreamId, shipments: Sequence[Shipment], shards: int
+) -> Iterator[tuple[int, bytes]]:
+    """Messages for each shard, in order. Every shard gets a shipment's instructions, after its events."""
+    for is_plain, run in groupby(shipments, lambda shipment: shipment.is_plain):
+        if is_plain:
+            yield from pack_events(stream, [shipment.events for shipment in run], shards)
+            continue
+        for shipment in run:
+            yield from pack_events(stream, [shipment.events], shards, awaited_as=shipment.awaited_as)
+            if shipment.instructions:
+                nothing = lean(shipment.events.take(np.arange(0)))
+                packed = pack({"stream": stream, "events": nothing, "instructions": shipment.instructions})
+                yield from ((shard, packed) for shard in range(shards))
+
+
+def pack_events(
+    stream: StreamId, batches: Sequence[EventBatch], shards: int, **further: object
+) -> Iterator[tuple[int, bytes]]:
     """Messages for each shard. Each stands alone, since those of several writers interleave."""
     events = combine_events(batches)  # type: ignore[type-var]
     owners = shard_of(events.key, shards)
@@ -35,7 +56,7 @@ def pack_events(stream: StreamId, batches: Sequence[EventBatch], shards: int) ->
         parts = np.array_split(rows, len(rows) // _MOST_EVENTS_IN_A_MESSAGE + 1)[::-1] if len(rows) else []
         while parts:
             part = parts.pop()
-            packed = pack({"stream": stream, "events": lean(events.take(part))})
+            packed = pack({"stream": stream, "events": lean(events.take(part)), **further})
             if len(packed) <= LARGEST_MESSAGE or len(part) == 1:
                 yield shard, packed
             else:
@@ -44,7 +65,7 @@ def pack_events(stream: StreamId, batches: Sequence[EventBatch], shards: int) ->
 
 def watermarks_of(monitors: dict[str, SavedMonitor]) -> Watermarks:
     return {
-        name: {stream: progress.watermark for stream, progress in saved.progress.items()}
+        name: {stream: saved.watermark(stream) for stream in saved.progress}
         for name, saved in monitors.items()
     }
 
@@ -59,14 +80,22 @@ def pack_watermarks(shard: int, marks: Watermarks) -> bytes:
     return pack({"shard": shard, "marks": marks})
 
 
-def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamId, EventBatch], dict[int, Watermarks]]:
-    """One batch for each stream, and each reading shard's latest watermarks."""
-    batches: dict[StreamId, list[EventBatch]] = defaultdict(list)
+def unpack_all(
+    values: Sequence[bytes | None],
+) -> tuple[dict[StreamId, list[Shipment]], dict[int, Watermarks]]:
+    """Each stream's messages in their order, and each reading shard's latest watermarks."""
+    parts: dict[StreamId, list[Shipment]] = defaultdict(list)
     marks: dict[int, Watermarks] = {}
     for message in map(unpack, filter(None, values)):
         if "marks" in message:
             marks[message["shard"]] = message["marks"]
         else:
-            monitor, stream = message["stream"]
-            batches[StreamId(monitor, stream)].append(events_of(stream, message["events"]))
-    return {stream: combine_events(parts) for stream, parts in batches.items()}, marks  # type: ignore[type-var]
+            stream = StreamId(*message["stream"])
+            part = Shipment(
+                stream,
+                events_of(stream.name, message["events"]),
+                instructions=msgspec.convert(message.get("instructions", {}), Instructions),
+                awaited_as=message.get("awaited_as"),
+            )
+            parts[stream].append(part)
+    return parts, marks

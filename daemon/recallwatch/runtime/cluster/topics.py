@@ -58,6 +58,20 @@ class Topics:
         return f"{self.cluster.name}.events"
 
     @property
+    def inbox(self) -> str:
+        """Sent events, decoded. It is there only where the settings open the port to them."""
+        return f"{self.cluster.name}.inbox"
+
+    @property
+    def takes_sends(self) -> bool:
+        return self.settings.http.takes_sends
+
+    @property
+    def queues(self) -> list[str]:
+        """The topics whose records are no longer needed once they have been read."""
+        return [self.events, self.inbox] if self.takes_sends else [self.events]
+
+    @property
     def tables(self) -> str:
         """Each shard's count tables and positions."""
         return f"{self.cluster.name}.tables"
@@ -73,11 +87,11 @@ class Topics:
 
     @property
     def names(self) -> list[str]:
-        return [self.events, self.tables, *self.records]
+        return [*self.queues, self.tables, *self.records]
 
     def reading_shard(self, topic: str, partition: int) -> int:
         """The shard that reads a partition. More partitions move none of the old ones."""
-        if topic == self.events or topic in self.records:
+        if topic in (self.events, self.inbox) or topic in self.records:
             return partition
         return (crc32(topic.encode()) + partition) % self.cluster.shards
 

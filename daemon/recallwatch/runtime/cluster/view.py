@@ -1,7 +1,7 @@
 """Every shard's tables, as every replica reads them from the tables topic."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
 
@@ -49,6 +49,7 @@ class ClusterView:
         self.alert_states = {name: AlertState() for name in self.monitors}
         self.is_leading = False
         self.watermark = 0
+        self.on_fates: Callable[[dict[int, list[int]]], None] = lambda _: None  # is told each header's
 
     @property
     def has_begun(self) -> bool:
@@ -99,7 +100,7 @@ class ClusterView:
             if part.has_gap:  # a partition is only ever trimmed up to a whole entry
                 raise MissingRecords(self._topics.tables, shard).as_loss()
         stored = {name: saved.fingerprint for name, saved in self.newest.monitors.items()}
-        is_foreign = bool(stored) and not share_a_topic(self._configured.values(), stored.values())
+        is_foreign = bool(stored) and not share_a_topic(self._configured, stored)
         if is_foreign and others_run:
             raise name_is_taken(self._topics.cluster.name, stored)
         try:
@@ -183,6 +184,7 @@ class ClusterView:
     def _apply(self, shard: int, entry: Entry) -> set[str]:
         part, header, whole = self._parts[shard], entry.header, entry.tables.whole
         follows = not part.has_gap and part.header is not None and header.number == part.header.number + 1
+        self.on_fates(header.fates)
         part.has_gap = whole is None and not follows
         if part.has_gap:
             return set()

@@ -24,6 +24,9 @@ from tornado.web import Application, RequestHandler
 from recallwatch.config.http import HttpSettings, HttpTls
 from recallwatch.config.secrets import read_secret
 from recallwatch.errors import RecallwatchError, UsageError
+from recallwatch.runtime.http.ingest import LARGEST_READ, Ingest
+from recallwatch.runtime.http.tokens import refuse_plain_http
+from recallwatch.runtime.ingest.protocol import PATH_PREFIX
 
 HEALTHY, READY = "/-/healthy", "/-/ready"
 MOST_CONNECTIONS = 256
@@ -157,12 +160,14 @@ class _BoundedServer(HTTPServer):
 
 
 class Listener:
-    """Binds at once, and answers GET and HEAD from a thread of its own."""
+    """Binds at once, and answers from a thread of its own. `answer` is for GET and HEAD."""
 
-    def __init__(self, settings: HttpSettings, answer: Answer) -> None:
+    def __init__(self, settings: HttpSettings, answer: Answer, ingest: Ingest) -> None:
         context = _tls_context(settings.tls) if settings.tls else None
         expected = _authorization(settings)
         host, port = settings.address
+        if ingest.tokens and not context:
+            refuse_plain_http(settings, host, f"http.listen is {settings.listen}")
         try:
             sockets = bind_sockets(port, host, backlog=4 * MOST_CONNECTIONS)
         except OSError as error:
@@ -171,7 +176,10 @@ class Listener:
             ) from error
         on_loopback = all(_is_loopback(one.getsockname()[0]) for one in sockets)
         hosts = set(map(_plain_host, settings.own_hosts)) if on_loopback else None
-        routes: list[Any] = [(".*", _Handler, {"answer": answer, "expected": expected, "hosts": hosts})]
+        routes: list[Any] = [
+            (f"{PATH_PREFIX}.*", ingest),
+            (".*", _Handler, {"answer": answer, "expected": expected, "hosts": hosts}),
+        ]
         shown = f"[{host}]" if ":" in host else host or "localhost"
         self.url = f"{'https' if context else 'http'}://{shown}:{sockets[0].getsockname()[1]}"
         # It logs every malformed request, with its content.
@@ -196,7 +204,7 @@ class Listener:
                 max_header_size=_LARGEST_REQUEST,
                 max_body_size=_LARGEST_REQUEST,
                 max_buffer_size=2 * _LARGEST_REQUEST,
-                chunk_size=_LARGEST_REQUEST // 4,
+                chunk_size=LARGEST_READ,
             )
             server.add_sockets(sockets)
             await self._closing.wait()

@@ -13,6 +13,7 @@ from recallwatch.present.page.render import live_script, render_page
 from recallwatch.present.page.runbooks import render_runbooks
 from recallwatch.present.prometheus.exposition import CONTENT_TYPE, Exposition
 from recallwatch.present.snapshot import DaemonHealth, Snapshot
+from recallwatch.runtime.http.ingest import Ingest
 from recallwatch.runtime.http.listener import HEALTHY, READY, Listener, Request, Response
 
 STUCK_AFTER_SECONDS = 60
@@ -88,7 +89,8 @@ class Server:
             "/runbooks": _Route(lambda _: render_runbooks().encode(), _HTML),
             "/status.json": _Route(lambda snapshot: render_json(snapshot).encode(), "application/json"),
         }
-        self._listener = Listener(settings, self._answer)
+        self.ingest = Ingest(settings)
+        self._listener = Listener(settings, self._answer, self.ingest)
         self.url = self._listener.url
 
     def publish(self, snapshot: Snapshot) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.runtime.single.database import DATABASE, Checkpoint, Database
 from recallwatch.runtime.single.folder import monitor_folder
+from recallwatch.sources.inbox.journal import copy_journal
 from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.run_file import sync
 
@@ -61,6 +62,7 @@ def back_up(state_dir: Path, target: Path) -> int:
 def _copy(state_dir: Path, target: Path) -> None:
     with last_checkpoint(state_dir) as (_, joiners):
         shutil.copyfile(state_dir / DATABASE, target / DATABASE)
+        copy_journal(state_dir, target)  # What was sent since the checkpoint is in no topic.
     # A mapped file can be read to its end, even once the daemon has deleted it.
     for joiner in joiners.values():
         for run in (run for store in joiner.stores.values() for run in store.files):

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +16,8 @@ from recallwatch.runtime.single.database import DATABASE, Database, unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_removal
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog, plain_name
+from recallwatch.sources.inbox.journal import JOURNAL, Journal
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
 
@@ -37,6 +40,7 @@ class StateFolder:
         self.engines: dict[str, Engine] = {}
         self.counts: dict[str, Counts] = {}  # of the monitors that are set aside too
         self.stoppages: dict[str, Stoppage] = {}  # of those that are set aside
+        self.journal: Journal | None = None  # of sent events
         self._table_log = TableLog()
         self._changes_lost = False  # taken from the tables, and then not written
         with ExitStack() as opened:
@@ -47,18 +51,22 @@ class StateFolder:
 
     def _open(self, settings: Settings, accepted: Collection[str], opened: ExitStack) -> None:
         if not (self.path / DATABASE).exists():
-            if any((self.path / _MONITORS).glob("*/*/*.run")):
+            if any((self.path / _MONITORS).glob("*/*/*.run")) or (self.path / JOURNAL).exists():
                 raise DamagedStateError(f"{self.path / DATABASE} is missing")
             Database.create(self.path)
         self._database = Database(self.path)
         opened.callback(self._database.close)
         with self._database.reading() as (self.saved, tables):
             stored = self.saved.monitors
+        waiting = self._open_journal(settings, opened)
         for name, saved in stored.items():
             if name in settings.monitors:
-                saved.check(name, settings.monitors[name], accepted)
-            elif not saved.is_unused:
+                saved.check(name, settings.monitors[name], accepted, waiting[name])
+            elif waiting[name] or not saved.is_unused:
                 refuse_removal(name, accepted)
+        for name in stored.keys() - settings.monitors.keys():
+            if self.journal:
+                self.journal.forget(name)
         self.saved.monitors = {
             name: stored.get(name) or SavedMonitor(fingerprint_of(monitor))
             for name, monitor in settings.monitors.items()
@@ -66,7 +74,7 @@ class StateFolder:
         for name, saved in list(self.saved.monitors.items()):
             monitor, folder = settings.monitors[name], monitor_folder(self.path, name)
             with self.guarding(name):
-                saved.adopt(monitor, saved.unused_streams)
+                saved.adopt(monitor, saved.unused_streams - waiting[name])
                 engine = self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
                 self.counts[name] = engine.counts
                 opened.callback(engine.close)
@@ -78,6 +86,25 @@ class StateFolder:
         self.checkpoint()
         for name in stored.keys() - settings.monitors.keys():
             shutil.rmtree(monitor_folder(self.path, name), ignore_errors=True)
+
+    def _open_journal(self, settings: Settings, opened: ExitStack) -> defaultdict[str, set[str]]:
+        """Gives, by monitor, the streams with sent events that no checkpoint holds."""
+        waiting = defaultdict[str, set[str]](set)
+        if settings.http.takes_sends or (self.path / JOURNAL).exists():
+            self.journal = Journal(self.path, self.sent_cursors)
+            opened.callback(self.journal.close)
+            for stream in self.journal.uncounted:
+                waiting[stream.monitor].add(stream.name)
+        return waiting
+
+    @property
+    def sent_cursors(self) -> dict[StreamId, int]:
+        return {
+            StreamId(name, stream): progress.cursor
+            for name, saved in self.saved.monitors.items()
+            for stream, progress in saved.sent.items()
+            if progress.cursor
+        }
 
     @property
     def disk_bytes(self) -> int:

@@ -12,11 +12,12 @@ from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.pipeline import Pipeline, Progress, earliest
 from recallwatch.runtime.single.database import StateInUseError
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.single.sent import SentEvents
 from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.source import KafkaSource
-from recallwatch.sources.source import LiveSource, StreamId
+from recallwatch.sources.source import LiveSource, NoSource, StreamId
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
 
@@ -45,16 +46,30 @@ class SingleWorker:
         )
         streams = TopicStreams(settings)
         closing.callback(streams.close)
-        self._streams: dict[str, list[StreamId]] = {name: [] for name in settings.monitors}
-        for stream in streams.topics:
-            self._streams[stream.monitor].append(stream)
+        self._topics = streams.topics
+        self._streams = {
+            name: [StreamId(name, stream) for stream in monitor.streams]
+            for name, monitor in settings.monitors.items()
+        }
         progress = self._saved_progress()
         cursors = {stream: one.cursor for stream, one in progress.items()}
-        self._source = source or KafkaSource(
-            settings.kafka, streams.topics, streams.wants, cursors, clock, clock.witness
-        )
+        if source is None and streams.topics:
+            source = KafkaSource(
+                settings.kafka,
+                streams.topics,
+                streams.wants,
+                cursors,
+                clock,
+                clock.witness,
+                self._streams.keys(),
+            )
+        self._source = source or NoSource()
         closing.callback(self._source.close)
         self._pipeline = Pipeline(self._source, streams.decoders(self._has_events), clock.latest, progress)
+        self._sent = SentEvents(state, state.journal, clock, self._source.wake) if state.journal else None
+        self.inbox = self._sent.inbox if self._sent else None
+        if self.inbox:
+            closing.callback(self.inbox.close)
         self._source_status = self._source.status()
         self._may_merge = set(state.engines)
         self._unsaved, self._last_checkpoint = False, state.saved.time or None
@@ -63,7 +78,8 @@ class SingleWorker:
     def step(self, timeout: float) -> set[str]:
         for name in self._state.stoppages:
             self._pipeline.abandon(name)
-        if not any(self._source_status.lag.values()) and self._merge_a_little():
+        is_busy = self.inbox and self.inbox.has_shipments
+        if is_busy or (not any(self._source_status.lag.values()) and self._merge_a_little()):
             timeout = 0
         changed = set()
         for delivery in self._pipeline.step(timeout):
@@ -71,6 +87,8 @@ class SingleWorker:
                 with self._state.guarding(name):
                     delivery.count_in(self._advanced(name))
                 changed.add(name)
+        if self._sent:
+            changed |= self._sent.step(0 if self._topics else timeout, self._advanced)
         self._source_status = self._source.status()
         self._unsaved |= bool(changed)
         self._may_merge |= changed
@@ -89,7 +107,7 @@ class SingleWorker:
                 self._watermarks(name),
                 lag={one.name: source.lag.get(one, 0) + pipeline.held_records(one) for one in streams},
                 stored=engines[name].stored if name in engines else {},
-                whole=pipeline.read_to_end.issuperset(streams) and not self._clock.is_lost,
+                whole=all(map(self._was_read_to_its_end, streams)) and not self._clock.is_lost,
                 stoppages=[one for one in stoppages if one.monitor == name],
                 notes=[_CLOCK_IS_LOST] if self._clock.is_lost else [],
             )
@@ -129,6 +147,8 @@ class SingleWorker:
             log.warning("Putting off the checkpoint: %s", error)
         else:
             self._source.committed({stream: one.cursor for stream, one in self._saved_progress().items()})
+            if self._sent:
+                self._sent.committed()
             self._unsaved, self._last_checkpoint = False, self._state.saved.time
             self._checkpoint_seconds = time.monotonic() - started
         self._may_merge = set(self._state.engines)
@@ -151,14 +171,17 @@ class SingleWorker:
         return False
 
     def _saved_progress(self) -> dict[StreamId, Progress]:
-        return {stream: self._progress(stream) for own in self._streams.values() for stream in own}
+        """In the topics. A monitor that is set aside may not have taken up its newest streams."""
+        saved = self._state.saved.monitors
+        return {one: saved[one.monitor].progress.get(one.name) or Progress() for one in self._topics}
 
-    def _progress(self, stream: StreamId) -> Progress:
-        """A monitor that is set aside may not have taken up its newest streams."""
-        return self._state.saved.monitors[stream.monitor].progress.get(stream.name) or Progress()
+    def _was_read_to_its_end(self, stream: StreamId) -> bool:
+        in_topic = stream not in self._topics or stream in self._pipeline.read_to_end
+        return in_topic and (not self._sent or stream in self._sent.pipeline.read_to_end)
 
     def _watermarks(self, monitor: str) -> dict[str, int | None]:
-        return {stream.name: self._progress(stream).watermark for stream in self._streams[monitor]}
+        saved = self._state.saved.monitors[monitor]
+        return {stream.name: saved.watermark(stream.name) for stream in self._streams[monitor]}
 
     def _has_events(self, stream: StreamId) -> bool:
         return bool(self._state.counts[stream.monitor].feeds[stream.name].fates["accepted"])

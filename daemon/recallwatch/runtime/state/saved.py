@@ -1,15 +1,16 @@
 """What is saved of a monitor, in a checkpoint or in a cluster's topic, and how it is taken up again."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 
 import msgspec
 from xxhash import xxh32_hexdigest
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
+from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS, Feed
-from recallwatch.runtime.pipeline import Progress
+from recallwatch.runtime.pipeline import Progress, earliest
 from recallwatch.runtime.state.fingerprint import (
     Fingerprint,
     fingerprint_of,
@@ -28,7 +29,8 @@ _MOST_CHANGES = 2000
 class SavedMonitor(msgspec.Struct):
     fingerprint: Fingerprint
     engine: EngineState = msgspec.field(default_factory=EngineState)
-    progress: dict[str, Progress] = {}  # by stream
+    progress: dict[str, Progress] = {}  # by stream, in its topic
+    sent: dict[str, Progress] = {}  # by stream, in the inbox, where there is one
     alert_state: AlertState = msgspec.field(default_factory=AlertState)
 
     @property
@@ -39,9 +41,21 @@ class SavedMonitor(msgspec.Struct):
     def is_unused(self) -> bool:
         return self.unused_streams == self.engine.counts.feeds.keys()
 
-    def check(self, name: str, monitor: Monitor, accepted: Collection[str]) -> None:
-        if not self.is_unused:
-            refuse_changes(name, self.fingerprint, monitor, self.unused_streams, accepted)
+    def watermark(self, stream: str) -> int | None:
+        """The time up to which the stream has been read, from its topic and from the inbox."""
+        has_topic = self.fingerprint.get(stream_key(stream), {}).get("topic")
+        ways = [self.progress.get(stream, Progress())] if has_topic else []
+        return earliest(one.watermark for one in (*ways, self.sent.get(stream)) if one)
+
+    def check(self, name: str, monitor: Monitor, accepted: Collection[str], waiting: Set[str]) -> None:
+        """The `waiting` streams have sent events that are stored and not counted yet."""
+        if waiting or not self.is_unused:
+            refuse_changes(name, self.fingerprint, monitor, self.unused_streams - waiting, accepted)
+        if gone := waiting - monitor.streams.keys():
+            raise UsageError(
+                f"monitors.{name} has events that were sent to {min(gone)!r} and are not counted yet. "
+                "Start it once as it was configured before, stop it, and then make the change"
+            )
 
     def adopt(self, monitor: Monitor, unused: Collection[str]) -> None:
         """Take the meaning of settings that were checked. No event of the `unused` streams was accepted."""
@@ -57,10 +71,12 @@ class SavedMonitor(msgspec.Struct):
             feed = self.engine.counts.feeds[stream]
             if stream in unused and (before != after or feed.fates["rejected"]):
                 # Nothing of it was of use, so settings that were put right get to see all of it.
-                self.engine.counts.feeds[stream] = Feed()
+                self.engine.counts.feeds[stream] = Feed(completeness=feed.completeness)
                 del self.progress[stream]
             elif before.get("topic") != after.get("topic"):
                 del self.progress[stream]
+            if after.get("topic"):  # From now on, it is complete as far as its topic has been read.
+                self.engine.counts.feeds[stream].completeness = None
         self.fingerprint = fingerprint
         for stream in (PREDICTIONS, *monitor.source_names):
             self.progress.setdefault(stream, Progress())

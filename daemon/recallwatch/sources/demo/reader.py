@@ -51,6 +51,9 @@ class DemoReader:
     def status(self) -> SourceStatus:
         return SourceStatus()
 
+    def wake(self) -> None:
+        """Its waits set the pace of the story, so they run their course."""
+
     def committed(self, cursors: Mapping[StreamId, Cursor]) -> None:
         """Nobody follows the demo's progress."""
 

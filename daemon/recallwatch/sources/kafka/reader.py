@@ -71,7 +71,7 @@ class TopicReader:
         self._answers: queue.SimpleQueue[Callable[[], Iterable[Skipped]]] = queue.SimpleQueue()
         self._busy: set[Node] = set()
         self._buffered: deque[_Buffered] = deque()
-        self._turn = 0
+        self._turn, self._deadline = 0, 0.0
         self._failure: RecallwatchError | None = None
         self.reassign(partitions, positions)
         self._wire = Wire(settings)
@@ -153,7 +153,7 @@ class TopicReader:
 
     def poll(self, timeout: float) -> Fetched:
         """Returns once it has plenty, has caught up with something in hand, or `timeout` seconds pass."""
-        deadline = time.monotonic() + timeout
+        self._deadline = time.monotonic() + timeout
         pieces: dict[str, list[Messages]] = defaultdict(list)
         skipped: list[Skipped] = []
         weight = 0
@@ -167,13 +167,13 @@ class TopicReader:
                     if failure := self._topics[name].failure:
                         raise failure
                 self._ask()
-                left = deadline - time.monotonic()
+                left = self._deadline - time.monotonic()
                 if left <= 0 or weight >= _POLL_WEIGHT or (pieces and not any(self.lag.values())):
                     break
                 try:
                     handle = self._answers.get(timeout=min(left, self._nap()))
                 except queue.Empty:
-                    if time.monotonic() >= deadline:
+                    if time.monotonic() >= self._deadline:
                         break
                 else:
                     skipped += handle()
@@ -185,6 +185,14 @@ class TopicReader:
         for topic in self._topics.values():
             topic.settle()
         return Fetched([combine_messages(found) for found in pieces.values()], skipped)
+
+    def wake(self) -> None:
+        """Ends the wait in `poll`, this time or the next. Any thread may call it."""
+        self._answers.put(self._stop_waiting)
+
+    def _stop_waiting(self) -> Iterable[Skipped]:
+        self._deadline = 0
+        return ()
 
     def close(self) -> None:
         self._wire.close()

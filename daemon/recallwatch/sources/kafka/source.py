@@ -31,8 +31,13 @@ class KafkaSource:
         cursors: Mapping[StreamId, Cursor],
         clock: Callable[[], int],
         witness: Callable[[str, Ints, bool], None],
+        monitors: Set[str] = frozenset(),
     ) -> None:
-        """`witness` is shown each topic's timestamps, and whether they are its newest."""
+        """`witness` is shown each topic's timestamps, and whether they are its newest.
+
+        `monitors` are all that the daemon has, since some may have no topic.
+        """
+        self._monitors = monitors
         self._settings, self._wants, self._clock, self._witness = settings, wants, clock, witness
         self._subscription = subscription = Subscription(topics, cursors)
         self._paused: Set[StreamId] = frozenset()
@@ -60,8 +65,11 @@ class KafkaSource:
             self._reader.connected,
             frozenset(self._reader.missing_topics),
             {stream: subscription.lag(stream, ends[topic]) for stream, topic in subscription.topics.items()},
-            tuple(stoppages_of(subscription.topics, failures)),
+            tuple(stoppages_of(subscription.topics, failures, self._monitors)),
         )
+
+    def wake(self) -> None:
+        self._reader.wake()
 
     def committed(self, cursors: Mapping[StreamId, Cursor]) -> None:
         if self._settings.group_id:

@@ -42,10 +42,12 @@ def slowest(cursors: Iterable[TopicCursor]) -> TopicCursor:
     }
 
 
-def stoppages_of(topics: Mapping[StreamId, str], failures: Mapping[str, RecallwatchError]) -> list[Stoppage]:
+def stoppages_of(
+    topics: Mapping[StreamId, str], failures: Mapping[str, RecallwatchError], monitors: Set[str]
+) -> list[Stoppage]:
     """Of the streams whose topics cannot be read. If that leaves no monitor, the failure is raised."""
     stopped = [stream for stream, topic in topics.items() if topic in failures] if failures else []
-    if stopped and {stream.monitor for stream in stopped} == {stream.monitor for stream in topics}:
+    if stopped and {stream.monitor for stream in stopped} == {*monitors, *(one.monitor for one in topics)}:
         raise failures[topics[stopped[0]]]
     return [
         Stoppage(stream.monitor, "topic", f"Reading waits, because {failures[topics[stream]]}.", stream.name)

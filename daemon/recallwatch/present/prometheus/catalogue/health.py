@@ -79,6 +79,11 @@ STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
         "When the newest heartbeat reached its topic.",
         lambda feed: seconds(feed.last_heartbeat),
     ),
+    _FEEDS.metric(
+        "complete_through_timestamp_seconds",
+        "The latest time through which a sent stream is complete, by its sender's word.",
+        lambda feed: seconds(feed.completeness.through if feed.completeness else None),
+    ),
     *READING_METRICS,
 ]
 
@@ -115,7 +120,11 @@ DAEMON_METRICS: list[Metric[DaemonHealth]] = [
             if one.origin
         ),
     ),
-    single("kafka_connected", "1 while Kafka answers, else 0.", lambda daemon: daemon.connected),
+    single(
+        "kafka_connected",
+        "1 while Kafka answers, else 0. Absent where no broker is needed.",
+        lambda daemon: daemon.connected,
+    ),
     Metric(
         "topic_missing",
         "1 for each configured topic that Kafka does not have.",

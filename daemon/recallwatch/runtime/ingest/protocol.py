@@ -1,0 +1,88 @@
+"""What a sender and the daemon's endpoint agree on."""
+
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from recallwatch import __version__
+from recallwatch.config.monitor import Monitor
+from recallwatch.errors import RecallwatchError
+from recallwatch.model.time import SECOND
+from recallwatch.sources.source import StreamId
+
+PATH_PREFIX = "/api/v1/monitors/"
+LARGEST_BODY = 16 << 20  # bytes, both as it is sent and once it is decompressed
+MOST_LINES = 500_000
+
+# `send` decodes its file itself, which spares the daemon that work, and posts a packed shipment.
+SHIPMENT_TYPE = "application/vnd.recallwatch.shipment"
+MAPPING_HEADER = "Recallwatch-Mapping"
+
+# A setting is left out of the mapping's digest only where it is known not to change what a row means.
+_APART_FROM_THE_MAPPING = {
+    *("predictions", "labels", "cost", "objectives", "analysis", "estimation"),
+    *("windows", "limits", "horizon", "grace", "longest_outage", "topic", "format", "key_format", "registry"),
+}
+
+
+class RejectedRows(msgspec.Struct):
+    reason: str
+    detail: str
+    count: int
+    lines: list[int] = []  # of the first few, counted from 1
+
+
+class Receipt(msgspec.Struct):
+    """What became of the events in a request. All but the rejected and filtered ones are durable."""
+
+    accepted: int = 0
+    duplicate: int = 0
+    expired: int = 0
+    filtered: int = 0
+    rejected: int = 0
+    queued: int = 0  # stored, and not counted yet
+    rejections: list[RejectedRows] = []
+
+
+class Refusal(RecallwatchError):
+    """An answer that is no success."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def too_large(what: str) -> Refusal:
+    return Refusal(
+        413,
+        f"{what}. A request may have {LARGEST_BODY >> 20} MiB and {MOST_LINES:,} lines. "
+        "Split it, or use `recallwatch send`, which takes a file of any size",
+    )
+
+
+def path_of(stream: StreamId) -> str:
+    return f"{PATH_PREFIX}{quote(stream.monitor, safe='')}/streams/{quote(stream.name, safe='')}"
+
+
+def mapping_digest(monitor: Monitor, stream: str) -> str:
+    """Where the sender and the daemon have the same one, they would decode a row alike."""
+    sections = (
+        one.model_dump(mode="json", exclude=_APART_FROM_THE_MAPPING)
+        for one in (monitor, monitor.streams[stream])
+    )
+    settings = __version__, monitor.cost.uses_amount, *sections
+    return xxh3_64_hexdigest(msgspec.json.encode(settings, order="sorted"))
+
+
+def moment_of(given: str | datetime) -> int:
+    """A time in ISO 8601. With no offset it is UTC, as the times of events are."""
+    try:
+        moment = datetime.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise ValueError("is not a time such as 2026-06-01 or 2026-06-01T02:00:00Z") from None
+    time = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)
+    if time <= 0:
+        raise ValueError("lies before 1970")
+    return time

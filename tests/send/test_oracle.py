@@ -1,0 +1,152 @@
+"""Any mix of topics, sends, retries and kills gives the counts of a plain dict join."""
+
+import http.client
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.cluster.replicas import Replicas, command, first_offsets
+from tests.daemon.traffic import DAY, Traffic, now
+from tests.send.support import TOKEN, fates, post
+from tests.services.daemon import Daemon
+from tests.services.tools import wait_for
+from tests.store import oracle
+
+ENVIRONMENT = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN}
+STREAMS = ("predictions", "reviews", "chargebacks")
+
+
+class Mix:
+    """Predictions and reviews come both by their topics and by posts. Chargebacks have no topic."""
+
+    def __init__(self, broker, seed):
+        self.traffic, self.random, self.daemons = Traffic(broker, seed), random.Random(seed), []
+        topics = self.traffic.topics
+        labels = [{"name": "reviews", "topic": topics[1]}, {"name": "chargebacks"}]
+        self.monitors = {"fraud": self.traffic.monitor(labels=labels)}
+        self.answered = 0
+
+    def post(self, stream, events):
+        """Repeated until one answer is a success, and never after that."""
+
+        def attempt():
+            try:
+                status, answer = post(random.choice(self.daemons).address, stream, events)
+            except (OSError, http.client.HTTPException):
+                return None
+            return status != 503 and (status, answer)
+
+        counts = fates(wait_for(attempt, 90, "a success"))
+        assert sum(counts.values()) == len(events)
+        self.answered += 1
+        return counts
+
+    def round(self, pool, count):
+        traffic, rng, posts = self.traffic, self.random, []
+        known = traffic.predictions, traffic.reviews, traffic.chargebacks
+        for stream, topic, earlier, events in zip(
+            STREAMS, traffic.topics, known, traffic.make(count), strict=True
+        ):
+            earlier += events
+            if stream != "chargebacks":
+                traffic.broker.produce(topic, events[: len(events) // 2])
+                events = events[len(events) // 3 :]
+            events = events + rng.sample(earlier, 3)
+            size = rng.choice([1, 7, len(events)]) if count < 100 else len(events)
+            posts += [
+                pool.submit(self.post, stream, events[at : at + size]) for at in range(0, len(events), size)
+            ]
+        for one in posts:
+            one.result()
+
+    def run(self, faults):
+        """Each fault strikes while posts are under way."""
+        done = threading.Event()
+
+        def load():
+            with ThreadPoolExecutor(8) as pool:
+                while not done.is_set():
+                    self.round(pool, self.random.choice([20, 20, 1200]))
+                    time.sleep(0.05)
+
+        with ThreadPoolExecutor(1) as background:
+            loading = background.submit(load)
+            try:
+                for fault in faults:
+                    enough = self.answered + self.random.randrange(10, 60)
+                    wait_for(lambda enough=enough: self.answered > enough or loading.done(), 90, "answers")
+                    fault()
+            finally:
+                done.set()
+            loading.result()
+
+    def check(self, daemon):
+        daemon.wait_until_ready()
+        scrape = daemon.wait_for_outcomes(self.traffic.expected())
+        standing = oracle.standing_predictions(self.traffic.predictions)
+        assert scrape.value("events_total", stream="predictions", fate="accepted") == len(standing)
+        daemon.wait_for_outcomes(self.traffic.expected("DE"), name="segment_outcomes", value="DE")
+
+
+def test_a_single_daemon(broker):
+    mix = Mix(broker, seed=1)
+    with Daemon(broker, mix.monitors, env=ENVIRONMENT, checkpoint_interval="300ms") as daemon:
+        mix.daemons = [daemon]
+
+        def kill(checkpoint_interval):
+            daemon.kill()
+            daemon.settings["checkpoint_interval"] = checkpoint_interval
+            daemon.launch()
+
+        mix.run([lambda: kill("1h"), lambda: kill("100ms"), lambda: kill("1h")])
+        kill("1h")
+        mix.check(daemon)
+
+
+def test_a_cluster(broker):
+    mix = Mix(broker, seed=2)
+    with Replicas(broker, mix.monitors, env=ENVIRONMENT) as replicas:
+        mix.daemons = replicas.running
+        replicas.scale_to(2)
+
+        def lose_a_replica():
+            replicas.add()
+            replicas.remove(replicas.running[0])
+
+        mix.run([lose_a_replica])
+        replicas.wait_until_shared()
+
+        # This is several Kafka messages long, and its replica is lost as soon as it has answered.
+        many = [
+            {"id": f"many-{number}", "time": now() - DAY, "prediction": 0, "score": 0.5, "country": "FR"}
+            for number in range(70_000)
+        ]
+        assert mix.post("predictions", [*many, *many[:5]]) == {"accepted": len(many), "duplicate": 5}
+        label = {"id": "many-1", "time": now(), "label": 1}
+        assert fates(post(replicas.running[0].address, "chargebacks", [label])) == {"queued": 1}
+        replicas.remove(replicas.running[0])
+        mix.traffic.predictions += many
+        mix.traffic.chargebacks.append(label)
+        mix.check(replicas.running[0])
+        wait_for(lambda: any(first_offsets(broker, f"{replicas.name}.inbox")), 60, "the inbox to be trimmed")
+
+
+def test_what_no_checkpoint_holds_is_in_a_backup_and_a_seed(broker, tmp_path):
+    monitors = {"fraud": {"horizon": "10d", "unlabelled": "negative"}}
+    through = "?complete_through=" + time.strftime("%Y-%m-%d", time.gmtime())
+    with Daemon(broker, monitors, env=ENVIRONMENT, checkpoint_interval="1h") as daemon:
+        post(daemon.address, "predictions", [{"id": id, "prediction": 0} for id in range(9)])
+        post(daemon.address, "labels", [{"id": 1, "label": 1}], query=through)
+        daemon.settings["http"]["ingest_token"] = TOKEN
+        assert command(daemon, "backup", tmp_path / "copy").returncode == 0
+    with Replicas(broker, monitors, shards=2, env=ENVIRONMENT, state_dir=str(tmp_path / "copy")) as replicas:
+        seeder = replicas.make(http={"ingest_token": TOKEN})
+        assert (done := command(seeder, "seed")).returncode == 0, done.stderr
+        (replica,) = replicas.scale_to(1)
+        replica.wait_until_ready()
+        assert fates(post(replica.address, "labels", [{"id": 2, "label": 1}], query=through)) == {
+            "accepted": 1
+        }
+        scrape = replica.wait_for_outcomes({"fn": 2, "pending": 7})
+        assert scrape.value("complete_through_timestamp_seconds") == now() // DAY * DAY / 1000
