@@ -80,6 +80,8 @@ class Monitor(Section):
     """For multiclass: the class that means "nothing found", and that silence stands for."""
     class_case: Literal["keep", "ignore"] | None = None
     """Whether names that differ only in case are two classes. By default they are, unless one is listed."""
+    keep_ids: bool = False
+    """Store the ids of labelled items, so that `report --items` can list them."""
     cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))
     objectives: Objectives = Objectives()
     closed: Closed = ClosedDays()

@@ -51,6 +51,8 @@ def _columns(batches: Sequence[Events], name: str) -> list[Any]:
     columns = [getattr(batch, name) for batch in batches]
     if all(column is None for column in columns):
         return columns
+    if name == "ids":
+        return [one or Names.constant("", len(batch)) for batch, one in zip(batches, columns, strict=True)]
     absent = 0.0 if name == "amount" else np.nan
     return [
         np.full(len(batch), absent) if one is None else one

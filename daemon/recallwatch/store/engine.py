@@ -15,7 +15,10 @@ from recallwatch.model.time import DAY, MINUTE
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.store.join.frontier import Retention
+from recallwatch.store.join.ids import id_columns
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
+from recallwatch.store.join.records import Records
+from recallwatch.store.join.score_cells import Crowding
 from recallwatch.store.upgrade import rebuild_tables
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
@@ -49,6 +52,7 @@ class Engine:
         for table, block in tables or ():
             self.counts.add(table, block)
         self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
+        self._crowding = Crowding()
         self._whole_history = whole_history
         self._history_from: int | None = None
         self.now = self.counts.state.time  # by the clock, which may be wrong and be put back
@@ -116,15 +120,13 @@ class Engine:
         else:
             self._bear_out(int(events.arrival.max()))
         if isinstance(events, Predictions):
-            change = self.joiner.add_predictions(
-                self.counts.codebook.encode_predictions(events, self.monitor)
-            )
+            change = self.joiner.add_predictions(self._encode_predictions(events))
             counted = change.accepted
             if "repeat" in counted and not self.monitor.combine:  # These are kept only as evidence.
                 counted = counted.take(counted["repeat"] == 0)
             self.counts.count_traffic(counted)
         else:
-            change = self.joiner.add_labels(self.counts.codebook.encode_labels(events, stream, self.monitor))
+            change = self.joiner.add_labels(self._encode_labels(events, stream))
             expired = int(np.count_nonzero(change.fates == EXPIRED))
             feed.lose(*expired_labels(events, expired, self.counts.feeds[PREDICTIONS].first_time))
         if change.accepted.size:
@@ -139,6 +141,19 @@ class Engine:
             if not self.merge_step():
                 break
         return change.fates
+
+    def _encode_predictions(self, events: Predictions) -> Records:
+        records = self.counts.codebook.encode_predictions(events, self.monitor)
+        if events.score is not None:
+            cells = self._crowding.cells(events.score, records["score"], events.model)
+            records |= {} if cells is None else {"score_cell": cells}
+        return records
+
+    def _encode_labels(self, events: Labels, source: str) -> Records:
+        records = self.counts.codebook.encode_labels(events, source, self.monitor)
+        if events.ids is not None and self.monitor.keep_ids:
+            records |= id_columns(events.ids)
+        return records
 
     def merge_step(self) -> bool:
         """Do a few milliseconds of merging. False if there was none to do."""

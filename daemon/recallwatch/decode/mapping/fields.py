@@ -15,9 +15,9 @@ from recallwatch.decode.mapping import convert
 from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
 from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE, in_their_own_unit
 from recallwatch.decode.mapping.values import IGNORED, TAGS_OR_VECTOR, UNREADABLE
-from recallwatch.decode.scalars import MISSING
+from recallwatch.decode.scalars import MISSING, id_of
 from recallwatch.model.arrays import Bools, Floats, Ints
-from recallwatch.model.events import FUTURE_TOLERANCE, NO_TIME, SMALLEST_SAMPLE_RATE, E
+from recallwatch.model.events import FUTURE_TOLERANCE, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
 
 _YEAR_10000 = 253_402_300_800_000
 _LONGEST_QUOTED_PATH = 60
@@ -37,6 +37,7 @@ class FieldReader(ABC, Generic[E]):
         self._expressions = {name: Expression(path) for name, path in self.paths.items()}
         self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
         self.decisions = DecisionReader(monitor, stream)
+        self.keeps_ids = monitor.keep_ids and isinstance(stream, LabelSource)
         self._needs_arrival = "arrived" in fields.model_fields_set
         # Stream processors pass timestamps on, so a label's record may have that of its prediction.
         self._inherited = (monitor.horizon or 0) if isinstance(stream, LabelSource) else 0
@@ -71,7 +72,13 @@ class FieldReader(ABC, Generic[E]):
             lacking, "missing_id", f"{described} is missing, empty, or neither text nor an exact number"
         )
         time, arrival = self._time_and_arrival(fates, now)
-        return {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+        common = {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+        return common | {"ids": self._ids(fates.frame)} if self.keeps_ids else common
+
+    def _ids(self, frame: Frame) -> Names:
+        parts = (map(id_of, self.column(name, frame).objects()) for name in self.id_fields)
+        texts = [b":".join(own).decode(errors="replace") for own in zip(*parts, strict=True)]
+        return convert.names(np.arange(len(texts), dtype=np.int32), texts)
 
     def _time_and_arrival(self, fates: Fates, now: int) -> tuple[Ints, Ints]:
         """A time is held against its record's own timestamp, so that when it is read makes no difference."""

@@ -12,7 +12,7 @@ With several classes, flagged and truth tell of the item as a whole: any class b
 table            dimensions                                      measures
 outcomes         cell                                            count, amounts, weights
 segment.N        cell, value                                     the same
-scores           cell, bin                                       the same, score, score_squares, loss
+scores           cell, bin, score_cell                           the same, score, score_squares, loss
 pairs            cell, champion, champion_flagged                count, amounts, weights
 classes          cell, class, true_class                         the same
 segment.N.classes  cell, value, class, true_class                the same
@@ -73,7 +73,9 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
     yield OUTCOMES, cells.rows
 
     if "score" in items:
-        yield SCORES, cells.split({"bin": score_bins(items["score"])}, measures | _score_measures(items))
+        by_score = {"bin": score_bins(items["score"])}
+        by_score |= {"score_cell": items["score_cell"]} if "score_cell" in items else {}
+        yield SCORES, cells.split(by_score, measures | _score_measures(items))
     if "champion" in items:
         yield PAIRS, cells.split({name: items[name] for name in ("champion", "champion_flagged")}, measures)
     classes = _classes(items)

@@ -27,6 +27,7 @@ COLUMNS = {
     "flagged": "1 if it was flagged",
     "shadow": "1 if its model does not decide",
     "score": "see `score_grid`",
+    "score_cell": "see `score_cells`",
     "amount": "in AMOUNT_UNIT",
     "no_amount": "1 if a cost uses the amount, and it had none",
     "segment.": "the code of a segment's value",
@@ -37,6 +38,7 @@ COLUMNS = {
     "claim": "CLAIMED or CLAIM_ONLY: see `items`",
     "source": "the code of its source",
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
+    "id.": "see `ids`",
     "lag": "arrival less time",
     "order": "what decides between labels of one time; 0 if none was given",
     # Added by `resolve`, and never stored:

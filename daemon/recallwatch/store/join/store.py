@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -156,7 +157,8 @@ class Store:
         self._files = [run for run in self._files if run not in runs]
         for run in runs:
             if run.entry.name not in self._committed:
-                run.path.unlink()
+                with suppress(PermissionError):  # Windows keeps a mapped file, which is then deleted later
+                    run.path.unlink()
 
     def _next_merge(self) -> list[RunFile]:
         """Only runs that expire at about the same time are merged."""
