@@ -40,7 +40,7 @@ def test_it_gives_what_the_command_gives(write):
     german = next(row for row in table if (row["segment_value"], row["window"]) == ("DE", "all"))
     assert (german["tp"], german["cost"], german["precision_lower"] < 0.75) == (3, 5, True)
     assert "75.0%" in unescape(result._repr_html_())
-    assert "75.0%" in repr(result)
+    assert "0.750" in repr(result)
 
 
 @pytest.mark.parametrize("library", ["pyarrow", "pandas", "polars"])
