@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from recallwatch.alerts.state import AlertState
-from recallwatch.estimate.analysis.class_cells import is_right
+from recallwatch.estimate.class_matrices import is_right
 from recallwatch.model.events import Tags, id_keys
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from recallwatch.runtime.cluster import merged, share

@@ -158,8 +158,7 @@ def test_a_breach_never_rests_on_pending_items_alone():
     world = flags_at([-8] * 100 + [0] * 300)
     world.positive[:100] = world.flagged[:100]
     [verdict] = scored(world.label("labels", world.positive), HOUR, WATCHING_PRECISION).verdicts
-    assert verdict.evidence > 0 or not verdict.breached
-    assert verdict.window == "all"
+    assert not verdict.breached
 
 
 def test_one_prediction_after_a_pause_hides_nothing_that_has_settled():

@@ -55,30 +55,34 @@ def test_every_label_in_gives_what_scikit_learn_does_whatever_the_delays(seed, s
     rng = np.random.default_rng(seed)
     world = World(rng.uniform(0, 10 * DAY, 600), rng.random(600) < 0.3, rng.random(600) < 0.3)
     amount = world.columns["amount"] = rng.integers(1, 500, 600).astype(float)
-    world.columns |= {"model": rng.integers(0, 3, 600), "sample_rate": rng.uniform(0.1, 1, 600)}
+    world.columns |= {"model": rng.integers(0, 3, 600)}
+    weight = rng.choice([1, 2, 10], 600) ** (seed % 2)  # Every other file is downsampled.
+    world.columns["sample_rate"] = 1 / weight
     world.label("labels", True, (10 * DAY - world.time) * rng.random(600) ** (1 + 5 * world.flagged))
     cost = {"fp": 5, "fn": {"fixed": 15, "amount": 0.5}, "tp": -2}
     scores = scored(world, 10 * DAY, horizon="90d", unlabelled=silence, cost=cost, analysis={"beta": 2})
 
-    assert not scores.warming_up
+    assert (scores.warming_up, scores.downsampled) == (False, seed % 2)
     for model, chosen in ((None, world.time >= 0), ("v1", world.columns["model"] == 1)):
         truth, flagged, amounts = world.positive[chosen], world.flagged[chosen], amount[chosen]
+        weights = weight[chosen]
         expected = {
-            "precision": metrics.precision_score(truth, flagged),
-            "recall": metrics.recall_score(truth, flagged),
-            "f1": metrics.f1_score(truth, flagged),
-            "fbeta": metrics.fbeta_score(truth, flagged, beta=2),
-            "accuracy": metrics.accuracy_score(truth, flagged),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, flagged),
-            "mcc": metrics.matthews_corrcoef(truth, flagged),
-            "specificity": metrics.recall_score(~truth, ~flagged),
-            "prevalence": truth.mean(),
-            "recall_by_amount": metrics.recall_score(truth, flagged, sample_weight=amounts),
-            "cost": np.where(flagged, np.where(truth, -2, 5), truth * (15 + amounts / 2)).sum(),
+            "precision": metrics.precision_score(truth, flagged, sample_weight=weights),
+            "recall": metrics.recall_score(truth, flagged, sample_weight=weights),
+            "f1": metrics.f1_score(truth, flagged, sample_weight=weights),
+            "fbeta": metrics.fbeta_score(truth, flagged, beta=2, sample_weight=weights),
+            "accuracy": metrics.accuracy_score(truth, flagged, sample_weight=weights),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, flagged, sample_weight=weights),
+            "mcc": metrics.matthews_corrcoef(truth, flagged, sample_weight=weights),
+            "specificity": metrics.recall_score(~truth, ~flagged, sample_weight=weights),
+            "prevalence": np.average(truth, weights=weights),
+            "recall_by_amount": metrics.recall_score(truth, flagged, sample_weight=amounts * weights),
+            "cost": weights @ np.where(flagged, np.where(truth, -2, 5), truth * (15 + amounts / 2)),
         }
         found = result(scores, "14d", model)
         assert {name: values(found)[name] for name in expected} == pytest.approx(expected, rel=1e-12)
-        assert found.observed == pytest.approx({name: expected[name] for name in found.observed})
+        if not scores.downsampled:
+            assert found.observed == pytest.approx({name: expected[name] for name in found.observed})
 
 
 def test_a_clear_breach_shows_at_once_even_with_a_few_labels_to_come():

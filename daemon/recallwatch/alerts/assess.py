@@ -10,10 +10,10 @@ from recallwatch.alerts.releases import releases
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.signals import signals
 from recallwatch.alerts.verdicts import ALARM, Claim
-from recallwatch.estimate.evidence import Evidence
+from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.expected import expected
 from recallwatch.estimate.label_flow import LabelFlow
-from recallwatch.estimate.monitor import Estimates
+from recallwatch.estimate.monitor import monitor_scores
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.feeds import delivered_through
 from recallwatch.model.results import MonitorScores
@@ -39,18 +39,17 @@ def assess(
     labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)
     missing_since = {name: outage.since for name, outage in outages.items()}
-    evidence = Evidence(labels, missing_since, None if details else state.bands)
-    estimates = Estimates(evidence, details=details and not behind)
-    scores = replace(estimates.scores(ALARM), sources=sources)
+    estimator = Estimator(labels, missing_since, None if details else state.bands)
+    scores = replace(monitor_scores(estimator, ALARM, details=details and not behind), sources=sources)
     if behind:
         return _as_it_stood(scores, counts, state, details), state
 
     breached = {Claim.of(verdict) for verdict in state.verdicts + state.segment_breaches if verdict.breached}
-    verdicts, of_segments = judge_monitor(estimates, breached), []
-    state = structs.replace(state, verdicts=verdicts, outages=outages, bands=evidence.bands)
+    verdicts, of_segments = judge_monitor(estimator, breached), []
+    state = structs.replace(state, verdicts=verdicts, outages=outages, bands=estimator.bands)
     label_free, state = signals(counts, now, watermark, state)
-    if estimates.segments:
-        of_segments = judge_segments(evidence, estimates.segments, breached)
+    if details:
+        of_segments = judge_segments(estimator, breached)
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=releases(counts))
         label_free = replace(label_free, expected=expected(counts, now, delivered))

@@ -4,7 +4,7 @@ import msgspec
 
 from recallwatch.alerts.feeds import Outage
 from recallwatch.alerts.traffic.flag_rate import Anomaly
-from recallwatch.estimate.bands import Bands
+from recallwatch.estimate.strata import Bands
 from recallwatch.model.results import Verdict
 
 

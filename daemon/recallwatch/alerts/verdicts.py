@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from recallwatch.estimate.analysis.stand_ins import Reading
-from recallwatch.estimate.cells import FN, FP, PENDING, TP
-from recallwatch.estimate.metrics import INTERVAL, bound, doubts, values
+from recallwatch.estimate.estimates import INTERVAL
+from recallwatch.estimate.estimator import Groups
+from recallwatch.estimate.matrix import PENDING
 from recallwatch.model.arrays import Bools, Floats
 from recallwatch.model.estimates import ALL
 from recallwatch.model.results import Verdict
@@ -15,7 +15,6 @@ from recallwatch.model.results import Verdict
 ALARM = 0.0025  # the chance, at one look at one window, of a breach where the figure is at its limit
 _RELIEF = 0.2  # a breach lasts until no window shows it even at this chance
 _WIDEST_INTERVAL = 0.4  # of a ratio that can be judged; for a cost, of the cost and its limit together
-_LABELS_OF = {"precision": [TP, FP], "recall": [TP, FN]}
 
 
 class Claim(NamedTuple):
@@ -33,31 +32,32 @@ class Claim(NamedTuple):
 
 
 def judge(
-    reading: Reading, windows: list[str], claims: list[Claim], breached_before: Set[Claim], looks: int = 1
+    groups: Groups,
+    chosen: list[int],
+    windows: list[str],
+    claims: list[Claim],
+    breached_before: Set[Claim],
+    looks: int = 1,
 ) -> list[Verdict]:
-    """The claims are about one metric. Claim `c` in window `w` is group `w * len(claims) + c`.
+    """The claims are about one metric, each of a `chosen` group. Further spans than `windows` are ignored.
 
     ALL never forgets a bad month, so it is heard only where no window with enough evidence speaks against it.
-    Further groups are ignored. `looks` is how many claims share one budget of false alarms.
+    `looks` is how many claims share one budget of false alarms.
     """
     if not claims:
         return []
-    shape = len(windows), len(claims)
-    cells, metric, monitor = reading.first(len(windows) * len(claims))
+    metric = claims[0].metric
+    found, part = groups[metric], np.ix_(range(len(windows)), chosen)
     sign = -1 if metric == "cost_per_prediction" else 1  # so that more is better
-    chances = np.array([[ALARM / looks], [_RELIEF]])
+    chances = np.array([ALARM / looks, _RELIEF])[:, None, None]
     levels = np.concatenate([1 - chances if sign > 0 else chances, INTERVAL[::sign]])
-    best, fair, low, high = sign * bound(cells, metric, levels, monitor).reshape(4, *shape)
-    value = np.where(doubts(cells, metric) > 0, np.nan, values(cells, monitor)[metric]).reshape(shape)
-    labels = cells.outcomes[:, _LABELS_OF.get(metric, [TP, FP, FN])].sum(axis=1).reshape(shape)
+    best, fair, low, high = (sign * each[part] for each in found.quantile(levels))
+    value, labels, outcomes = found.value[part], found.labels[part], groups.outcomes[part]
     limit = sign * np.array([claim.limit for claim in claims])
 
-    filled: Bools = np.reshape(cells.outcomes.any(axis=1), shape)
-    # Silence alone shows nothing while labels may yet come. Precision with no flag rests on the misses.
-    waiting = cells.outcomes[:, PENDING] > 0
-    if metric == "precision":
-        waiting &= cells.known.count[:, [TP, FP]].any(axis=1)
-    unfounded = (best < limit) & (labels == 0) & waiting.reshape(shape)
+    filled: Bools = outcomes.any(axis=-1)
+    # Silence alone shows nothing while labels may yet come.
+    unfounded = (best < limit) & (labels == 0) & (outcomes[..., PENDING] > 0)
     shown = filled & (best < limit) & ~unfounded
     scale: Floats | float = 1 if sign > 0 else np.abs(value) + np.abs(limit)
     enough = shown | ~np.isnan(value) & ((low >= limit) | (high - low <= _WIDEST_INTERVAL * scale))

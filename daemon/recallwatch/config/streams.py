@@ -216,6 +216,8 @@ class LabelSource(StreamSettings):
     fields: LabelFields = LabelFields()
     positives_only: bool = False
     """It carries reports of positives, so it is no sample and is never scaled up."""
+    sample: bool = False
+    """It labels items whatever their truth, even if its labels so far are all positive."""
     audit: bool = True
     """False for appeals and escalations: they correct their own items, and say nothing of a lower source."""
     error_rates: ErrorRates | None = None

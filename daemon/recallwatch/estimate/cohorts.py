@@ -14,7 +14,7 @@ from recallwatch.store.counts.timeline import PAST
 from recallwatch.store.join.resolve import UNLABELLED
 
 FOREVER = 1 << 62
-_HORIZONS_REMEMBERED = 2
+HORIZONS_REMEMBERED = 2
 STRAY_SHARE, _STRAY_ITEMS = 0.02, 20  # so few predictions do not speak for the rest
 
 
@@ -48,8 +48,9 @@ class Cohorts:
         self.youngest_age: Floats = (self.watermark - np.clip(ends, first, last)).astype(np.float64)
         # Those that delays and shares are learned from. They stay when the traffic stops.
         newest = min(self.watermark, last)
-        self.recent: Bools = (self.starts > PAST) & (ends > newest - _HORIZONS_REMEMBERED * horizon)
+        self.recent: Bools = (self.starts > PAST) & (ends > newest - HORIZONS_REMEMBERED * horizon)
         items = self.sums(cohort := self.of(rows), rows.count)
+        self.items = self.sums(cohort, rows.count * (rows["shadow"] == 0))  # of the deciding models
         waiting = float(self.sums(cohort, rows.count * (rows["truth"] == UNLABELLED)) @ ~self.settled)
         # Until a real share of them has settled, nobody knows how many slow labels are still to come.
         enough = min(max(STRAY_SHARE * waiting, _STRAY_ITEMS), waiting)
@@ -57,6 +58,7 @@ class Cohorts:
         history = np.cumsum(items * self.recent)
         self.history_length = float(self.oldest_age[history > STRAY_SHARE * history[-1:]].max(initial=0))
 
+        self.window_lengths = [*counts.monitor.window_lengths.values()]
         self.sliding = {name: self.last(length) for name, length in counts.monitor.window_lengths.items()}
         settled = Span()
         if self.timed:

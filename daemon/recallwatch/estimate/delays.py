@@ -6,12 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.model.arrays import Bools, Floats
+from recallwatch.estimate.deliveries import Deliveries
+from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.store.counts.delay_grid import DELAY_EDGES
 from recallwatch.store.counts.rows import Rows
 
+BIN_WIDTH = np.log(2) / 8  # of the grid of delays, in their logarithm
 _LABELS_A_PRIOR_IS_WORTH = 10
-_PLAIN_DEVIATIONS = 3
+_ROUNDS = 30  # of sharing a delivery's labels out over its stretch
 
 
 @lru_cache(maxsize=64)
@@ -33,7 +35,7 @@ class Delay:
 
     def mean_between(self, youngest: Floats, oldest: Floats) -> Floats:
         """The share that is in, over predictions spread evenly between two ages."""
-        return (self.integral(oldest) - self.integral(youngest)) / (oldest - youngest)
+        return np.maximum(ratio(self.integral(oldest) - self.integral(youngest), oldest - youngest), 0)
 
     def integral(self, ages: Floats) -> Floats:
         areas = np.zeros(len(self.edges))
@@ -44,52 +46,118 @@ class Delay:
         area: Floats = areas[edge] + (ages - self.edges[edge]) * height
         return area
 
-    def of(self, cohorts: Cohorts, speed: float = 1) -> Floats:
-        """The share that is in for each cohort, if labels come `speed` times as fast as they did."""
-        shares = self.mean_between(cohorts.youngest_age * speed, cohorts.oldest_age * speed)
-        return np.where(cohorts.settled, 1, np.maximum(shares, 0))
-
-    def differs_from(self, other: "Delay") -> bool:
-        gap = np.log((self.arrived + 0.01) / (other.arrived + 0.01))
-        return bool((gap**2 > _PLAIN_DEVIATIONS**2 * (self.variance + other.variance) + 1e-4).any())
-
-    def instant(self) -> "Delay":
-        return Delay(self.edges, np.ones(len(self.edges)), np.zeros(len(self.edges)))
+    def of(self, cohorts: Cohorts, speed: Floats | float = 0, deliveries: Deliveries | None = None) -> Floats:
+        """The share that is in for each cohort. `speed` is the logarithm of a factor."""
+        factor = np.exp(speed)
+        shares = self.mean_between(cohorts.youngest_age * factor, cohorts.oldest_age * factor)
+        if deliveries and deliveries.lag:
+            youngest = deliveries.ages(cohorts.youngest_age)
+            oldest = youngest + cohorts.oldest_age - cohorts.youngest_age
+            shares += deliveries.share * (self.mean_between(youngest * factor, oldest * factor) - shares)
+        in_the_end = np.interp(self.edges[-1] * factor, self.edges, self.arrived)
+        shares = np.minimum(ratio(shares, in_the_end), self.arrived.max())
+        return np.where(cohorts.settled, 1, shares)
 
     def variance_of(self, cohorts: Cohorts) -> Floats:
         return np.interp(cohorts.oldest_age, self.edges, self.variance) * ~cohorts.settled
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """Net counts of labels, each of a cohort and with a delay in the bins from `low` up to `high`."""
+
+    edges: Floats
+    cohort: Ints
+    low: Ints
+    high: Ints
+    count: Floats
+    lived: Ints  # by cohort: the bins that all its predictions have lived through
+
+    def at_usual_speed(self, bins: Ints, shift: Ints | int) -> Ints:
+        """Where these edges would lie if the labels had not come `shift` bins faster."""
+        last = len(self.edges) - 1
+        return np.where(bins == 0, 0, np.clip(bins + shift, 1, last))
+
+    def learn(
+        self, weight: Floats | None = None, shift: Ints | None = None, prior: Floats | None = None
+    ) -> Delay:
+        """The curve at the usual speed. `weight` and `shift` are by cohort."""
+        bins, count = len(self.edges) - 1, self.count if weight is None else self.count * weight[self.cohort]
+        moved = 0 if shift is None else shift[self.cohort]
+        high, lived = (self.at_usual_speed(edge, moved) for edge in (self.high, self.lived[self.cohort]))
+        low = np.minimum(self.at_usual_speed(self.low, moved), high - 1)
+        wide = high - low > 1
+        exact, left = sums(low[~wide], count[~wide], bins), sums(lived, count, bins + 1)[:-1]
+        if prior is not None:
+            exact += _LABELS_A_PRIOR_IS_WORTH * np.diff(prior)
+        low, high, count = low[wide], high[wide], count[wide]
+        density = np.diff(self.edges) / self.edges[-1]
+        for _ in range(_ROUNDS if len(count) else 1):
+            # Turnbull's algorithm: a label goes to the bins of its range as the curve so far has it.
+            so_far = np.append(0, np.cumsum(density))
+            each = ratio(count, so_far[high] - so_far[low])
+            within = exact + density * np.cumsum(sums(low, each, bins + 1) - sums(high, each, bins + 1))[:-1]
+            at_risk = np.cumsum(within - left)
+            hazard = reverse_hazard(within, at_risk)
+            density = np.maximum(np.diff(arrived := arrived_by(hazard)), 0) + 1e-9 * density
+        noise = np.abs(hazard) * (hazard < 1) / np.maximum(at_risk - within, 0.5)
+        if weight is not None and self.count.any():
+            noise *= ratio(
+                np.abs(self.count) @ weight[self.cohort] ** 2, np.abs(self.count) @ weight[self.cohort], 1
+            )
+        return Delay(self.edges, arrived, np.append(np.cumsum(noise[::-1])[::-1], 0))
+
+
+def reverse_hazard(within: Floats, at_risk: Floats) -> Floats:
+    """Of the labels that are in by the end of a bin, the share that came within it.
+
+    That share does not depend on how many are still to come, so young cohorts can teach it too.
+    """
+    hazard = np.minimum(ratio(within, np.where(at_risk > 1e-6, at_risk, 0)), 1)
+    hazard[..., 0] = 1
+    return hazard
+
+
+def arrived_by(hazard: Floats) -> Floats:
+    """The curve is the product of the shares that came earlier, back from the horizon."""
+    arrived = np.ones((*hazard.shape[:-1], hazard.shape[-1] + 1))
+    arrived[..., :-1] = np.cumprod(1 - hazard[..., ::-1], axis=-1)[..., ::-1]
+    return arrived
 
 
 class Development:
     """The rows of the development table that can teach a delay."""
 
     def __init__(self, rows: Rows, cohorts: Cohorts) -> None:
-        self.edges = delay_edges(max(cohorts.horizon, 1))
-        self._bins = len(self.edges) - 1
-        # A cohort speaks of a bin only once all its predictions have lived through it.
-        lived = (np.searchsorted(self.edges, cohorts.youngest_age, "right") - 1) * cohorts.recent
-        lived = np.repeat(lived, np.diff(np.searchsorted(rows["time"], cohorts.starts), append=len(rows)))
-        delay = np.minimum(rows["delay"], self._bins - 1)
-        kept = np.flatnonzero(delay < lived)
-        self._delay, self._lived, self._count = delay[kept].astype(np.intp), lived[kept], rows.count[kept]
-        self.side, self.truth, self.sources = (rows[name][kept] for name in ("side", "truth", "sources"))
+        self.cohorts, self.edges = cohorts, delay_edges(max(cohorts.horizon, 1))
+        cohort = cohorts.of(rows)
+        recent = np.flatnonzero(cohorts.recent[cohort])
+        self.rows, self._cohort = rows.where(recent), cohort[recent]
+        self.side, self.truth, self.sources = (self.rows[name] for name in ("side", "truth", "sources"))
 
-    def learn(self, chosen: Bools, prior: Floats | None = None) -> Delay:
-        """Of the labels in by the end of a bin, the share that came within it does not depend on how
-        many are still to come. The curve is the product of those shares, back from the horizon."""
-        count = self._count * chosen
-        within = sums(self._delay, count, self._bins)
-        so_far = np.cumsum(within - sums(self._lived, count, self._bins + 1)[:-1])
-        if prior is not None:
-            within += _LABELS_A_PRIOR_IS_WORTH * np.diff(prior)
-            so_far += _LABELS_A_PRIOR_IS_WORTH * prior[1:]
-        share = np.minimum(ratio(within, so_far), 1)
-        share[0] = 1
-        arrived, variance = np.ones(self._bins + 1), np.zeros(self._bins + 1)
-        arrived[:-1] = np.cumprod(1 - share[::-1])[::-1]
-        noise = np.abs(share) * (share < 1) / np.maximum(so_far - within, 0.5)
-        variance[:-1] = np.cumsum(noise[::-1])[::-1]
-        return Delay(self.edges, arrived, variance)
+    def learn(self, chosen: Bools) -> Delay:
+        return self.triangle(chosen, Deliveries()).learn()
+
+    def triangle(self, chosen: Bools, deliveries: Deliveries) -> Triangle:
+        edges, cohorts, bins = self.edges, self.cohorts, len(self.edges) - 1
+        cohort, count = self._cohort[chosen], self.rows.count[chosen]
+        low = np.minimum(self.rows["delay"][chosen], bins - 1).astype(np.intp)
+        high = low + 1
+        lived = np.maximum(np.searchsorted(edges, deliveries.ages(cohorts.youngest_age), "right") - 1, 0)
+        if deliveries.came.size:
+            youngest, oldest = cohorts.youngest_age[cohort], cohorts.oldest_age[cohort]
+            earliest, latest = oldest - edges[low], youngest - edges[high]
+            at = np.minimum(np.searchsorted(-deliveries.came[1], -earliest), deliveries.came.shape[1] - 1)
+            start, end = deliveries.stretches[:, at]
+            held = (earliest > deliveries.came[1, at]) & (deliveries.came[0, at] >= latest)
+            held &= (start - end > earliest - latest) & (self.sources[chosen] >> deliveries.source & 1 > 0)
+            since = np.searchsorted(edges, youngest - start, "right") - 1
+            high = np.where(held, np.clip(np.searchsorted(edges, oldest - end), 1, bins), high)
+            low = np.where(held, np.clip(since, 0, high - 1), low)
+            # The latest delivery reaches into a bin that its cohort has only partly lived through.
+            np.maximum.at(lived, cohort[held], high[held])
+        kept = np.flatnonzero(high <= lived[cohort])
+        return Triangle(edges, cohort[kept], low[kept], high[kept], count[kept], lived)
 
     def prior(self, points: dict[int, float]) -> Floats | None:
         if not points:

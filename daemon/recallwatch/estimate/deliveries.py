@@ -1,55 +1,89 @@
-"""Reports that come in batches, such as a weekly file of chargebacks."""
+"""Labels that do not trickle in: a monthly file, a silent weekend, an outage, a backlog cleared early.
 
-from typing import NamedTuple
+Such a delivery holds the labels that fell due over a stretch of time. That tells each one's delay only to
+within the stretch, and between two deliveries the predictions' labels get no older.
+"""
+
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from recallwatch.estimate.cohorts import Cohorts, ratio
-from recallwatch.estimate.delays import Delay
+from recallwatch.estimate.backfill import STEPS_IN_A_HORIZON, backfilled_until
+from recallwatch.estimate.cohorts import HORIZONS_REMEMBERED, Cohorts, sums
 from recallwatch.model.arrays import Floats
 from recallwatch.store.counts.counts import Counts
-from recallwatch.store.counts.tally import ARRIVALS
+from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT
 from recallwatch.store.join.resolve import ON_PASSED
 
-_SHORTEST_PAUSE = 1 / 30  # of the horizon
-_FEWEST_BATCHES, _FEWEST_LABELS = 3, 10
+_LABELS_IN_A_PAUSE = 10  # A steady feed lets the time for so many pass in silence once in 22,000 gaps.
+_STRAGGLERS = 0.1  # A flow under this share of the usual one does not end a pause.
+_BURST = 4  # A step with so many times the usual flow is a delivery.
 
 
-class Deliveries(NamedTuple):
-    period: float
-    silence: float  # since the last one
+@dataclass(frozen=True)
+class Deliveries:
+    """Those of the source that gives a side most of its labels. Times are ages at the watermark."""
 
-    def arrived(self, delay: Delay, cohorts: Cohorts) -> tuple[Floats, Floats]:
-        """The share that is in for each cohort, and its relative error.
+    source: int = 0
+    share: float = 0  # of the side's labels
+    # For each delivery, oldest first, from and to: when it came, and the stretch whose labels it held.
+    came: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    stretches: Floats = field(default_factory=lambda: np.zeros((2, 0)))
+    lag: float = (
+        0  # The labels that fell due since so long ago have not come. It is negative if some came early.
+    )
 
-        Nothing has come since the last batch. The curve includes a wait of up to a period for the next
-        one, which the labels in that batch had behind them.
-        """
-        youngest, oldest = cohorts.youngest_age - self.silence, cohorts.oldest_age - self.silence
-        least, middle, most = (
-            delay.mean_between(youngest + wait, oldest + wait) for wait in (0, self.period / 2, self.period)
-        )
-        share = np.maximum(middle, 0) * np.clip(oldest / (oldest - youngest), 0, 1)
-        error = ratio(np.abs(most - least), middle) / np.sqrt(12)
-        return np.where(cohorts.settled, 1, share), error * ~cohorts.settled
+    def ages(self, ages: Floats) -> Floats:
+        """How old predictions of these ages are by the feed's clock."""
+        return ages - self.lag * (ages > self.came[1, -1] if self.lag < 0 else 1)
 
 
-def find_deliveries(side: int, delay: Delay, counts: Counts, cohorts: Cohorts) -> Deliveries | None:
-    """None where the labels of this side trickle in."""
-    rows = counts.rows(ARRIVALS)
-    lately = rows["time"] >= cohorts.watermark - 2 * cohorts.horizon
-    rows = rows.where(lately & (rows["status"] == ON_PASSED + side) & (rows.count > 0))
-    if not cohorts.timed or not len(rows):
-        return None
-    starts = rows["time"]
-    ends = np.minimum(counts.timeline_of(ARRIVALS).ends(starts), cohorts.watermark)
-    pauses = np.flatnonzero(starts[1:] - ends[:-1] >= _SHORTEST_PAUSE * cohorts.horizon)
-    firsts, lasts = np.append(0, pauses + 1), np.append(pauses, -1)
-    if len(firsts) < _FEWEST_BATCHES or np.median(np.add.reduceat(rows.count, firsts)) < _FEWEST_LABELS:
-        return None
-    period = float(np.median(np.diff(starts[firsts])))
-    # Prompt labels come in bursts too, if the traffic does.
-    prompt = np.interp(period / 4, delay.edges, delay.arrived) > 1 / 3
-    if prompt or np.max((ends[lasts] - starts[firsts])[-2:]) > period / 2:
-        return None
-    return Deliveries(period, float(cohorts.watermark - ends[-1]))
+def find_deliveries(side: int, counts: Counts, cohorts: Cohorts) -> Deliveries:
+    rows, timeline = counts.rows(ARRIVALS), counts.timeline_of(ARRIVALS)
+    backfill = backfilled_until(side, counts, cohorts) if counts.rows(DEVELOPMENT)["clock"].any() else 0
+    since = max(cohorts.watermark - HORIZONS_REMEMBERED * cohorts.horizon, backfill)
+    rows = rows.where((rows["time"] >= since) & (rows["time"] <= cohorts.watermark) & (rows.count > 0))
+    mine = rows.where(rows["status"] == ON_PASSED + side)
+    if not cohorts.timed or not len(mine):
+        return Deliveries()
+    by_source = sums(mine["source"], mine.count, 1)
+    source = int(by_source.argmax())
+    mine = mine.where(mine["source"] == source).by("time")
+    opened = (cohorts.watermark - mine["time"]).astype(np.float64)
+    closed = np.maximum(cohorts.watermark - timeline.ends(mine["time"]), 0).astype(np.float64)
+    step = cohorts.horizon / STEPS_IN_A_HORIZON
+    length = max(min(cohorts.watermark - since, cohorts.history_length), opened[0], step)
+    flow, so_far = mine.count.sum() / length, np.append(0, np.cumsum(mine.count))
+    in_step = so_far[1:] - so_far[np.searchsorted(-opened, -opened - step, "right")]
+    active = (in_step >= _STRAGGLERS * flow * step) & (mine.count > _STRAGGLERS * flow * (opened - closed))
+    if not active.any():
+        return Deliveries()
+
+    # A gap runs from the end of one active bucket to the start of the next, and the last one until now.
+    starts, ends = np.append(length, closed[active]), np.append(opened[active], 0)
+    gaps = starts - ends
+    paused = flow * gaps >= _LABELS_IN_A_PAUSE
+    after_pause = np.minimum.accumulate(np.where(paused, ends, np.inf))[:-1]
+    surplus = in_step[active] - flow * np.maximum(step, (opened - closed)[active])
+    unowed = (after_pause - opened[active] > 2 * step) & (length - opened[active] > 2 * step)
+    burst = (surplus > (_BURST - 1) * flow * step) & (surplus > 2 * _LABELS_IN_A_PAUSE) & unowed
+    early = np.append(False, burst) & (paused | (ends == 0))
+    lead = np.append(0, surplus / flow)
+
+    lag = 0.0
+    if early[-1]:
+        lag = min(starts[-1] - lead[-1], 0)
+    elif paused[-1] or gaps[paused].sum() > length / 2:
+        # A silence that is longer than any before, from a source that is heard otherwise, is real news.
+        feed = counts.feeds.get(counts.codebook.sources[source])
+        heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0) if feed else 0
+        if gaps[-1] <= 2 * gaps[:-1].max() or cohorts.watermark - heard >= gaps[-1] / 2:
+            lag = starts[-1]
+    paused[-1] = False
+    bucket = np.array([np.append(0, opened[active]), starts])  # the one before each gap
+    came = np.where(early, bucket, np.roll(bucket, -1, axis=1))
+    stretches = np.array([starts, np.where(early, starts - lead, came[1])])
+    kept = paused | early
+    return Deliveries(
+        source, by_source[source] / by_source.sum(), came[:, kept], stretches[:, kept], float(lag)
+    )

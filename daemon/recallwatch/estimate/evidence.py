@@ -1,153 +1,158 @@
-"""What the labels so far say about any group of predictions.
-
-    evidence = Evidence(LabelFlow(counts, now, watermark), {})  # learned once for the monitor
-    weighed = evidence.weigh(rows)                            # of any table with the cell dimensions
-    cells = evidence.sum(weighed, group, size)                # one confusion matrix for each group
-    metrics.results(cells, monitor, subjects)                 # a Result for each
-    metrics.bound(cells, "recall", 0.999, monitor)            # any quantile of any metric
-
-A *population* is a set of predictions with all its rows present, labelled or not: a model, a segment
-value, a period. Labels are scaled up to the population that they were drawn from. A *group* is what is
-summed. By default each group is a population. Groups that are too fine to have labels of their own
-(score bins, pair cells) name their population with `within`; their cells then add up to its cells,
-and a single one's negatives may fall below zero. Groups that depend on the truth, or whose tables lack
-some rows (classes), are given the `scales` of their population.
-
-Delay and sampling follow a row's `side`, so a shadow model gets its champion's weights. Rows of shadow
-models are not left out here: they do not belong in the monitor's own figures.
-"""
+"""How one monitor's labels come, learned once for a look, and what that makes of any table's rows."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.estimate.bands import Bands, find_bands
-from recallwatch.estimate.cells import NEGATIVES, POSITIVES, Cells
-from recallwatch.estimate.cohorts import Span, ratio, sums
-from recallwatch.estimate.dispersion import dispersion, drift
+from recallwatch.estimate.backfill import on_one_clock
+from recallwatch.estimate.blocks import Blocks
+from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.label_flow import LabelFlow
-from recallwatch.estimate.labelling import Design, Labelling, learn_labelling
-from recallwatch.estimate.metrics import beta_of
-from recallwatch.estimate.scaling import Scales, scale, sum_cells
-from recallwatch.estimate.weights import Weighed, weigh
-from recallwatch.model.arrays import Bools, Ints
-from recallwatch.model.events import POSITIVE
-from recallwatch.store.counts.rows import Rows, stack
-from recallwatch.store.counts.tally import OUTCOMES, SCORES
+from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, recency
+from recallwatch.estimate.matrix import PENDING, UNKNOWN
+from recallwatch.estimate.paces import Paces, fit_paces
+from recallwatch.estimate.rates import fit_walk
+from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
+from recallwatch.estimate.strata import Bands, Strata, find_strata
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.events import NEGATIVE, POSITIVE
+from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.tally import DELAYS, DEVELOPMENT
+from recallwatch.store.join.resolve import UNLABELLED
 
-_SMALL_TABLE = 20_000
+
+@dataclass(frozen=True)
+class Marks:
+    """What is known of each row of a table."""
+
+    cohort: Ints
+    stratum: Ints  # Within one, whether an item has its label depends on nothing but its age and truth.
+    design: Ints
+    silence: Ints  # PENDING or UNKNOWN where the row has no outcome, and else 0
+    waiting: Bools  # Its items may yet turn out positive.
+    pooled: Bools  # It is not a report that stands for itself alone, beside a sample.
+    thinning: Floats  # what makes a sample's fast labels as rare as its slow ones
+    reason: Ints  # why nothing can be said of its items, if they are waiting
 
 
 class Evidence:
-    """`missing_since` names the label sources that are dead or thin.
-
-    Score `bands` that were found earlier spare reading a large table to find them again.
-    """
+    """`missing_since` has the label sources that are missing. `bands` are those of an earlier look: pass
+    them to spare reading large tables."""
 
     def __init__(
-        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None = None
+        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None
     ) -> None:
-        counts, cohorts, by_side, past = labels.counts, labels.cohorts, labels.by_side, labels.past
-        self.counts, self.monitor, self.cohorts, self.now = counts, counts.monitor, cohorts, cohorts.now
-        self.windows = cohorts.windows  # by name: the sliding ones, shortest first, then ALL and SETTLED
-        self.rows = counts.rows(OUTCOMES)  # the smallest table that gives every model's figures
-        self.sides = [learn_labelling(side, counts, rows, cohorts, past) for side, rows in enumerate(by_side)]
-        self._overdue = labels.overdue(missing_since)
+        self.counts, self.cohorts = counts, cohorts = labels.counts, labels.cohorts
+        self.monitor, self._past = counts.monitor, labels.past
+        self.kinds = source_kinds(counts)
+        self.downsampled = is_downsampled(labels.by_side)
+        self._overdue = np.array(labels.overdue(missing_since))
+        self._paces: dict[tuple[str, str], list[Paces]] = {}
 
-        if bands is None or counts.size(SCORES) < _SMALL_TABLE:
-            bands = [self._bands(side, rows) for side, rows in enumerate(by_side)]
-        self.bands = bands
-        for labelling, of_side in zip(self.sides, bands, strict=False):
-            if _may_follow_score(labelling):
-                labelling.bands = of_side
-        if any(labelling.bands.cuts for labelling in self.sides):
-            self.rows = self._with_bands()
-        self.weighed = self.weigh(self.rows)
-        self.dispersion = dispersion(self.weighed, cohorts)  # how many times chance positives vary
-        self.drift = drift(self.weighed, cohorts)
-        if not self.monitor.analysis.beta and self.monitor.cost.uses_amount:
-            # One beta for every window, model and segment, so that their figures can be compared.
-            analysis = self.monitor.analysis.model_copy(update={"beta": self._beta_at_mean_amounts()})
-            self.monitor = self.monitor.model_copy(update={"analysis": analysis})
-
-    def cells_by_span(self, weighed: Weighed, spans: list[Span], group: Ints, size: int) -> Cells:
-        """Populations in several windows at once. Group `g` of span `s` is `s * size + g`."""
-        edges = np.unique([0, *(edge for span in spans for edge in span)])
-        slices = edges[np.searchsorted(edges, weighed.rows["time"], "right") - 1]
-        weighed = weighed.by(time=slices, group=group)
-        span, row = np.nonzero([span.holds(weighed.rows["time"]) for span in spans])
-        return self.sum(weighed.where(row), span * size + weighed.rows["group"][row], len(spans) * size)
-
-    def weigh(self, rows: Rows) -> Weighed:
-        return weigh(rows, self.cohorts, self.sides, self._overdue)
-
-    def sum(
-        self,
-        weighed: Weighed,
-        group: Ints,
-        size: int,
-        *,
-        within: Ints | None = None,
-        scales: Scales | None = None,
-        flagged: Bools | None = None,
-        positive: Bools | None = None,
-    ) -> Cells:
-        """The cells of `size` groups.
-
-        `group` gives each row's, from 0. `within` gives each *group's* population, from 0. `flagged`
-        and `positive` replace each row's decision and truth, as for one class against the rest;
-        `positive` must be false on a row with no label. Rows may come in any order, and repeated.
-        """
-        if within is not None:
-            within = within.astype(np.intp)
-            scales = scales or scale(weighed, within[group], int(within.max(initial=0)) + 1, self.drift)
-        return sum_cells(
-            weighed,
-            group,
-            size,
-            weighed.rows["flagged"] > 0 if flagged is None else flagged,
-            weighed.rows["truth"] == POSITIVE if positive is None else positive,
-            scales or scale(weighed, group, size, self.drift),
-            within,
-            self.dispersion,
+        samples = sample_sources(counts, self.kinds)
+        passed, flagged = (
+            Side(side, samples[side], rows, counts, labels.past) for side, rows in enumerate(labels.by_side)
         )
+        self._has_reports = [bool(side.positives.any()) for side in (passed, flagged)]
+        blocks, catches = Blocks(cohorts), None
+        of_flags = flagged.learn(blocks, None)
+        if of_flags.design and len(blocks) > 1:
+            seen, exposure, flags, rest = (
+                blocks.sums(each)[:, None]
+                for each in (flagged.positives, flagged.exposure(of_flags), flagged.items, passed.items)
+            )
+            exposure = ratio(exposure, flags, 1) * (flags + rest)
+            catches = fit_walk(seen / of_flags.dispersion, exposure / of_flags.dispersion, blocks.gaps)
+        self.sides = [passed.learn(blocks, catches), of_flags]
+        self.strata = find_strata(counts, self._sampled, bands)
 
-    def _beta_at_mean_amounts(self) -> float:
-        totals = self.sum(self.weighed, self.weighed.rows["shadow"].astype(np.intp), 2).totals
-        means = (
-            float(ratio(totals.amount[0, truth].sum(), totals.count[0, truth].sum()))
-            for truth in (POSITIVES, NEGATIVES)
+    def mark(self, rows: Rows, field: str | None = None) -> Marks:
+        """`field` is the segment field that the rows' `value` is of."""
+        return self._mark(rows, self.strata, field)
+
+    def paces(self, dimension: str, field: str | None = None) -> list[Paces]:
+        """By side, for a `model`, a `band` of scores, a `true_class`, or a `value` of the segment `field`."""
+        table = DEVELOPMENT if dimension == "true_class" else DELAYS
+        if field is not None:
+            table = f"{self.counts.codebook.segments[field].column}.{DELAYS}"
+        if (table, dimension) not in self._paces:
+            rows = on_one_clock(self.counts.rows(table), self.counts, self.cohorts)
+            if table == DEVELOPMENT:
+                rows = rows.where(rows["truth"] == POSITIVE)
+            self._paces[table, dimension] = [
+                self._fit_paces(side, rows.where(rows["side"] == side), table, dimension)
+                for side in (PASSED, FLAGGED)
+            ]
+        return self._paces[table, dimension]
+
+    def _fit_paces(self, side: int, rows: Rows, table: str, dimension: str) -> Paces:
+        cohorts, labelling, edges = self.cohorts, self.sides[side], self._past.edges
+        ends = self.counts.timeline_of(table).ends(rows["time"])
+        cohort = np.maximum(np.searchsorted(cohorts.starts, ends) - 1, 0)  # the youngest in the row's bucket
+        youngest = labelling.deliveries.ages(cohorts.youngest_age)
+        shift, last = labelling.speed.shift[cohort], len(edges) - 1
+        lived = np.minimum(np.searchsorted(edges, youngest, "right")[cohort] - 1 + shift, last)
+        delay = np.clip(rows["delay"] + shift, 0, last - 1)
+        kept = np.flatnonzero(
+            (delay < lived) & cohorts.recent[cohort] & (rows["time"] > 0) & ~cohorts.settled.all()
         )
-        return beta_of(self.monitor, *means)
+        count = (rows.count * recency(cohorts)[cohort])[kept]
+        ages = (youngest + (cohorts.oldest_age - cohorts.youngest_age) / 2) * np.exp(labelling.speed.mean)
+        ages = np.where(cohorts.settled, edges[-1], ages)
+        return fit_paces(rows[dimension][kept], delay[kept], lived[kept], count, edges, ages)
 
-    def _bands(self, side: int, outcomes: Rows) -> Bands:
-        labelling, cohorts = self.sides[side], self.cohorts
-        if not _may_follow_score(labelling) or outcomes["truth"].all():
-            return Bands()
-        rows = self.counts.rows(SCORES)
-        alone = rows["sources"] & ~labelling.sample_sources > 0
-        alone |= labelling.reviews_contested & (rows["contested"] > 0)
-        rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0) & ~alone)
-        cohort = cohorts.of(rows)
-        count = cohorts.recent_count(rows, cohort)
-        labelled = count * (rows["sources"] > 0) * labelling.thinning[rows["truth"], cohort]
-        size = int(rows["bin"].max(initial=0)) + 1
-        return find_bands(
-            sums(rows["bin"], labelled, size),
-            sums(rows["bin"], count * labelling.completeness[cohort], size),
-            rates_given=bool(rows.measure("extra_weight").any()),
-        )
+    def _sampled(self, side: int, rows: Rows, strata: Strata) -> tuple[Rows, Ints, Floats] | None:
+        """See `Sampled`."""
+        if self.sides[side].design is not Design.SAMPLE:
+            return None
+        rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0))
+        marks = self._mark(rows, strata, None)
+        labels = rows.count * marks.thinning * ~marks.waiting
+        # Where every item has its label, the strata make no difference.
+        open_cohorts = sums(marks.cohort, marks.waiting, len(self.cohorts)) > 0
+        kept = marks.pooled & open_cohorts[marks.cohort]
+        return rows.where(kept), (marks.stratum * len(self.cohorts) + marks.cohort)[kept], labels[kept]
 
-    def _with_bands(self) -> Rows:
-        """The outcomes, told apart by band. Items with no score are in bin 0."""
-        scored = self.counts.rows(SCORES)
-        cuts = np.unique([0, *(cut for labelling in self.sides for cut in labelling.bands.cuts)])
-        scored = scored.replace(bin=cuts[np.searchsorted(cuts, scored["bin"], "right") - 1])
-        scored = scored.by(*self.rows.dimensions, "bin")
-        every = stack([self.rows, scored, scored.replace(bin=np.zeros(len(scored), np.intp)).negated()])
-        every = every.by(*self.rows.dimensions, "bin")
-        return every.where(every.count != 0)
+    def _mark(self, rows: Rows, strata: Strata, field: str | None) -> Marks:
+        cohorts, sides = self.cohorts, self.sides
+        side, truth, cohort = rows["side"].astype(np.intp), rows["truth"], cohorts.of(rows)
+        design, negative, samples = np.array(
+            [(one.design, one.silence_is_negative, one.sample_sources) for one in sides]
+        ).T[:, side]
+        unlabelled = truth == UNLABELLED
+        silence = unlabelled * np.where(cohorts.settled[cohort], UNKNOWN * (1 - negative), PENDING)
+        owed = self._overdue[side, cohort] & unlabelled
+        pooled = unlabelled | (design == Design.REPORTS) | (rows["sources"] & ~samples == 0)
 
+        thinning = np.ones(len(rows))
+        for code, labelling in enumerate(sides):
+            if labelling.design is Design.SAMPLE and not cohorts.settled.all():
+                chosen = np.flatnonzero((side == code) & ~unlabelled)
+                thinning[chosen] = self._thinning(code, rows, chosen, cohort[chosen])
 
-def _may_follow_score(labelling: Labelling) -> bool:
-    return labelling.design is Design.SAMPLE and not labelling.silence_is_negative
+        stratum, unknown = strata.of(rows, field)
+        reasons = [self._reason(code) for code in (PASSED, FLAGGED)]
+        reason = np.maximum(np.array(reasons)[side], unknown)
+        reason[owed] = REASON_CODES["labels_missing"]
+        return Marks(cohort, stratum, design, silence, (silence > 0) | owed, pooled, thinning, reason)
+
+    def _thinning(self, side: int, rows: Rows, chosen: Ints, cohort: Ints) -> Floats:
+        due, truth = self.sides[side].due, rows["truth"][chosen]
+        own, slowest = due[truth, cohort], np.minimum(due[NEGATIVE], due[POSITIVE])
+        if "true_class" in rows.dimensions and self.monitor.task == "multiclass":
+            paces = self.paces("true_class")[side]
+            own = own * paces.factor[cohort, paces.curves(rows["true_class"][chosen]) * (truth == POSITIVE)]
+            slowest = np.minimum(slowest, due[POSITIVE] * paces.factor.min(axis=1))
+        return np.asarray(slowest[cohort] / own)
+
+    def _reason(self, side: int) -> int:
+        if self.sides[side].design is Design.NONE:
+            return self.unlabelled_reason(side)
+        return REASON_CODES["warming_up"] * self.sides[side].warming_up
+
+    def unlabelled_reason(self, side: int) -> int:
+        if side == FLAGGED and self.sides[side].design is Design.NONE and self._has_reports[side]:
+            return REASON_CODES["only_confirmations"]
+        return REASON_CODES["flagged_unlabelled" if side else "passed_unlabelled"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recallwatch.config.monitor import Unlabelled
-from recallwatch.estimate.labelling import FLAGGED, PASSED, sample_sources
+from recallwatch.estimate.sources import sample_sources, source_kinds
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.signals import Expected
@@ -64,7 +64,7 @@ def _coarse(rows: Rows, edges: Ints) -> Rows:
 
 def _weights(counts: Counts, rows: Rows, unlabelled: Unlabelled) -> Floats:
     """How many predictions each row speaks for. Where silence is unknown, only a sample speaks at all."""
-    samples = np.where(rows["side"], sample_sources(FLAGGED, counts), sample_sources(PASSED, counts))
+    samples = np.take(sample_sources(counts, source_kinds(counts)), rows["side"])
     sampled = (rows["truth"] != UNLABELLED) & (rows["sources"] & samples != 0)
     complete = np.where(rows["side"], unlabelled.flagged == "negative", unlabelled.passed == "negative")
     return np.where(complete, rows.count, rows.weight * sampled)

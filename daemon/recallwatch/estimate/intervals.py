@@ -1,4 +1,4 @@
-"""Quantiles of shares and sums of weighted counts, each count taken as a scaled gamma variable."""
+"""Quantiles of shares and sums of estimated counts, each count taken as a scaled gamma variable."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from recallwatch.estimate.cohorts import ratio
+from recallwatch.estimate.estimates import Level
 from recallwatch.model.arrays import Floats
 
 _TINY = 1e-12
@@ -16,28 +17,28 @@ class Tally:
     count: Floats
     variance: Floats
     unit: Floats  # what one more would count for
-    lean: Floats
+    thin: Floats  # from 0 with every label in, to 1 where a few labels stand for many items
 
-    def plus(self, other: "Tally") -> "Tally":
-        widest = np.maximum(self.unit, other.unit), np.maximum(self.lean, other.lean)
-        return Tally(self.count + other.count, self.variance + other.variance, *widest)
+    def plus(self, other: "Tally", covariance: Floats | float = 0) -> "Tally":
+        widest = np.maximum(self.unit, other.unit), np.maximum(self.thin, other.thin)
+        return Tally(self.count + other.count, self.variance + other.variance + 2 * covariance, *widest)
 
     def times(self, factor: Floats | float) -> "Tally":
-        return Tally(self.count * factor, self.variance * factor**2, self.unit * np.abs(factor), self.lean)
+        return Tally(self.count * factor, self.variance * factor**2, self.unit * np.abs(factor), self.thin)
 
-    def gamma(self, direction: Floats | float) -> tuple[Floats, Floats]:
+    def gamma(self, direction: Level) -> tuple[Floats, Floats]:
         """Shape and scale, with half a count added (Jeffreys).
 
         In a thin sample that grows to a whole one on the way up and to none on the way down (Clopper
-        and Pearson), because a few labels then stand for many items.
+        and Pearson).
         """
-        added = 0.5 + direction * self.lean
+        added = (1 + direction * self.thin) / 2
         mean = np.maximum(self.count + added * self.unit, _TINY)
         scale = np.maximum(self.variance + added * self.unit**2, _TINY**2) / mean
         return np.maximum(mean / scale, 1e-3), scale
 
 
-def share_quantile(part: Tally, rest: Tally, level: Floats | float) -> Floats:
+def share_quantile(part: Tally, rest: Tally, level: Level) -> Floats:
     """Of part / (part + rest)."""
     direction = np.sign(np.subtract(level, 0.5))
     (part_shape, part_scale), (rest_shape, rest_scale) = part.gamma(direction), rest.gamma(-direction)
@@ -46,8 +47,22 @@ def share_quantile(part: Tally, rest: Tally, level: Floats | float) -> Floats:
     return np.where(direction > 0, np.where(rest.count > 0, share, 1), np.where(part.count > 0, share, 0))
 
 
-def sum_quantile(tally: Tally, level: Floats | float) -> Floats:
+def sum_quantile(tally: Tally, level: Level) -> Floats:
     direction = np.sign(np.subtract(level, 0.5))
     shape, scale = tally.gamma(direction)
     possible = (tally.count > 0) | (direction > 0) & (tally.unit > 0)
     return np.where(possible, scale * gammaincinv(shape, level), 0)
+
+
+def effective_size(part: Tally, rest: Tally) -> Floats:
+    """How many plain labels would tell as much about part / (part + rest)."""
+    whole = np.maximum(part.count + rest.count, _TINY)
+    of_part, of_rest = ((one.variance + one.unit**2) / (one.count + one.unit) for one in (part, rest))
+    size: Floats = whole / (of_part + (of_rest - of_part) * part.count / whole)
+    return size
+
+
+def split_of(value: Floats, size: Floats) -> tuple[Tally, Tally]:
+    """A share that is known as well as `size` plain labels would tell it."""
+    part, rest = np.nan_to_num(value) * size, (1 - np.nan_to_num(value)) * size
+    return Tally(part, part, np.ones_like(size), 0 * size), Tally(rest, rest, np.ones_like(size), 0 * size)

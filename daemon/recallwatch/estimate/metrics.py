@@ -1,219 +1,295 @@
-"""From cells to figures, for all groups at once."""
+"""Each metric of a confusion matrix, with its quantiles. NaN means undefined, and goes no further."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate import formulas
-from recallwatch.estimate.cells import DOUBTS, FN, FP, NEGATIVES, POSITIVES, TN, TP, Cells, CellTotals
+from recallwatch.config.quality import Cost
 from recallwatch.estimate.cohorts import ratio
-from recallwatch.estimate.formulas import Level, share, tallies, total_cost
-from recallwatch.estimate.intervals import share_quantile
-from recallwatch.model.arrays import Bools, Floats, Ints
-from recallwatch.model.estimates import Estimate, Outcomes, Result
+from recallwatch.estimate.estimates import REASON_CODES, Estimates, Level
+from recallwatch.estimate.intervals import Tally, share_quantile, sum_quantile
+from recallwatch.estimate.matrix import FN, FP, TN, TP, Matrix
+from recallwatch.model.arrays import Floats, Ints
 
-INTERVAL = np.array([[0.025], [0.975]])
 BOUNDED = ("precision", "recall", "f1", "fbeta", "accuracy", "cost", "cost_per_prediction")
-
-_REASONS = np.array([*DOUBTS, "no_predictions", "no_positives", "no_negatives", "nothing_flagged"], object)
-_REASONS = np.append(_REASONS, ["one_decision", "no_amounts"])
-_CODES = {reason: code for code, reason in enumerate(_REASONS)}
-# With these, labels that are still to come can only show that the model is worse.
-_ONE_SIDED = [_CODES[reason] for reason in ("warming_up", "labels_missing", "passed_unlabelled", "too_early")]
+Split = Callable[[Matrix, Level], tuple[Tally, Tally]]  # gives the part and the rest of a share
 
 
-class Subject(NamedTuple):
-    """What a group of predictions is."""
+def share(part: Floats, rest: Floats) -> Floats:
+    return ratio(part, part + rest, np.nan)
 
-    window: str
-    model: str | None = None
-    segment: tuple[str, str] | None = None
-    shadow: bool = False
+
+def precision(counts: Floats) -> Floats:
+    """It is 0 where nothing was flagged and positives were missed. The cells are on the first axis."""
+    nothing_flagged = (counts[TP] + counts[FP] <= 0) & (counts[FN] > 0)
+    return np.where(nothing_flagged, 0, share(counts[TP], counts[FP]))
+
+
+def recall(counts: Floats) -> Floats:
+    return share(counts[TP], counts[FN])
+
+
+def fbeta(counts: Floats, beta: float = 1) -> Floats:
+    return share((1 + beta**2) * counts[TP], counts[FP] + beta**2 * counts[FN])
+
+
+def unit_costs(cost: Cost) -> tuple[Floats, Floats]:
+    """By cell: the fixed part, and the share of the amount."""
+    cells = (cost.tp, cost.fp, cost.fn, cost.tn)
+    return np.array([cell.fixed for cell in cells], float), np.array([cell.amount for cell in cells], float)
+
+
+def error_costs(cost: Cost, of_positive: float, of_negative: float) -> tuple[float, float]:
+    """What a miss and a false alarm of these amounts cost more than the right decision."""
+    return (
+        cost.fn.fixed - cost.tp.fixed + (cost.fn.amount - cost.tp.amount) * of_positive,
+        cost.fp.fixed - cost.tn.fixed + (cost.fp.amount - cost.tn.amount) * of_negative,
+    )
+
+
+def total_cost(counts: Floats, amounts: Floats, cost: Cost) -> Floats:
+    fixed, by_amount = unit_costs(cost)
+    return np.asarray(np.tensordot(fixed, counts, 1) + np.tensordot(by_amount, amounts, 1))
 
 
 def beta_of(monitor: Monitor, of_positive: float = 0, of_negative: float = 0) -> float:
     """Unless it is set, a miss weighs as many false alarms as it costs, at these mean amounts."""
-    miss, false_alarm = formulas.error_costs(monitor.cost, of_positive, of_negative)
+    miss, false_alarm = error_costs(monitor.cost, of_positive, of_negative)
     return monitor.analysis.beta or (math.sqrt(miss / false_alarm) if min(miss, false_alarm) > 0 else 1)
 
 
-def values(cells: Cells, monitor: Monitor) -> dict[str, Floats]:
-    """Each metric's best estimate, and NaN where it is undefined. See `doubts` for which ones to trust."""
-    count, amount = np.maximum(cells.totals.count, 0), cells.totals.amount
-    matched, predictions = _matched(cells).count, count.sum(axis=1)
-    positives, negatives = count[:, POSITIVES].sum(axis=1), count[:, NEGATIVES].sum(axis=1)
-    recall, specificity = formulas.recall(matched), share(count[:, TN], count[:, FP])
-    cost = total_cost(count, amount, monitor.cost)
-    cost_if = {  # every item goes to one decision's cells
-        decision: total_cost(count @ moved, amount @ moved, monitor.cost)
-        for decision, moved in (("everything", np.eye(4)[[TP, FP] * 2]), ("nothing", np.eye(4)[[FN, TN] * 2]))
-    }
-    return {
-        "precision": formulas.precision(count),
-        "recall": recall,
-        "f1": formulas.fbeta(matched),
-        "accuracy": share(count[:, TP] + count[:, TN], count[:, FP] + count[:, FN]),
-        "cost": cost,
-        "cost_per_prediction": ratio(cost, predictions, np.nan),
-        "balanced_accuracy": (recall + specificity) / 2,
-        "mcc": formulas.mcc(count),
-        "fbeta": formulas.fbeta(matched, beta_of(monitor)),
-        "specificity": specificity,
-        "false_positive_rate": share(count[:, FP], count[:, TN]),
-        "prevalence": share(positives, negatives),
-        "recall_by_amount": formulas.recall(cells.aligned.amount),
-        "accuracy_flagging_nothing": share(negatives, positives),
-        "accuracy_flagging_everything": share(positives, negatives),
-        "cost_flagging_nothing": cost_if["nothing"],
-        "cost_flagging_everything": cost_if["everything"],
-    }
+def tallies(matrix: Matrix, level: Level) -> tuple[Tally, Tally, Tally, Tally]:
+    """The four cells with the slack at its best for a level above a half, and else at its worst.
 
-
-def doubts(cells: Cells, metric: str) -> Ints:
-    """For each group, an index into DOUBTS: 0 if the labels allow an estimate of the metric."""
-    either: Ints = cells.doubt.max(axis=1)
-    flags = cells.known.count[:, TP] + cells.known.count[:, FP]
-    if metric == "precision":
-        return np.where((flags > 0) | (cells.known.count[:, FN] > 0), cells.doubt[:, 0], either)
-    return either
-
-
-def bound(cells: Cells, metric: str, level: Level, monitor: Monitor) -> Floats:
-    """The value that the metric is under with probability `level`, for each group.
-
-    It holds where the estimate is withheld too, by taking the worst or the best case. `metric` is one
-    of BOUNDED. `level` may be a column, which gives a row for each.
+    The positives' variance includes the error of their estimate, and the negatives' leaves it to them.
     """
-    quantile: Callable[[CellTotals, Level], Floats]
-    estimate = cells.totals
-    if metric in ("cost", "cost_per_prediction"):
-        per = np.maximum(cells.outcomes.sum(axis=1), 1) if metric == "cost_per_prediction" else 1
-        quantile = lambda cells, level: formulas.cost_quantile(cells, level, monitor.cost) / per  # noqa: E731
-    elif metric in ("f1", "fbeta"):
-        beta, estimate = 1 if metric == "f1" else beta_of(monitor), _matched(cells)
-        quantile = lambda cells, level: formulas.fbeta_quantile(cells, level, beta)  # noqa: E731
-    elif metric == "recall":
-        quantile, estimate = formulas.recall_quantile, cells.aligned
-    else:
-        quantile = {"precision": formulas.precision_quantile, "accuracy": _accuracy_quantile}[metric]
-    found = quantile(estimate, level)
-    if cells.known.slack.any():  # with nearly every label in, the few that are not bound it better
-        certain = quantile(cells.known, level)
-        found = np.where(np.greater(level, 0.5), np.minimum(found, certain), np.maximum(found, certain))
-    if metric == "precision":
-        count = cells.known.count
-        found = found * ((count[:, TP] + count[:, FP] > 0) | (count[:, FN] == 0))
-    return found
+    best, cells = np.greater(level, 0.5), []
+    for positives, items, slack in (
+        (matrix.caught, matrix.flagged_items, best),
+        (matrix.missed, matrix.passed_items, ~best),
+    ):
+        count = np.maximum(positives.value + slack * positives.slack, 0)
+        rest, thin = np.maximum(items.count - count, 0), 1 - 1 / positives.unit
+        weight = positives.weight
+        cells.append(Tally(count, weight * (count + positives.variance), weight * positives.unit, thin))
+        cells.append(Tally(rest, items.weight * rest, items.weight + 0 * rest, thin))
+    return cells[TP], cells[FP], cells[FN], cells[TN]
 
 
-def figures(
-    cells: Cells, monitor: Monitor, metrics: tuple[str, ...] | None = None
-) -> dict[str, list[Estimate]]:
-    """By metric, a figure for each group."""
-    found = {}
-    empty, none = ~cells.outcomes.any(axis=1), [None] * len(cells)
-    positives, either = cells.totals.count[:, POSITIVES].sum(axis=1) > 0, doubts(cells, "recall")
-    undefined = np.where(positives, _CODES["no_negatives"], _CODES["no_positives"])
-    both_truths = positives & (cells.totals.count[:, NEGATIVES].sum(axis=1) > 0)
-    why_undefined = {
-        "precision": _CODES["nothing_flagged"],
-        "specificity": _CODES["no_negatives"],
-        "false_positive_rate": _CODES["no_negatives"],
-        "recall_by_amount": np.where(positives, _CODES["no_amounts"], undefined),
-        "mcc": np.where(both_truths, _CODES["one_decision"], undefined),
-    }
-    for metric, value in values(cells, monitor).items():
-        if metrics and metric not in metrics:
-            continue
-        doubt = doubts(cells, metric) if metric == "precision" else either
-        reason = np.where(doubt > 0, doubt, np.isnan(value) * why_undefined.get(metric, undefined))
-        reason[empty] = _CODES["no_predictions"]
-        value = np.where(reason > 0, np.nan, value)
-        ends: list[list[float | None]] = [none, none]  # type: ignore[list-item]
-        if metric in BOUNDED:
-            lower, upper = bound(cells, metric, INTERVAL, monitor)
-            lower, upper = np.fmin(lower, value), np.fmax(upper, value)
-            hidden = (reason >= len(DOUBTS)) | (reason == _CODES["no_labels"])
-            worst = hidden | (np.isin(reason, _ONE_SIDED) & (metric != "precision"))
-            low, high = (hidden, worst) if metric.startswith("cost") else (worst, hidden)
-            ends = [_unless(low, lower), _unless(high, upper)]
-        found[metric] = list(map(Estimate, _unless(reason > 0, value), *ends, _REASONS[reason].tolist()))
-    return found
+def recall_split(matrix: Matrix, level: Level) -> tuple[Tally, Tally]:
+    tp, _, fn, _ = tallies(matrix, level)
+    # One catch more can be one wrong class less, so the two errors add up.
+    shared = np.sqrt(matrix.caught.variance * matrix.missed.variance) * ratio(matrix.confused, fn.count)
+    return tp, replace(fn, variance=fn.variance + 2 * shared * ratio(fn.count, tp.count))
 
 
-def _unless(hidden: Bools, numbers: Floats) -> list[float | None]:
-    shown: list[float | None] = np.where(hidden, np.array(None), numbers).tolist()
-    return shown
+def precision_split(matrix: Matrix, level: Level) -> tuple[Tally, Tally]:
+    tp, fp, _, _ = tallies(matrix, level)
+    caught = matrix.caught
+    return _of_a_known_whole(replace(tp, variance=caught.weight * tp.count), fp, caught.variance, caught.unit)
 
 
-def results(cells: Cells, monitor: Monitor, subjects: list[Subject]) -> list[Result]:
-    """One for each group."""
-    by_metric = figures(cells, monitor)
-    seen = cells.outcomes[:, :4]
-    cost = total_cost(seen, cells.outcome_amounts[:, :4], monitor.cost)
-    flags_wait = cells.known.count[:, :2].any(axis=1) & ~seen[:, :2].any(axis=1)
-    observed = {
-        "precision": np.where(flags_wait, np.nan, formulas.precision(seen)),
-        "recall": formulas.recall(seen),
-        "f1": formulas.fbeta(seen),
-        "cost": np.where(seen.any(axis=1), cost, np.nan),
-    }
-    return assemble_results(cells.outcomes, subjects, by_metric, observed, [{}] * len(subjects))
+def accuracy_split(matrix: Matrix, level: Level) -> tuple[Tally, Tally]:
+    tp, fp, fn, tn = tallies(matrix, level)
+    caught, missed = matrix.caught, matrix.missed
+    right = replace(tp, variance=caught.weight * tp.count).plus(tn)
+    wrong = replace(fn, variance=missed.weight * fn.count).plus(fp)
+    return _of_a_known_whole(
+        right, wrong, caught.variance + missed.variance, np.maximum(caught.unit, missed.unit)
+    )
 
 
-def assemble_results(
-    outcomes: Floats,
-    subjects: list[Subject],
-    figures: dict[str, list[Estimate]],
-    observed: dict[str, Floats],
-    classes: Sequence[Mapping[str, Result]],
-) -> list[Result]:
-    return [
-        Result(
-            subject.window,
-            subject.model,
-            Outcomes(*counts),
-            dict(zip(figures, row, strict=True)),
-            {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
-            subject.segment,
-            subject.shadow,
-            of_classes,
+def fbeta_split(matrix: Matrix, level: Level, beta: float = 1) -> tuple[Tally, Tally]:
+    tp, fp, fn, _ = tallies(matrix, level)
+    caught, missed = matrix.caught.variance, matrix.missed.variance
+    confused = matrix.confused + np.sqrt(caught * missed) * ratio(matrix.confused, fn.count)
+    # One catch more is one false alarm less, which moves both terms.
+    moved = caught * (1 + 2 * ratio(fp.count + beta**2 * fn.count, tp.count))
+    fp = replace(fp, variance=fp.variance + moved, unit=np.maximum(fp.unit, tp.unit))
+    return tp.times(1 + beta**2), fp.plus(fn.times(beta**2), beta**2 * confused)
+
+
+def _of_a_known_whole(part: Tally, rest: Tally, error: Floats, unit: Floats) -> tuple[Tally, Tally]:
+    """The rest is the whole less the part, so the variance `error` makes both count for fewer labels."""
+    least = np.maximum(np.sqrt(error), unit / 2)
+    binomial = 1 / (1 / np.maximum(part.count, least) + 1 / np.maximum(rest.count, least))
+    effect = 1 + (error + (unit - 1) * unit / 4) / (binomial + unit / 4)
+    part, rest = (
+        Tally(one.count, one.variance * effect, ratio(one.variance, one.count, 1) * effect, one.thin)
+        for one in (part, rest)
+    )
+    return part, rest
+
+
+def _bounded(quantile: Callable[[Matrix, Level], Floats], matrix: Matrix) -> Callable[[Level], Floats]:
+    """With nearly every label in, the few that are not bound a metric better than its estimate does."""
+
+    def at(level: Level) -> Floats:
+        found = quantile(matrix, level)
+        if not (matrix.caught.waiting.any() or matrix.missed.waiting.any()):
+            return found
+        certain = quantile(matrix.certain(), level)
+        return np.where(np.greater(level, 0.5), np.minimum(found, certain), np.maximum(found, certain))
+
+    return at
+
+
+def cost_quantile(total: Floats, gross: Tally, swings: Floats, level: Level) -> Floats:
+    """`gross` has the gains too, counted as costs. `swings` has what slack could add or take."""
+    direction = np.sign(np.subtract(level, 0.5))
+    reach = sum(np.maximum(direction * swing, 0) for swing in swings)
+    found: Floats = total + sum_quantile(gross, level) - gross.count + direction * reach
+    return np.where(total >= gross.count, np.maximum(found, 0), found)
+
+
+def _cost_quantile(matrix: Matrix, level: Level, cost: Cost) -> Floats:
+    fixed, by_amount = (unit[:, None, None] for unit in unit_costs(cost))
+    counts, amounts = matrix.counts, matrix.amounts
+    sides = (matrix.caught, matrix.flagged_items), (matrix.missed, matrix.passed_items)
+    squares = np.abs(
+        [
+            each
+            for one, items in sides
+            for each in (one.amount_squares, items.amount_squares - one.amount_squares)
+        ]
+    )
+    weights = np.array([each.weight for side in sides for each in side])
+    cells = counts * fixed + amounts * by_amount
+    variance = (
+        weights * np.abs(fixed**2 * counts + 2 * fixed * by_amount * amounts + by_amount**2 * squares)
+    ).sum(axis=0)
+    # One more error would be as large as those that carry the variance, or else as any item.
+    large = np.maximum(
+        np.sqrt(ratio(squares, counts)), np.abs(ratio(amounts.sum(axis=0), counts.sum(axis=0)))
+    )
+    units = np.repeat([one.unit for one, _ in sides], 2, axis=0)
+    swings = []
+    for cell, (one, _) in zip((TP, FN), sides, strict=True):
+        dearer, by_share = fixed[cell] - fixed[cell + 1], by_amount[cell] - by_amount[cell + 1]
+        variance += (
+            one.weight
+            * (abs(dearer) * np.sqrt(one.variance) + abs(by_share) * np.sqrt(one.amount_variance)) ** 2
         )
-        for subject, counts, row, plain, of_classes in zip(
-            subjects,
-            np.rint(outcomes).astype(np.int64).tolist(),
-            zip(*figures.values(), strict=True),
-            np.column_stack(list(observed.values())).tolist(),
-            classes,
-            strict=True,
-        )
-    ]
+        swings += [one.slack * dearer, one.slack_amount * by_share]
+    unit = ((np.abs(fixed) + np.abs(by_amount) * large) * units * weights).max(axis=0)
+    gross = Tally(np.abs(cells).sum(axis=0), variance, unit, 1 - 1 / units.max(axis=0))
+    return cost_quantile(cells.sum(axis=0), gross, np.array(swings), level)
 
 
-def _matched(cells: Cells) -> CellTotals:
-    """The totals, with as many misses as make their recall the aligned one. F1 then agrees with both."""
-    totals, aligned, known = cells.totals, cells.aligned, cells.known
-    count, variance, unit = np.maximum(totals.count, 0), totals.variance.copy(), totals.unit.copy()
-    caught, missed = count[:, TP], np.maximum(aligned.count[:, FN], 0)
-    factor = np.where(caught > 0, ratio(caught, aligned.count[:, TP], np.nan), np.nan)
-    # The aligned recall is of older days on average, and may be more or less than the labels leave possible.
-    fewest = known.count[:, FN] * ratio(caught, known.count[:, TP] + known.slack[:, 0])
-    fewest = np.minimum(fewest, count[:, FN])
-    most = (known.count[:, FN] + known.slack[:, 1]) * np.maximum(ratio(caught, known.count[:, TP]), 1)
-    apart = np.isnan(factor)
-    count[:, FN] = np.where(apart, count[:, FN], np.clip(missed * factor, fewest, most))
-    thinned = ratio(aligned.variance[:, TP], aligned.count[:, TP] ** 2) - ratio(variance[:, TP], caught**2)
-    spread = aligned.variance[:, FN] * factor**2 + count[:, FN] ** 2 * np.maximum(thinned, 0)
-    variance[:, FN] = np.where(apart, variance[:, FN], spread)
-    unit[:, 1] = np.where(apart, unit[:, 1], aligned.unit[:, 1] * factor)
-    return replace(totals, count=count, variance=variance, unit=unit)
+class Metrics:
+    """Those of a binary decision, each worked out when it is asked for."""
+
+    def __init__(self, matrix: Matrix, cost: Cost, beta: float) -> None:
+        self._matrix, self._cost, self._beta = matrix, cost, beta
+        self._counts = tp, fp, fn, tn = matrix.counts
+        self._empty = ~matrix.outcomes.any(axis=-1)
+        self.reason = np.where(self._empty, REASON_CODES["no_predictions"], matrix.reason)
+        self._positives, self._negatives = tp + fn, fp + tn
+        self._one_truth = np.where(tp + fn > 0, REASON_CODES["no_negatives"], REASON_CODES["no_positives"])
+
+    def __getitem__(self, name: str) -> Estimates:
+        counts, matrix = self._counts, self._matrix
+        if name == "precision":
+            # With no flag, it rests on the misses.
+            on_flags = (matrix.flags > 0) | (matrix.missed.known > 0)
+            reason = np.where(on_flags, matrix.caught.reason, self.reason)
+            found = self._share(precision(counts), precision_split, [TP, FP], reason, "nothing_flagged")
+            return replace(found, worse=0)
+        if name == "recall":
+            return self._share(recall(counts), recall_split, [TP, FN], self.reason, self._one_truth)
+        if name in ("f1", "fbeta"):
+            beta = 1 if name == "f1" else self._beta
+            split: Split = lambda matrix, level: fbeta_split(matrix, level, beta)  # noqa: E731
+            return self._share(fbeta(counts, beta), split, [TP, FP, FN], self.reason, self._one_truth)
+        if name == "accuracy":
+            value = share(counts[TP] + counts[TN], counts[FP] + counts[FN])
+            return self._share(value, accuracy_split, [TP, FP, FN], self.reason, self._one_truth)
+        if name in ("cost", "cost_per_prediction"):
+            per = np.maximum(counts.sum(axis=0), 1) if name == "cost_per_prediction" else 1
+            quantiles = _bounded(
+                lambda matrix, level: _cost_quantile(matrix, level, self._cost) / per, matrix
+            )
+            value = total_cost(counts, matrix.amounts, self._cost) / per
+            return Estimates.of(value, self.reason, self._one_truth, self._labels([TP, FP, FN]), quantiles, 1)
+        value, undefined = self._plain(name)
+        return Estimates.of(value, self.reason, undefined, self._labels([TP, FP, FN]))
+
+    def _plain(self, name: str) -> tuple[Floats, str | Ints]:
+        """A metric with no interval, and why it may be undefined."""
+        tp, fp, fn, tn = counts = self._counts
+        positives, negatives, one_truth = self._positives, self._negatives, self._one_truth
+        match name:
+            case "balanced_accuracy":
+                return (recall(counts) + share(tn, fp)) / 2, one_truth
+            case "mcc":
+                spread = np.sqrt((tp + fp) * positives * negatives * (tn + fn))
+                both = (positives > 0) & (negatives > 0)
+                return ratio(tp * tn - fp * fn, spread, np.nan), np.where(
+                    both, REASON_CODES["one_decision"], one_truth
+                )
+            case "specificity":
+                return share(tn, fp), "no_negatives"
+            case "false_positive_rate":
+                return share(fp, tn), "no_negatives"
+            case "prevalence" | "accuracy_flagging_everything":
+                return share(positives, negatives), one_truth
+            case "accuracy_flagging_nothing":
+                return share(negatives, positives), one_truth
+            case "recall_by_amount":
+                return recall(self._matrix.amounts), np.where(
+                    positives > 0, REASON_CODES["no_amounts"], one_truth
+                )
+        # Every item goes to the cells of one decision.
+        cells = {"cost_flagging_nothing": [FN, TN], "cost_flagging_everything": [TP, FP]}[name]
+        moved = (np.tensordot(np.eye(4)[cells * 2].T, each, 1) for each in (counts, self._matrix.amounts))
+        return total_cost(*moved, self._cost), one_truth  # type: ignore[call-arg]
+
+    def _labels(self, cells: list[int]) -> Floats:
+        return np.asarray(self._matrix.outcomes[..., cells].sum(axis=-1))
+
+    def _share(
+        self, value: Floats, split: Split, cells: list[int], reason: Ints, undefined: str | Ints
+    ) -> Estimates:
+        quantiles = _bounded(lambda matrix, level: share_quantile(*split(matrix, level), level), self._matrix)
+        return Estimates.of(value, reason, undefined, self._labels(cells), quantiles)
 
 
-def _accuracy_quantile(estimate: CellTotals, level: Level) -> Floats:
-    tp, fp, fn, tn = tallies(estimate, level)
-    fp = replace(fp, variance=fp.variance + estimate.projected[:, 0])
-    return share_quantile(tp.plus(tn), fp.plus(fn), level)
+NAMES = (
+    *(
+        "precision",
+        "recall",
+        "f1",
+        "accuracy",
+        "cost",
+        "cost_per_prediction",
+        "balanced_accuracy",
+        "mcc",
+        "fbeta",
+    ),
+    *("specificity", "false_positive_rate", "prevalence", "recall_by_amount"),
+    *(
+        "accuracy_flagging_nothing",
+        "accuracy_flagging_everything",
+        "cost_flagging_nothing",
+        "cost_flagging_everything",
+    ),
+)
+
+
+def observed(matrix: Matrix) -> dict[str, Floats]:
+    """By the plain formulas, from the labels as they are."""
+    seen = np.moveaxis(matrix.outcomes[..., :4], -1, 0)
+    flags_wait = (matrix.flags > 0) & (seen[TP] + seen[FP] == 0)
+    return {
+        "precision": np.where(flags_wait, np.nan, precision(seen)),
+        "recall": recall(seen),
+        "f1": fbeta(seen),
+    }
+
+
+def observed_cost(matrix: Matrix, cost: Cost) -> Floats:
+    seen, amounts = (np.moveaxis(each[..., :4], -1, 0) for each in (matrix.outcomes, matrix.outcome_amounts))
+    return total_cost(seen, amounts, cost)

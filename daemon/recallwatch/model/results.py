@@ -1,13 +1,17 @@
 """What scoring gives. The exporter, the report and the page all read this and nothing else."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.incidents import Incident
 from recallwatch.model.label_quality import LabelQuality
 from recallwatch.model.signals import Signals
+
+SourceKind: TypeAlias = Literal["sample", "reports"]
+# By label source: what it is for passed and for flagged items, or None where it has given no label.
+SourceKinds: TypeAlias = dict[str, tuple[SourceKind | None, SourceKind | None]]
 
 
 @dataclass(frozen=True)
@@ -99,4 +103,6 @@ class MonitorScores:
     analysis: Analysis | None = None
     releases: dict[str, int] = field(default_factory=dict)  # when each later model version began to decide
     beta: float = 1  # of every `fbeta`
+    source_kinds: SourceKinds = field(default_factory=dict)
+    downsampled: bool = False  # The predictions are a sample, so each stands for 1 / `sample_rate`.
     labels: LabelQuality = field(default_factory=LabelQuality)

@@ -112,7 +112,7 @@ def test_a_delay_that_depends_on_the_class_biases_no_class(labelled):
     scores = scene.label(truth, time=labelled_at, only=rng.random(len(time)) < labelled).score()
     result, recent = one(scores.results, "4h", model=None), time > NOW - 4 * HOUR
     assert result.observed["recall"] > (truth == said)[recent].mean() + 0.015
-    assert result.classes["d"].observed["precision"] < values(result.classes["d"])["precision"] - 0.15
+    assert result.classes["d"].observed["precision"] < (truth[recent & (said == "d")] == "d").mean() - 0.1
     assert_like_scikit_learn(result, truth[recent], said[recent], CLASSES, tolerance=0.035)
     assert values(result)["accuracy"] == approx((truth == said)[recent].mean(), abs=0.007)
     assert values(result)["cost"] == approx((truth != said)[recent].sum(), rel=0.05)

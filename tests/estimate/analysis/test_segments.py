@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from recallwatch.alerts.assess import assess
 from recallwatch.alerts.state import AlertState
-from recallwatch.estimate.analysis import populations
+from recallwatch.estimate import estimator
 from recallwatch.model.time import DAY
 from tests.estimate.analysis.scenes import (
     CHARGEBACKS,
@@ -57,7 +57,7 @@ def test_segments_equal_scikit_learn(items):
 
 @pytest.mark.parametrize("rows_at_once", [100_000, 50])
 def test_segments_of_several_classes_and_models(monkeypatch, rows_at_once):
-    monkeypatch.setattr(populations, "_ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr(estimator, "_ROWS_AT_ONCE", rows_at_once)
     truth, said, site, model = np.random.default_rng(0).integers(3, size=(4, 2000))
     scene = Scene(task="multiclass", segments=["site"], objectives={"each_class": {"recall": 0.9}, "f1": 0.9})
     scores = scene.predict(said, model=model, segments={"site": site}).label(truth).score()

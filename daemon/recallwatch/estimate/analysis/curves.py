@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.config.quality import Cost
-from recallwatch.estimate.formulas import error_costs
+from recallwatch.estimate.metrics import error_costs
 from recallwatch.model.analysis import Curve, OperatingPoint
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.store.join.score_grid import SCORE_EDGES

@@ -1,5 +1,7 @@
 """The analysis of the scores, for each window and model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
@@ -12,77 +14,123 @@ from recallwatch.estimate.analysis.calibration import (
     calibration,
 )
 from recallwatch.estimate.analysis.curves import Histogram
-from recallwatch.estimate.analysis.populations import Populations, distinct, keep, split, stretches, weigh_by
-from recallwatch.estimate.cells import NEGATIVES, POSITIVES
-from recallwatch.estimate.cohorts import sums
+from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.estimates import REASON_NAMES
+from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.evidence import Evidence
-from recallwatch.estimate.formulas import total_cost
-from recallwatch.estimate.metrics import Subject
+from recallwatch.estimate.labelling import Design
+from recallwatch.estimate.lots import Lots, Placed, distinct, grouped
+from recallwatch.estimate.metrics import total_cost
+from recallwatch.estimate.nowcast import Nowcast, chosen_rows
 from recallwatch.model.analysis import ScoreAnalysis
+from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
+from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import SCORES
+from recallwatch.store.counts.traffic import score_bands
 
 _AREAS = ("roc_auc", "average_precision")
 
 
-def score_analyses(evidence: Evidence) -> list[ScoreAnalysis]:
+def score_analyses(estimator: Estimator) -> list[ScoreAnalysis]:
     """They cover the predictions that have a score."""
-    pieces, windows = evidence.counts.pieces(SCORES), evidence.windows
-    if not pieces or evidence.monitor.task != "binary":
+    counts = estimator.counts
+    if estimator.monitor.task != "binary" or not len(rows := counts.rows(SCORES)):
         return []
-    weighed = weigh_by(evidence, pieces, [*windows.values()], "model", "shadow", "bin", carry=SCORE_MEASURES)
-    return [
-        found
-        for populations in split(evidence, weighed, windows, "bin")
-        for found in populations.with_only_model(_of_populations(evidence, populations))
-    ]
+    found = _of_predictions(
+        estimator, rows.where(rows["shadow"] == 0) if rows["shadow"].any() else rows, None
+    )
+    if estimator.only_model is not None:
+        return found + [replace(one, model=estimator.only_model) for one in found]
+    order = np.argsort(rows["model"], kind="stable")
+    for mine in np.split(order, np.flatnonzero(np.diff(rows["model"][order])) + 1):
+        found += _of_predictions(
+            estimator, rows.where(mine), counts.codebook.models.name(int(rows["model"][mine[0]]))
+        )
+    return found
 
 
-def _of_populations(evidence: Evidence, populations: Populations) -> list[ScoreAnalysis]:
-    weighed, monitor = populations.weighed, evidence.monitor
-    rows = weighed.rows
+def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list[ScoreAnalysis]:
+    """The positives that the headline expects are shared out over the scores, as their labels are."""
     if not len(rows):
         return []
-    whole = keep(weighed, "population")
-    reasons = evidence.sum(whole, whole.rows["population"].astype(np.intp), len(populations)).reasons
-    bins, group = distinct(population=rows["population"], bin=rows["bin"])
-    totals = evidence.sum(weighed, group, len(bins), within=bins["population"]).totals
-    columns = [
-        measure[:, truth].sum(axis=1)
-        for measure in (totals.count, totals.amount)
-        for truth in (POSITIVES, NEGATIVES)
+    monitor, spans = estimator.monitor, [*estimator.windows.values()]
+    lots = Lots(
+        estimator.evidence, rows, np.zeros(len(rows), np.intp), 1, spans, None, ("model",) * bool(model)
+    )
+    items, positive = lots.items, rows["truth"] == POSITIVE
+    events = chosen_rows(items, positive)
+    series = Nowcast(lots).by_decision(events)
+    count, decision = series.count(2, np.arange(2)), lots.flagged[events.lot]
+    weights = series.stands_for() / _pace(estimator.evidence, events)
+    weights *= ratio(count.value, grouped(weights * events.count, decision, 2))[:, decision]
+
+    (bins,), of_row = distinct(rows["bin"])
+    every = [lots.by_span(items.block, each, of_row, len(bins)) for each in (items.count, items.amount)]
+    positives = [
+        grouped(weights * each, of_row[positive], len(bins)) for each in (events.count, events.amount)
     ]
-    cost_as_decided = total_cost(totals.count, totals.amount, monitor.cost)
-    by_truth = 2 * group + (rows["truth"] != POSITIVE)
+    by_decision = lots.total(items, lots.flagged[items.lot], 2)
+    as_decided = total_cost(
+        _cells(count.value, by_decision.count), _cells(count.amount, by_decision.amount), monitor.cost
+    )
     seen = [
-        sums(by_truth, rows.measure(name), 2 * len(bins)).reshape(-1, 2)
+        lots.by_span(items.block, rows.measure(name), 2 * of_row + ~positive, 2 * len(bins)).reshape(
+            len(spans), -1, 2
+        )
         for name in ("count", *SCORE_MEASURES)
     ]
-    return [
-        _withheld(subject, reason, round(seen[0][at].sum()))
-        if reason
-        else _analysis(
-            subject,
-            Histogram(bins["bin"][at], *(column[at] for column in columns)),
-            ScoreSums(*(column[at] for column in seen)),
-            float(cost_as_decided[at].sum()),
-            monitor,
-        )
-        for subject, reason, at in zip(
-            populations.subjects, reasons, stretches(bins["population"], len(populations)), strict=True
-        )
-        if at.stop > at.start
-    ]
+    found = []
+    for at, window in enumerate(estimator.windows):
+        # A bin may hold none of the window's items, and yet have a share of the positives expected of them.
+        used = np.flatnonzero(every[0][at] > 0)
+        if not len(used):
+            continue
+        if reason := REASON_NAMES[count.reason[at].max()]:
+            found.append(_withheld(window, model, reason, round(seen[0][at].sum())))
+            continue
+        nearest = np.minimum(np.searchsorted(used, np.arange(len(bins))), len(used) - 1)
+        columns = [
+            (sums(nearest, some[at], len(used)), whole[at, used])
+            for some, whole in zip(positives, every, strict=True)
+        ]
+        histogram = Histogram(bins[used], *(each for some, whole in columns for each in (some, whole - some)))
+        sums_seen = ScoreSums(*(column[at, used] for column in seen))
+        found.append(_analysis(window, model, histogram, sums_seen, float(as_decided[at]), monitor))
+    return found
 
 
-def _withheld(subject: Subject, reason: str, scored: int) -> ScoreAnalysis:
+def _cells(positives: Floats, items: Floats) -> Floats:
+    """TP, FP, FN and TN, from arrays by span and then for [passed, flagged]."""
+    return np.array([positives[:, 1], (items - positives)[:, 1], positives[:, 0], (items - positives)[:, 0]])
+
+
+def _pace(evidence: Evidence, events: Placed) -> Floats:
+    """How much more of its reports each row's range of scores has in than all scores have."""
+    pace, band = np.ones(len(events.count)), score_bands(events.rows["bin"].astype(np.intp))
+    for side, labelling in enumerate(evidence.sides):
+        if labelling.design is Design.REPORTS:
+            paces, mine = (
+                evidence.paces("band")[side],
+                (events.rows["side"] == side) & (events.rows["shadow"] == 0),
+            )
+            pace *= paces.factor[events.marks.cohort, paces.curves(band) * mine]
+    return pace
+
+
+def _withheld(window: str, model: str | None, reason: str, scored: int) -> ScoreAnalysis:
     figures = dict.fromkeys((*_AREAS, *CALIBRATION), Estimate(withheld=reason))
-    return ScoreAnalysis(subject.window, subject.model, figures, reason, scored=scored)
+    return ScoreAnalysis(window, model, figures, reason, scored=scored)
 
 
 def _analysis(
-    subject: Subject, histogram: Histogram, seen: ScoreSums, cost_as_decided: float, monitor: Monitor
+    window: str,
+    model: str | None,
+    histogram: Histogram,
+    seen: ScoreSums,
+    cost_as_decided: float,
+    monitor: Monitor,
 ) -> ScoreAnalysis:
     curve = curves.curve_of(histogram, monitor.cost)
     figures = dict.fromkeys(_AREAS, Estimate(withheld="no_positives"))
@@ -100,8 +148,8 @@ def _analysis(
         precision = monitor.objectives.precision
     cheapest = curves.cheapest(curve)
     return ScoreAnalysis(
-        subject.window,
-        subject.model,
+        window,
+        model,
         figures,
         curve=curve,
         cheapest=cheapest,

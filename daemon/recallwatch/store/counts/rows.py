@@ -16,7 +16,6 @@ DIMENSIONS = {
     *("champion", "champion_flagged"),
     *("several", "dissent", "holdout", "overdue"),
     *("class", "true_class", "unlike"),
-    "is_tag",  # added while estimating multilabel figures
 }
 MEASURES = {
     *("count", "amount", "amount_squares", "no_amount"),

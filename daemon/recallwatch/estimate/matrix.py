@@ -1,0 +1,125 @@
+"""The estimated confusion matrices of many groups at once. Every array is by span and then by group."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from recallwatch.model.arrays import Floats, Ints
+
+TP, FP, FN, TN, PENDING, UNKNOWN = range(6)
+_Arrays = TypeVar("_Arrays")
+
+
+@dataclass(frozen=True)
+class Items:
+    """Predictions, which need no label to be counted."""
+
+    count: Floats
+    amount: Floats
+    amount_squares: Floats
+    weight: Floats  # how many items a negative one stands for, in downsampled predictions; else 1
+
+    def less(self, part: "Items", times: float = 1) -> "Items":
+        """What is left of so many `times` these items without a part of them."""
+        sums = (
+            times * getattr(self, name) - getattr(part, name)
+            for name in ("count", "amount", "amount_squares")
+        )
+        return Items(*sums, self.weight)  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True)
+class Count:
+    """The positives of some kind that there will be in the end: those seen, and those still expected."""
+
+    value: Floats
+    variance: Floats  # of the estimate about that final count, so 0 with every label in
+    amount: Floats
+    amount_squares: Floats
+    amount_variance: Floats
+    unit: Floats  # what one more label would count for
+    weight: Floats  # how many items a positive one stands for, in downsampled predictions; else 1
+    slack: Floats  # how many more there may be, among items that no label speaks for
+    slack_amount: Floats
+    reason: Ints  # why there is slack, as an index into REASON_NAMES
+    # The evidence as it is, with nothing borrowed from other periods.
+    seen: Floats
+    share: Floats  # of the final count that `seen` is expected to be
+    # The truth lies between those known, and those together with all the items that wait.
+    known: Floats
+    known_amount: Floats
+    waiting: Floats
+    waiting_amount: Floats
+
+    def certain(self) -> "Count":
+        none = np.zeros_like(self.value)
+        return replace(
+            self,
+            value=self.known,
+            amount=self.known_amount,
+            variance=none,
+            amount_variance=none,
+            unit=none + 1,
+            slack=self.waiting,
+            slack_amount=self.waiting_amount,
+        )
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """The negatives are the rest: false alarms of the flags, and true negatives of what was passed."""
+
+    flagged_items: Items
+    passed_items: Items
+    caught: Count
+    missed: Count
+    outcomes: Floats  # observed, with a last axis of TP, FP, FN, TN, PENDING and UNKNOWN
+    outcome_amounts: Floats
+    confused: Floats  # the misses that are false alarms too, being flagged as a wrong class
+
+    @property
+    def flags(self) -> Floats:
+        return self.flagged_items.count
+
+    @property
+    def passed(self) -> Floats:
+        return self.passed_items.count
+
+    @property
+    def counts(self) -> Floats:
+        """TP, FP, FN and TN, on a first axis."""
+        caught, missed = self.caught.value, self.missed.value
+        return np.maximum([caught, self.flags - caught, missed, self.passed - missed], 0)
+
+    @property
+    def amounts(self) -> Floats:
+        caught, missed = self.caught.amount, self.missed.amount
+        return np.array(
+            [caught, self.flagged_items.amount - caught, missed, self.passed_items.amount - missed]
+        )
+
+    @property
+    def reason(self) -> Ints:
+        return np.maximum(self.caught.reason, self.missed.reason)
+
+    def certain(self) -> "Matrix":
+        return replace(self, caught=self.caught.certain(), missed=self.missed.certain())
+
+
+def mapped(change: Callable[..., Any], *wholes: _Arrays) -> _Arrays:
+    """Applies `change` to each array of nested dataclasses, or to the like arrays of several."""
+    first: Any = wholes[0]
+    if first is None or not is_dataclass(first):
+        return first if first is None else change(*wholes)  # type: ignore[no-any-return]
+    parts = (mapped(change, *(getattr(whole, field.name) for whole in wholes)) for field in fields(first))
+    return type(first)(*parts)  # type: ignore[no-any-return, misc]
+
+
+def take(whole: _Arrays, groups: Ints | slice) -> _Arrays:
+    return mapped(lambda array: array[:, groups], whole)
+
+
+def side_by_side(parts: Sequence[_Arrays]) -> _Arrays:
+    return parts[0] if len(parts) == 1 else mapped(lambda *arrays: np.concatenate(arrays, axis=1), *parts)

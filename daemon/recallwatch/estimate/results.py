@@ -1,0 +1,84 @@
+"""Estimates as the plain records that are shown and exported."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from recallwatch.estimate import metrics
+from recallwatch.estimate.class_metrics import RATIOS
+from recallwatch.estimate.estimator import Groups
+from recallwatch.estimate.matrix import TN
+from recallwatch.model.estimates import Outcomes, Result
+
+_OF_A_CLASS = (*RATIOS, "false_positive_rate", "prevalence")
+
+
+def results(groups: Groups, names: Sequence[str] | None = None) -> list[Result]:
+    """For each of the monitor's windows, one for each group."""
+    monitor, windows = groups.estimator.monitor, groups.estimator.windows
+    figures = {name: groups[name].listed() for name in names or groups.metric_names}
+    observed = metrics.observed(groups.matrix)
+    if names is None:
+        priced = groups.classes and groups.classes.cost
+        cost = priced.observed if priced else metrics.observed_cost(groups.matrix, monitor.cost)
+        observed["cost"] = np.where(groups.outcomes[..., :4].any(axis=-1), cost, np.nan)
+    classes = _Classes(groups) if groups.classes else None
+    return [
+        Result(
+            window,
+            subject.model,
+            Outcomes(*counts),
+            dict(zip(figures, row, strict=True)),
+            {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
+            subject.segment,
+            subject.model in monitor.shadow,
+            _ClassesOf(classes, window, group) if classes else {},
+        )
+        for (window, group, subject), counts, row, plain in zip(
+            ((window, *each) for window in windows for each in enumerate(groups.subjects)),
+            np.rint(groups.outcomes).astype(np.int64).reshape(-1, 6).tolist(),
+            zip(*figures.values(), strict=True),
+            np.column_stack([each.ravel() for each in observed.values()]).tolist(),
+            strict=True,
+        )
+    ]
+
+
+class _Classes:
+    """The classes of many groups, whose results are worked out together when the first is wanted."""
+
+    def __init__(self, groups: Groups) -> None:
+        self._each, self._parents = (
+            groups.of_classes,
+            groups.classes.group[0].tolist() if groups.classes else [],
+        )
+
+    @cached_property
+    def by_group(self) -> dict[tuple[str, int], dict[str, Result]]:
+        each, found = self._each, dict[tuple[str, int], dict[str, Result]]()
+        present = (each.matrix.flags + each.outcomes[..., :TN].sum(axis=-1)).ravel() > 0
+        listed = results(each, _OF_A_CLASS)
+        for at in sorted(np.flatnonzero(present).tolist(), key=lambda at: self._name(at)):
+            found.setdefault((listed[at].window, self._parents[at % len(self._parents)]), {})[
+                self._name(at)
+            ] = listed[at]
+        return found
+
+    def _name(self, at: int) -> str:
+        return self._each.subjects[at % len(self._parents)].class_name or ""
+
+
+class _ClassesOf(Mapping[str, Result]):
+    def __init__(self, classes: _Classes, window: str, group: int) -> None:
+        self._classes, self._key = classes, (window, group)
+
+    def __getitem__(self, name: str) -> Result:
+        return self._classes.by_group.get(self._key, {})[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._classes.by_group.get(self._key, {}))
+
+    def __len__(self) -> int:
+        return len(self._classes.by_group.get(self._key, {}))
