@@ -8,7 +8,7 @@ import numpy as np
 from recallwatch.estimate.estimates import INTERVAL
 from recallwatch.estimate.estimator import Groups
 from recallwatch.estimate.matrix import PENDING
-from recallwatch.model.arrays import Bools, Floats
+from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import ALL
 from recallwatch.model.results import Verdict
 
@@ -55,7 +55,7 @@ def judge(
     value, labels, outcomes = found.value[part], found.labels[part], groups.outcomes[part]
     limit = sign * np.array([claim.limit for claim in claims])
 
-    filled: Bools = outcomes.any(axis=-1)
+    filled = outcomes.sum(axis=-1) > 0
     # Silence alone shows nothing while labels may yet come.
     unfounded = (best < limit) & (labels == 0) & (outcomes[..., PENDING] > 0)
     shown = filled & (best < limit) & ~unfounded

@@ -121,7 +121,7 @@ def _class_cost(nowcast: Nowcast, positive: Bools) -> ClassCost:
     cost, names, negative = counts.monitor.cost, counts.codebook.classes.names, negative_code(counts)
 
     def prices(true: Ints, unlisted: Callable[[int, int, int], UnitCost]) -> Floats:
-        pairs, of_row = distinct(true, rows["class"], right)
+        pairs, of_row = distinct(true, rows["class"], right.astype(np.intp))
         found = [
             cost.matrix.get(names[truth] or "", {}).get(names[said] or "") or unlisted(truth, said, alike)
             for truth, said, alike in zip(*(column.tolist() for column in pairs), strict=True)

@@ -111,7 +111,7 @@ class Evidence:
         marks = self._mark(rows, strata, None)
         labels = rows.count * marks.thinning * ~marks.waiting
         # Where every item has its label, the strata make no difference.
-        open_cohorts = sums(marks.cohort, marks.waiting, len(self.cohorts)) > 0
+        open_cohorts = sums(marks.cohort, rows.count * marks.waiting, len(self.cohorts)) > 0
         kept = marks.pooled & open_cohorts[marks.cohort]
         return rows.where(kept), (marks.stratum * len(self.cohorts) + marks.cohort)[kept], labels[kept]
 

@@ -55,7 +55,8 @@ class Labelling:
 def recency(cohorts: Cohorts) -> Floats:
     """Within one bin of delay, to weigh cohorts by their age is to weigh labels by when they came."""
     newest = cohorts.youngest_age.min(initial=np.inf)
-    return np.exp2(-(cohorts.youngest_age - newest) / (_HALF_LIFE * max(cohorts.horizon, 1))) * cohorts.recent
+    half_lives = (cohorts.youngest_age - newest) / (_HALF_LIFE * max(cohorts.horizon, 1))
+    return np.where(cohorts.recent, np.exp2(-half_lives), 0)
 
 
 class Side:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -110,11 +111,13 @@ class Matrix:
 
 def mapped(change: Callable[..., Any], *wholes: _Arrays) -> _Arrays:
     """Applies `change` to each array of nested dataclasses, or to the like arrays of several."""
-    first: Any = wholes[0]
-    if first is None or not is_dataclass(first):
-        return first if first is None else change(*wholes)  # type: ignore[no-any-return]
-    parts = (mapped(change, *(getattr(whole, field.name) for whole in wholes)) for field in fields(first))
-    return type(first)(*parts)  # type: ignore[no-any-return, misc]
+    first, found = wholes[0], cast(Any, None)
+    if is_dataclass(first):
+        names = (field.name for field in fields(first))
+        found = cast(Any, type(first))(*(mapped(change, *map(attrgetter(name), wholes)) for name in names))
+    elif first is not None:
+        found = change(*wholes)
+    return cast(_Arrays, found)
 
 
 def take(whole: _Arrays, groups: Ints | slice) -> _Arrays:

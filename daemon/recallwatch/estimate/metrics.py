@@ -244,8 +244,9 @@ class Metrics:
                 )
         # Every item goes to the cells of one decision.
         cells = {"cost_flagging_nothing": [FN, TN], "cost_flagging_everything": [TP, FP]}[name]
-        moved = (np.tensordot(np.eye(4)[cells * 2].T, each, 1) for each in (counts, self._matrix.amounts))
-        return total_cost(*moved, self._cost), one_truth  # type: ignore[call-arg]
+        moved = np.eye(4)[cells * 2].T
+        counts, amounts = np.tensordot(moved, counts, 1), np.tensordot(moved, self._matrix.amounts, 1)
+        return total_cost(counts, amounts, self._cost), one_truth
 
     def _labels(self, cells: list[int]) -> Floats:
         return np.asarray(self._matrix.outcomes[..., cells].sum(axis=-1))

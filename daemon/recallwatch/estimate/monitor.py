@@ -90,7 +90,7 @@ def _history(estimator: Estimator) -> list[Point]:
     return [
         Point(*span, recall, None if np.isnan(observed) else observed)
         for span, recall, observed, filled in zip(
-            spans, groups["recall"].listed(), plain, groups.outcomes.any(axis=(1, 2)), strict=True
+            spans, groups["recall"].listed(), plain, groups.outcomes.sum(axis=(1, 2)), strict=True
         )
         if filled
     ]

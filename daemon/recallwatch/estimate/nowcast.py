@@ -141,7 +141,7 @@ class Series:
 
         # Only the series with something outstanding need a rate.
         estimated = (lots.waiting > 0) & ~lots.blind
-        self._live = live = np.flatnonzero(estimated.any(axis=0)[lot])
+        self._live = live = np.flatnonzero(estimated.sum(axis=0)[lot])
         self._estimated = estimated[:, lot]
         seen = self._seen[:, live]
         squares = self._by_block(self._squares(events.count) * events.marks.pooled)[:, live]

@@ -31,7 +31,7 @@ class Speed(NamedTuple):
 
     @property
     def shift(self) -> Ints:
-        return np.rint(self.mean / BIN_WIDTH).astype(np.intp)
+        return np.asarray(np.rint(self.mean / BIN_WIDTH), np.intp)
 
 
 def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, jump: Floats, lost: Floats) -> Speed:

@@ -115,7 +115,7 @@ def _fresh_starts(cohorts: Cohorts, times: Ints, pair: Ints) -> Floats:
     began = np.full(int(pair.max()) + 1, cohorts.now)
     np.minimum.at(began, pair, np.where(times > PAST, times, cohorts.timeline.oldest))
     lengths = np.array([*cohorts.window_lengths, np.inf, cohorts.horizon or np.inf])
-    return np.maximum((cohorts.now - began) / lengths[:, None], 1)
+    return np.asarray(np.maximum((cohorts.now - began) / lengths[:, None], 1))
 
 
 def _margin(disagreements: Floats, fresh_starts: Floats) -> Floats:
@@ -124,7 +124,7 @@ def _margin(disagreements: Floats, fresh_starts: Floats) -> Floats:
     A sliding window gets a new chance to err each time that it has been filled, so each is allowed less.
     """
     size = np.maximum(disagreements, 1) / _TUNED_FOR
-    return np.sqrt((1 + 1 / size) * (np.log1p(size) + 2 * np.log(fresh_starts**2 / _CHANCE)))
+    return np.asarray(np.sqrt((1 + 1 / size) * (np.log1p(size) + 2 * np.log(fresh_starts**2 / _CHANCE))))
 
 
 class _Unpaired:

@@ -4,6 +4,7 @@ import numpy as np
 
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.model.analysis import ClassMatrix
+from recallwatch.model.arrays import Bools
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.tally import CLASSES
 from recallwatch.store.join.vocabulary import ABSENT
@@ -21,10 +22,10 @@ def class_confusions(estimator: Estimator) -> list[ClassMatrix]:
     found = []
     for window, span in estimator.windows.items():
         inside = rows.where(span.holds(rows["time"])).by("model", "shadow", "true_class", "class")
-        parts = [(None, inside["shadow"] == 0)]
+        parts: list[tuple[str | None, Bools]] = [(None, inside["shadow"] == 0)]
         parts += [
             (book.models.name(code), inside["model"] == code) for code in np.unique(inside["model"]).tolist()
-        ]  # type: ignore[misc]
+        ]
         for model, chosen in parts:
             if len(cells := inside.where(chosen).by("true_class", "class")):
                 pairs = zip(names[cells["true_class"]], names[cells["class"]], strict=True)
