@@ -118,13 +118,15 @@ def test_two_classes_that_the_sum_folds_are_still_told_apart(tmp_path):
         assert right_and_wrong(run.follower().counts()) == (0, 12)
 
 
-def test_two_classes_that_are_released_are_still_told_apart(tmp_path):
+def test_two_classes_that_lose_their_places_are_still_told_apart(tmp_path):
     with Simulation(tmp_path, task="multiclass", unlabelled="unknown", limits={"classes": 2}) as run:
         run.add("predictions", with_classes(predictions(range(3), run.now), ["cat", "dog", "eel"]))
         run.add("reviews", with_classes(labels(range(3), run.now), ["cat", "cat", "dog"]))
         run.wait(100 * DAY)
+        run.add("predictions", with_classes(predictions(range(3, 11), run.now), ["fox", "gnu"] * 4))
+        run.wait(MINUTE)
         assert run.engine.counts.codebook.classes.code("cat") == 0
-        assert right_and_wrong(run.engine.counts) == (1, 2)
+        assert right_and_wrong(run.engine.counts) == (1, 2 + 8)
 
 
 def test_a_seeded_cluster_counts_again_though_its_shards_do_so_at_different_times(tmp_path):
@@ -140,14 +142,17 @@ def test_a_seeded_cluster_counts_again_though_its_shards_do_so_at_different_time
         assert named(run.follower().counts(), "outcomes") == named(run.engine.counts, "outcomes")
 
 
-def test_a_name_that_a_seeded_shard_releases_leaves_no_negative_count(tmp_path):
+def test_a_name_that_loses_its_place_in_a_seeded_shard_leaves_no_negative_count(tmp_path):
     with Simulation(tmp_path, limits={"segment_values": 1}) as run:
         run.add("predictions", predictions(range(30), run.now))
         run.start(seeded=True)
         run.add("reviews", labels(range(30), run.now))
-        run.shards[0].joining.engines["fraud"].add("predictions", predictions([30], run.now, country="FR"))
-        run.wait(100 * DAY)
+        run.shards[0].joining.engines["fraud"].add(
+            "predictions", predictions(range(30, 130), run.now, country="FR")
+        )
+        run.wait(MINUTE)
         run.commit()
+        assert run.shards[0].joining.engines["fraud"].counts.codebook.segments["country"].values.code("FR")
         assert min(named(run.follower().counts(), "country").values()) > 0
 
 

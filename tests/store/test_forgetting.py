@@ -109,28 +109,6 @@ def test_buckets_are_fine_enough_and_only_merge(lengths, later, rng):
         assert (before.ends(inside) - inside <= length / 60).all()
 
 
-def test_a_cap_folds_names_but_keeps_models_apart_and_frees_its_slots(tmp_path):
-    engine = engine_for(
-        tmp_path, segments=["shop"], windows=["1d"], limits={"models": 2, "segment_values": 2}
-    )
-
-    def totals():
-        rows, names = (
-            engine.counts.segment_rows("shop").by("value"),
-            engine.counts.codebook.segments["shop"].values,
-        )
-        return {names.name(value): count for value, count in zip(rows["value"], rows.count, strict=True)}
-
-    for name in "abcdd":
-        predict(engine, 1, NOW, model=name, shop=name)
-    assert totals() == {"a": 1, "b": 1, "(other)": 2}
-    later = NOW + 40 * DAY
-    events.pass_time(engine, later)
-    predict(engine, 2, later, model="e", shop="e")
-    assert totals() == {"e": 1, "(other)": 4}
-    assert outcomes(engine, now=later) == {"tn": 4, "pending": 1}
-
-
 @pytest.mark.parametrize("size", [1, 1000])
 def test_a_placeholder_id_cannot_swamp_the_join(tmp_path, size):
     engine = engine_for(tmp_path)

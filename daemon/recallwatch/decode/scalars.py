@@ -4,6 +4,7 @@ import math
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from unicodedata import normalize
 from uuid import UUID
 
 from msgspec import UNSET
@@ -57,7 +58,7 @@ def name_of(value: object) -> str | None:
     text = "" if is_absent(value) else text_of(value)
     if text is None:
         return None
-    text = text.strip()
+    text = normalize("NFC", text.strip())
     if not text.isprintable():
         text = _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)
     if len(text) > LONGEST_NAME:

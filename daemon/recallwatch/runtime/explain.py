@@ -24,7 +24,7 @@ from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.single.copying import last_checkpoint
 from recallwatch.runtime.state.saved import SavedMonitor
-from recallwatch.store.join.codebook import Codebook, tags_of
+from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.joiner import remembered
 from recallwatch.store.join.records import AMOUNT_UNIT, Records
 from recallwatch.store.join.resolve import ON_PASSED, PAST_HORIZON, UNLABELLED, resolve
@@ -149,6 +149,5 @@ def _verdict(item: Records, found: _Known) -> str:
 
 
 def _classes(record: Records, book: Codebook, prefix: str) -> str:
-    codes = [*record[f"{prefix}class"].tolist(), *tags_of(record, f"{prefix}tags.")[1].tolist()]
-    names = sorted(book.classes.name(code) for code in codes if code)
+    names = book.class_names(record, prefix)
     return f"[{', '.join(names)}]" if names else ""

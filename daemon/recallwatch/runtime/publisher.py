@@ -12,6 +12,7 @@ from recallwatch.model.time import spell_duration, spell_time
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES
+from recallwatch.store.join.codebook import Capped
 from recallwatch.store.join.vocabulary import OTHER_NAME
 
 
@@ -42,17 +43,11 @@ class Publisher:
     def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
         monitor, book = self.counts.monitor, self.counts.codebook
         notes = [
-            f"There are more than {cap} {what}, so the rest are counted together as {OTHER_NAME}; "
-            f"limits.{key} sets how many."
-            for what, key, cap, vocabulary in [
-                ("models", "models", monitor.limits.models, book.models),
-                ("classes", "classes", monitor.limits.classes, book.classes),
-                *(
-                    (f"values of {field}", "segment_values", monitor.limits.segment_values, segment.values)
-                    for field, segment in book.segments.items()
-                ),
-            ]
-            if vocabulary.overflowed
+            f"There are more than {one.cap:,} {_names_of(one)}, so the rarest are counted together as "
+            f"{OTHER_NAME}, which is {one.vocabulary.hidden_share:.0%} of recent events. "
+            f"limits.{one.setting} sets how many are told apart."
+            for one in book.capped(monitor)
+            if one.vocabulary.overflowed
         ]
         newest = self.counts.feeds[PREDICTIONS].last_time
         longest = max(monitor.window_lengths.values(), default=None)
@@ -80,6 +75,10 @@ class Publisher:
                     "The cost follows the amount, but some predictions have none. Theirs is taken as 0."
                 )
         return notes
+
+
+def _names_of(capped: Capped) -> str:
+    return f"values of {capped.what}" if capped.setting == "segment_values" else capped.what
 
 
 def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:

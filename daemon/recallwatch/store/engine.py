@@ -12,6 +12,7 @@ from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
 from recallwatch.model.feeds import CROWDED_ID, EXPIRED, FATES, PREDICTIONS, Feed, delivered_through
 from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
 from recallwatch.model.time import DAY, MINUTE
+from recallwatch.store.caps import fade_names, pause_between_reassignments, reassign_places
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
 from recallwatch.store.join.frontier import Retention
@@ -55,6 +56,7 @@ class Engine:
         self._crowding = Crowding()
         self._whole_history = whole_history
         self._history_from: int | None = None
+        self._reassigned_at = 0
         self.now = self.counts.state.time  # by the clock, which may be wrong and be put back
         if configured:
             self.configure(monitor)
@@ -74,6 +76,7 @@ class Engine:
             has_new_buckets
             or [name for name in monitor.source_names if name in book.sources] != ranked
             or monitor.combine != book.combine
+            or any(capped.hides_pinned_names for capped in book.capped(monitor))
         )
         for length in monitor.window_lengths.values():
             if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
@@ -99,6 +102,7 @@ class Engine:
         self.now = max(now, self.now) if self._whole_history else now
         feeds = [self.counts.feeds[stream] for stream in (PREDICTIONS, *self.monitor.source_names)]
         self._bear_out(self.now if self._whole_history else max(feed.last_heard for feed in feeds))
+        self._reassign_places()
         watermark = delivered_through(watermark, feeds)
         if watermark is None or watermark > now + _CLOCK_CORRECTION or not (retention := self._retention):
             return
@@ -106,7 +110,6 @@ class Engine:
         delivered = min(missing_since or present, *(feed.delivered_by_date for feed in feeds))
         self._hold(max(delivered - retention.horizon, retention.oldest_owed(present)))
         self.joiner.forget(present, retention)
-        self.counts.release_names(self.joiner.frontier.time - retention.horizon)
 
     def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> Ints:
         """`stream` is PREDICTIONS or the name of a label source. Gives each event's place in FATES."""
@@ -121,10 +124,7 @@ class Engine:
             self._bear_out(int(events.arrival.max()))
         if isinstance(events, Predictions):
             change = self.joiner.add_predictions(self._encode_predictions(events))
-            counted = change.accepted
-            if "repeat" in counted and not self.monitor.combine:  # These are kept only as evidence.
-                counted = counted.take(counted["repeat"] == 0)
-            self.counts.count_traffic(counted)
+            self.counts.count_traffic(change.accepted)
         else:
             change = self.joiner.add_labels(self._encode_labels(events, stream))
             expired = int(np.count_nonzero(change.fates == EXPIRED))
@@ -136,6 +136,8 @@ class Engine:
         self._hold_for(events, change)
         feed.take_back_future(self.now + DAY, int(events.arrival.max()))
         feed.absorb(_joined_fates(change, events.arrival))
+        if not self._whole_history:  # There it is done once, when the caller advances to the end.
+            self._reassign_places()
         # Merging keeps step with reading, so that neither stalls the other.
         for _ in range(-(-len(events) // _ROWS_FOR_A_MERGE_STEP)):
             if not self.merge_step():
@@ -191,6 +193,16 @@ class Engine:
     def _bear_out(self, timestamp: int) -> None:
         if (time := min(timestamp, self.now)) > self.counts.state.time or self._whole_history:
             self.counts.advance(time, self._history_from)
+            if not self._whole_history:
+                fade_names(self.counts)
+
+    def _reassign_places(self) -> None:
+        if not any(one.vocabulary.waiting for one in self.counts.codebook.capped(self.monitor)):
+            return
+        pause = 0 if self._whole_history else pause_between_reassignments(self.counts, self.joiner)
+        if abs(self.now - self._reassigned_at) >= pause:
+            self._reassigned_at = self.now
+            reassign_places(self.counts, self.joiner)
 
     def _hold(self, oldest: int) -> None:
         self.joiner.frontier.hold(oldest, self.now, self.counts.state.time, self.monitor.grace_period)
@@ -208,7 +220,8 @@ class Engine:
     def _follow(self, times: Ints, arrivals: Ints) -> None:
         if len(known := times[times != NO_TIME]):
             self._history_from = min(int(known.min()), self._history_from or 1 << 62)
-            self.advance(int(max(known.max(), arrivals.max())))
+            self.now = max(self.now, int(known.max()), int(arrivals.max()))
+            self._bear_out(self.now)
 
 
 def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels], now: int) -> Feed:

@@ -4,6 +4,8 @@ The join takes an item out of the tables by tallying it again, so whatever is re
 as today's tally has it. What is forgotten stays as it is, and reads as zeros in the newer columns.
 """
 
+from unicodedata import normalize
+
 import numpy as np
 
 from recallwatch.model.events import NO_TIME
@@ -29,11 +31,13 @@ _MEASURES = {
     *("count", "amount", "amount_squares", "extra_weight", "extra_weight_squares", "extra_amount"),
     *("score", "score_squares", "loss"),
 }
+_WHERE_NAMED = {"model": ("outcomes", "model"), "class": ("classes", "class")}
 _ITEM_TABLES = {"outcomes", "scores", "pairs", "classes", "segment", "segment.classes"}
 
 
 def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     """It changes only what is in memory. The next checkpoint saves all of it or none."""
+    _upgrade_names(counts, joiner.frontier.time)
     remembered = Counts(counts.monitor, counts.state)
     for predictions, labels in joiner.everything():
         joiner.note_claims(predictions, labels)
@@ -56,6 +60,26 @@ def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     # Under format 1, a clock that was ahead could close times that were still to come.
     if frontier and (newest := counts.feeds[PREDICTIONS].last_time):
         joiner.frontier.time, joiner.frontier.closed = min(frontier, newest + 1), NO_TIME
+
+
+def _upgrade_names(counts: Counts, frontier: int) -> None:
+    """Format 1 kept no count of a name's recent events, and told Unicode's equal spellings apart."""
+    counts.state.faded_at = counts.state.time
+    for capped in counts.codebook.capped(counts.monitor):
+        vocabulary, moves = capped.vocabulary, {}
+        for code, name in enumerate(vocabulary.names):
+            if name and (usual := normalize("NFC", name)) != name:
+                if twin := vocabulary.code(usual):
+                    moves[code] = twin
+                vocabulary.respell(code, usual)
+        if moves:
+            counts.recode(vocabulary, moves)
+        table, dimension = _WHERE_NAMED.get(capped.column, (capped.column, "value"))
+        for rows in counts.pieces(table):
+            recent = rows.count * (rows["time"] >= counts.timeline.start_of(frontier)) * (rows[dimension] > 0)
+            vocabulary.events = (
+                vocabulary.events + np.bincount(rows[dimension], recent, len(vocabulary.names))
+            ).tolist()
 
 
 def _rebuild(table: str, counts: Counts, remembered: Counts, whole_from: int) -> None:

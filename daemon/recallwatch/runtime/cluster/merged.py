@@ -1,5 +1,6 @@
 """The sum of a monitor's shards, which each have their own codes for names."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,6 +14,7 @@ from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.table import Foreign, Table
 from recallwatch.store.counts.tally import recoded
+from recallwatch.store.join.codebook import Capped
 from recallwatch.store.join.vocabulary import ABSENT, OTHER, OTHER_NAME, Vocabulary
 
 _MANY_BLOCKS = 1000
@@ -26,12 +28,9 @@ class MergedCounts(Counts):
         super().__init__(monitor, CountsState(time=max((shard.state.time for shard in shards), default=0)))
         self.configure(monitor)
         self._shares = shares
-        book, limits = self.codebook, monitor.limits
-        _unite(book.models, [shard.codebook.models for shard in shards], limits.models)
-        _unite(book.classes, [shard.codebook.classes for shard in shards], limits.classes)
-        for field, segment in book.segments.items():
-            parts = [theirs.values for shard in shards if (theirs := shard.codebook.segments.get(field))]
-            _unite(segment.values, parts, limits.segment_values)
+        book = self.codebook
+        for capped in book.capped(monitor):
+            _unite(capped, self._vocabularies_of(capped))
         forgotten = self.state.forgotten_when_added
         for shard in shards:
             book.sources += [name for name in shard.codebook.sources if name not in book.sources]
@@ -41,12 +40,17 @@ class MergedCounts(Counts):
         self._add_up_feeds()
 
     def follow(self, before: Share, after: Share, changes: Blocks) -> bool:
-        """Takes a shard's changes. False if its codes have changed too, and the sum must be made anew."""
+        """Takes a shard's changes. False if names have changed places, and the sum must be made anew."""
         if _codes(before.counts) != _codes(after.counts):
             return False
         self._shares = [after if share is before else share for share in self._shares]
         self.advance(after.counts.state.time)
         self._add_up_feeds()
+        for capped in self.codebook.capped(self.monitor):
+            if changes and capped.vocabulary.overflowed:
+                _weigh(capped.vocabulary, self._vocabularies_of(capped))
+                if capped.vocabulary.due_changes(capped.cap, capped.pinned)[0]:
+                    return False
         for name, table in list(self.tables.items()):
             self._take(name, after.counts, changes)
             if table.unsummed > max(sum(len(share.blocks) for share in self._shares), _MANY_BLOCKS):
@@ -69,6 +73,10 @@ class MergedCounts(Counts):
     def size(self, table: str) -> int:
         self._add_up(table)
         return super().size(table)
+
+    def _vocabularies_of(self, capped: Capped) -> list[Vocabulary]:
+        theirs = (one for share in self._shares for one in share.counts.codebook.capped(self.monitor))
+        return [one.vocabulary for one in theirs if (one.what, one.setting) == (capped.what, capped.setting)]
 
     def _add_up_feeds(self) -> None:
         self.feeds.update({stream: Feed() for stream in self.feeds})
@@ -123,11 +131,25 @@ def _codes(shard: Counts) -> object:
     return [(one.names, one.overflowed) for one in vocabularies]
 
 
-def _unite(united: Vocabulary, parts: Sequence[Vocabulary], cap: int) -> None:
-    """A name that a full shard has turned away is folded everywhere: its counts would be short."""
-    names = [{name for name in part.names[OTHER + 1 :] if name is not None} for part in parts]
-    every = set().union(*names)
-    whole = every.intersection(*(known for known, part in zip(names, parts, strict=True) if part.overflowed))
-    for name in sorted(whole)[:cap]:
+def _unite(capped: Capped, parts: Sequence[Vocabulary]) -> None:
+    """The names with the most recent events get the places."""
+    united = capped.vocabulary
+    _weigh(united, parts)
+    room = max(capped.cap - len(set(capped.pinned)), 0)
+    for name in sorted(united.waiting, key=lambda name: (-united.waiting[name], name))[:room]:
         united.admit(name)
-    united.overflowed = len(every) > cap or any(part.overflowed for part in parts)
+    _weigh(united, parts)
+    united.overflowed = bool(united.waiting) or any(part.overflowed for part in parts)
+
+
+def _weigh(united: Vocabulary, parts: Sequence[Vocabulary]) -> None:
+    """A name that a full shard has no place for cannot get one here: its counts would be short."""
+    events: dict[str, float] = defaultdict(float)
+    for part in parts:
+        for name, count in zip(part.names, part.events, strict=True):
+            events[name or OTHER_NAME] += count
+    full = [part for part in parts if part.overflowed]
+    unplaced = {name: count for name, count in events.items() if not united.code(name)}
+    united.waiting = {name: count for name, count in unplaced.items() if all(one.code(name) for one in full)}
+    united.events = [events[name] if name else 0.0 for name in united.names]
+    united.events[OTHER] += sum(unplaced.values())

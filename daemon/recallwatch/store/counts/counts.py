@@ -30,7 +30,7 @@ from recallwatch.store.counts.traffic import TRAFFIC_SPANS, tally_traffic
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.records import Records, concatenate
 from recallwatch.store.join.resolve import Resolved
-from recallwatch.store.join.vocabulary import OTHER, Vocabulary
+from recallwatch.store.join.vocabulary import Vocabulary
 
 Blocks: TypeAlias = list[tuple[str, Block]]  # each with the name of its table
 
@@ -41,6 +41,7 @@ class CountsState(msgspec.Struct):
     time: int = 0  # that both the clock and a record have reached; the buckets are merged for it
     spans: list[tuple[int, int]] = []
     forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
+    faded_at: int = 0  # when the names' recent events were last aged
     is_format_1: bool = False  # The tables are as that format counted them, and have yet to be rebuilt.
     rebuilt_from: int = 0  # Older predictions were forgotten under format 1, and lack the newer columns.
 
@@ -140,8 +141,11 @@ class Counts:
         self.add(ARRIVALS, tally_arrivals(labels, self.timeline_of(ARRIVALS)))
         self.add(UNCOUNTED, tally_uncounted(labels, self.timeline_of(UNCOUNTED)))
 
-    def count_traffic(self, predictions: Records) -> None:
-        self.add(TRAFFIC, tally_traffic(predictions, self.timeline_of(TRAFFIC)))
+    def count_traffic(self, predictions: Records, sign: int = 1) -> None:
+        if "repeat" in predictions and not self.codebook.combine:  # These are kept only as evidence.
+            predictions = predictions.take(predictions["repeat"] == 0)
+        rows = tally_traffic(self.codebook.in_table_codes(predictions), self.timeline_of(TRAFFIC))
+        self.add(TRAFFIC, rows if sign > 0 else rows.negated())
 
     def vocabulary_of(self, table: str, dimension: str) -> Vocabulary | None:
         """What a dimension's codes stand for, if they are names."""
@@ -152,26 +156,18 @@ class Counts:
         segments = {segment.column: segment.values for segment in self.codebook.segments.values()}
         return segments.get(_segment_column(table)) if dimension == "value" else None
 
-    def release_names(self, forgotten_before: int) -> None:
-        """Under a full cap, move names that are only in PAST into `(other)`, to make room."""
-        before = min(forgotten_before, self.timeline.oldest)
-        book = self.codebook
-        for vocabulary in (
-            book.models,
-            book.classes,
-            *(segment.values for segment in book.segments.values()),
-        ):
-            if stale := vocabulary.release(before):
-                for table in list(self.tables):
-                    self._fold(table, vocabulary, stale)
-
-    def _fold(self, table: str, vocabulary: Vocabulary, codes: list[int]) -> None:
-        for piece in self.pieces(table):
-            if named := [one for one in piece.dimensions if self.vocabulary_of(table, one) is vocabulary]:
-                rows = piece.where(np.any([np.isin(piece[one], codes) for one in named], axis=0))
-                folded = {one: np.where(np.isin(rows[one], codes), OTHER, rows[one]) for one in named}
+    def recode(self, vocabulary: Vocabulary, moves: dict[int, int]) -> None:
+        """Adds the rows of some names to those of others."""
+        target = np.arange(len(vocabulary.names))
+        target[list(moves)] = list(moves.values())
+        for table in list(self.tables):
+            for piece in self.pieces(table):
+                named = [one for one in piece.dimensions if self.vocabulary_of(table, one) is vocabulary]
+                if not named:
+                    continue
+                rows = piece.where(np.any([target[piece[one]] != piece[one] for one in named], axis=0))
                 self.add(table, rows.negated())
-                self.add(table, recoded(rows, folded))
+                self.add(table, recoded(rows, {one: target[rows[one]] for one in named}))
 
 
 def _segment_column(table: str) -> str:

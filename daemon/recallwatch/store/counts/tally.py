@@ -27,27 +27,27 @@ A label's delay is measured until it arrived, and by its own date. Where those f
 a row for each, with the `clock` BY_ARRIVAL or BY_DATE, and the estimator picks one.
 
 A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
-A multilabel item has one for each class that is predicted
-or true, with ABSENT on the side that lacks it; and if it has tags and they are exactly right, one with
-ABSENT on both. `score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log
-loss, reading an unlabelled item as negative.
+A multilabel item has one for each tag that is predicted or true, with ABSENT on the side that lacks it, so it
+may have several in `(other)`. If it has tags and they are exactly right, it has one with ABSENT on both.
+`score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log loss, reading an
+unlabelled item as negative.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from recallwatch.model.arrays import Floats, Ints
+from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.delay_grid import delay_bins
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
 from recallwatch.store.counts.traffic import score_bands
-from recallwatch.store.join.codebook import Codebook, tags_of
+from recallwatch.store.join.codebook import Codebook, folded_tags_of, tags_of
 from recallwatch.store.join.records import NEVER_LET_THROUGH, WEIGHT_UNIT, Records, concatenate
 from recallwatch.store.join.resolve import ON_PASSED, PAST_HORIZON
 from recallwatch.store.join.score_grid import decode_scores, score_bins
-from recallwatch.store.join.vocabulary import ABSENT, OTHER
+from recallwatch.store.join.vocabulary import ABSENT, OTHER, Vocabulary
 
 OUTCOMES, SCORES, PAIRS, CLASSES = "outcomes", "scores", "pairs", "classes"
 DEVELOPMENT, DELAYS, ARRIVALS, TRAFFIC = "development", "delays", "arrivals", "traffic"
@@ -78,7 +78,7 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
         yield SCORES, cells.split(by_score, measures | _score_measures(items))
     if "champion" in items:
         yield PAIRS, cells.split({name: items[name] for name in ("champion", "champion_flagged")}, measures)
-    classes = _classes(items)
+    classes = _classes(items, codebook.classes)
     if classes:
         item, by_class = classes
         class_measures = {name: column[item] for name, column in measures.items()}
@@ -215,13 +215,10 @@ def _short(terms: Floats) -> Floats:
     return terms.astype(np.float32).astype(np.float64)
 
 
-def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
+def _classes(items: Records, vocabulary: Vocabulary) -> tuple[Ints, dict[str, Ints]] | None:
     """The item, the predicted class and the true class of each row for the classes table."""
     if "class" in items:
-        classes = {name: items[name] for name in ("class", "true_class")}
-        if "folded_class" in items:
-            unlike = items["folded_class"] != items["true_folded_class"]
-            classes["unlike"] = (unlike & (items["class"] == items["true_class"])).astype(np.int64)
+        classes = {name: items[name] for name in ("class", "true_class", *{"unlike"} & items.keys())}
         return np.arange(items.size), classes
     words = {name.removeprefix("true_") for name in items if name.startswith(("tags.", "true_tags."))}
     if not words:
@@ -231,14 +228,28 @@ def _classes(items: Records) -> tuple[Ints, dict[str, Ints]] | None:
     for dimension, prefix in (("class", "tags."), ("true_class", "true_tags.")):
         bits = np.stack([items[f"{prefix}{number}"] for number in range(int(code.max(initial=0)) // 64 + 1)])
         sides[dimension] = code * (bits[code // 64, item] >> code % 64 & 1)
-    alike = items["folded_class"] == items["true_folded_class"]
-    same = np.all([alike, *(items[word] == items[f"true_{word}"] for word in words)], axis=0)
+    same = np.all([items[word] == items[f"true_{word}"] for word in words], axis=0)
+    if vocabulary.overflowed or vocabulary.in_records:
+        named = code != OTHER
+        further, folded, is_said, is_true = _folded_tags(items)
+        same[further[is_said != is_true]] = False
+        codes = np.r_[code[named], np.full(len(further), OTHER)]
+        codes = vocabulary.table_codes(codes, np.r_[np.zeros_like(code[named]), folded])
+        item = np.r_[item[named], further]
+        sides = {
+            name: codes * np.r_[sides[name][named] > 0, has]
+            for name, has in (("class", is_said), ("true_class", is_true))
+        }
     exact = np.flatnonzero(same & (items["truth"] == POSITIVE))
-    # Folded tags that differ are a false one and a missed one.
-    missed = np.flatnonzero((sides["class"] == OTHER) & (sides["true_class"] == OTHER) & ~alike[item])
-    sides["true_class"][missed] = ABSENT
-    further = {"class": ABSENT, "true_class": OTHER}
-    return np.r_[item, exact, item[missed]], {
-        name: np.r_[codes, np.full(len(exact), ABSENT), np.full(len(missed), further[name])]
-        for name, codes in sides.items()
-    }
+    return np.r_[item, exact], {name: np.r_[one, np.full(len(exact), ABSENT)] for name, one in sides.items()}
+
+
+def _folded_tags(items: Records) -> tuple[Ints, Ints, Bools, Bools]:
+    """For each tag with no code that is predicted or true: its item, its hash, and which of the two it is."""
+    (said, said_tags), (true, true_tags) = (
+        (rows << 32 | folded, tags)
+        for rows, folded, tags in (folded_tags_of(items, one) for one in ("", "true_"))
+    )
+    every, first = np.unique(np.r_[said, true], return_index=True)
+    every = np.repeat(every, np.r_[said_tags, true_tags][first])
+    return every >> 32, every & 0xFFFFFFFF, np.isin(every, said), np.isin(every, true)

@@ -1,16 +1,33 @@
 """Turns events into records, and remembers what the records' codes stand for."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
-from xxhash import xxh32_intdigest
 
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
-from recallwatch.model.events import Events, Labels, Predictions
+from recallwatch.model.events import Events, Labels, Names, Predictions
 from recallwatch.store.join.records import AMOUNT_UNIT, NEVER_LET_THROUGH, WEIGHT_UNIT, Records
 from recallwatch.store.join.score_grid import encode_scores
-from recallwatch.store.join.vocabulary import OTHER, Vocabulary
+from recallwatch.store.join.vocabulary import ABSENT, OTHER, Vocabulary, hashes
+
+MOST_FOLDED_TAGS = 64  # An event that has more tags with no code keeps one hash for them all.
+
+
+class Capped(NamedTuple):
+    what: str  # models, classes or a segment's field
+    setting: str  # under `limits`
+    cap: int
+    column: str
+    vocabulary: Vocabulary
+    pinned: Collection[str] = ()  # The settings name them, so they keep their places.
+
+    @property
+    def hides_pinned_names(self) -> bool:
+        return self.vocabulary.overflowed and not all(map(self.vocabulary.code, self.pinned))
 
 
 class Segment(msgspec.Struct):
@@ -38,16 +55,24 @@ class Codebook(msgspec.Struct):
                 self.segments[field] = Segment(f"segment.{self.segments_made}")
                 self.segments_made += 1
         self.segments = {field: self.segments[field] for field in monitor.segments}
-        for name in monitor.shadow:
-            self.models.admit(name)
-        for name in (*(monitor.classes or ()), *filter(None, [monitor.negative_class])):
-            self.classes.admit(name)
+        for capped in self.capped(monitor):
+            for name in capped.pinned:
+                capped.vocabulary.admit(name)
+
+    def capped(self, monitor: Monitor) -> list[Capped]:
+        limits, classes = monitor.limits, [*(monitor.classes or ()), *filter(None, [monitor.negative_class])]
+        return [
+            Capped("models", "models", limits.models, "model", self.models, monitor.shadow),
+            Capped("classes", "classes", limits.classes, "class", self.classes, classes),
+            *(
+                Capped(field, "segment_values", limits.segment_values, segment.column, segment.values)
+                for field, segment in self.segments.items()
+            ),
+        ]
 
     def encode_predictions(self, events: Predictions, monitor: Monitor) -> Records:
-        records, newest = self._encode(events, monitor), int(events.time.max())
-        records["model"] = self.models.encode(events.model, monitor.limits.models, newest)
-        if (folded := records["model"] == OTHER).any():
-            records["folded_model"] = _hashes(events.model.values)[events.model.codes] * folded
+        records = self._encode(events, monitor)
+        records |= _encoded("model", events.model, self.models, monitor.limits.models)
         records["flagged"] = events.flagged.astype(np.int64)
         if monitor.shadow:
             shadow = np.array([name in monitor.shadow for name in events.model.values], np.int64)
@@ -64,7 +89,7 @@ class Codebook(msgspec.Struct):
         for field, segment in self.segments.items():
             if field in events.segments:
                 cap = monitor.limits.segment_values
-                records[segment.column] = segment.values.encode(events.segments[field], cap, newest)
+                records |= _encoded(segment.column, events.segments[field], segment.values, cap)
         return records
 
     def encode_labels(self, events: Labels, source: str, monitor: Monitor) -> Records:
@@ -76,33 +101,64 @@ class Codebook(msgspec.Struct):
             records["order"] = np.nan_to_num(events.order).astype(np.int64)
         return records
 
+    def in_table_codes(self, records: Records) -> Records:
+        """With the codes that the tables use. Tags are left to the tally, since several may share a code."""
+        columns = {
+            **dict.fromkeys(("model", "champion"), self.models),
+            **dict.fromkeys(("class", "true_class"), self.classes),
+            **{segment.column: segment.values for segment in self.segments.values()},
+        }
+        coded = Records(records)
+        for name, vocabulary in columns.items():
+            if vocabulary.in_records and name in records:
+                folded = "true_folded_class" if name == "true_class" else f"folded_{name}"
+                coded[name] = vocabulary.table_codes(records[name], records[folded])
+        if "class" in coded and "true_class" in coded and self.classes.overflowed:
+            said, truth = (self._class_hashes(records, prefix) for prefix in ("", "true_"))
+            coded["unlike"] = ((said != truth) & (coded["class"] == coded["true_class"])).astype(np.int64)
+        return coded
+
+    def class_names(self, record: Records, prefix: str) -> list[str]:
+        """Of one record as it is stored."""
+        codes = [*record[f"{prefix}class"].tolist(), *tags_of(record, f"{prefix}tags.")[1].tolist()]
+        codes = [code for code in codes if code not in (ABSENT, OTHER)]
+        folded = folded_tags_of(record, prefix)[1].tolist()
+        in_tables = self.classes.table_codes(
+            np.array([*codes, *[OTHER] * len(folded)], np.int64), np.array([*[0] * len(codes), *folded])
+        )
+        return sorted({self.classes.name(code) for code in in_tables.tolist()})
+
     def model_identities(self, predictions: Records) -> Ints:
         """The hash of each model's name, which tells models apart even where the cap folds them."""
-        known = _hashes([name or "" for name in self.models.names])[predictions["model"]]
+        known = hashes(self.models.record_names)[predictions["model"]]
         return np.where(predictions["model"] == OTHER, predictions["folded_model"], known)
 
     def class_identities(self, records: Records) -> list[Ints]:
         """Columns that order the classes by their names, since codes follow the order of reading."""
         if not records.class_columns:
             return []
-        hashes = _hashes([name or "" for name in self.classes.names])
-        named = hashes[records["class"]]
+        named = self._class_hashes(records, "")
         rows, codes = tags_of(records)
-        np.bitwise_xor.at(named, rows, hashes[codes])
-        return [named, records["folded_class"]]
+        np.bitwise_xor.at(named, rows, hashes(self.classes.record_names)[codes])
+        return [named, *(records[name] for name in records.class_columns if name.startswith("folded_"))]
+
+    def _class_hashes(self, records: Records, prefix: str) -> Ints:
+        codes = records[f"{prefix}class"]
+        return np.where(
+            codes == OTHER, records[f"{prefix}folded_class"], hashes(self.classes.record_names)[codes]
+        )
 
     def _encode(self, events: Events, monitor: Monitor) -> Records:
         records = Records(key=events.key, time=events.time.astype(np.int64, copy=False))
         if events.sample_rate is not None:
             records["weight"] = np.rint(np.nan_to_num(WEIGHT_UNIT / events.sample_rate)).astype(np.int64)
         if events.classes is not None:
-            codes = self.classes.encode(events.classes.names, monitor.limits.classes, int(events.time.max()))
+            codes = self.classes.encode(events.classes.names, monitor.limits.classes)
             rows = np.repeat(np.arange(len(events)), events.classes.lengths)
             if (folded := codes == OTHER).any():
                 names = events.classes.names
-                records["folded_class"] = np.zeros(len(events), np.int64)
                 row, name = np.divmod(np.unique((rows << 32 | names.codes)[folded]), 1 << 32)  # each once
-                np.bitwise_xor.at(records["folded_class"], row, _hashes(names.values)[name])
+                records |= _folded_classes(row, hashes(names.values)[name], len(events), monitor.task)
             if monitor.task == "multiclass":
                 records["class"] = np.zeros(len(events), np.int64)
                 records["class"][rows] = codes
@@ -128,5 +184,38 @@ def tags_of(records: Records, prefix: str = "tags.") -> tuple[Ints, Ints]:
     return np.concatenate(rows), np.concatenate(codes)
 
 
-def _hashes(names: list[str]) -> Ints:
-    return np.array([xxh32_intdigest(name.encode()) for name in names], np.int64)
+def folded_tags_of(records: Records, prefix: str) -> tuple[Ints, Ints, Ints]:
+    """The row and hash of every class that has no code, and how many tags that hash stands for."""
+    found = [np.zeros((3, 0), np.int64)]
+    for name in records:
+        if name.partition(".")[0] == f"{prefix}folded_class":
+            rows = np.flatnonzero(records[name])
+            more = records[f"{prefix}folded_class_more"][rows] * ("." not in name)
+            found.append(np.array([rows, records[name][rows], 1 + more]))
+    rows, folded, tags = np.hstack(found)
+    return rows, folded, tags
+
+
+def _encoded(column: str, names: Names, vocabulary: Vocabulary, cap: int) -> dict[str, Ints]:
+    codes = vocabulary.encode(names, cap)
+    if not (folded := codes == OTHER).any():
+        return {column: codes}
+    return {column: codes, f"folded_{column}": hashes(names.values)[names.codes] * folded}
+
+
+def _folded_classes(rows: Ints, folded: Ints, size: int, task: str) -> dict[str, Ints]:
+    """`rows` is sorted. Hashes go into the columns in order, so that equal sets give equal records."""
+    folded = folded[np.lexsort((folded, rows))]
+    tags = np.bincount(rows, minlength=size)
+    as_one = tags[rows] > (MOST_FOLDED_TAGS if task == "multilabel" else 0)
+    columns: dict[str, Ints] = {}
+    if as_one.any():
+        columns["folded_class"] = np.zeros(size, np.int64)
+        np.bitwise_xor.at(columns["folded_class"], rows[as_one], folded[as_one])
+    if (tags > MOST_FOLDED_TAGS).any():
+        columns["folded_class_more"] = np.where(tags > MOST_FOLDED_TAGS, tags - 1, 0)
+    rows, folded = rows[~as_one], folded[~as_one]
+    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    each = np.zeros((int(places.max(initial=-1)) + 1, size), np.int64)
+    each[places, rows] = folded
+    return columns | {f"folded_class.{place}": column for place, column in enumerate(each)}

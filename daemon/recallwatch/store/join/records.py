@@ -20,10 +20,12 @@ COLUMNS = {
     "weight": "1 / sample rate, in WEIGHT_UNIT; 0 if none was given",
     "class": "the code of the class, for multiclass",
     "tags.": "a bit for each class, 64 to a column, for multilabel",
-    "folded_class": "a hash of the classes that the cap folded",
+    "folded_class": "the hash of a class that has no code; for tags, of those that are in no other column",
+    "folded_class.": "the hash of each tag that has no code",
+    "folded_class_more": "how many tags `folded_class` stands for, less one",
     # Of a prediction:
     "model": "the code of the model",
-    "folded_model": "a hash of the model's name, if the cap folded it",
+    "folded_model": "the hash of the model's name, if it has no code",
     "flagged": "1 if it was flagged",
     "shadow": "1 if its model does not decide",
     "score": "see `score_grid`",
@@ -31,6 +33,7 @@ COLUMNS = {
     "amount": "in AMOUNT_UNIT",
     "no_amount": "1 if a cost uses the amount, and it had none",
     "segment.": "the code of a segment's value",
+    "folded_segment.": "the hash of the value, if it has no code",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
     "repeat": "1 if the same model's prediction for this id was read before",
     "into_item": "its time less the start of its item",
@@ -46,7 +49,8 @@ COLUMNS = {
     "truth": "UNLABELLED, NEGATIVE or POSITIVE",
     "true_class": "the `class` of the label that stands",
     "true_tags.": "its `tags.`",
-    "true_folded_class": "its `folded_class`",
+    **{f"true_folded_class{kind}": f"its `folded_class{kind}`" for kind in ("", ".", "_more")},
+    "unlike": "1 if the class is wrong, though the tables have one code for it and the true one",
     "sources": "a bit for each source that has a standing label",
     "dissent": "a bit for each of those whose label differs from the truth",
     "several": "AGREEING or DIFFERING, if the item has several decisions and there is no `combine`",
@@ -54,6 +58,7 @@ COLUMNS = {
     "side": "the decision that was acted on",
     "contested": "1 if it was passed, though some model flagged it",
     "champion": "the model to compare with, where the id has another",
+    "folded_champion": "its `folded_model`",
     "champion_flagged": "that model's decision",
     "clock": "of a step: which of its two delays it stands for",
 }
@@ -69,7 +74,7 @@ class Records(dict[str, NDArray[Any]]):
 
     @property
     def class_columns(self) -> list[str]:
-        return sorted(name for name in self if name in ("class", "folded_class") or name.startswith("tags."))
+        return sorted(name for name in self if name == "class" or name.startswith(("tags.", "folded_class")))
 
     def take(self, rows: Ints | Bools) -> "Records":
         return self if rows.dtype == bool and rows.all() else Records(take_rows(self, rows))

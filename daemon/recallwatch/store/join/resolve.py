@@ -16,12 +16,13 @@ UNLABELLED = WITHDRAWN
 # A label's status.
 UNMATCHED, PAST_HORIZON, ON_PASSED, ON_FLAGGED = range(4)
 
-_IN_A_STEP = ("time", "side", "amount", "holdout", "model", "score")
+_IN_A_STEP = ("time", "side", "amount", "holdout", "model", "folded_model", "score")
+_STATE_IN_A_STEP = ("truth", "sources", "true_class", "true_folded_class")
 
 
 @dataclass(frozen=True)
 class Resolved:
-    items: Records  # the predictions, each with its truth
+    items: Records  # the predictions, each with its truth, in the codes of the tables
     # Each change of a deciding prediction's truth: what the prediction has, truth, sources, true_class,
     # delay (until the label arrived), dated_delay (by its own time), and
     # sign: +1 for the state that it entered, -1 for the one that it left.
@@ -37,7 +38,8 @@ def resolve(predictions: Records, labels: Records, horizon: int | None, codebook
     resolved = _resolve(*(separated or (predictions, labels)), horizon, codebook)
     for records in (resolved.items, resolved.labels) if separated else ():
         records["key"] = records.pop("id_key")
-    return resolved
+    items, steps = map(codebook.in_table_codes, (resolved.items, resolved.steps))
+    return Resolved(items, steps, resolved.labels)
 
 
 def _resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
@@ -106,6 +108,8 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
     champion = np.flatnonzero(is_champion)[group]
     compared = ~is_champion & (items["shadow"][champion] == 0)
     items["champion"] = items["model"][champion] * compared
+    if "folded_model" in items:
+        items["folded_champion"] = items["folded_model"][champion] * compared
     items["champion_flagged"] = items["flagged"][champion] * compared
     items["side"] = np.where(compared & (items["shadow"] == 1), items["champion_flagged"], items["flagged"])
     items["contested"] = (
@@ -154,12 +158,12 @@ def _steps(items: Records, item: Ints, delays: Records, states: Records, opens: 
     labelled = states["truth"] != UNLABELLED
     entered = np.flatnonzero(deciding & labelled)
     left = np.flatnonzero(deciding & ~opens & np.roll(labelled, 1))
-    kept = [name for name in items if name in _IN_A_STEP or name.startswith("segment.")]
+    kept = [name for name in items if name in _IN_A_STEP or name.startswith(("segment.", "folded_segment."))]
 
     def step(at: Ints, state: Ints, sign: int) -> Records:
         return Records(
             {name: items[name][item[at]] for name in kept}
-            | {name: states[name][state] for name in ("truth", "sources", "true_class") if name in states}
+            | {name: states[name][state] for name in _STATE_IN_A_STEP if name in states}
             | {name: column[at] for name, column in delays.items()},
             sign=np.full(len(at), sign),
         )

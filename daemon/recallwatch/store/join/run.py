@@ -1,13 +1,13 @@
 """A run: records in key order that never change, each column as narrow as its values allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from recallwatch.model.arrays import Ints, Keys, expand
+from recallwatch.model.arrays import Bools, Ints, Keys, expand
 from recallwatch.store.join.items import CLAIM_ONLY
 from recallwatch.store.join.key_filter import Probe, word_count
 from recallwatch.store.join.records import Records, merge_by_key
@@ -81,6 +81,14 @@ class Run:
         start = int(self._position(np.array([low], np.uint64), "left")[0])
         end = int(self._position(np.array([high], np.uint64), "right")[0])
         return self._read(slice(start, end))
+
+    def keys_where(self, column: str, test: Callable[[Ints], Bools]) -> Iterator[Keys]:
+        """It reads that column alone, and checks no checksum. Use `find` for the records."""
+        low = self.spans[column].low
+        for start in range(0, len(self), _SLICE_ROWS):
+            keys = self.keys[start : start + _SLICE_ROWS]
+            stored = self.columns[column][start : start + _SLICE_ROWS] if column in self.columns else 0
+            yield keys[np.broadcast_to(test(np.atleast_1d(np.add(stored, low, dtype=np.int64))), len(keys))]
 
     def _position(self, keys: Keys, side: Any) -> Ints:
         positions: Ints = np.searchsorted(self.keys, keys, side)

@@ -1,13 +1,14 @@
 """Records by key: recent ones in memory, the rest in files that are merged in tiers and expire whole."""
 
 import itertools
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from recallwatch.model.arrays import Bools, Ints, Keys
 from recallwatch.model.events import NO_TIME
 from recallwatch.store.join.key_filter import Probe
 from recallwatch.store.join.records import Records, merge_by_key
@@ -74,6 +75,13 @@ class Store:
 
     def between(self, low: int, high: int) -> Records:
         return read_range([*self._files, *self._recent], low, high)
+
+    def keys_where(self, test_for: Callable[[str], Callable[[Ints], Bools] | None]) -> Iterator[Keys]:
+        """The keys of the records that pass a test of one of their columns."""
+        for run in (*self._files, *self._recent):
+            for column in run.spans:
+                if test := test_for(column):
+                    yield from run.keys_where(column, test)
 
     def add(self, records: Records) -> None:
         """Keep records that are in key order."""

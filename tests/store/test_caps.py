@@ -1,0 +1,142 @@
+"""A name that matters gets its place whenever it comes, and no cap changes a headline figure."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from recallwatch.model.events import POSITIVE, Tags
+from recallwatch.model.time import DAY, HOUR, MINUTE
+from recallwatch.store.join.vocabulary import ABSENT, OTHER_NAME
+from tests.cluster.simulated import SHARDS, Simulation, named
+from tests.decode import support
+from tests.store import events
+
+
+def both(run):
+    """The single daemon's counts after a restart, and the cluster's after every shard has moved."""
+    run.wait(MINUTE)
+    run.reopen()
+    run.take_over(*range(SHARDS))
+    return run.engine.counts, run.follower().counts()
+
+
+def by_name(counts, table, dimension, *others):
+    sums = Counter()
+    for cell, count in named(counts, table).items():
+        assert count > 0, cell
+        sums[tuple(dict(cell).get(name, 0) for name in (dimension, *others))] += count
+    return sums
+
+
+def made(run, ids, **fields):
+    fields = {"time": run.now, "prediction": 0} | fields
+    return [{"id": id, "model": fields["country"]} | fields for id in ids]
+
+
+@pytest.mark.parametrize("junk", [20, 400])
+def test_a_shop_that_comes_after_a_load_test_has_all_its_items(tmp_path, junk):
+    with Simulation(tmp_path, limits={"segment_values": 10, "models": 10}) as run:
+        run.start()
+        follower = run.follower()
+        load_test = [one for n in range(junk) for one in made(run, [f"test-{n}"], country=f"test-{n}")]
+        run.add("predictions", events.predictions(load_test, ["country"]))
+        for id in range(60):
+            run.wait(MINUTE)
+            run.add("predictions", events.predictions(made(run, [id], country="shop"), ["country"]))
+            run.add("reviews", events.labels([{"id": id - 9, "time": run.now, "label": 1}]))
+            if id % 10 == 9:
+                run.commit()
+                follower.counts()
+        for counts in (follower.counts(), *both(run)):
+            for table, dimension in (("country", "value"), ("outcomes", "model")):
+                found = by_name(counts, table, dimension, "truth")
+                assert (found["shop", POSITIVE], found["shop", 0], found.total()) == (51, 9, junk + 60)
+                assert len({name for name, _ in found}) <= 11
+            assert by_name(counts, "traffic", "model")["shop",] == 60
+            assert by_name(counts, "delays", "model") == {("shop",): 51}
+
+
+def test_a_name_that_loses_its_place_and_wins_it_back_has_all_that_is_remembered(tmp_path):
+    with Simulation(tmp_path, limits={"segment_values": 1}) as run:
+        run.start()
+        for turn, (shop, items) in enumerate([("a", 30), ("b", 200), ("a", 900)]):
+            ids = [f"{turn}-{number}" for number in range(items)]
+            run.add("predictions", events.predictions(made(run, ids, country=shop), ["country"]))
+            run.wait(HOUR)
+            assert by_name(run.engine.counts, "country", "value")[shop,] >= items
+        run.add(
+            "reviews", events.labels([{"id": f"{turn}-0", "time": run.now, "label": 1} for turn in "012"])
+        )
+        for counts in both(run):
+            assert by_name(counts, "country", "value", "truth") == {
+                ("a", 0): 928,
+                ("a", POSITIVE): 2,
+                (OTHER_NAME, 0): 199,
+                (OTHER_NAME, POSITIVE): 1,
+            }
+            assert counts.codebook.segments["country"].values.hidden_share == pytest.approx(0.177, abs=0.01)
+
+
+def test_a_name_that_has_gone_quiet_makes_way_for_a_small_one(tmp_path):
+    with Simulation(tmp_path, limits={"models": 1}) as run:
+        run.add("predictions", events.predictions(made(run, range(500), country="old"), ["country"]))
+        run.wait(40 * DAY)
+        run.add("predictions", events.predictions(made(run, range(5), country="new"), ["country"]))
+        assert by_name(run.engine.counts, "outcomes", "model") == {("new",): 5, (OTHER_NAME,): 500}
+
+
+def with_tags(decoded, sets):
+    tags = Tags(np.array([len(one) for one in sets]), events.names([tag for one in sets for tag in one]))
+    return replace(decoded, events=replace(decoded.events, classes=tags))
+
+
+@pytest.mark.parametrize("task", ["multiclass", "multilabel"])
+@pytest.mark.parametrize("seed", range(2))
+def test_right_and_wrong_classes_add_up_the_same_under_any_cap(tmp_path, task, seed):
+    rng, said, true = random.Random(seed), {}, {}
+
+    def some(step):  # The common classes change, until c7 is the commonest.
+        return {
+            f"c{min(step, 7) + int(rng.random() ** 3 * 9)}" for _ in range(1 if task == "multiclass" else 4)
+        }
+
+    with Simulation(tmp_path, task=task, unlabelled="unknown", limits={"classes": 4}) as run:
+        run.start()
+        for step in range(12):
+            run.wait(DAY // 2)
+            fresh = {f"{step}-{number}": some(step) for number in range(40)}
+            if task == "multilabel" and step == 4 * seed:
+                fresh = {"junk": {f"junk-{number}" for number in range(1000)}} | fresh
+            said |= fresh
+            decoded = events.predictions(made(run, fresh, country="DE", prediction=1), ["country"])
+            run.add("predictions", with_tags(decoded, fresh.values()))
+            told = {id: rng.choice([said[id], some(step)]) for id in rng.sample(sorted(said), 30)}
+            true |= told
+            decoded = events.labels([{"id": id, "time": run.now, "label": 1} for id in told])
+            run.add("reviews", with_tags(decoded, told.values()))
+        right = sum(len(said[id] & true[id]) for id in true)
+        for counts in both(run):
+            assert counts.codebook.classes.code("c7")
+            rows = counts.rows("classes")
+            assert (rows.count > 0).all()
+            rows = rows.where(rows["truth"] == POSITIVE)
+            is_said, is_true = rows["class"] != ABSENT, rows["true_class"] != ABSENT
+            alike = (rows["class"] == rows["true_class"]) & (rows["unlike"] == 0)
+            assert rows.count @ (alike & is_said) == right
+            assert rows.count @ is_said == sum(len(said[id]) for id in true)
+            assert rows.count @ is_true == sum(map(len, true.values()))
+            if task == "multilabel":
+                assert rows.count @ ~(is_said | is_true) == sum(said[id] == true[id] for id in true)
+
+
+def test_names_that_differ_only_in_normalisation_are_one():
+    composed, decomposed = "caf\N{LATIN SMALL LETTER E WITH ACUTE}", "cafe\N{COMBINING ACUTE ACCENT}"
+    decoder = support.predictions(task="multiclass", segments=["shop"], classes=[decomposed, "tea"])
+    sent = ({"id": 1, "prediction": name, "model": name, "shop": name} for name in (composed, decomposed))
+    read = decoder.decode(support.messages(*sent), support.NOW).events
+    assert len(read) == 2
+    for names in (read.model, read.segments["shop"], read.classes.names):
+        assert {names.values[code] for code in names.codes} == {composed}
