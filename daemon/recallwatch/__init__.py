@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from recallwatch.api import Report, report
+    from recallwatch.api import Report, Sent, report, send
 
-__all__ = ["Report", "report"]
+__all__ = ["Report", "Sent", "report", "send"]
 __version__ = "0.1.0"
 
 

@@ -1,9 +1,11 @@
 """Recallwatch for Python. The command line is a thin layer over this."""
 
 from collections.abc import Sequence
+from datetime import date
 from functools import cached_property
 from html import escape
 from io import StringIO
+from os import PathLike
 from typing import Any
 
 import msgspec
@@ -15,6 +17,9 @@ from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
 from recallwatch.runtime.report.gate import check_objectives
 from recallwatch.runtime.report.options import ReportOptions
 from recallwatch.runtime.report.report import score_files
+from recallwatch.runtime.send.options import SendOptions
+from recallwatch.runtime.send.sending import Sent as Sent
+from recallwatch.runtime.send.sending import send_rows
 from recallwatch.sources.files.reading import FileOrTable
 
 
@@ -31,6 +36,33 @@ def report(predictions: FileOrTable, labels: FileOrTable | None = None, **option
     result = Report([predictions, *sources], options)
     result.notes += result.check()
     return result
+
+
+def send(
+    table: FileOrTable,
+    *,
+    config: str | PathLike[str],
+    stream: str,
+    monitor: str | None = None,
+    complete_through: str | date | None = None,
+    url: str | None = None,
+    **options: Any,
+) -> Sent:
+    """Give predictions or labels to the running daemon, as `recallwatch send` does.
+
+    `table` is a pandas, Polars or Arrow table, or a path. Each row needs an id and a time.
+    `config` is the daemon's configuration file, which has the mapping, the address and the token.
+    `stream` is "predictions" or the name of a label source.
+    `complete_through` says that the stream has now delivered all that was known by then.
+    A time with no zone is UTC.
+    `url` is the daemon's address, where it is not that of `http.listen`.
+    The other options are the command's, such as `dates="day-first"`.
+
+    It returns once the rows would survive a crash of the daemon, and raises a
+    `recallwatch.errors.RecallwatchError` otherwise. Call it again then: a repeat counts once.
+    """
+    options |= {"config": config, "stream": stream, "monitor": monitor, "url": url}
+    return send_rows([table], SendOptions.of(options | {"complete_through": complete_through}))
 
 
 class Report:

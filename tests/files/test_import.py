@@ -65,6 +65,18 @@ def test_it_loads_all_or_nothing(daemon, predictions, labels, said):
     assert stored(daemon) == (5, 1)
 
 
+def test_a_file_of_labels_may_come_alone(daemon, write):
+    def load(rows, *options):
+        return recallwatch("import", write("f.jsonl", rows), "--config", daemon.write_config(), *options)
+
+    assert ": 100 loaded" in load(PREDICTIONS, "--stream", "predictions").out
+    assert "reports, " in load(LABELS[:20]).out
+    daemon.settings["monitors"]["fraud"]["labels"].append({"topic": "reviews"})
+    assert "--stream with one of: reports, reviews" in load(LABELS).refusal
+    assert "14 loaded, 20 already there" in load(LABELS, "--stream", "reports").out
+    assert stored(daemon) == (100, 34)
+
+
 def test_a_cluster_is_told_to_seed(daemon):
     daemon.settings["cluster"] = True
     assert "recallwatch seed" in daemon.load(PREDICTIONS, LABELS).out

@@ -10,6 +10,7 @@ import yaml
 
 from recallwatch.config.loading.file import load_settings
 from recallwatch.runtime.daemon import Daemon
+from tests.files.support import recallwatch
 from tests.services.daemon import OUTCOMES, Scrape
 from tests.services.tools import free_port, wait_for
 
@@ -79,6 +80,13 @@ class InProcess:
 
     def post(self, stream, body, **options):
         return post(self.address, stream, body, **options)
+
+    def send(self, stream, rows, *options, name="rows.jsonl"):
+        """The command, on a file with these events or this text."""
+        (file := self.config.with_name(name)).write_bytes(
+            json_lines(rows) if isinstance(rows, list) else rows.encode()
+        )
+        return recallwatch("send", file, "--config", self.config, "--stream", stream, *options)
 
     def get(self, path):
         with urllib.request.urlopen(f"http://{self.address}{path}", timeout=10) as response:

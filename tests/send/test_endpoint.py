@@ -38,14 +38,6 @@ def daemon(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def absent_broker():
-    """A port that the test holds, and on which nothing listens."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
-
-
 def test_each_line_has_a_fate(daemon):
     good = predictions(["a", "b"], kind="card")
     body = b"\xef\xbb\xbf" + json_lines([*good, good[0], *predictions(["c"], kind="cash")])
@@ -133,12 +125,10 @@ def test_a_body_past_the_limit_is_refused_in_every_form(daemon):
     assert fates(daemon.post("predictions", packed, headers={"Content-Encoding": "gzip"})) == {"duplicate": 1}
 
 
-def test_without_a_topic_there_is_no_kafka_client_and_no_payload_is_kept(
-    tmp_path, monkeypatch, absent_broker
-):
+def test_without_a_topic_there_is_no_kafka_client_and_no_payload_is_kept(tmp_path, monkeypatch, closed_port):
     for client in (Wire, KafkaProducer, KafkaAdminClient):
         monkeypatch.setattr(client, "__init__", lambda *_, **__: pytest.fail("a Kafka client was made"))
-    kafka = {"bootstrap_servers": absent_broker, "group_id": "group", "dead_letter_topic": "dead"}
+    kafka = {"bootstrap_servers": closed_port, "group_id": "group", "dead_letter_topic": "dead"}
     with InProcess(tmp_path, kafka=kafka).running() as daemon:
         events = predictions(["secret-id"], card="secret-card")
         assert fates(daemon.post("predictions", [*events, {"note": "secret"}])) == {
@@ -188,9 +178,9 @@ def test_a_monitor_that_fails_refuses_sends_and_its_neighbour_takes_them(tmp_pat
         daemon.wait_for_outcomes({"pending": 2}, monitor="sound")
 
 
-def test_it_is_off_by_default(tmp_path, absent_broker):
+def test_it_is_off_by_default(tmp_path, closed_port):
     monitor = MONITOR | {"predictions": {"topic": "predictions"}, "labels": {"topic": "labels"}}
-    settings = {"http": {"ingest_token": None}, "kafka": {"bootstrap_servers": absent_broker}}
+    settings = {"http": {"ingest_token": None}, "kafka": {"bootstrap_servers": closed_port}}
     with InProcess(tmp_path, {"fraud": monitor}, **settings).running() as daemon:
         status, answer = daemon.post("predictions", predictions(["a"]))
         assert (status, "http.ingest_token" in answer["error"]) == (404, True)

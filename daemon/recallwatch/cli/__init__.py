@@ -12,6 +12,7 @@ from recallwatch.cli.import_ import import_
 from recallwatch.cli.report import report
 from recallwatch.cli.run import run
 from recallwatch.cli.schema import schema
+from recallwatch.cli.send import send
 from recallwatch.cli.state import backup, explain, seed
 from recallwatch.errors import RecallwatchError
 
@@ -29,6 +30,7 @@ commands.add_command(seed)
 commands.add_command(check)
 commands.add_command(demo)
 commands.add_command(report)
+commands.add_command(send)
 commands.add_command(import_)
 commands.add_command(schema)
 

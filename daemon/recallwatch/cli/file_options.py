@@ -1,4 +1,4 @@
-"""What `report` and `import` both take."""
+"""What the commands that read files take."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,9 +9,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def file_options(command: F) -> F:
+    return click.argument("predictions")(click.argument("labels", nargs=-1)(reading_options(command)))
+
+
+def reading_options(command: F) -> F:
     options = [
-        click.argument("predictions"),
-        click.argument("labels", nargs=-1),
         click.option("--monitor", metavar="NAME", help="Which monitor, where the configuration has several."),
         click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1252."),
         click.option(

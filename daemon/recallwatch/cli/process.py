@@ -39,3 +39,9 @@ def writing_output() -> Iterator[None]:
         # Python would try the rest again as it ends, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise RecallwatchError(f"the output cannot be written: {error.strerror}") from None
+
+
+def print_account(text: str) -> None:
+    """The work is done by now, so a character that the terminal lacks must not fail the command."""
+    with writing_output():
+        print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))

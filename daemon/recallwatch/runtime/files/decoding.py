@@ -64,7 +64,7 @@ class FileDecoding:
         if not self._for_report and (decoded.events.time == NO_TIME).any():
             raise UsageError(
                 f"{rows.file.input.name} has rows with no time, which fit in no window, so nothing "
-                f"was imported. Give every row a time, and name its field under `fields` of {stream}"
+                f"was loaded. Give every row a time, and name its field under `fields` of {stream}"
             )
         return replace(decoded, gaps=[])
 

@@ -59,6 +59,13 @@ def choose_monitor(monitors: dict[str, Monitor], name: str | None) -> str:
     return name
 
 
+def choose_stream(monitors: dict[str, Monitor], monitor: str | None, stream: str) -> StreamId:
+    name = choose_monitor(monitors, monitor)
+    if stream not in (streams := monitors[name].streams):
+        raise UsageError(f"the monitor {name} has no stream {stream!r}, only {', '.join(streams)}")
+    return StreamId(name, stream)
+
+
 class History:
     def __init__(
         self, layout: Layout, reading: Reading, scratch: Path, *, for_report: bool, until: int = 0

@@ -1,6 +1,6 @@
 """What a sender and the daemon's endpoint agree on."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from urllib.parse import quote
 
 import msgspec
@@ -69,17 +69,17 @@ def path_of(stream: StreamId) -> str:
 def mapping_digest(monitor: Monitor, stream: str) -> str:
     """Where the sender and the daemon have the same one, they would decode a row alike."""
     sections = (
-        one.model_dump(mode="json", exclude=_APART_FROM_THE_MAPPING)
+        one.model_dump(mode="json", exclude=_APART_FROM_THE_MAPPING, warnings=False)
         for one in (monitor, monitor.streams[stream])
     )
     settings = __version__, monitor.cost.uses_amount, *sections
     return xxh3_64_hexdigest(msgspec.json.encode(settings, order="sorted"))
 
 
-def moment_of(given: str | datetime) -> int:
+def moment_of(given: str | date) -> int:
     """A time in ISO 8601. With no offset it is UTC, as the times of events are."""
     try:
-        moment = datetime.fromisoformat(given) if isinstance(given, str) else given
+        moment = datetime.fromisoformat(str(given).strip())
     except ValueError:
         raise ValueError("is not a time such as 2026-06-01 or 2026-06-01T02:00:00Z") from None
     time = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * SECOND)

@@ -1,0 +1,1 @@
+"""`send`: the rows of a file or a table, given to a running daemon."""
