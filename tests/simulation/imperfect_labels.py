@@ -1,11 +1,15 @@
 """Worlds whose labels err, get lost, or come from a hold-out."""
 
+from collections import defaultdict
+from itertools import product
+from typing import NamedTuple
+
 import numpy as np
 
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.simulation.fraud import lognormal
-from tests.simulation.replay import World
+from tests.simulation.replay import Replay, World, result
 
 GUARDRAIL = {"horizon": "1h", "unlabelled": "unknown", "windows": ["6h"], "objectives": {"recall": 0.85}}
 PAYMENTS = {
@@ -63,3 +67,105 @@ def truth(world, metric, start=0, end=np.inf, among=True):
     if metric == "recall":
         return world.flagged[here & world.positive].mean()
     return world.positive[here & world.flagged].mean()
+
+
+class Trial(NamedTuple):
+    world: World
+    settings: dict
+    at: float
+    windows: dict  # the start of each window that is held to the truth
+
+
+def _audits(**options):
+    def trial(rng):
+        return Trial(*audited_guardrail(rng, **options), DAY, {"all": 0, "6h": DAY - 6 * HOUR})
+
+    return trial
+
+
+def _drop(time):
+    return np.where(time < DAY - 6 * HOUR, 0.9, 0.6)
+
+
+def given_error_rates(rng):
+    world, *_ = judged_guardrail(rng, prevalence=0.03)
+    labels = [{"name": "judge", "error_rates": {"sensitivity": 0.95, "specificity": 0.99}}]
+    return Trial(world, GUARDRAIL | {"labels": labels}, DAY, {"all": 0, "6h": DAY - 6 * HOUR})
+
+
+def audits_and_complaints(rng):
+    world, settings = audited_guardrail(rng, prevalence=0.03)
+    world.label("complaints", world.positive & ~world.flagged & (rng.random(len(world)) < 0.3), 10 * MINUTE)
+    settings["labels"].append({"name": "complaints", "positives_only": True})
+    return Trial(world, settings, DAY, {"all": 0})
+
+
+def _hold_out(rate, size):
+    def trial(rng):
+        return Trial(held_out_payments(rng, rate, size=size), PAYMENTS, 200 * DAY, {"all": 0, "56d": 144 * DAY})
+
+    return trial
+
+
+def lose_ids(world, source, share, rng, since=0):
+    """That share of the source's labels gets ids that no prediction has."""
+    for place, (name, items, time, *rest) in enumerate(world.labels):
+        if name == source:
+            lost = (rng.random(len(items)) < share) & (time >= since)
+            world.labels[place] = (name, items + lost * len(world), time, *rest)
+    return world
+
+
+def charged_back_payments(rng, **options):
+    world, delay = payments(rng, **options)
+    world.label("reviews", world.flagged, 4 * HOUR)
+    return world.label("chargebacks", world.positive & ~world.flagged, delay)
+
+
+def _unmatched(share):
+    def trial(rng):
+        world = lose_ids(charged_back_payments(rng), "chargebacks", share, rng, since=91 * DAY)
+        return Trial(world, PAYMENTS, 200 * DAY, {"all": 0, "56d": 144 * DAY})
+
+    return trial
+
+
+TRIALS = {
+    "a judge with audits": _audits(),
+    "a judge with audits, 3% hostile": _audits(prevalence=0.03),
+    "a judge with few audits": _audits(prevalence=0.03, shares=(0.01, 0.06)),
+    "a drop after the last audit": _audits(prevalence=0.05, recall=_drop, until=0.7 * DAY),
+    "a judge that overlooks a third": _audits(prevalence=0.1, sensitivity=0.67, shares=(0.1, 0.3), recall=0.7),
+    "audits and complaints": audits_and_complaints,
+    "given error rates": given_error_rates,
+    "a hold-out of 10%": _hold_out(0.1, 40_000),
+    "a hold-out of 1%": _hold_out(0.01, 200_000),
+    "5% of chargebacks unmatched": _unmatched(0.05),
+    "30% of chargebacks unmatched": _unmatched(0.3),
+}
+
+
+class Measured(NamedTuple):
+    bias: float  # of the values that were shown
+    coverage: float  # of all intervals and bounds
+    width: float
+    withheld: float
+
+
+def measure(trial, seeds):
+    """By window and metric, against the truth of each world."""
+    found = defaultdict(list)
+    for seed in seeds:
+        world, settings, at, windows = trial(np.random.default_rng(seed))
+        with Replay(world, settings) as replay:
+            scores = replay.at(at)
+        for (window, start), metric in product(windows.items(), ("recall", "precision")):
+            figure, right = result(scores, window).figures[metric], truth(world, metric, start)
+            found[window, metric].append([np.nan if each is None else each - right for each in figure[:3]])
+    return {key: _measured(*np.array(errors).T) for key, errors in found.items()}
+
+
+def _measured(value, lower, upper):
+    shown = ~np.isnan(value)
+    bias, width = (each[shown].mean() if shown.any() else 0 for each in (value, upper - lower))
+    return Measured(bias, 1 - np.mean((lower > 1e-9) | (upper < -1e-9)), width, 1 - shown.mean())

@@ -1,0 +1,21 @@
+"""Bias and coverage where labels err, get lost or come from a hold-out: the table in docs/labels.md.
+
+python -m tests.benchmarks.labels [FIRST_SEED [SEEDS [NAME...]]]
+"""
+
+import sys
+
+from tests.simulation.imperfect_labels import TRIALS, measure
+
+
+def main(first="1000", seeds="100", *names):
+    print("| labels | window | figure | bias | coverage | width | withheld |\n" + "| --- " * 7 + "|")
+    for name, trial in TRIALS.items():
+        if not names or any(part in name for part in names):
+            for (window, metric), found in measure(trial, range(int(first), int(first) + int(seeds))).items():
+                figures = f"{found.bias:+.3f} | {found.coverage:.0%} | {found.width:.2f} | {found.withheld:.0%}"
+                print(f"| {name} | {window} | {metric} | {figures} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
