@@ -173,7 +173,7 @@ def test_binary_sets_through_kafka_and_the_daemon(shared_data, broker):
 
             def has_every_segment(name=name, pooled=pooled):
                 scrape = daemon.scrape()
-                return scrape.all("segment_recall_ratio", monitor=name) and all(
+                return scrape.all("segment_outcomes", monitor=name) and all(
                     scrape.outcomes("segment_outcomes", monitor=name, segment=field, value=value)
                     == dict(cells)
                     for (field, value), cells in pooled.items()
@@ -181,6 +181,8 @@ def test_binary_sets_through_kafka_and_the_daemon(shared_data, broker):
 
             daemon.wait_for(has_every_segment, what=f"the counts of each segment of {name}")
             scrape = daemon.scrape()
+            # Where several models decide each item, nothing says which decision the monitor's is.
+            assert bool(scrape.all("segment_recall_ratio", monitor=name)) == (len(data.models) == 1)
             for model, expected in data.models.items():
                 which = {"monitor": name, "model": model, "window": "all"}
                 assert scrape.outcomes("model_outcomes", **which) == complete(expected)

@@ -13,7 +13,9 @@ def main(first="1000", seeds="100", *names):
     for name, trial in TRIALS.items():
         if not names or any(part in name for part in names):
             for (window, metric), found in measure(trial, range(int(first), int(first) + int(seeds))).items():
-                figures = f"{found.bias:+.3f} | {found.coverage:.0%} | {found.width:.2f} | {found.withheld:.0%}"
+                figures = (
+                    f"{found.bias:+.3f} | {found.coverage:.0%} | {found.width:.2f} | {found.withheld:.0%}"
+                )
                 print(f"| {name} | {window} | {metric} | {figures} |", flush=True)
 
 

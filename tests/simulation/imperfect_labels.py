@@ -102,7 +102,9 @@ def audits_and_complaints(rng):
 
 def _hold_out(rate, size):
     def trial(rng):
-        return Trial(held_out_payments(rng, rate, size=size), PAYMENTS, 200 * DAY, {"all": 0, "56d": 144 * DAY})
+        return Trial(
+            held_out_payments(rng, rate, size=size), PAYMENTS, 200 * DAY, {"all": 0, "56d": 144 * DAY}
+        )
 
     return trial
 
@@ -135,7 +137,9 @@ TRIALS = {
     "a judge with audits, 3% hostile": _audits(prevalence=0.03),
     "a judge with few audits": _audits(prevalence=0.03, shares=(0.01, 0.06)),
     "a drop after the last audit": _audits(prevalence=0.05, recall=_drop, until=0.7 * DAY),
-    "a judge that overlooks a third": _audits(prevalence=0.1, sensitivity=0.67, shares=(0.1, 0.3), recall=0.7),
+    "a judge that overlooks a third": _audits(
+        prevalence=0.1, sensitivity=0.67, shares=(0.1, 0.3), recall=0.7
+    ),
     "audits and complaints": audits_and_complaints,
     "given error rates": given_error_rates,
     "a hold-out of 10%": _hold_out(0.1, 40_000),

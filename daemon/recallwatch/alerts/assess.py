@@ -7,12 +7,14 @@ from msgspec import structs
 from recallwatch.alerts.feeds import check_feeds
 from recallwatch.alerts.objectives import judge_monitor, judge_segments, unjudged
 from recallwatch.alerts.releases import releases
+from recallwatch.alerts.self_check import self_check, updated
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.signals import signals
 from recallwatch.alerts.verdicts import ALARM, Claim
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.expected import expected
 from recallwatch.estimate.label_flow import LabelFlow
+from recallwatch.estimate.labels.quality import label_quality
 from recallwatch.estimate.monitor import monitor_scores
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.feeds import delivered_through
@@ -39,11 +41,14 @@ def assess(
     labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)
     missing_since = {name: outage.since for name, outage in outages.items()}
-    estimator = Estimator(labels, missing_since, None if details else state.bands)
+    estimator = Estimator(labels, missing_since, None if details else state.bands, state.ledger.widening)
     scores = replace(monitor_scores(estimator, ALARM, details=details and not behind), sources=sources)
     if behind:
         return _as_it_stood(scores, counts, state, details), state
 
+    state = structs.replace(state, ledger=updated(state.ledger, estimator, scores.results))
+    quality = label_quality(estimator, scores.results, ALARM, details=details)
+    scores = replace(scores, labels=replace(quality, self_check=self_check(state.ledger, counts.monitor)))
     breached = {Claim.of(verdict) for verdict in state.verdicts + state.segment_breaches if verdict.breached}
     verdicts, of_segments = judge_monitor(estimator, breached), []
     state = structs.replace(state, verdicts=verdicts, outages=outages, bands=estimator.bands)
@@ -52,6 +57,7 @@ def assess(
         of_segments = judge_segments(estimator, breached)
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=releases(counts))
+    if details and not estimator.evidence.flaws.distort_labels:
         label_free = replace(label_free, expected=expected(counts, now, delivered))
     return replace(scores, verdicts=verdicts + of_segments, signals=label_free), state
 

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import betainc
 
 from recallwatch.config.monitor import Monitor
+from recallwatch.estimate.cohorts import Span
+from recallwatch.estimate.estimator import Estimator
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.label_quality import SelfCheck, TrackRecord
 from recallwatch.store.counts.timeline import WIDTHS, Timeline
@@ -18,7 +20,7 @@ METRICS = ("recall", "precision", "cost")
 _LEVEL = 0.95  # of the intervals
 _POOR = 0.05  # A record is poor if intervals of that level would miss so often with less than this chance.
 _MOST_WIDENING = 4
-_CHECKS_KEPT = 60  # for each window and metric
+CHECKS_KEPT = 60  # for each window and metric
 _STATEMENTS_IN_A_WINDOW, _MOST_IN_A_HORIZON = 8, 60
 _FEWEST_BUCKETS = 6  # A window with fewer by the time that it settles cannot be told from its neighbours.
 
@@ -47,6 +49,21 @@ def statement_interval(length: int, horizon: int) -> int:
     """The time between two statements about a window. It is a bucket's width, so they fall on its edges."""
     shortest = max(length // _STATEMENTS_IN_A_WINDOW, horizon // _MOST_IN_A_HORIZON)
     return int(WIDTHS[min(bisect.bisect_left(WIDTHS, shortest), len(WIDTHS) - 1)])
+
+
+def updated(ledger: Ledger, estimator: Estimator, results: Iterable[Result]) -> Ledger:
+    """After one look, which gave these results."""
+    cohorts = estimator.cohorts
+    if not cohorts.timed:
+        return ledger
+
+    def figures_of(start: int, end: int) -> dict[str, Estimate]:
+        groups = estimator.estimate([Span(start, end)])
+        return {metric: groups[metric].listed()[0] for metric in METRICS}
+
+    settled_before = cohorts.timeline.start_of(cohorts.watermark - cohorts.horizon)
+    ledger = with_settled(ledger, settled_before, cohorts.timeline, figures_of)
+    return with_statements(ledger, results, estimator.monitor, cohorts.timeline, cohorts.now)
 
 
 def with_statements(
@@ -95,7 +112,7 @@ def with_settled(
                 # Buckets have merged since, so a total is scaled to the length that was spoken of.
                 scale = (end - start) / (last - first) if one.metric == "cost" else 1
                 checked.append(msgspec.structs.replace(one, settled=value * scale))
-    series = [statements[-_CHECKS_KEPT:] for statements in _by_figure(checked).values()]
+    series = [statements[-CHECKS_KEPT:] for statements in _by_figure(checked).values()]
     kept = sorted((one for statements in series for one in statements), key=lambda one: one.end)
     return Ledger(waiting, kept, max((_widening(one, len(series)) for one in series), default=1))
 

@@ -3,6 +3,7 @@
 import msgspec
 
 from recallwatch.alerts.feeds import Outage
+from recallwatch.alerts.self_check import Ledger
 from recallwatch.alerts.traffic.flag_rate import Anomaly
 from recallwatch.estimate.strata import Bands
 from recallwatch.model.results import Verdict
@@ -18,6 +19,7 @@ class AlertState(msgspec.Struct, frozen=True):
     bands: list[Bands] = []  # by side
     anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate
     model_anomalies: dict[str, list[Anomaly]] = msgspec.field(default_factory=dict, name="model_incidents")
+    ledger: Ledger = msgspec.field(default_factory=Ledger)  # of the self-check
 
     @property
     def missing_since(self) -> int | None:

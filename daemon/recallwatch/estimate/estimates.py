@@ -12,6 +12,8 @@ from recallwatch.model.estimates import Estimate
 Level: TypeAlias = Floats | float  # Several are given on a leading axis, as INTERVAL is.
 INTERVAL = np.array([0.025, 0.975])[:, None, None]
 
+# With these, the counts are not what they seem, so not even a bound holds.
+UNBOUNDED = ("error_rates_contradicted", "holdout_contradicted", "several_decisions")
 # Why the truth of some items cannot be estimated. Where several reasons apply, the last one is given.
 _UNKNOWN = (
     *("too_early", "delay_changing", "warming_up", "labels_follow_segment", "labels_follow_score"),
@@ -22,7 +24,8 @@ _UNKNOWN = (
         "flagged_unlabelled",
         "passed_unlabelled",
     ),
-    *("no_labels", "labels_missing"),
+    *("judge_too_noisy", "audits_not_random", "no_labels", "labels_missing", "labels_lost"),
+    *UNBOUNDED,
 )
 # Why a metric has no value even so.
 _UNDEFINED = (
@@ -76,7 +79,7 @@ class Estimates:
         ends: list[list[float | None]] = [none, none]  # type: ignore[list-item]
         if self.quantiles:
             lower, upper = self.quantiles(INTERVAL)
-            hidden = (reason > len(_UNKNOWN)) | (reason == REASON_CODES["no_labels"])
+            hidden = (reason >= REASON_CODES[UNBOUNDED[0]]) | (reason == REASON_CODES["no_labels"])
             one_sided = np.isin(reason, _ONE_SIDED)
             ends = [
                 _unless(hidden | one_sided & (self.worse < 0), np.fmin(lower, self.value)),

@@ -101,8 +101,9 @@ class Estimator:
         labels: LabelFlow,
         missing_since: Mapping[str, int] | None = None,
         bands: list[Bands] | None = None,
+        widening: float = 1,
     ) -> None:
-        self.evidence = evidence = Evidence(labels, missing_since or {}, bands)
+        self.evidence = evidence = Evidence(labels, missing_since or {}, bands, widening)
         self.counts, self.monitor, self.cohorts = evidence.counts, evidence.monitor, evidence.cohorts
         self.sides, self.bands = evidence.sides, evidence.strata.bands
         self.windows = self.cohorts.windows  # by name: the sliding ones, shortest first, then ALL and SETTLED
@@ -133,7 +134,7 @@ class Estimator:
             nowcast = Nowcast(
                 Lots(self.evidence, rows, group[: len(items)][mine] - first, end - first, spans, field, paced)
             )
-            matrices.append(self._matrix(nowcast))
+            matrices.append(binary_matrix(nowcast))
             if self.monitor.task != "binary":
                 placed = (
                     None
@@ -160,10 +161,8 @@ class Estimator:
         """The name of a model that made every prediction, so that its figures are the monitor's."""
         rows = self.counts.rows(OUTCOMES)
         alone = len(rows) and not np.ptp(rows["model"]) and not rows["shadow"].any()
+        alone = alone and not self.evidence.flaws.has_several_decisions
         return self.counts.codebook.models.name(int(rows["model"][0])) if alone else None
-
-    def _matrix(self, nowcast: Nowcast) -> Matrix:
-        return binary_matrix(nowcast)
 
     @cached_property
     def _class_count(self) -> int:

@@ -8,18 +8,20 @@ import numpy as np
 from recallwatch.estimate.backfill import on_one_clock
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.delays import Development
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, recency
+from recallwatch.estimate.labels.flaws import Flaws
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
 from recallwatch.estimate.paces import Paces, fit_paces
 from recallwatch.estimate.rates import fit_walk
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
-from recallwatch.estimate.strata import Bands, Strata, find_strata
+from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.rows import Rows
-from recallwatch.store.counts.tally import DELAYS, DEVELOPMENT
+from recallwatch.store.counts.tally import ALWAYS_BLOCKED, DELAYS, DEVELOPMENT
 from recallwatch.store.join.resolve import UNLABELLED
 
 
@@ -39,10 +41,10 @@ class Marks:
 
 class Evidence:
     """`missing_since` has the label sources that are missing. `bands` are those of an earlier look: pass
-    them to spare reading large tables."""
+    them to spare reading large tables. `widening` is what the self-check asks for."""
 
     def __init__(
-        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None
+        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None, widening: float
     ) -> None:
         self.counts, self.cohorts = counts, cohorts = labels.counts, labels.cohorts
         self.monitor, self._past = counts.monitor, labels.past
@@ -51,10 +53,14 @@ class Evidence:
         self._overdue = np.array(labels.overdue(missing_since))
         self._paces: dict[tuple[str, str], list[Paces]] = {}
 
+        self.flaws = Flaws(counts, cohorts, self.kinds, widening)
+        by_side, past = labels.by_side, labels.past
+        if self.flaws.holdouts.are_reported:  # Their labels say nothing of how those of other flags come.
+            *by_side, steps = (rows.where(rows["holdout"] == 0) for rows in (*by_side, past.rows))
+            past = Development(steps, cohorts)
+
         samples = sample_sources(counts, self.kinds)
-        passed, flagged = (
-            Side(side, samples[side], rows, counts, labels.past) for side, rows in enumerate(labels.by_side)
-        )
+        passed, flagged = (Side(side, samples[side], rows, counts, past) for side, rows in enumerate(by_side))
         self._has_reports = [bool(side.positives.any()) for side in (passed, flagged)]
         blocks, catches = Blocks(cohorts), None
         of_flags = flagged.learn(blocks, None)
@@ -107,7 +113,7 @@ class Evidence:
         """See `Sampled`."""
         if self.sides[side].design is not Design.SAMPLE:
             return None
-        rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0))
+        rows = rows.where((rows["side"] == side) & (rows["shadow"] == 0) & (rows["holdout"] == 0))
         marks = self._mark(rows, strata, None)
         labels = rows.count * marks.thinning * ~marks.waiting
         # Where every item has its label, the strata make no difference.
@@ -122,6 +128,7 @@ class Evidence:
             [(one.design, one.silence_is_negative, one.sample_sources) for one in sides]
         ).T[:, side]
         unlabelled = truth == UNLABELLED
+        negative = negative * (rows["holdout"] == 0)  # Nobody reports an item that was blocked.
         silence = unlabelled * np.where(cohorts.settled[cohort], UNKNOWN * (1 - negative), PENDING)
         owed = self._overdue[side, cohort] & unlabelled
         pooled = unlabelled | (design == Design.REPORTS) | (rows["sources"] & ~samples == 0)
@@ -135,6 +142,10 @@ class Evidence:
         stratum, unknown = strata.of(rows, field)
         reasons = [self._reason(code) for code in (PASSED, FLAGGED)]
         reason = np.maximum(np.array(reasons)[side], unknown)
+        if self.flaws.has_holdouts:
+            stratum = stratum + HOLDOUT_STRATA * rows["holdout"].astype(np.intp)
+            unseen = (rows["holdout"] == ALWAYS_BLOCKED) & (design != Design.SAMPLE)
+            reason[unseen] = REASON_CODES["unlabelled_part"]
         reason[owed] = REASON_CODES["labels_missing"]
         return Marks(cohort, stratum, design, silence, (silence > 0) | owed, pooled, thinning, reason)
 

@@ -15,7 +15,7 @@ from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.evidence import Evidence, Marks
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design
 from recallwatch.estimate.matrix import Items
-from recallwatch.estimate.strata import MOST_STRATA
+from recallwatch.estimate.strata import HOLDOUT_STRATA, MOST_STRATA
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.rows import Rows, total_with_groups
@@ -75,8 +75,9 @@ class Lots:
         field: str | None = None,
         paced: Sequence[str] = (),
     ) -> None:
-        self.evidence, self.size, self._field, self._spans, self._paced = evidence, size, field, spans, paced
+        self.evidence, self.size, self._field, self.spans, self.paced = evidence, size, field, spans, paced
         self.blocks = Blocks(evidence.cohorts, spans)
+        items = evidence.flaws.holdouts.recast(items)
         marks = evidence.mark(items, field)
         (self.group, self._stratum), lot = distinct(group, marks.stratum)
         self.side, self.flagged = self._stratum & 1, self._stratum >> 1 & 1
@@ -100,9 +101,16 @@ class Lots:
                 by_block(items.weight * labelled), by_block(items.weight_squares * labelled), 1
             )
 
+        # The share of a lot's items that can get a label at all. It is under 1 only for a hold-out.
+        self._let_through = np.ones_like(self.count)
+        if evidence.flaws.has_holdouts:
+            inverse = evidence.flaws.holdouts.inverse_rates(items)
+            self._let_through = ratio(self.count, by_block(pooled * inverse), 1)
+
         due, error = self._due(placed, paced)
         reports = marks.design == Design.REPORTS
-        self.exposure = by_block(np.where(reports, pooled * due, self.labels(placed) * labelled))
+        reported = pooled * due * self._let_through[placed.block, lot]
+        self.exposure = by_block(np.where(reports, reported, self.labels(placed) * labelled))
         self.exposure = np.where(self._open, self.exposure, self.count)
         self.error = ratio(by_block(pooled * due * error), by_block(pooled * due)) * self._open
         has_label = placed.count * (items["truth"] != UNLABELLED)
@@ -116,10 +124,11 @@ class Lots:
 
     def other(self, items: Rows, group: Ints, size: int, paced: Sequence[str]) -> "Lots":
         """Some of the same items, in finer groups."""
-        return Lots(self.evidence, items, group, size, self._spans, self._field, (*self._paced, *paced))
+        return Lots(self.evidence, items, group, size, self.spans, self._field, (*self.paced, *paced))
 
     def place(self, rows: Rows, group: Ints) -> Placed:
         """Rows of another table, which tell more of the same items."""
+        rows = self.evidence.flaws.holdouts.recast(rows)
         marks, strata = self.evidence.mark(rows, self._field), int(self._stratum.max(initial=0)) + 1
         lot = np.searchsorted(self.group * strata + self._stratum, group * strata + marks.stratum)
         return self._placed(rows, marks, np.minimum(lot, len(self) - 1))
@@ -129,7 +138,11 @@ class Lots:
         rows, marks, at = placed.rows, placed.marks, (placed.block, placed.lot)
         weight = placed.count if self.evidence.downsampled else rows.weight
         weighed = (marks.design == Design.SAMPLE) & self._open[at] & marks.pooled
-        return np.where(weighed, weight * marks.thinning * self._scale[at], placed.count)
+        labels = np.where(weighed, weight * marks.thinning * self._scale[at], placed.count)
+        if self.evidence.flaws.has_holdouts:
+            share = self.evidence.flaws.holdouts.stands_for(rows) * self._let_through[at]
+            labels = np.where(self._open[at] & marks.pooled, labels * share, labels)
+        return labels
 
     def by_span(self, block: Ints, values: Floats, cell: Ints, size: int) -> Floats:
         """Sums of rows, by span and cell."""
@@ -198,9 +211,10 @@ class Lots:
         by_score = np.array([bool(bands.cuts) for bands in self.evidence.strata.bands])[self.side]
         is_part = (of_decision(ever) > 0) & (self._stratum // 4 % MOST_STRATA > 0)
         part = np.where(by_score, codes["unlabelled_scores"], codes["unlabelled_part"])
-        is_part |= (of_decision(ever) > 0) & by_score
+        is_part |= (of_decision(ever) > 0) & (by_score | (self._stratum >= HOLDOUT_STRATA))
         none = self.sampled & ((ever == 0) | (of_decision(inside @ labels) == 0))
-        early = of_decision(inside @ np.where(self.sampled, due, self.exposure)) < _LEAST_EXPOSURE * count
+        due = np.where(self.sampled, due, self.exposure / self._let_through)
+        early = of_decision(inside @ due) < _LEAST_EXPOSURE * count
         own = np.where(
             none & ~early, np.where(is_part & (ever == 0), part, unlabelled), early * codes["too_early"]
         )

@@ -13,6 +13,7 @@ import numpy as np
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.labelling import FLAGGED, PASSED
+from recallwatch.estimate.labels.corrections import Corrections
 from recallwatch.estimate.lots import Lots, Placed, distinct, grouped, highest
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Count, Matrix, mapped, take
 from recallwatch.estimate.rates import JUMP_VARIANCE, Walk, fit_walk, share_following, solve
@@ -40,14 +41,13 @@ class Nowcast:
     """`within` puts several groups in one population, whose catches then inform the misses of each."""
 
     def __init__(self, lots: Lots, within: Ints | None = None) -> None:
-        self.lots = lots
+        self.lots, self.corrections = lots, Corrections(lots)
         self._population = lots.group if within is None else within[lots.group]
         self._dispersion = np.array([side.dispersion for side in lots.evidence.sides])[lots.side]
 
     def positives(self) -> "Series":
         """Those of the lots' own items. Cell `2 * group + flagged` is a group's misses or catches."""
-        lots = self.lots
-        return self.by_decision(chosen_rows(lots.items, lots.items.rows["truth"] == POSITIVE))
+        return self.by_decision(self.corrections.positives)
 
     def by_decision(self, events: Placed) -> "Series":
         lots = self.lots
@@ -127,6 +127,7 @@ class Series:
         classes: Ints | None = None,
     ) -> None:
         self._lots = lots = nowcast.lots
+        self._corrections = nowcast.corrections
         self._events, self._of_row, self._lot, self._cell = events, of_row, lot, cell
         self._labels = lots.labels(events)
         self._each = ratio(self._labels, events.count)  # the weight of one of a row's items
@@ -213,7 +214,7 @@ class Series:
         expected, in_the_end = (
             of_cells(inside @ (rate * each)) for each in (self._exposure, lots.count[:, self._lot])
         )
-        return Count(
+        found = Count(
             possible,
             variance,
             amount,
@@ -233,6 +234,7 @@ class Series:
             waiting,
             waiting_amount,
         )
+        return self._corrections.applied(found, among, places, lots_of)
 
     def stands_for(self) -> Floats:
         """By span and event: how many positives each of the row's items counts for."""
@@ -321,8 +323,10 @@ def binary_matrix(nowcast: Nowcast, positives: Placed | None = None) -> Matrix:
     """`positives` replaces the rows whose truth is positive."""
     lots = nowcast.lots
     items, cells = lots.items, 2 * lots.size
+    count = (nowcast.by_decision(positives) if positives else nowcast.positives()).count(
+        cells, np.arange(cells)
+    )
     positives = positives or chosen_rows(items, items.rows["truth"] == POSITIVE)
-    count = nowcast.by_decision(positives).count(cells, np.arange(cells))
     every = lots.total(items, 2 * lots.group[items.lot] + lots.flagged[items.lot], cells)
     flagged, passed = slice(1, None, 2), slice(0, None, 2)
 

@@ -17,6 +17,7 @@ from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import CLASSES, OUTCOMES, SCORES
 
 MOST_STRATA = 16  # in one dimension
+HOLDOUT_STRATA = 1 << 24  # Blocked items with a hold-out rate have strata from here on.
 _SMALL_TABLE = 20_000  # rows, which take no time to read
 # The log likelihood ratio that a cut must gain. An even sample reaches it about once in 100,000 looks.
 _LEVEL = 15

@@ -90,5 +90,6 @@ def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScor
         history=detailed.history,
         analysis=detailed.analysis,
         signals=signals,
+        labels=replace(scores.labels, plans=detailed.labels.plans),
         verdicts=scores.verdicts + [verdict for verdict in detailed.verdicts if verdict.segment],
     )

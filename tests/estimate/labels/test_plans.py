@@ -20,7 +20,9 @@ def power(strata, labels, recall, limit, days, rng, runs=4000):
         for one, taken in zip(strata, labels, strict=True):
             share = one.positive * (level / 0.9 if one.side else (1 - level) / 0.1)
             sample = round(taken * days)
-            found[one.side] += rng.poisson(one.items * days, runs) * rng.binomial(sample, share, runs) / sample
+            found[one.side] += (
+                rng.poisson(one.items * days, runs) * rng.binomial(sample, share, runs) / sample
+            )
         return found[1] / found.sum(axis=0)
 
     healthy = estimates(limit)

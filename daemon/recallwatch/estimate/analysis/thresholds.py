@@ -21,7 +21,7 @@ from recallwatch.estimate.evidence import Evidence
 from recallwatch.estimate.labelling import Design
 from recallwatch.estimate.lots import Lots, Placed, distinct, grouped
 from recallwatch.estimate.metrics import total_cost
-from recallwatch.estimate.nowcast import Nowcast, chosen_rows
+from recallwatch.estimate.nowcast import Nowcast
 from recallwatch.model.analysis import ScoreAnalysis
 from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
@@ -59,17 +59,17 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
     lots = Lots(
         estimator.evidence, rows, np.zeros(len(rows), np.intp), 1, spans, None, ("model",) * bool(model)
     )
-    items, positive = lots.items, rows["truth"] == POSITIVE
-    events = chosen_rows(items, positive)
-    series = Nowcast(lots).by_decision(events)
+    nowcast, items = Nowcast(lots), lots.items
+    series, events, positive = nowcast.positives(), nowcast.corrections.positives, rows["truth"] == POSITIVE
     count, decision = series.count(2, np.arange(2)), lots.flagged[events.lot]
-    weights = series.stands_for() / _pace(estimator.evidence, events)
+    weights = series.stands_for() * nowcast.corrections.by_score / _pace(estimator.evidence, events)
     weights *= ratio(count.value, grouped(weights * events.count, decision, 2))[:, decision]
 
     (bins,), of_row = distinct(rows["bin"])
     every = [lots.by_span(items.block, each, of_row, len(bins)) for each in (items.count, items.amount)]
     positives = [
-        grouped(weights * each, of_row[positive], len(bins)) for each in (events.count, events.amount)
+        grouped(weights * each, of_row[nowcast.corrections.chance > 0], len(bins))
+        for each in (events.count, events.amount)
     ]
     by_decision = lots.total(items, lots.flagged[items.lot], 2)
     as_decided = total_cost(

@@ -11,6 +11,7 @@ from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.model.arrays import Bools, Floats
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import AuditDoubt
+from recallwatch.model.results import SourceKind
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import SCORES
@@ -32,7 +33,8 @@ class Source(NamedTuple):
 
     def says_positive(self, rows: Rows) -> Bools:
         dissents: Bools = rows["dissent"] >> self.code & 1 > 0
-        return self.speaks(rows) & ((rows["truth"] == POSITIVE) != dissents)
+        positive: Bools = rows["truth"] == POSITIVE
+        return self.speaks(rows) & (positive ^ dissents)
 
 
 def ranked_sources(counts: Counts) -> list[Source]:
@@ -40,10 +42,12 @@ def ranked_sources(counts: Counts) -> list[Source]:
     return list(map(Source, monitor.source_names, counts.codebook.ranking, monitor.labels))
 
 
-def gives_verdicts(source: Source, rows: Rows, counts: Counts) -> bool:
+def gives_verdicts(source: Source, kinds: tuple[SourceKind | None, ...], rows: Rows, counts: Counts) -> bool:
     """Whether it judges the items that it is given. A source of reports picks them by their truth."""
     if source.settings.positives_only or source.settings.error_rates:
         return not source.settings.positives_only
+    if kinds[0] == "reports" or "sample" not in kinds:
+        return False
     spoken, positive = rows.count * source.speaks(rows), rows.count * source.says_positive(rows)
     negatives = spoken.sum() - positive.sum()
     if not counts.monitor.flags_everything and negatives < max(

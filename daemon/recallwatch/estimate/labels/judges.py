@@ -12,6 +12,7 @@ from recallwatch.estimate.labels.error_rates import Calibration, Verdicts, corre
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import Agreement, AuditDoubt, Correction, Judge
+from recallwatch.model.results import SourceKinds
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 
@@ -40,16 +41,16 @@ class _Erring:
         return Verdicts(*(sums(place, part, 2 * size).reshape(2, size) for part in parts))
 
     def covers(self, rows: Rows) -> Bools:
-        covered: Bools = self.source.speaks(rows) & (rows["sources"] & self.others == 0)
-        return covered & ((rows["time"] >= self.known_from) | (rows["sources"] & self.auditors == 0))
+        is_known = (rows["time"] >= self.known_from) | (rows["sources"] & self.auditors == 0)
+        covered: Bools = self.source.speaks(rows) & (rows["sources"] & self.others == 0) & is_known
+        return covered
 
 
-@dataclass(frozen=True)
-class Judged:
+class Judged(NamedTuple):
     """What the judges' verdicts on some rows are worth."""
 
     chance: Floats  # by row: that its items are truly positive
-    # By population, as shares of its judged items:
+    # By population, in judged items:
     variance: Floats
     overlooked: Floats
     contradicted: Bools  # The verdicts cannot have come from a judge with the given error rates.
@@ -59,12 +60,12 @@ class Judged:
 class Judges:
     """`own` are the outcomes that count in the monitor's own figures."""
 
-    def __init__(self, counts: Counts, own: Rows) -> None:
+    def __init__(self, counts: Counts, own: Rows, kinds: SourceKinds) -> None:
         self.found: list[Judge] = []
         self._erring: list[_Erring] = []
         self._known_from = counts.state.rebuilt_from
         sources = ranked_sources(counts)
-        judges = [source for source in sources if gives_verdicts(source, own, counts)]
+        judges = [source for source in sources if gives_verdicts(source, kinds[source.name], own, counts)]
         for rank, judge in enumerate(judges):
             higher = [
                 one
@@ -105,7 +106,7 @@ class Judges:
                 if judge.is_doubted:  # The interval then reaches back to what the judge said.
                     variance += (((own.unaudited * found.positive).sum(axis=0) - own.unaudited[1]) / 2) ** 2
                     doubted |= own.unaudited.any(axis=0)
-        return Judged(chance, ratio(variance, labels**2), ratio(overlooked, labels), contradicted, doubted)
+        return Judged(chance, variance, overlooked, contradicted, doubted)
 
     def _learn(
         self,

@@ -8,7 +8,6 @@ from scipy.special import ndtri
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.model.arrays import Floats
-from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import LabelPlan, MoreLabels
 from recallwatch.model.time import DAY
@@ -34,23 +33,28 @@ class Stratum(NamedTuple):
 
 
 def label_plans(
-    counts: Counts, own: Rows, cohorts: Cohorts, figures: Mapping[str, Estimate], matrix: Floats, alarm: float
+    counts: Counts,
+    own: Rows,
+    cohorts: Cohorts,
+    values: Mapping[str, float | None],
+    shares: Floats,
+    alarm: float,
 ) -> list[LabelPlan]:
-    """`matrix` is the share of positives by side, and `alarm` the level at which a breach is called."""
+    """`shares` are of positives, by side, and `alarm` the level at which a breach is called."""
     monitor, longest = counts.monitor, max(counts.monitor.window_lengths.values(), default=0)
     within = monitor.analysis.find_within or longest
-    if monitor.task != "binary" or not (cohorts.timed and within):
+    if not cohorts.timed:
         return []
-    strata = list(_strata(counts, own, cohorts, matrix))
+    strata = list(_strata(counts, own, cohorts, shares))
     if len({one.side for one in strata}) < 2 or all(one.labels >= one.items for one in strata):
         return []
     plans = []
     for metric in ("recall", "precision"):
-        if not (value := figures[metric].value):
+        if not (value := values[metric]):
             continue
         if (limit := monitor.objectives.limits.get(metric)) and abs(value - limit) >= _SMALLEST_GAP:
             worse, better = sorted((value, limit))
-            plans.append(plan("objective", metric, better, worse, longest or within, strata, alarm))
+            plans.append(plan("objective", metric, better, worse, longest, strata, alarm))
         if value > (drop := monitor.analysis.find_drop):
             plans.append(plan("drop", metric, value, value - drop, within, strata, alarm))
     return plans
@@ -111,9 +115,9 @@ def _errors(metric: str, level: float, side: Floats, items: Floats, positive: Fl
 
 
 def _least(is_enough: Callable[[float], bool]) -> float:
-    low, high = 0.0, 1e15
-    for _ in range(80):
-        middle = np.sqrt(low * high) if low else high / 1e6
+    low, high = 1e-3, 1e15
+    for _ in range(20):
+        middle = np.sqrt(low * high)
         low, high = (low, middle) if is_enough(middle) else (middle, high)
     return high
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from recallwatch.alerts.state import AlertState
-from recallwatch.config.monitor import Unlabelled
+from recallwatch.config.monitor import Monitor, Unlabelled
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints, run_starts
 from recallwatch.model.events import Decoded
@@ -18,6 +18,7 @@ from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.runtime.pipeline import Delivery
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.report.counting import ProgressBar
+from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
 
 MOST_STEPS = 5000
@@ -50,19 +51,29 @@ def replay(
     folder: Path,
     progress_bar: ProgressBar,
 ) -> Iterator[tuple[int, Snapshot]]:
+    state = AlertState()
+    for now, counts in past_counts(final.settings, deliveries, times, folder, progress_bar):
+        publisher = Publisher(final.name, counts, state)
+        yield now, Snapshot([publisher.snapshot(now, now)])
+        state = publisher.alert_state
+
+
+def past_counts(
+    settings: Monitor, deliveries: Iterable[Delivery], times: Ints, folder: Path, progress_bar: ProgressBar
+) -> Iterator[tuple[int, Counts]]:
+    """Each stands only until the next is asked for."""
     folder.mkdir()
     for delivery in deliveries:
         _sort_into_steps(delivery, times, folder)
     # Files in which every label is in by the end need no `unlabelled`, but their past had gaps.
-    silence = final.settings.unlabelled or Unlabelled(flagged="unknown", passed="unknown")
-    monitor = final.settings.model_copy(update={"unlabelled": silence})
+    silence = settings.unlabelled or Unlabelled(flagged="unknown", passed="unknown")
+    monitor = settings.model_copy(update={"unlabelled": silence})
     with closing(Engine(monitor, folder / "store")) as engine, progress_bar("Replaying") as progress:
-        publisher = Publisher(final.name, engine.counts, AlertState())
         for step, now in enumerate(times.tolist()):
             engine.advance(now)
             for delivery in _stored(folder / str(step)):
                 delivery.count_in(engine)
-            yield now, Snapshot([publisher.snapshot(now, now)])
+            yield now, engine.counts
             progress(step / len(times))
 
 

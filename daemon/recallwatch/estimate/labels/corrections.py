@@ -1,0 +1,236 @@
+"""What flaws in the labels do to the lots of any groups. Every route to a figure passes through here."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.estimates import REASON_CODES, UNBOUNDED
+from recallwatch.estimate.labelling import FLAGGED, PASSED
+from recallwatch.estimate.lots import Lots, Placed, distinct, grouped, highest
+from recallwatch.estimate.matrix import Count, mapped
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.events import POSITIVE
+from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.traffic import score_bands
+from recallwatch.store.join.combine import DIFFERING
+from recallwatch.store.join.resolve import UNLABELLED
+
+# Each of these is a share of a group's positives.
+_TOLERATED = 0.02  # the bias that a figure may have and still be shown
+_MOST_AT_STAKE = 0.2  # what lost labels may change at worst
+_NOISIEST = 0.15  # the standard error of a judge's correction
+
+_STANDARD_ERRORS = 4  # from a corrected count to what is taken as certain
+
+
+class Corrections:
+    """Arrays are by span and lot. `chance` is by row: that its items are truly positive."""
+
+    def __init__(self, lots: Lots) -> None:
+        self._lots, self._items, self._flaws = lots, lots.items, lots.evidence.flaws
+        rows = lots.items.rows
+        self.chance: Floats = (rows["truth"] == POSITIVE).astype(np.float64)
+        if self._flaws.judges:
+            self.chance = self._chances()
+
+    def _chances(self, *apart: Ints) -> Floats:
+        """Each stretch between the ends of spans has its own share of positives, so that spans add up."""
+        items, edges = (
+            self._items,
+            np.unique([*self._lots.spans, *self._lots.evidence.cohorts.windows.values()]),
+        )
+        (lot, *_), population = distinct(
+            items.lot, np.searchsorted(edges, items.rows["time"], "right"), *apart
+        )
+        return self._flaws.judges.judged(items.rows, population, len(lot)).chance
+
+    @property
+    def by_score(self) -> Floats | float:
+        """For each of `positives`: how much likelier its score makes it that its verdict is right."""
+        if not self._flaws.judges:
+            return 1
+        bands = score_bands(self._items.rows["bin"].astype(np.intp))
+        return ratio(self._chances(bands), self.chance)[self.chance > 0]
+
+    @cached_property
+    def positives(self) -> Placed:
+        """The rows that hold positives, with only those in their measures."""
+        items, at = self._items, np.flatnonzero(self.chance)
+        rows, count, amount = items.rows.where(at), items.count[at], items.amount[at]
+        if self._flaws.judges:
+            chance = self.chance[at]
+            rows = Rows(rows.dimensions, {name: column * chance for name, column in rows.measures.items()})
+            count, amount = count * chance, amount * chance
+        if "holdout_amount" in rows.measures:  # Large amounts may be let through less often.
+            evenly = rows.measure("amount") * self._flaws.holdouts.inverse_rates(rows)
+            amount = amount * ratio(
+                rows.measure("holdout_amount"), evenly * self._flaws.holdouts.thinned(rows), 1
+            )
+        marks = mapped(lambda column: column[at], items.marks)
+        return Placed(rows, marks, items.lot[at], items.block[at], count, amount)
+
+    def applied(self, count: Count, among: Ints, places: int, place: Ints) -> Count:
+        """Each lot is `among` one of so many `places`, and each cell of `count` is of one `place`."""
+        flaws, lots = self._flaws, self._lots
+        if not flaws:
+            return count
+
+        def total(by_lot: Floats) -> Floats:
+            return grouped(by_lot, among, places)[:, place]
+
+        variance, slack, reason = self._doubts
+        variance, slack = total(variance), total(slack)
+        reason = np.maximum(count.reason, highest(reason, among, places)[:, place].astype(np.intp))
+        items, amounts = (total(self._summed(each)) for each in (self._items.count, self._items.amount))
+        mean = np.maximum(ratio(amounts, items), ratio(count.amount, count.value))
+        deviation = _STANDARD_ERRORS * np.sqrt(variance)
+        known = np.maximum(count.known - deviation, 0)
+        waiting = np.minimum(count.waiting + count.known - known + deviation + slack, items - known)
+        slack = np.clip(items - count.value - count.slack, 0, slack)
+        # A corrected verdict tells less than a true label, and a test of the evidence must know that.
+        worth = ratio(count.value + count.variance + 1, count.value + count.variance + 1 + variance)
+        worth *= reason == count.reason
+        pending = total(
+            self._summed(self._items.count * ~lots.evidence.cohorts.settled[self._items.marks.cohort])
+        )
+        widened = (flaws.widening**2 - 1) * np.minimum(2 * ratio(pending, items), 1)
+        count = replace(
+            count,
+            variance=count.variance + variance + widened * (count.value + count.variance),
+            amount_variance=count.amount_variance * (1 + widened)
+            + variance * mean**2
+            + widened * count.amount_squares,
+            slack=count.slack + slack,
+            slack_amount=count.slack_amount + slack * mean,
+            reason=reason,
+            seen=count.seen * worth,
+            share=count.share * worth,
+            known=known,
+            known_amount=count.known_amount * ratio(known, count.known),
+            waiting=waiting,
+            waiting_amount=count.waiting_amount + (waiting - count.waiting) * mean,
+        )
+        none, unknown = np.zeros_like(items), reason >= REASON_CODES[UNBOUNDED[0]]
+        if not unknown.any():
+            return count
+        anything = replace(
+            count, known=none, known_amount=none, waiting=items, waiting_amount=amounts
+        ).certain()
+        return mapped(lambda nothing_known, found: np.where(unknown, nothing_known, found), anything, count)
+
+    @cached_property
+    def _doubts(self) -> tuple[Floats, Floats, Ints]:
+        """The further variance of the positives, how many more there may be, and a reason to withhold."""
+        flaws, rows = self._flaws, self._items.rows
+        variance, slack = np.zeros((2, *self._lots.waiting.shape))
+        reasons: dict[str, Bools] = {}
+        if flaws.judges:
+            variance, slack = self._of_judges(reasons)
+        if flaws.has_holdouts:
+            variance = variance + self._of_holdouts(reasons)
+        if flaws.loss:
+            slack = slack + self._of_lost_labels(reasons)
+        pools_models = "model" not in self._lots.paced and "champion" not in rows.dimensions
+        if flaws.has_several_decisions and pools_models:
+            reasons["several_decisions"] = self._several_are_common()
+        codes = [REASON_CODES[name] * where for name, where in reasons.items()]
+        return variance, slack, np.max([np.zeros(slack.shape, np.intp), *codes], axis=0)
+
+    def _of_judges(self, reasons: dict[str, Bools]) -> tuple[Floats, Floats]:
+        lots, items, inside = self._lots, self._items, self._lots.blocks.inside
+        span, row = np.nonzero(inside[:, items.block])
+        judged = self._flaws.judges.judged(
+            items.rows.where(row), span * len(lots) + items.lot[row], lots.waiting.size
+        )
+        variance, overlooked, contradicted, doubted = (
+            each.reshape(lots.waiting.shape) for each in judged[1:]
+        )
+        scale = ratio(inside @ lots.count, inside @ lots.exposure)
+        variance, overlooked = variance * scale**2, overlooked * scale
+        noise = ratio(np.sqrt(self._of_decision(variance)), self._at_stake)
+        reasons["judge_too_noisy"] = noise > _NOISIEST
+        reasons["audits_not_random"] = (doubted > 0) & (noise > _TOLERATED)
+        reasons["error_rates_contradicted"] = contradicted > 0
+        return variance, overlooked
+
+    def _of_holdouts(self, reasons: dict[str, Bools]) -> Floats:
+        rows, pooled = self._items.rows, self._items.marks.pooled
+        held = self._flaws.holdouts.thinned(rows) & pooled
+        speaks = held * (self._flaws.holdouts.stands_for(rows) > 0)
+        weight, squares = (
+            rows.measure(name) * speaks * self.chance for name in ("holdout_weight", "holdout_weight_squares")
+        )
+        # The reports stand for plainly more items than there are, if only those let through carry the rate.
+        ever = self._lots.blocks.inside.any(axis=0)[self._items.block]
+        positives, spread, items = (
+            sums(self._items.lot, each * ever, len(self._lots))
+            for each in (weight, squares, rows.count * held)
+        )
+        impossible = positives - _STANDARD_ERRORS * np.sqrt(ratio(spread, positives) * items) > items
+        reasons["holdout_contradicted"] = impossible & (self._summed(rows.count) > 0)
+        return np.maximum(self._summed(squares - ratio(weight**2, rows.count)), 0)  # from uneven rates
+
+    def _of_lost_labels(self, reasons: dict[str, Bools]) -> Floats:
+        lots, loss, rows = self._lots, self._flaws.loss, self._items.rows
+        silent = self._items.count * (rows["truth"] == UNLABELLED)
+        held = self._flaws.holdouts.thinned(rows) & self._flaws.holdouts.are_reported
+        at = rows["side"], self._items.marks.cohort
+        hidden = [self._summed(silent * ~held * each[at]) for each in (loss.likely, loss.most)]
+        if held.any():  # A hold-out's reports are lost as often as those of passed items.
+            is_held = self._summed(silent * held) > 0
+            passed = (lots.side == PASSED) & (lots.flagged != FLAGGED)
+            for each in hidden:
+                each += is_held * self._expected * ratio(each @ passed, self._expected @ passed)[:, None]
+        likely, most = (self._of_decision(each) for each in hidden)
+        moved = [ratio(each, self._at_stake + each * (lots.flagged != FLAGGED)) for each in (likely, most)]
+        reasons["labels_lost"] = ((moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)) & (
+            not loss.are_strays
+        )
+        slack: Floats = hidden[1] + self._expected * loss.late[lots.side]
+        return slack
+
+    def _several_are_common(self) -> Bools:
+        rows = self._items.rows
+        several, differing, positive = (
+            rows["several"] > 0,
+            rows["several"] == DIFFERING,
+            rows["truth"] == POSITIVE,
+        )
+        shares = (
+            (several, True),
+            (several & positive, positive),
+            (differing, differing | (rows["flagged"] > 0)),
+        )
+        common = [
+            ratio(*(self._of_group(self._summed(rows.count * each)) for each in share)) > _TOLERATED
+            for share in shares
+        ]
+        return np.asarray(np.any(common, axis=0))
+
+    @cached_property
+    def _expected(self) -> Floats:
+        """A rough count of the positives, at each lot's usual rate."""
+        lots, positives = self._lots, self.positives
+        seen = sums(positives.lot, lots.labels(positives) * positives.marks.pooled, len(lots))
+        return np.asarray(
+            lots.blocks.inside @ lots.count * np.minimum(ratio(seen, lots.exposure.sum(axis=0)), 1)
+        )
+
+    @cached_property
+    def _at_stake(self) -> Floats:
+        """What a change in a lot's positives is measured against: its group's, or else the usual number."""
+        items = self._lots.blocks.inside @ self._lots.count
+        usual = self._of_group(items) * self._flaws.known_prevalence
+        return np.maximum(self._of_group(self._expected), usual)
+
+    def _summed(self, by_row: Floats) -> Floats:
+        return self._lots.by_span(self._items.block, by_row, self._items.lot, len(self._lots))
+
+    def _of_group(self, by_lot: Floats) -> Floats:
+        return grouped(by_lot, self._lots.group, self._lots.size)[:, self._lots.group]
+
+    def _of_decision(self, by_lot: Floats) -> Floats:
+        decision = 2 * self._lots.group + self._lots.flagged
+        return grouped(by_lot, decision, 2 * self._lots.size)[:, decision]

@@ -1,0 +1,36 @@
+"""All that is wrong with one monitor's labels, learned once for a look."""
+
+from recallwatch.estimate.cohorts import Cohorts, ratio
+from recallwatch.estimate.labels.holdouts import Holdouts
+from recallwatch.estimate.labels.judges import Judges
+from recallwatch.estimate.labels.lost import MOST_STRAYS, LabelLoss
+from recallwatch.model.events import POSITIVE
+from recallwatch.model.results import SourceKinds
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.tally import OUTCOMES
+
+
+class Flaws:
+    """`widening` is what the self-check asks for."""
+
+    def __init__(self, counts: Counts, cohorts: Cohorts, kinds: SourceKinds, widening: float) -> None:
+        rows = counts.rows(OUTCOMES)
+        self.own = own = rows.where(rows["shadow"] == 0) if rows["shadow"].any() else rows
+        self.judges = Judges(counts, own, kinds)
+        self.loss = LabelLoss(counts, own, cohorts)
+        self.holdouts = Holdouts(counts, own, kinds)
+        self.has_holdouts = bool(own["holdout"].any())
+        several, items = own.count @ (own["several"] > 0), own.count.sum()
+        self.has_several_decisions = bool(several > min(MOST_STRAYS, items / 4))
+        self.known_prevalence = (
+            0 if self.judges else float(ratio(own.count @ (own["truth"] == POSITIVE), items))
+        )
+        self.widening = widening
+
+    def __bool__(self) -> bool:
+        return bool(self.distort_labels or self.loss or self.widening > 1)
+
+    @property
+    def distort_labels(self) -> bool:
+        """Whether the labels, taken as they are, give a wrong share of positives."""
+        return bool(self.judges) or self.has_holdouts or self.has_several_decisions
