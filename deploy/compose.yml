@@ -39,6 +39,7 @@ services:
     <<: *recallwatch
     environment:
       RECALLWATCH_KAFKA__BOOTSTRAP_SERVERS: kafka:9092
+      RECALLWATCH_HTTP__EXTERNAL_URL: http://127.0.0.1:10465
     volumes: ["../config/demo.yml:/etc/recallwatch/config.yml:ro"]
     ports: ["127.0.0.1:10465:10465"]
 
@@ -51,8 +52,15 @@ services:
 
   alertmanager:
     image: prom/alertmanager:v0.28.1
-    volumes: ["./alertmanager/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro"]
+    volumes: ["./alertmanager:/etc/alertmanager:ro"]
     ports: ["127.0.0.1:9093:9093"]
+
+  # Prints each alert that Alertmanager sends.
+  webhook:
+    image: python:3.11-slim
+    command: [python, /print_alerts.py]
+    volumes: ["./alertmanager/print_alerts.py:/print_alerts.py:ro"]
+    network_mode: service:alertmanager
 
   grafana:
     image: grafana/grafana:12.3.1

@@ -1,4 +1,7 @@
 # An example for the alerts in ../prometheus/rules.yml. Replace the two webhooks with your own receivers.
+# Until then, print_alerts.py shows what they would get.
+templates: [recallwatch.tmpl]
+
 route:
   receiver: tickets
   # A monitor's segments, classes and streams arrive as one message.
@@ -18,8 +21,17 @@ receivers:
   - name: tickets
     webhook_configs:
       - url: http://127.0.0.1:5001/tickets
+  # To use Slack, give its incoming webhook here and name this receiver in a route above.
+  - name: slack
+    slack_configs:
+      - api_url: http://127.0.0.1:5001/slack
+        send_resolved: true
+        title: '{{ template "recallwatch.title" . }}'
+        title_link: '{{ template "recallwatch.link" . }}'
+        text: '{{ template "recallwatch.slack" . }}'
 
 # A fault silences the alerts that it causes. None silences a breach of recall, which stands on its evidence.
+# A breach of the whole silences no segment, class or model, since one of those may be its cause.
 inhibit_rules:
   # A daemon that reads nothing cannot tell whether the feeds are well.
   - source_matchers: [alertname=~"Recallwatch(Down|Stalled|KafkaUnreachable|TopicMissing|ShardsMissing)"]
@@ -50,8 +62,3 @@ inhibit_rules:
   - source_matchers: [alertname="RecallwatchLabelsMissing"]
     target_matchers: [alertname=~"Recallwatch.*", objective=~".*(precision|f1)"]
     equal: [namespace, job, monitor]
-
-  # When the whole is bad, so are its parts.
-  - source_matchers: [alertname="RecallwatchObjectiveBreached"]
-    target_matchers: [alertname=~"Recallwatch(Segment|Class)Breached"]
-    equal: [namespace, job, monitor, objective]

@@ -7,3 +7,7 @@ scrape_configs:
   - job_name: recallwatch
     static_configs:
       - targets: ["127.0.0.1:10465"]
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["127.0.0.1:9095"]

@@ -4,14 +4,28 @@
 # tuning. Every replica of a cluster serves the same figures: each rule keeps only namespace and job of the
 # target's labels, and so gives one alert however many replicas there are.
 #
-# runbook_url is relative to the project's root. To make it a link, put the address of your copy before it.
+# The links lead to the daemon, at the address that its setting http.external_url gives. Where no daemon has
+# given one for a day, runbook_url names the page in the project's manual.
 groups:
   - name: recallwatch-quality
     rules:
+      # One address for the links of each monitor and of each job. The last one stands while no daemon answers.
+      - record: monitor:recallwatch_page_info:one
+        expr: |
+          topk by (namespace, job, monitor) (1, group by (namespace, job, monitor, url) (recallwatch_page_info))
+          or on (namespace, job, monitor)
+          topk by (namespace, job, monitor) (1, group by (namespace, job, monitor, url) (last_over_time(recallwatch_page_info[1d])))
+      - record: job:recallwatch_page_info:one
+        expr: topk by (namespace, job) (1, group by (namespace, job, url) (monitor:recallwatch_page_info:one))
+
       # An alert that reads the last value of these stays on while the daemon restarts, even at another
       # address, and still resolves as soon as the daemon says so.
       - record: monitor:recallwatch_objective_breached:max
         expr: max by (namespace, job, monitor, objective) (recallwatch_objective_breached)
+      - record: monitor:recallwatch_objective_suspected:max
+        expr: max by (namespace, job, monitor, objective) (recallwatch_objective_suspected)
+      - record: monitor:recallwatch_objective_recovering:max
+        expr: max by (namespace, job, monitor, objective) (recallwatch_objective_recovering)
       - record: monitor:recallwatch_baseline_breached:max
         expr: max by (namespace, job, monitor, objective) (recallwatch_baseline_breached)
       - record: segment:recallwatch_segment_objective_breached:max
@@ -24,25 +38,67 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }}: {{ $labels.objective }} misses its objective"
+          # These are the sentences of the status page, for the whole monitor, a model, a segment or a class.
           description: &verdict >-
-            {{- $monitor := printf "namespace=%q,job=%q,monitor=%q" $labels.namespace $labels.job $labels.monitor -}}
-            {{- $on := printf "%s,objective=%q" $monitor $labels.objective -}}
-            {{- range query (printf "topk(1, recallwatch_verdict_labels{%s})" $on) -}}
+            {{- $name := "recallwatch_verdict" }}{{ $part := "" -}}
+            {{- if $labels.model }}{{ $name = "recallwatch_model_verdict" }}{{ $part = printf " for model %s" $labels.model }}{{ end -}}
+            {{- if $labels.segment }}{{ $name = "recallwatch_segment_verdict" }}{{ $part = printf " for %s=%s" $labels.segment $labels.value }}{{ end -}}
+            {{- if $labels.class }}{{ $name = "recallwatch_class_verdict" }}{{ $part = printf " for class %s" $labels.class }}{{ end -}}
+            {{- $on := printf "namespace=%q,job=%q,monitor=%q,objective=%q,model=%q,segment=%q,value=%q,class=%q"
+            $labels.namespace $labels.job $labels.monitor $labels.objective $labels.model $labels.segment $labels.value $labels.class -}}
+            {{- $scale := 100 }}{{ $form := "%.1f%%" }}{{ $time := "2006-01-02 15:04 UTC" -}}
+            {{- if eq $labels.objective "cost_per_prediction" }}{{ $scale = 1 }}{{ $form = "%.4g" }}{{ end -}}
+            {{- range query (printf "topk(1, %s_labels{%s})" $name $on) -}}
             {{- $window := .Labels.window -}}
-            {{- $of := printf "%s,window=%q,instance=%q" $on $window .Labels.instance -}}
-            In window {{ $window }}, on {{ printf "%.0f" .Value }} labels, {{ $labels.objective }} is
-            {{- range query (printf "max(recallwatch_verdict_estimate{%s})" $of) }} {{ printf "%.3g" .Value }}{{ else }} withheld{{ end }}
-            {{- range query (printf "max(recallwatch_verdict_bound{%s})" $of) }} (at best {{ printf "%.3g" .Value }}){{ end }}
-            {{- range query (printf "max(recallwatch_%s{%s})" .Labels.kind $on) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}.
-            {{- $busy := printf "sum by (model) (recallwatch_model_outcomes{%s,window=%q}) > 0" $monitor $window -}}
-            {{- $deciding := printf "recallwatch_model_info{%s,role='deciding'}" $monitor -}}
-            {{- range $rank, $model := query (printf "topk(5, %s and on (model) %s)" $busy $deciding) -}}
-            {{ if $rank }},{{ else }} Models:{{ end }} {{ $model.Labels.model }}
-            {{- end -}}
+            {{- $of := printf "%s,instance=%q" $on .Labels.instance -}}
+            {{- $estimate := query (printf "%d * %s_estimate{%s}" $scale $name $of) -}}
+            {{- $lower := query (printf "%d * %s_lower{%s}" $scale $name $of) -}}
+            {{- $upper := query (printf "%d * %s_upper{%s}" $scale $name $of) -}}
+            {{- range query (printf "recallwatch_verdict_since_timestamp_seconds{%s}" $of) }}Since {{ (toTime .Value).Format $time }}
+            {{- else }}Over {{ if eq $window "all" }}all predictions{{ else }}the last {{ $window }}{{ end }}{{ end -}}
+            , {{ reReplaceAll "_" " " $labels.objective }}{{ $part }} is
+            {{- range $estimate }} {{ printf $form .Value }}{{ else }} not known {{ if or $lower $upper }}exactly{{ else }}yet{{ end }}{{ end }}
+            {{- if and $lower $upper }} ({{ if $estimate }}95% interval {{ end }}{{ first $lower | value | printf $form }} to {{ first $upper | value | printf $form }})
+            {{- else if $upper }} (at most {{ first $upper | value | printf $form }})
+            {{- else if $lower }} (at least {{ first $lower | value | printf $form }}){{ end }}
+            {{- range query (printf "%d * %s_limit{%s}" $scale $name $of) -}}
+            , against {{ if eq .Labels.kind "baseline" }}a baseline{{ else }}an objective{{ end }} of {{ printf $form .Value }}{{ end -}}
+            . That rests on {{ printf "%.0f" .Value }} label{{ if ne .Value 1.0 }}s{{ end }}.
+            {{- range query (printf "recallwatch_incident_onset_timestamp_seconds{%s}" $of) }} It began around {{ (toTime .Value).Format $time }}.
+            {{- range query (printf "100 * recallwatch_incident_cause_ratio{%s,rank='1'}" $of) }} The likeliest cause is {{ .Labels.cause }}.
+            It explains {{ printf "%.0f%%" .Value }} of the change.
+            {{- else }} No model version, segment or class stands out.{{ end }}{{ end -}}
             {{- else -}}
-            This is the last verdict. The daemon has no figures at the moment.
+            The daemon has no figures at the moment. This is what it last reported.
             {{- end -}}
-          runbook_url: docs/runbooks.md#recallwatchobjectivebreached
+          page_url: &page >-
+            {{- $on := printf "namespace=%q,job=%q,monitor=%q" $labels.namespace $labels.job $labels.monitor -}}
+            {{- range query (printf "monitor:recallwatch_page_info:one{%s}" $on) -}}
+            {{ .Labels.url }}/?monitor={{ urlquery $labels.monitor }}
+            {{- range query (printf "topk(1, recallwatch_verdict_labels{%s,objective=%q})" $on $labels.objective) }}&window={{ urlquery .Labels.window }}{{ end -}}
+            {{- end -}}
+          advice: If a new model version is the cause, roll it back. After any other fix, set objectives.since to its time and send the daemon SIGHUP.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectivebreached'
+
+      - alert: RecallwatchObjectiveSuspected
+        expr: last_over_time(monitor:recallwatch_objective_suspected:max[15m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: early signs that {{ $labels.objective }} has got worse, which may be harmless"
+          description: *verdict
+          advice: Check recent deployments now. Nobody is paged unless more labels bear this out.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectivesuspected'
+
+      - alert: RecallwatchObjectiveRecovering
+        expr: last_over_time(monitor:recallwatch_objective_recovering:max[15m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $labels.objective }} seems fixed, and labels have yet to confirm it"
+          description: *verdict
+          advice: Wait for labels to confirm the fix. You are paged again if they show that it failed.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectiverecovering'
 
       - alert: RecallwatchBelowBaseline
         expr: |
@@ -52,36 +108,51 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }}: {{ $labels.objective }} has dropped from its earlier level"
           description: *verdict
-          runbook_url: docs/runbooks.md#recallwatchbelowbaseline
+          advice: Find what changed. If the new level is intended, set an objective, which replaces the baseline.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchbelowbaseline'
+
+      - alert: RecallwatchModelBreached
+        expr: max by (namespace, job, monitor, objective, model) (recallwatch_model_objective_breached) == 1
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $labels.objective }} of the live model {{ $labels.model }} misses its objective"
+          description: *verdict
+          advice: Halt the rollout of this version, or roll it back.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmodelbreached'
+
+      - alert: RecallwatchRetiredModelBreached
+        expr: max by (namespace, job, monitor, objective, model) (recallwatch_retired_model_objective_breached) == 1
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: {{ $labels.objective }} of the retired model {{ $labels.model }} missed its objective"
+          description: *verdict
+          advice: Do not deploy this version again as it is, and review the items that it decided.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchretiredmodelbreached'
 
       - alert: RecallwatchSegmentBreached
         expr: last_over_time(segment:recallwatch_segment_objective_breached:max[15m]) == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }}: {{ $labels.objective }} misses its objective where {{ $labels.segment }} is {{ $labels.value }}"
-          description: &verdict_on_part >-
-            {{- $name := "recallwatch_class_verdict" -}}
-            {{- if $labels.segment }}{{ $name = "recallwatch_segment_verdict" }}{{ end -}}
-            {{- $on := printf "namespace=%q,job=%q,monitor=%q,objective=%q,segment=%q,value=%q,class=%q"
-            $labels.namespace $labels.job $labels.monitor $labels.objective $labels.segment $labels.value $labels.class -}}
-            {{- range query (printf "topk(1, %s_labels{%s})" $name $on) -}}
-            {{- $of := printf "%s,instance=%q" $on .Labels.instance -}}
-            In window {{ .Labels.window }}, on {{ printf "%.0f" .Value }} labels, {{ $labels.objective }} is
-            {{- range query (printf "max(%s_estimate{%s})" $name $of) }} {{ printf "%.3g" .Value }}{{ else }} withheld{{ end }}
-            {{- range query (printf "max(%s_bound{%s})" $name $of) }} (at best {{ printf "%.3g" .Value }}){{ end }}
-            {{- range query (printf "max(%s_limit{%s})" $name $of) }}, against a limit of {{ printf "%.3g" .Value }}{{ end }}.
-            {{- else -}}
-            This is the last verdict. The daemon has no figures at the moment.
-            {{- end -}}
-          runbook_url: docs/runbooks.md#recallwatchsegmentbreached
+          description: *verdict
+          advice: Look for a change in the traffic or the inputs of this segment.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchsegmentbreached'
 
       - alert: RecallwatchClassBreached
         expr: last_over_time(class:recallwatch_class_objective_breached:max[15m]) == 1
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }}: {{ $labels.objective }} of class {{ $labels.class }} misses its objective"
-          description: *verdict_on_part
-          runbook_url: docs/runbooks.md#recallwatchclassbreached
+          description: *verdict
+          advice: See on the status page what this class is confused with, and check that model and labels spell it alike.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchclassbreached'
 
   - name: recallwatch-signals
     rules:
@@ -92,7 +163,7 @@ groups:
         expr: last_over_time(monitor:recallwatch_flag_rate_anomaly:max{anomaly="stopped"}[15m]) == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.monitor }} has all but stopped flagging"
+          summary: "{{ $labels.monitor }} flags far less than usual"
           description: &flag_rate >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q" $labels.namespace $labels.job $labels.monitor -}}
             {{- range query (printf "max(recallwatch_flag_rate_ratio{%s})" $on) -}}
@@ -103,9 +174,11 @@ groups:
             {{ if $rank }},{{ else }} Models:{{ end }} {{ $model.Labels.model }}
             {{- end -}}
             {{- else -}}
-            This is the last verdict. The daemon has no figures at the moment.
+            The daemon has no figures at the moment. This is what it last reported.
             {{- end -}}
-          runbook_url: docs/runbooks.md#recallwatchstoppedflagging
+          advice: Check the last deployment, the threshold and the model's inputs. Roll back if one changed.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchstoppedflagging'
 
       - alert: RecallwatchFlooding
         expr: last_over_time(monitor:recallwatch_flag_rate_anomaly:max{anomaly="flooding"}[15m]) == 1
@@ -113,7 +186,9 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }} flags far more than usual"
           description: *flag_rate
-          runbook_url: docs/runbooks.md#recallwatchflooding
+          advice: Look at a few flagged items, to tell an attack from a broken model. Roll back if the model is at fault.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchflooding'
 
       - alert: RecallwatchModelFlagRate
         expr: |
@@ -130,7 +205,9 @@ groups:
             The monitor's flag rate as a whole does not show it.
             {{- range query (printf "max(recallwatch_model_flag_rate_ratio{%s})" $on) }} The model flags {{ humanizePercentage .Value }}.{{ end }}
             {{- range query (printf "max(recallwatch_model_usual_flag_rate_ratio{%s})" $on) }} Usually it flags {{ humanizePercentage .Value }}.{{ end }}
-          runbook_url: docs/runbooks.md#recallwatchmodelflagrate
+          advice: Halt the rollout of this version, and check its threshold and its inputs.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmodelflagrate'
 
   - name: recallwatch-feeds
     rules:
@@ -158,8 +235,10 @@ groups:
           description: >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
             A drop in quality would go unseen until they return.
-            {{- range query (printf "max(recallwatch_label_flow_ratio{%s})" $on) }} Of the labels that were due, {{ humanizePercentage .Value }} came.{{ end }}
-          runbook_url: docs/runbooks.md#recallwatchlabelsmissing
+            {{- range query (printf "max(recallwatch_label_flow_ratio{%s})" $on) }} Lately {{ humanizePercentage .Value }} of the usual number have come.{{ end }}
+          advice: Check the job that sends these labels, and send those that are missing.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelsmissing'
 
       - alert: RecallwatchPredictionsStopped
         expr: max by (namespace, job, monitor) (recallwatch_predictions_stopped) == 1
@@ -173,7 +252,9 @@ groups:
             {{- $last := printf "max(recallwatch_last_arrival_timestamp_seconds{%s,stream='predictions'})" $on -}}
             The silence is far longer than this stream's past explains.
             {{- range query (printf "max(recallwatch_clock_timestamp_seconds{%s}) - %s" $on $last) }} The last one came {{ humanizeDuration .Value }} ago.{{ end }}
-          runbook_url: docs/runbooks.md#recallwatchpredictionsstopped
+          advice: Check the service that runs the model. If it is sending, run recallwatch check to see how its messages are read.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchpredictionsstopped'
 
       - alert: RecallwatchTooFewLabels
         expr: max by (namespace, job, monitor, objective) (recallwatch_objective_judged) == 0
@@ -185,11 +266,13 @@ groups:
           description: >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,metric=%q" $labels.namespace $labels.job $labels.monitor $labels.objective -}}
             {{- if query (printf "recallwatch_withheld{%s,reason='warming_up'}" $on) -}}
-            The monitor is warming up, so only a breach that the labels so far prove would show. Import history to end that.
+            The monitor is warming up, so only a breach that the labels so far prove would show.
             {{- else -}}
             No window has enough evidence, so this objective is not being watched.
             {{- end -}}
-          runbook_url: docs/runbooks.md#recallwatchtoofewlabels
+          advice: Label more items, add a longer window, or load past events with recallwatch import.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchtoofewlabels'
 
       - alert: RecallwatchEventsRejected
         expr: |
@@ -202,7 +285,9 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }}: events from {{ $labels.stream }} cannot be read"
           description: "{{ humanizePercentage $value }} of the last 15 minutes' events were rejected, and are in no figure."
-          runbook_url: docs/runbooks.md#recallwatcheventsrejected
+          advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatcheventsrejected'
 
       - alert: RecallwatchLabelsUnmatched
         expr: |
@@ -215,7 +300,9 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} find no prediction"
           description: "{{ humanizePercentage $value }} of recent labels have an id that no prediction has, and are in no figure."
-          runbook_url: docs/runbooks.md#recallwatchlabelsunmatched
+          advice: Check that labels and predictions spell their ids alike, and that every prediction is sent.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelsunmatched'
 
       - alert: RecallwatchEventsExpired
         expr: |
@@ -227,8 +314,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }}: events from {{ $labels.stream }} are too old to count"
-          description: "{{ humanizePercentage $value }} of the last hour's events were for a time that has been forgotten, and are in no figure."
-          runbook_url: docs/runbooks.md#recallwatcheventsexpired
+          description: "{{ humanizePercentage $value }} of the last hour's events were dated further back than the daemon remembers, and are in no figure."
+          advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatcheventsexpired'
 
       # The daemon weighs losses over two horizons, so this also sees a slow feed that loses a label a day.
       - alert: RecallwatchLabelsLost
@@ -240,9 +329,11 @@ groups:
           summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} did not count"
           description: >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
-            The figures that they could change are less sure, or withheld.
+            The figures that they could change have wider intervals, or are not shown.
             {{- range query (printf "max by (cause) (recallwatch_recent_lost_labels{%s}) > 0" $on) | sortByLabel "cause" }} {{ printf "%.0f" .Value }} were {{ .Labels.cause }}.{{ end }}
-          runbook_url: docs/runbooks.md#recallwatchlabelslost
+          advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelslost'
 
       - alert: RecallwatchHorizonTooShort
         expr: max by (namespace, job, monitor, stream) (recallwatch_horizon_too_short) == 1
@@ -256,7 +347,9 @@ groups:
             {{- range query (printf "max(recallwatch_late_labels_ratio{%s})" $on) }}{{ humanizePercentage .Value }}{{ else }}Many{{ end }} of its positives come too late to count.
             {{- range query (printf "max(recallwatch_recall_with_late_labels_ratio{%s})" $on) }} With them, recall would be {{ printf "%.3g" .Value }}.{{ end }}
             {{- range query (printf "max(recallwatch_sufficient_horizon_seconds{%s})" $on) }} A horizon of about {{ humanizeDuration .Value }} would do.{{ end }}
-          runbook_url: docs/runbooks.md#recallwatchhorizontooshort
+          advice: Give the monitor a longer horizon, or silence this alert if late labels are meant not to count.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchhorizontooshort'
 
       # A loss usually shows on the first scrape after a long outage, when there is no earlier sample.
       - alert: RecallwatchDataSkipped
@@ -270,8 +363,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }}: records of {{ $labels.stream }} were lost before they could be read"
-          description: '{{ printf "%.0f" $value }} offsets were skipped. Figures for that time lack them.'
-          runbook_url: docs/runbooks.md#recallwatchdataskipped
+          description: '{{ printf "%.0f" $value }} records were gone from Kafka when the daemon came to read them. The figures for that time lack them.'
+          advice: Send the events again, and raise the topic's retention above the longest outage that you expect.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchdataskipped'
 
   - name: recallwatch-daemon
     rules:
@@ -289,7 +384,8 @@ groups:
         annotations:
           summary: "recallwatch is down (job {{ $labels.job }})"
           description: No replica can be scraped, so none of its models is being watched.
-          runbook_url: docs/runbooks.md#recallwatchdown
+          advice: Read the end of the daemon's log, which names the cause of a stop, and start it again. If it is running, check its target in Prometheus.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchdown'
 
       # For daemons that share a job, as all pods do under one common scrape configuration.
       - alert: RecallwatchMonitorGone
@@ -305,7 +401,8 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }} is no longer served"
           description: The daemon that served it is gone or still starting, and no other in its job has it.
-          runbook_url: docs/runbooks.md#recallwatchmonitorgone
+          advice: Start the daemon that served it. If the monitor was removed on purpose, silence this alert for a day.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmonitorgone'
 
       - alert: RecallwatchStalled
         expr: |
@@ -317,7 +414,8 @@ groups:
         annotations:
           summary: "recallwatch serves stale figures (job {{ $labels.job }})"
           description: It answers scrapes, but has not worked out new figures for ten minutes.
-          runbook_url: docs/runbooks.md#recallwatchstalled
+          advice: Check the daemon's log and its disk. A restart is safe at any moment.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchstalled'
 
       - alert: RecallwatchKafkaUnreachable
         expr: max by (namespace, job) (recallwatch_kafka_connected) == 0
@@ -325,8 +423,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "recallwatch cannot reach Kafka (job {{ $labels.job }})"
-          description: It keeps trying, and will go on from where it stopped.
-          runbook_url: docs/runbooks.md#recallwatchkafkaunreachable
+          description: No broker has answered for five minutes, so the figures are out of date. The daemon keeps trying, and will go on from where it stopped.
+          advice: Check the brokers. The daemon's log has the error, and recallwatch check tries the address and the credentials.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchkafkaunreachable'
 
       - alert: RecallwatchTopicMissing
         expr: max by (namespace, job, topic) (recallwatch_topic_missing) == 1
@@ -335,7 +434,8 @@ groups:
         annotations:
           summary: "recallwatch cannot find the topic {{ $labels.topic }}"
           description: The topic does not exist, or the daemon may not see it.
-          runbook_url: docs/runbooks.md#recallwatchtopicmissing
+          advice: Create the topic, correct its name in the configuration, or let the daemon's user describe and read it.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchtopicmissing'
 
       - alert: RecallwatchMonitorStopped
         expr: max by (namespace, job, monitor, reason) (recallwatch_monitor_stopped) == 1
@@ -343,8 +443,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }} has stopped, so it has no current figures (cause: {{ $labels.reason }})"
-          description: Other monitors go on, and its events wait in their topics. The status page and the log say what it needs.
-          runbook_url: docs/runbooks.md#recallwatchmonitorstopped
+          description: Other monitors go on, and its events wait in their topics.
+          advice: Do what the status page or the daemon's log says, before Kafka drops the events that wait.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmonitorstopped'
 
       - alert: RecallwatchShardsMissing
         expr: min by (namespace, job) (recallwatch_shards_behind) > 0
@@ -352,8 +454,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "recallwatch lacks part of its counts (job {{ $labels.job }})"
-          description: "Shards missing or behind: {{ $value }}. Estimates are withheld until they are back."
-          runbook_url: docs/runbooks.md#recallwatchshardsmissing
+          description: "Shards missing or behind: {{ $value }}. There are no figures until they are back."
+          advice: Check that every replica is running and has disk space.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchshardsmissing'
 
       # Both times are the daemon's own, so a simulated or skewed clock raises nothing.
       - alert: RecallwatchLagging
@@ -369,8 +472,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }}: the daemon is behind its topics"
-          description: "{{ if $value }}It is {{ humanizeDuration $value }} behind. {{ end }}Estimates are withheld or late until it has caught up."
-          runbook_url: docs/runbooks.md#recallwatchlagging
+          description: "{{ if $value }}It is {{ humanizeDuration $value }} behind. {{ end }}Its figures are missing or out of date until it has caught up."
+          advice: If the number of unread records is falling, wait. If it is rising, check the daemon's CPU and disk.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlagging'
 
       - alert: RecallwatchReloadFailed
         expr: max by (namespace, job) (recallwatch_reload_failed) == 1
@@ -378,5 +483,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "recallwatch refused its new configuration (job {{ $labels.job }})"
-          description: The earlier settings still apply. The log says what is wrong with the new ones.
-          runbook_url: docs/runbooks.md#recallwatchreloadfailed
+          description: The earlier settings still apply.
+          advice: Correct the setting that the daemon's log names, and send SIGHUP again.
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchreloadfailed'

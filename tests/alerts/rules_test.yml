@@ -4,38 +4,114 @@ rule_files: [../../deploy/prometheus/rules.yml]
 evaluation_interval: 1m
 group_eval_order: [recallwatch-quality, recallwatch-signals, recallwatch-feeds, recallwatch-daemon]
 tests:
-  - name: a breach fires at once, names the models at work, and resolves at once
+  - name: a breach fires at once, with its figure, onset, cause and links, and resolves at once
     interval: 1m
     input_series:
       - {series: 'recallwatch_objective_breached{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0 0 1 1 0}
       - {series: 'recallwatch_objective_breached{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0 0 1 1 0}
-      - {series: 'recallwatch_objective{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0.7x30}
-      - {series: 'recallwatch_objective{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0.7x30}
+      - {series: 'recallwatch_page_info{job="ml",instance="a",monitor="fraud",url="https://ml.example.org/watch"}', values: 1x30}
+      - {series: 'recallwatch_page_info{job="ml",instance="b",monitor="fraud",url="https://ml.example.org/watch"}', values: 1x30}
+      - {series: 'recallwatch_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.7x30}
+      - {series: 'recallwatch_verdict_limit{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.7x30}
       - {series: 'recallwatch_verdict_estimate{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.6123x30}
       - {series: 'recallwatch_verdict_estimate{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.6123x30}
-      - {series: 'recallwatch_verdict_bound{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.66x30}
-      - {series: 'recallwatch_verdict_bound{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_verdict_lower{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.55x30}
+      - {series: 'recallwatch_verdict_lower{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.55x30}
+      - {series: 'recallwatch_verdict_upper{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_verdict_upper{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 412x30}
       - {series: 'recallwatch_verdict_labels{job="ml",instance="b",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 412x30}
-      - {series: 'recallwatch_model_outcomes{job="ml",instance="a",monitor="fraud",window="14d",model="v6",outcome="tp"}', values: 0x30}
-      - {series: 'recallwatch_model_info{job="ml",instance="a",monitor="fraud",model="v6",role="deciding"}', values: 1x30}
-      - {series: 'recallwatch_model_outcomes{job="ml",instance="a",monitor="fraud",window="14d",model="v7",outcome="tp"}', values: 90x30}
-      - {series: 'recallwatch_model_info{job="ml",instance="a",monitor="fraud",model="v7",role="deciding"}', values: 1x30}
-      - {series: 'recallwatch_model_outcomes{job="ml",instance="a",monitor="fraud",window="14d",model="v8",outcome="tp"}', values: 10x30}
-      - {series: 'recallwatch_model_info{job="ml",instance="a",monitor="fraud",model="v8",role="deciding"}', values: 1x30}
-      - {series: 'recallwatch_model_outcomes{job="ml",instance="a",monitor="fraud",window="14d",model="candidate",outcome="tp"}', values: 100x30}
-      - {series: 'recallwatch_model_info{job="ml",instance="a",monitor="fraud",model="candidate",role="shadow"}', values: 1x30}
+      - {series: 'recallwatch_incident_onset_timestamp_seconds{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 1780272000x30}
+      - {series: 'recallwatch_incident_onset_timestamp_seconds{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 1780272000x30}
+      - {series: 'recallwatch_incident_cause_ratio{job="ml",instance="a",monitor="fraud",objective="recall",rank="1",cause="model v8"}', values: 0.91x30}
+      - {series: 'recallwatch_incident_cause_ratio{job="ml",instance="b",monitor="fraud",objective="recall",rank="1",cause="model v8"}', values: 0.91x30}
+      - {series: 'recallwatch_incident_cause_ratio{job="ml",instance="a",monitor="fraud",objective="recall",rank="2",cause="channel=app"}', values: 0.4x30}
+      - {series: 'recallwatch_incident_cause_ratio{job="ml",instance="b",monitor="fraud",objective="recall",rank="2",cause="channel=app"}', values: 0.4x30}
     alert_rule_test:
       - {alertname: RecallwatchObjectiveBreached, eval_time: 1m, exp_alerts: []}
+      - {alertname: RecallwatchObjectiveBreached, eval_time: 4m, exp_alerts: []}
       - alertname: RecallwatchObjectiveBreached
         eval_time: 2m
         exp_alerts:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: critical}
             exp_annotations:
               summary: "fraud: recall misses its objective"
-              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7. Models: v7, v8"
-              runbook_url: docs/runbooks.md#recallwatchobjectivebreached
-      - {alertname: RecallwatchObjectiveBreached, eval_time: 4m, exp_alerts: []}
+              description: "Over the last 14d, recall is 61.2% (95% interval 55.0% to 66.0%), against an objective of 70.0%. That rests on 412 labels. It began around 2026-06-01 00:00 UTC. The likeliest cause is model v8. It explains 91% of the change."
+              advice: &objectivebreached If a new model version is the cause, roll it back. After any other fix, set objectives.since to its time and send the daemon SIGHUP.
+              page_url: https://ml.example.org/watch/?monitor=fraud&window=14d
+              runbook_url: https://ml.example.org/watch/runbooks#recallwatchobjectivebreached
+
+  - name: a drop is suspected, and later seems fixed
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_objective_suspected{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0 1 0 0 0}
+      - {series: 'recallwatch_objective_suspected{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0 1 0 0 0}
+      - {series: 'recallwatch_objective_recovering{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0 0 0 1 0}
+      - {series: 'recallwatch_objective_recovering{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0 0 0 1 0}
+      - {series: 'recallwatch_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 0.7x30}
+      - {series: 'recallwatch_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: 1x30}
+      - {series: 'recallwatch_verdict_since_timestamp_seconds{job="ml",instance="a",monitor="fraud",objective="recall",kind="objective",window="14d"}', values: _x3 1780358400 1780358400}
+      - {series: 'recallwatch_incident_onset_timestamp_seconds{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 1780272000x30}
+    alert_rule_test:
+      - {alertname: RecallwatchObjectiveSuspected, eval_time: 0m, exp_alerts: []}
+      - {alertname: RecallwatchObjectiveSuspected, eval_time: 2m, exp_alerts: []}
+      - alertname: RecallwatchObjectiveSuspected
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: warning}
+            exp_annotations:
+              summary: "fraud: early signs that recall has got worse, which may be harmless"
+              description: "Over the last 14d, recall is not known yet, against an objective of 70.0%. That rests on 1 label. It began around 2026-06-01 00:00 UTC. No model version, segment or class stands out."
+              advice: Check recent deployments now. Nobody is paged unless more labels bear this out.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchobjectivesuspected
+      - {alertname: RecallwatchObjectiveRecovering, eval_time: 2m, exp_alerts: []}
+      - {alertname: RecallwatchObjectiveRecovering, eval_time: 4m, exp_alerts: []}
+      - alertname: RecallwatchObjectiveRecovering
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: warning}
+            exp_annotations:
+              summary: "fraud: recall seems fixed, and labels have yet to confirm it"
+              description: "Since 2026-06-02 00:00 UTC, recall is not known yet, against an objective of 70.0%. That rests on 1 label. It began around 2026-06-01 00:00 UTC. No model version, segment or class stands out."
+              advice: Wait for labels to confirm the fix. You are paged again if they show that it failed.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchobjectiverecovering
+
+  - name: a canary misses the objective, and is then retired
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_model_objective_breached{job="ml",instance="a",monitor="fraud",objective="recall",model="v8"}', values: 0 1 stale}
+      - {series: 'recallwatch_model_objective_breached{job="ml",instance="b",monitor="fraud",objective="recall",model="v8"}', values: 0 1 stale}
+      - {series: 'recallwatch_retired_model_objective_breached{job="ml",instance="a",monitor="fraud",objective="recall",model="v8"}', values: _x2 1x10}
+      - {series: 'recallwatch_retired_model_objective_breached{job="ml",instance="b",monitor="fraud",objective="recall",model="v8"}', values: _x2 1x10}
+      - {series: 'recallwatch_model_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",model="v8",window="all"}', values: 0.7x30}
+      - {series: 'recallwatch_model_verdict_estimate{job="ml",instance="a",monitor="fraud",objective="recall",model="v8",window="all"}', values: 0.4x30}
+      - {series: 'recallwatch_model_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",model="v8",window="all"}', values: 90x30}
+    alert_rule_test:
+      - {alertname: RecallwatchModelBreached, eval_time: 0m, exp_alerts: []}
+      - {alertname: RecallwatchModelBreached, eval_time: 9m, exp_alerts: []}
+      - alertname: RecallwatchModelBreached
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, model: v8, severity: warning}
+            exp_annotations:
+              summary: "fraud: recall of the live model v8 misses its objective"
+              description: "Over all predictions, recall for model v8 is 40.0%, against an objective of 70.0%. That rests on 90 labels."
+              advice: Halt the rollout of this version, or roll it back.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchmodelbreached
+      - {alertname: RecallwatchRetiredModelBreached, eval_time: 1m, exp_alerts: []}
+      - alertname: RecallwatchRetiredModelBreached
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, model: v8, severity: warning}
+            exp_annotations:
+              summary: "fraud: recall of the retired model v8 missed its objective"
+              description: "Over all predictions, recall for model v8 is 40.0%, against an objective of 70.0%. That rests on 90 labels."
+              advice: Do not deploy this version again as it is, and review the items that it decided.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchretiredmodelbreached
 
   - name: precision is watched by the same rule
     interval: 1m
@@ -52,7 +128,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: precision, severity: critical}
             exp_annotations:
               summary: "fraud: precision misses its objective"
-              description: "This is the last verdict. The daemon has no figures at the moment."
+              description: "The daemon has no figures at the moment. This is what it last reported."
+              advice: *objectivebreached
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchobjectivebreached
 
   - name: f1 is watched by the same rule
@@ -70,7 +148,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: "f1", severity: critical}
             exp_annotations:
               summary: "fraud: f1 misses its objective"
-              description: "This is the last verdict. The daemon has no figures at the moment."
+              description: "The daemon has no figures at the moment. This is what it last reported."
+              advice: *objectivebreached
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchobjectivebreached
 
   - name: cost_per_prediction is watched by the same rule
@@ -88,7 +168,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: cost_per_prediction, severity: critical}
             exp_annotations:
               summary: "fraud: cost_per_prediction misses its objective"
-              description: "This is the last verdict. The daemon has no figures at the moment."
+              description: "The daemon has no figures at the moment. This is what it last reported."
+              advice: *objectivebreached
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchobjectivebreached
 
   - name: a breach stays on through a restart at another address, and does not return with the next
@@ -103,7 +185,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: critical}
             exp_annotations:
               summary: "fraud: recall misses its objective"
-              description: "This is the last verdict. The daemon has no figures at the moment."
+              description: "The daemon has no figures at the moment. This is what it last reported."
+              advice: *objectivebreached
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchobjectivebreached
       - {alertname: RecallwatchObjectiveBreached, eval_time: 11m, exp_alerts: []}
       - {alertname: RecallwatchObjectiveBreached, eval_time: 13m, exp_alerts: []}
@@ -113,12 +197,12 @@ tests:
     input_series:
       - {series: 'recallwatch_baseline_breached{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0 1 1 1 stale}
       - {series: 'recallwatch_baseline_breached{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0 1 1 1 stale}
-      - {series: 'recallwatch_baseline{job="ml",instance="a",monitor="fraud",objective="recall"}', values: 0.78x30}
-      - {series: 'recallwatch_baseline{job="ml",instance="b",monitor="fraud",objective="recall"}', values: 0.78x30}
+      - {series: 'recallwatch_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.78x30}
+      - {series: 'recallwatch_verdict_limit{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.78x30}
       - {series: 'recallwatch_objective{job="ml",instance="a",monitor="fraud",objective="recall"}', values: _x4 0.5}
       - {series: 'recallwatch_objective{job="ml",instance="b",monitor="fraud",objective="recall"}', values: _x4 0.5}
-      - {series: 'recallwatch_verdict_bound{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
-      - {series: 'recallwatch_verdict_bound{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_verdict_upper{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_verdict_upper{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 412x30}
       - {series: 'recallwatch_verdict_labels{job="ml",instance="b",monitor="fraud",objective="recall",kind="baseline",window="14d"}', values: 412x30}
     alert_rule_test:
@@ -129,7 +213,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: warning}
             exp_annotations:
               summary: "fraud: recall has dropped from its earlier level"
-              description: "In window 14d, on 412 labels, recall is withheld (at best 0.66), against a limit of 0.78."
+              description: "Over the last 14d, recall is not known exactly (at most 66.0%), against a baseline of 78.0%. That rests on 412 labels."
+              advice: Find what changed. If the new level is intended, set an objective, which replaces the baseline.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchbelowbaseline
       - {alertname: RecallwatchBelowBaseline, eval_time: 4m, exp_alerts: []}
 
@@ -142,8 +228,8 @@ tests:
       - {series: 'recallwatch_segment_objective_breached{job="ml",instance="b",monitor="fraud",objective="recall",segment="shop",value="c"}', values: 0 0 0}
       - {series: 'recallwatch_segment_verdict_estimate{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.6123x30}
       - {series: 'recallwatch_segment_verdict_estimate{job="ml",instance="b",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.6123x30}
-      - {series: 'recallwatch_segment_verdict_bound{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.66x30}
-      - {series: 'recallwatch_segment_verdict_bound{job="ml",instance="b",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_segment_verdict_upper{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_segment_verdict_upper{job="ml",instance="b",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_segment_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 412x30}
       - {series: 'recallwatch_segment_verdict_labels{job="ml",instance="b",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}",window="14d"}', values: 412x30}
       - {series: 'recallwatch_segment_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="a\"} {{b}}"}', values: 0.7x30}
@@ -156,7 +242,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, segment: shop, value: "a\"} {{b}}", severity: warning}
             exp_annotations:
               summary: "fraud: recall misses its objective where shop is a\"} {{b}}"
-              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7."
+              description: "Over the last 14d, recall for shop=a\"} {{b}} is 61.2% (at most 66.0%), against an objective of 70.0%. That rests on 412 labels."
+              advice: Look for a change in the traffic or the inputs of this segment.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchsegmentbreached
       - {alertname: RecallwatchSegmentBreached, eval_time: 2m, exp_alerts: []}
 
@@ -167,8 +255,8 @@ tests:
       - {series: 'recallwatch_class_objective_breached{job="ml",instance="b",monitor="fraud",objective="recall",class="abuse"}', values: 0 1 0}
       - {series: 'recallwatch_class_verdict_estimate{job="ml",instance="a",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.6123x30}
       - {series: 'recallwatch_class_verdict_estimate{job="ml",instance="b",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.6123x30}
-      - {series: 'recallwatch_class_verdict_bound{job="ml",instance="a",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.66x30}
-      - {series: 'recallwatch_class_verdict_bound{job="ml",instance="b",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_class_verdict_upper{job="ml",instance="a",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.66x30}
+      - {series: 'recallwatch_class_verdict_upper{job="ml",instance="b",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 0.66x30}
       - {series: 'recallwatch_class_verdict_labels{job="ml",instance="a",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 412x30}
       - {series: 'recallwatch_class_verdict_labels{job="ml",instance="b",monitor="fraud",objective="recall",class="abuse",window="14d"}', values: 412x30}
       - {series: 'recallwatch_class_verdict_limit{job="ml",instance="a",monitor="fraud",objective="recall",class="abuse"}', values: 0.7x30}
@@ -181,7 +269,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, class: abuse, severity: warning}
             exp_annotations:
               summary: "fraud: recall of class abuse misses its objective"
-              description: "In window 14d, on 412 labels, recall is 0.612 (at best 0.66), against a limit of 0.7."
+              description: "Over the last 14d, recall for class abuse is 61.2% (at most 66.0%), against an objective of 70.0%. That rests on 412 labels."
+              advice: See on the status page what this class is confused with, and check that model and labels spell it alike.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchclassbreached
       - {alertname: RecallwatchClassBreached, eval_time: 2m, exp_alerts: []}
 
@@ -207,8 +297,10 @@ tests:
         exp_alerts:
           - exp_labels: {job: ml, monitor: fraud, anomaly: stopped, severity: critical}
             exp_annotations:
-              summary: "fraud has all but stopped flagging"
+              summary: "fraud flags far less than usual"
               description: "It flags 0% of predictions, against a usual 2%. Models: v7"
+              advice: Check the last deployment, the threshold and the model's inputs. Roll back if one changed.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchstoppedflagging
       - {alertname: RecallwatchFlooding, eval_time: 1m, exp_alerts: []}
       - {alertname: RecallwatchModelFlagRate, eval_time: 4m, exp_alerts: []}
@@ -220,6 +312,8 @@ tests:
             exp_annotations:
               summary: "fraud flags far more than usual"
               description: "It flags 40% of predictions, against a usual 2%."
+              advice: Look at a few flagged items, to tell an attack from a broken model. Roll back if the model is at fault.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchflooding
 
   - name: one small model stops flagging, and so does a shadow
@@ -248,6 +342,8 @@ tests:
             exp_annotations:
               summary: "fraud: flagging by model v8 is unusual (stopped)"
               description: "The monitor's flag rate as a whole does not show it. The model flags 0%. Usually it flags 2%."
+              advice: Halt the rollout of this version, and check its threshold and its inputs.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchmodelflagrate
 
   - name: a label feed dies, and the daemon restarts
@@ -265,7 +361,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
               summary: "fraud: labels from reviews have stopped or thinned out"
-              description: "A drop in quality would go unseen until they return. Of the labels that were due, 5% came."
+              description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
+              advice: &labelsmissing Check the job that sends these labels, and send those that are missing.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlabelsmissing
       - alertname: RecallwatchLabelsMissing
         eval_time: 6m
@@ -273,7 +371,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
               summary: "fraud: labels from reviews have stopped or thinned out"
-              description: "A drop in quality would go unseen until they return. Of the labels that were due, 5% came."
+              description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
+              advice: *labelsmissing
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlabelsmissing
       - {alertname: RecallwatchLabelsMissing, eval_time: 14m, exp_alerts: []}
 
@@ -295,6 +395,8 @@ tests:
             exp_annotations:
               summary: "fraud: predictions have stopped"
               description: "The silence is far longer than this stream's past explains. The last one came 1h 0m 0s ago."
+              advice: Check the service that runs the model. If it is sending, run recallwatch check to see how its messages are read.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchpredictionsstopped
 
   - name: an objective cannot be judged
@@ -313,6 +415,8 @@ tests:
             exp_annotations:
               summary: "fraud: too few labels to judge recall"
               description: "No window has enough evidence, so this objective is not being watched."
+              advice: &toofewlabels Label more items, add a longer window, or load past events with recallwatch import.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchtoofewlabels
 
   - name: an objective cannot be judged during the warm-up
@@ -327,7 +431,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, severity: info}
             exp_annotations:
               summary: "fraud: too few labels to judge recall"
-              description: "The monitor is warming up, so only a breach that the labels so far prove would show. Import history to end that."
+              description: "The monitor is warming up, so only a breach that the labels so far prove would show."
+              advice: *toofewlabels
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchtoofewlabels
 
   - name: events are rejected, among many that are filtered
@@ -348,6 +454,8 @@ tests:
             exp_annotations:
               summary: "fraud: events from reviews cannot be read"
               description: "10% of the last 15 minutes' events were rejected, and are in no figure."
+              advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatcheventsrejected
 
   - name: old rejections do not return when a crash steps the counters back
@@ -376,6 +484,8 @@ tests:
             exp_annotations:
               summary: "fraud: labels from reviews find no prediction"
               description: "25% of recent labels have an id that no prediction has, and are in no figure."
+              advice: Check that labels and predictions spell their ids alike, and that every prediction is sent.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlabelsunmatched
 
   - name: labels from before the history, and a stray few, raise nothing
@@ -405,7 +515,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: warning}
             exp_annotations:
               summary: "fraud: events from reviews are too old to count"
-              description: "10% of the last hour's events were for a time that has been forgotten, and are in no figure."
+              description: "10% of the last hour's events were dated further back than the daemon remembers, and are in no figure."
+              advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatcheventsexpired
 
   - name: labels are lost for several causes
@@ -427,7 +539,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: warning}
             exp_annotations:
               summary: "fraud: labels from reviews did not count"
-              description: "The figures that they could change are less sure, or withheld. 7 were misdated. 40 were unmatched."
+              description: "The figures that they could change have wider intervals, or are not shown. 7 were misdated. 40 were unmatched."
+              advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlabelslost
 
   - name: labels come after the horizon
@@ -450,6 +564,8 @@ tests:
             exp_annotations:
               summary: "fraud: the horizon is too short for reviews"
               description: "16% of its positives come too late to count. With them, recall would be 0.771. A horizon of about 60d 0h 0m 0s would do."
+              advice: Give the monitor a longer horizon, or silence this alert if late labels are meant not to count.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchhorizontooshort
 
   - name: a healthy stream with a few strays of every fate raises nothing
@@ -497,7 +613,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
               summary: "fraud: records of reviews were lost before they could be read"
-              description: "300 offsets were skipped. Figures for that time lack them."
+              description: "300 records were gone from Kafka when the daemon came to read them. The figures for that time lack them."
+              advice: &dataskipped Send the events again, and raise the topic's retention above the longest outage that you expect.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchdataskipped
       - {alertname: RecallwatchDataSkipped, eval_time: 140m, exp_alerts: []}
 
@@ -513,7 +631,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
               summary: "fraud: records of reviews were lost before they could be read"
-              description: "7 offsets were skipped. Figures for that time lack them."
+              description: "7 records were gone from Kafka when the daemon came to read them. The figures for that time lack them."
+              advice: *dataskipped
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchdataskipped
 
   - name: one replica goes, then the last, with its target
@@ -534,6 +654,7 @@ tests:
             exp_annotations:
               summary: "recallwatch is down (job ml)"
               description: "No replica can be scraped, so none of its models is being watched."
+              advice: &down Read the end of the daemon's log, which names the cause of a stop, and start it again. If it is running, check its target in Prometheus.
               runbook_url: docs/runbooks.md#recallwatchdown
       - {alertname: RecallwatchMonitorGone, eval_time: 20m, exp_alerts: []}
 
@@ -549,6 +670,7 @@ tests:
             exp_annotations:
               summary: "recallwatch is down (job recallwatch)"
               description: "No replica can be scraped, so none of its models is being watched."
+              advice: *down
               runbook_url: docs/runbooks.md#recallwatchdown
 
   - name: one of two daemons in a job goes, and the other drops a monitor on purpose
@@ -568,6 +690,7 @@ tests:
             exp_annotations:
               summary: "fraud is no longer served"
               description: "The daemon that served it is gone or still starting, and no other in its job has it."
+              advice: Start the daemon that served it. If the monitor was removed on purpose, silence this alert for a day.
               runbook_url: docs/runbooks.md#recallwatchmonitorgone
 
   - name: the figures stop moving
@@ -584,6 +707,7 @@ tests:
             exp_annotations:
               summary: "recallwatch serves stale figures (job ml)"
               description: "It answers scrapes, but has not worked out new figures for ten minutes."
+              advice: Check the daemon's log and its disk. A restart is safe at any moment.
               runbook_url: docs/runbooks.md#recallwatchstalled
 
   - name: one replica loses Kafka, then both
@@ -599,7 +723,8 @@ tests:
           - exp_labels: {job: ml, severity: critical}
             exp_annotations:
               summary: "recallwatch cannot reach Kafka (job ml)"
-              description: "It keeps trying, and will go on from where it stopped."
+              description: "No broker has answered for five minutes, so the figures are out of date. The daemon keeps trying, and will go on from where it stopped."
+              advice: Check the brokers. The daemon's log has the error, and recallwatch check tries the address and the credentials.
               runbook_url: docs/runbooks.md#recallwatchkafkaunreachable
 
   - name: a topic is missing, then created
@@ -615,6 +740,7 @@ tests:
             exp_annotations:
               summary: "recallwatch cannot find the topic reviews"
               description: "The topic does not exist, or the daemon may not see it."
+              advice: Create the topic, correct its name in the configuration, or let the daemon's user describe and read it.
               runbook_url: docs/runbooks.md#recallwatchtopicmissing
       - {alertname: RecallwatchTopicMissing, eval_time: 7m, exp_alerts: []}
 
@@ -630,7 +756,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, reason: registry, severity: critical}
             exp_annotations:
               summary: "fraud has stopped, so it has no current figures (cause: registry)"
-              description: Other monitors go on, and its events wait in their topics. The status page and the log say what it needs.
+              description: Other monitors go on, and its events wait in their topics.
+              advice: Do what the status page or the daemon's log says, before Kafka drops the events that wait.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchmonitorstopped
 
   - name: shards move quickly, then stay away
@@ -646,7 +774,8 @@ tests:
           - exp_labels: {job: ml, severity: critical}
             exp_annotations:
               summary: "recallwatch lacks part of its counts (job ml)"
-              description: "Shards missing or behind: 3. Estimates are withheld until they are back."
+              description: "Shards missing or behind: 3. There are no figures until they are back."
+              advice: Check that every replica is running and has disk space.
               runbook_url: docs/runbooks.md#recallwatchshardsmissing
 
   - name: a fast clock is no lag, but falling behind it is
@@ -666,7 +795,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, severity: warning}
             exp_annotations:
               summary: "fraud: the daemon is behind its topics"
-              description: "It is 1h 0m 0s behind. Estimates are withheld or late until it has caught up."
+              description: "It is 1h 0m 0s behind. Its figures are missing or out of date until it has caught up."
+              advice: &lagging If the number of unread records is falling, wait. If it is rising, check the daemon's CPU and disk.
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlagging
 
   - name: it never catches up
@@ -683,7 +814,9 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, severity: warning}
             exp_annotations:
               summary: "fraud: the daemon is behind its topics"
-              description: "Estimates are withheld or late until it has caught up."
+              description: "Its figures are missing or out of date until it has caught up."
+              advice: *lagging
+              page_url: ""
               runbook_url: docs/runbooks.md#recallwatchlagging
 
   - name: one replica refuses a reload
@@ -699,5 +832,6 @@ tests:
           - exp_labels: {job: ml, severity: warning}
             exp_annotations:
               summary: "recallwatch refused its new configuration (job ml)"
-              description: "The earlier settings still apply. The log says what is wrong with the new ones."
+              description: "The earlier settings still apply."
+              advice: Correct the setting that the daemon's log names, and send SIGHUP again.
               runbook_url: docs/runbooks.md#recallwatchreloadfailed

@@ -36,7 +36,7 @@ def webhook():
 def routing(address):
     config = yaml.safe_load(ROUTING.read_text().replace("127.0.0.1:5001", address))
     config["route"] |= {"group_wait": "0s", "group_interval": "1s"}
-    return config
+    return config | {"templates": [str(ROUTING.with_name(name)) for name in config["templates"]]}
 
 
 def test_the_recall_alert_fires_outlasts_a_restart_and_resolves(broker):
@@ -86,8 +86,8 @@ def test_the_recall_alert_fires_outlasts_a_restart_and_resolves(broker):
             "severity": "critical",
         }
         description = firing["annotations"]["description"]
-        assert description.startswith("In window 1h, on 200 labels, recall is 0.5 (at best 0.")
-        assert description.endswith("against a limit of 0.7. Models: v7")
+        assert description.startswith("Over the last 1h, recall is 50.0% (95% interval ")
+        assert "against an objective of 70.0%. That rests on 200 labels." in description
         wait_for(lambda: received, what="the page")
         assert (received[0]["receiver"], received[0]["labels"]) == ("pager", firing["labels"])
 

@@ -36,10 +36,12 @@ def test_every_alert_has_a_firing_and_a_silent_case():
 
 def test_every_alert_links_to_a_runbook_that_gives_its_severity():
     sections = re.findall(r"^### (\w+)\n\n(\w+)\.", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
-    assert {name: (f"docs/runbooks.md#{name.lower()}", severity.lower()) for name, severity in sections} == {
-        name: (rule["annotations"]["runbook_url"], rule["labels"]["severity"])
+    assert {name: (name.lower(), severity.lower()) for name, severity in sections} == {
+        name: (rule["annotations"]["runbook_url"].partition("#")[2], rule["labels"]["severity"])
         for name, rule in ALERTS.items()
     }
+    # YAML cannot share a part of a string, so each rule repeats how its link begins.
+    assert len({rule["annotations"]["runbook_url"].partition("#")[0] for rule in ALERTS.values()}) == 1
 
 
 def test_only_critical_alerts_page():
@@ -83,8 +85,8 @@ INHIBITIONS = [
     ),
     (
         RECALL,
-        [of_monitor("SegmentBreached", objective="recall"), of_monitor("ClassBreached", objective="recall")],
-        [of_monitor("SegmentBreached", objective="precision")],
+        [],
+        [of_monitor(f"{part}Breached", objective="recall") for part in ("Segment", "Class", "Model")],
     ),
 ]
 

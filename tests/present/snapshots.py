@@ -10,6 +10,7 @@ from recallwatch.model import label_quality as of_labels
 from recallwatch.model.completeness import Promise
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import Feed
+from recallwatch.model.incidents import Cause, Incident
 from recallwatch.model.results import DelayCurve, MonitorScores, Point, SourceHealth, Verdict, WindowEvidence
 from recallwatch.model.signals import Expected, Signals, TrafficSignal
 from recallwatch.model.stoppages import Origin, Stoppage
@@ -88,6 +89,12 @@ def label_quality():
     )
 
 
+def incident():
+    causes = Cause(0.9, model="v7"), Cause(0.4, segment=("country", AWKWARD))
+    toll = {"extra_misses": 12, "extra_cost": 2400}
+    return Incident("recall", "objective", 0.8, "breached", "labels", NOW - DAY, NOW, causes=causes, **toll)
+
+
 def feed(accepted, malformed=0):
     made = Feed(first_time=NOW - DAY, last_time=NOW, last_arrival=NOW, last_heartbeat=NOW)
     made.fates["accepted"] = accepted
@@ -113,7 +120,13 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
             Verdict("precision", 0.2, "baseline", False, True, "all", 0.175, 0.22, 400),
             replace(breach, segment=("country", "DE")),
             replace(breach, class_name="spam"),
+            replace(breach, model="v7"),
+            replace(breach, model="v6", retired=True),
+            replace(
+                breach, objective="cost_per_prediction", breached=False, recovering=True, since=NOW - DAY
+            ),
         ],
+        incidents=[incident()],
         evidence={"all": WindowEvidence(0.9, 2 * DAY, {"recall": 0.1})},
         delay_curves=[DelayCurve("passed", [day * DAY for day in range(1, 91)], list(np.linspace(0, 1, 90)))],
         sources=dict.fromkeys(("reviews", "chargebacks"), SourceHealth(False, 1.0, 3, 1, 50, 2)),
@@ -135,6 +148,6 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
 
 def snapshot(*monitors):
     stopped = Stoppage("other", "registry", "It waits.", "predictions", Origin("scored", 2, 41))
-    health = DaemonHealth(True, True, ("gone",), 4096, NOW, 0.02)
+    health = DaemonHealth(True, True, ("gone",), 4096, NOW, 0.02, external_url="https://ml.example.org")
     health = replace(health, monitors_caught_up={"fraud": True, "other": False}, stoppages=(stopped,))
     return Snapshot(list(monitors or [monitor()]), health)

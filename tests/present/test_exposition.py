@@ -60,7 +60,7 @@ def test_values_stand_under_their_names():
     assert {name: values(samples, name, window="all")[0] for name in expected} == expected
     assert values(samples, "cost", currency="EUR") == [7650]
     assert values(samples, "objective", objective="recall") == [0.8]
-    assert values(samples, "objective_breached") == [1, 0]
+    assert values(samples, "objective_breached") == [1, 0, 0]
     assert values(samples, "clock_timestamp_seconds") == [NOW / 1000]
 
 
@@ -152,7 +152,7 @@ def test_rules_dashboards_and_docs_name_only_metrics_that_exist():
     files = [root / "README.md", *root.glob("docs/*.md"), *root.glob("deploy/prometheus/*.yml")]
     files += root.glob("deploy/grafana/dashboards/*.json")
     # An annotation adds endings to these. The rules' own tests show that they resolve.
-    stems = {"recallwatch_class_verdict", "recallwatch_segment_verdict"}
+    stems = {f"recallwatch_{part}verdict" for part in ("", "class_", "model_", "segment_")}
     unknown = {
         file.name: reference.names_in(file.read_text()) - reference.GOLDEN_NAMES - stems for file in files
     }

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, SecretStr, StringConstraints, field_validator, model_validator
+from pydantic import Field, HttpUrl, SecretStr, StringConstraints, field_validator, model_validator
 
 from recallwatch.config.base import Section
 from recallwatch.config.secrets import refuse_both
@@ -22,6 +22,11 @@ class HttpTls(Section):
 class HttpSettings(Section):
     listen: str = "127.0.0.1:10465"
     """As host:port. With no host, every interface."""
+    external_url: HttpUrl | None = None
+    """The address at which people reach the port, such as https://ml.example.org/recallwatch.
+
+    With it, each alert links to its monitor's page and to its runbook.
+    """
     allowed_hosts: list[Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]] = Field(default_factory=list)
     """On loopback, the host names that are answered beside localhost, such as a proxy's. Give no port."""
     tls: HttpTls | None = None
@@ -53,7 +58,8 @@ class HttpSettings(Section):
     @property
     def own_hosts(self) -> set[str]:
         """Every name that these settings give to the port."""
-        return {self.address[0], *self.allowed_hosts}
+        hosts = (self.address[0], self.external_url.host if self.external_url else None, *self.allowed_hosts)
+        return set(filter(None, hosts))
 
     @field_validator("listen")
     @classmethod
@@ -62,6 +68,13 @@ class HttpSettings(Section):
         if not match or int(match[1]) >= 1 << 16:
             raise ValueError("give host:port, such as 127.0.0.1:10465, [::1]:10465 or :10465")
         return listen
+
+    @field_validator("external_url")
+    @classmethod
+    def _base_of_links(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and (url.username or url.password or url.query is not None or url.fragment is not None):
+            raise ValueError("every alert shows it, so leave out a user, a password, and all from a ? or #")
+        return url
 
     @model_validator(mode="after")
     def _one_source_for_each_secret(self) -> Self:

@@ -43,6 +43,7 @@ class DaemonHealth:
     shards_behind: int = 0
     monitors_caught_up: dict[str, bool] = field(default_factory=dict)
     stoppages: tuple[Stoppage, ...] = ()  # a monitor whose scoring failed is here, and in no other place
+    external_url: str = ""  # with no slash at its end
 
 
 @dataclass(frozen=True)

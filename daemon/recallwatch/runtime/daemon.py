@@ -108,6 +108,7 @@ class Daemon:
             monitors_caught_up={name: name not in behind for name in statuses},
             stoppages=(*(one for each in statuses.values() for one in each.stoppages), *schedule.failures),
             reload_failed=self._reload_failed,
+            external_url=str(self.settings.http.external_url or "").rstrip("/"),
         )
         snapshot = Snapshot(schedule.snapshots(statuses), health)
         self.server.publish(snapshot)

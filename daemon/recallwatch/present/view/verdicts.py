@@ -27,13 +27,18 @@ class FigureIndex:
         self.settings = monitor.settings
 
     @cached_property
-    def _results(self) -> dict[tuple[str, str | None, tuple[str, str] | None], Result]:
+    def _by_model(self) -> dict[tuple[str | None, object], Result]:
+        return {(each.window, each.model): each for each in self._scores.results}
+
+    @cached_property
+    def _by_segment(self) -> dict[tuple[str | None, object], Result]:
         segments = self._scores.analysis.segments if self._scores.analysis else []
-        results = (*self._scores.results, *(each for each in segments if each.model is None))
-        return {(each.window, each.model, each.segment): each for each in results}
+        return {(each.window, each.segment): each for each in segments if each.model is None}
 
     def result(self, verdict: Verdict, window: str | None) -> Result | None:
-        result = self._results.get((window or "", verdict.model, verdict.segment))
+        if verdict.segment:
+            return self._by_segment.get((window, verdict.segment))
+        result = self._by_model.get((window, verdict.model))
         return result.classes.get(verdict.class_name) if result and verdict.class_name is not None else result
 
     def of(self, verdict: Verdict, window: str | None) -> Estimate:

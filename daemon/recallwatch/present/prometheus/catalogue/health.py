@@ -104,6 +104,14 @@ DAEMON_METRICS: list[Metric[DaemonHealth]] = [
         lambda daemon: (((name,), is_level) for name, is_level in daemon.monitors_caught_up.items()),
     ),
     Metric(
+        "page_info",
+        "1, with the address that alerts link to. Absent unless http.external_url is set.",
+        ("monitor", "url"),
+        lambda daemon: (
+            ((name, daemon.external_url), 1) for name in daemon.monitors_caught_up if daemon.external_url
+        ),
+    ),
+    Metric(
         "monitor_stopped",
         "1 while a monitor or one of its streams has stopped, by reason: registry, threshold, topic, "
         "decoding, counting or scoring.",
