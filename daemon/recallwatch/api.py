@@ -1,8 +1,8 @@
 """Recallwatch for Python. The command line is a thin layer over this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from io import StringIO
 from os import PathLike
@@ -11,8 +11,10 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
+from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.model.estimates import Outcomes
 from recallwatch.present.snapshot import Snapshot
+from recallwatch.runtime.report.candidates import check_candidates
 from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
 from recallwatch.runtime.report.gate import check_objectives
 from recallwatch.runtime.report.options import ReportOptions
@@ -83,9 +85,25 @@ class Report:
     def check(self) -> list[str]:
         """Raises unless the gates that the options ask for are passed. Gives what is still worth knowing."""
         options, scored = self._options, self._scored
-        if not (options.check or options.strict):
-            return []
-        return check_objectives(scored.snapshot, scored.possible_errors, strict=options.strict)
+        gates: list[Callable[..., list[str]]] = [check_objectives] * options.checks_objectives
+        if options.not_worse_than:
+            gates.append(partial(check_candidates, baseline=options.not_worse_than))
+        notes, failures = [], []
+        for gate in gates:
+            try:
+                notes += gate(scored.snapshot, scored.possible_errors, strict=options.strict)
+            except RecallwatchError as failure:
+                failures.append(failure)
+        if failures:  # A failed gate outranks one that lacks evidence.
+            raise min(failures, key=lambda failure: failure.exit_status)
+        return notes
+
+    @property
+    def items(self) -> pa.Table:
+        """The items with the outcome that the option `items` names, oldest first."""
+        if self._scored.items is None:
+            raise UsageError('no items were listed; make the report with an outcome, such as items="fn"')
+        return self._scored.items
 
     def to_dict(self) -> dict[str, Any]:
         """The command's JSON."""

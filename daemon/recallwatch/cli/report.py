@@ -25,6 +25,22 @@ from recallwatch.cli.progress import progress_bar
 )
 @click.option("--strict", is_flag=True, help="Like --check, but fail on a miss that may be chance, too.")
 @click.option(
+    "--not-worse-than",
+    metavar="MODEL",
+    help="Exit 3 if another model is shown to be worse on the same items, 4 if none can be compared.",
+)
+@click.option(
+    "--items",
+    type=click.Choice(["tp", "fp", "fn", "tn", "pending", "unknown"]),
+    help="In place of the figures, list the items with this outcome, as CSV.",
+)
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="With --items: only those of a window, model, class or segment, such as model=v2.",
+)
+@click.option(
     "--period",
     type=click.Choice(["hour", "day", "week", "month", "quarter", "year"]),
     help="Split by the time of the prediction, in UTC.",
@@ -120,7 +136,12 @@ def report(predictions: str, labels: tuple[str, ...], **options: Any) -> None:
     with tidy_endings():
         result = Report((predictions, *labels), options, may_fork=True, progress_bar=progress_bar)
     with writing_output():
-        if options["format"] == "table":
+        if options["items"]:
+            from recallwatch.present.csv import render_csv
+
+            _tell(result.notes)
+            sys.stdout.buffer.write(render_csv(result.items))
+        elif options["format"] == "table":
             sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
             result.print()
         else:

@@ -116,6 +116,9 @@ class Monitor(Section):
         """With no class for "nothing found", the micro averages all equal the accuracy."""
         return self.task == "multiclass" and not self.negative_class
 
+    def keeps_ids_of(self, stream: PredictionStream | LabelSource) -> bool:
+        return self.keep_ids and isinstance(stream, LabelSource)
+
     def ignores_unmatched(self, source: LabelSource) -> bool:
         """Where predictions are filtered, labels for the others are to be expected."""
         filtered = bool(self.predictions.filter or self.predictions.ignore)

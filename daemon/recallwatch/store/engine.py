@@ -149,6 +149,8 @@ class Engine:
         if events.score is not None:
             cells = self._crowding.cells(events.score, records["score"], events.model)
             records |= {} if cells is None else {"score_cell": cells}
+        if events.ids is not None:
+            records |= id_columns(events.ids)
         return records
 
     def _encode_labels(self, events: Labels, source: str) -> Records:

@@ -37,7 +37,7 @@ class FieldReader(ABC, Generic[E]):
         self._expressions = {name: Expression(path) for name, path in self.paths.items()}
         self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
         self.decisions = DecisionReader(monitor, stream)
-        self.keeps_ids = monitor.keep_ids and isinstance(stream, LabelSource)
+        self.keeps_ids = monitor.keeps_ids_of(stream)
         self._needs_arrival = "arrived" in fields.model_fields_set
         # Stream processors pass timestamps on, so a label's record may have that of its prediction.
         self._inherited = (monitor.horizon or 0) if isinstance(stream, LabelSource) else 0

@@ -51,7 +51,7 @@ class FileCount:
     ) -> None:
         self.period, self._scratch, self.progress_bar = options.period, scratch, progress_bar
         self.at = None if options.at is None else _moment(options.at)
-        self.advice = chosen.advice
+        self.advice, self._baseline = chosen.advice, options.not_worse_than
         self.later_than_at = 0
         if self.period and PERIOD in chosen.monitor.segments:
             raise UsageError(f"--period adds the segment {PERIOD!r}, but there is one already")
@@ -89,6 +89,8 @@ class FileCount:
 
     def _counted(self) -> Engine:
         engine = Engine(self.monitor, Path(mkdtemp(dir=self._scratch)), whole_history=True)
+        if self._baseline:
+            engine.counts.codebook.baseline = engine.counts.codebook.models.admit(self._baseline)
         try:
             with closing(self.deliveries()) as deliveries:
                 for delivery in deliveries:

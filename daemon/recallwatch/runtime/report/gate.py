@@ -33,15 +33,18 @@ def check_objectives(
     if blind := [each.subject for each in own if each.verdict.estimate is None and not each.verdict.judged]:
         raise NoEvidenceError(f"there are too few labels to say anything of {listed(blind)}")
     if at_risk := [each for each in objectives if _could_fail(each, monitor, possible_errors, strict=strict)]:
-        rows = counted(max(possible_errors.values()), "rejected row")
-        raise NoEvidenceError(
-            f"{rows} could have failed the check of {listed([each.subject for each in at_risk])}, so it is "
-            "not passed. Mend those rows, or leave them out on purpose with --ignore or a filter"
-        )
+        raise rejected_rows_error(possible_errors, listed([each.subject for each in at_risk]))
     return [
         f"{each.detail} That may be chance, so the check passes. With --strict it would fail."
         for each in short
     ]
+
+
+def rejected_rows_error(possible_errors: Mapping[str, int], subject: str) -> NoEvidenceError:
+    return NoEvidenceError(
+        f"{counted(max(possible_errors.values()), 'rejected row')} could have failed the check of {subject}, "
+        "so it is not passed. Mend those rows, or leave them out on purpose with --ignore or a filter"
+    )
 
 
 def _could_fail(

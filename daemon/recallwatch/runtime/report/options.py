@@ -38,6 +38,19 @@ def _pairs(given: object) -> dict[str, str]:
     return {old.strip(): new.strip() for old, _, new in parts}
 
 
+def _conditions(given: object) -> dict[str, str]:
+    """`FIELD=VALUE`, or a mapping. Here it is the value that may hold an equals sign."""
+    if isinstance(given, dict):
+        return _pairs(given)
+    parts = [str(pair).partition("=") for pair in _one_or_several(given)]
+    if lone := [field for field, equals, _ in parts if not equals]:
+        raise ValueError(f"{lone[0]!r} is not FIELD=VALUE")
+    conditions = {field.strip(): value.strip() for field, _, value in parts}
+    if len(conditions) < len(parts):
+        raise ValueError("a field is given twice; list the items for one of its values at a time")
+    return conditions
+
+
 def _nested(given: object) -> object:
     """`fp=5,fn.amount=1` as the configuration would have it."""
     if isinstance(given, dict):
@@ -112,6 +125,9 @@ class ReportOptions(FileOptions):
     strict: bool = False
     period: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None
     step: str | None = None
+    not_worse_than: Text | None = None
+    items: Literal["tp", "fp", "fn", "tn", "pending", "unknown"] | None = None
+    where: Annotated[dict[str, str], BeforeValidator(_conditions), Field(default_factory=dict)]
 
     id: Texts
     label_id: Texts
@@ -157,7 +173,19 @@ class ReportOptions(FileOptions):
     def _go_together(self) -> Self:
         if self.step and self.format != "openmetrics":
             raise ValueError("--step goes with --format openmetrics")
+        if self.where and not self.items:
+            raise ValueError("--where goes with --items; to split the figures, give --segment")
         return self
+
+    @property
+    def checks_objectives(self) -> bool:
+        """Beside --not-worse-than, --strict may be meant for that alone."""
+        return self.check or (self.strict and (not self.not_worse_than or bool(self.objective)))
+
+    @property
+    def chosen_items(self) -> dict[str, str]:
+        """One --window chooses as well."""
+        return ({"window": self.window[0]} if len(self.window) == 1 else {}) | self.where
 
     @property
     def given(self) -> dict[str, list[str]]:

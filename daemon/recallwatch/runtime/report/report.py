@@ -17,6 +17,7 @@ from recallwatch.runtime.report.settings import report_monitor
 from recallwatch.sources.files.reading import FileOrTable
 from recallwatch.sources.files.scratch import room_in, scratch_folder
 from recallwatch.store.counts.counts import Counts
+from recallwatch.store.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Scored:
     snapshot: MonitorSnapshot
     possible_errors: Mapping[str, int]  # of the rejected rows
     past: list[tuple[int, Snapshot]] = field(default_factory=list)  # for the format openmetrics
+    items: pa.Table | None = None  # those that the options ask for
 
 
 def score_files(
@@ -36,28 +38,37 @@ def score_files(
     """`files` has the predictions, and then the labels of each source."""
     chosen = report_monitor(options, len(files) - 1)
     objectives = chosen.monitor.objectives
-    is_gate = options.check or options.strict
-    if is_gate and not (objectives.limits or objectives.need_classes or objectives.segment_limits):
+    if options.checks_objectives and not (
+        objectives.limits or objectives.need_classes or objectives.segment_limits
+    ):
         raise UsageError("the check needs an objective, such as --objective recall=0.9")
     with scratch_folder() as scratch, room_in(scratch):
         count = FileCount(chosen, files, options, scratch, may_fork=may_fork, progress_bar=progress_bar)
         with closing(count.count()) as engine:
             counts = engine.counts
+            notes = examine(count, counts)
+            items = _items(engine, options.items, options.chosen_items) if options.items else None
         del engine
         if threshold := count.history.findings.assumed_threshold:
             counts.monitor = counts.monitor.model_copy(update={"threshold": threshold})
-        notes = examine(count, counts)
         snapshot = _snapshot(chosen.name, counts)
         names = tuple(Path(file).name if isinstance(file, str | Path) else "a table" for file in files)
-        scored = Scored(
-            replace(snapshot, notes=notes + snapshot.notes, files=names), possible_errors(count, counts)
-        )
+        snapshot = replace(snapshot, notes=notes + snapshot.notes, files=names)
+        scored = Scored(snapshot, possible_errors(count, counts), items=items)
         if options.format == "openmetrics":
             from recallwatch.runtime.report.replay import moments, replay
 
             times = moments(snapshot, options.step)
             scored.past.extend(replay(snapshot, count.deliveries(), times, scratch / "replay", progress_bar))
     return scored
+
+
+def _items(engine: Engine, outcome: str, where: Mapping[str, str]) -> pa.Table:
+    from recallwatch.runtime.report.items import list_items
+
+    joiner, counts = engine.joiner, engine.counts
+    remembered = ((joiner.resolve(*records), counts.codebook) for records in joiner.everything())
+    return list_items(counts, remembered, outcome, where, counts.state.time, counts.state.time).table
 
 
 def _snapshot(name: str, counts: Counts) -> MonitorSnapshot:

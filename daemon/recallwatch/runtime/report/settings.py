@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from recallwatch.config.loading.keys import describe
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
+from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.mapping.values import ANY_OTHER, folded
 from recallwatch.errors import UsageError
 from recallwatch.runtime.files.advice import Advice
@@ -23,6 +24,13 @@ class ReportMonitor(NamedTuple):
     advice: Advice
 
 
+class _ListedMonitor(Monitor):
+    """A report's records are thrown away, so it may keep the ids of unlabelled items too."""
+
+    def keeps_ids_of(self, stream: PredictionStream | LabelSource) -> bool:
+        return isinstance(stream, PredictionStream)
+
+
 def report_monitor(options: ReportOptions, label_files: int) -> ReportMonitor:
     if options.config:
         from recallwatch.config.loading.file import read_settings
@@ -38,7 +46,9 @@ def report_monitor(options: ReportOptions, label_files: int) -> ReportMonitor:
             )
         name, given = options.monitor or DEFAULT_MONITOR, {"labels": [{}] * max(label_files, 1)}
     try:
-        monitor = Monitor.model_validate(_under_options(given, options))
+        monitor = (_ListedMonitor if options.items else Monitor).model_validate(
+            _under_options(given, options)
+        )
     except ValidationError as error:
         raise UsageError(describe(error, Monitor, lambda _: "the options")) from None
     rest = {field: how for field in _FIELDS if (how := _rest(*_sides(options, field)))}

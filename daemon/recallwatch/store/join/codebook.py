@@ -43,6 +43,7 @@ class Codebook(msgspec.Struct):
     sources: list[str] = []  # every source there ever was; the index is its code
     ranking: list[int] = []  # the codes of the configured sources, highest rank first
     combine: str | None = None  # the setting that the remembered items are counted under
+    baseline: int = ABSENT  # the code of the model that a report is to compare the others with
 
     def configure(self, monitor: Monitor) -> None:
         self.sources += [name for name in monitor.source_names if name not in self.sources]

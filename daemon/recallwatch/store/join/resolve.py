@@ -103,7 +103,9 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
     if opens.all():
         return items
     group = np.cumsum(opens) - 1
-    standing = items["shadow"] << 32 | codebook.model_identities(items)
+    standing = items["shadow"] << 33 | codebook.model_identities(items)
+    if codebook.baseline:
+        standing |= (items["model"] != codebook.baseline).astype(np.int64) << 32
     is_champion = standing == np.minimum.reduceat(standing, np.flatnonzero(opens))[group]
     champion = np.flatnonzero(is_champion)[group]
     compared = ~is_champion & (items["shadow"][champion] == 0)
