@@ -5,12 +5,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from recallwatch.alerts.feeds import check_feeds
-from recallwatch.alerts.objectives import judge_monitor, judge_segments, unjudged
-from recallwatch.alerts.releases import releases
+from recallwatch.alerts.objectives import Judgement, unjudged
 from recallwatch.alerts.self_check import self_check, updated
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.signals import signals
-from recallwatch.alerts.verdicts import ALARM, Claim
+from recallwatch.alerts.verdicts import ALARM
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.expected import expected
 from recallwatch.estimate.label_flow import LabelFlow
@@ -49,17 +48,19 @@ def assess(
     state = structs.replace(state, ledger=updated(state.ledger, estimator, scores.results))
     quality = label_quality(estimator, scores.results, ALARM, details=details)
     scores = replace(scores, labels=replace(quality, self_check=self_check(state.ledger, counts.monitor)))
-    breached = {Claim.of(verdict) for verdict in state.verdicts + state.segment_breaches if verdict.breached}
-    verdicts, of_segments = judge_monitor(estimator, breached), []
-    state = structs.replace(state, verdicts=verdicts, outages=outages, bands=estimator.bands)
+    judgement = Judgement(estimator, labels.past, state.verdicts + state.segment_breaches, state.incidents)
+    verdicts, of_segments, incidents = judgement.verdicts(), [], judgement.incidents(details=details)
+    state = structs.replace(
+        state, verdicts=verdicts, incidents=incidents, outages=outages, bands=estimator.bands
+    )
     label_free, state = signals(counts, now, watermark, state)
     if details:
-        of_segments = judge_segments(estimator, breached)
+        of_segments = judgement.of_segments()
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
-        scores = replace(scores, releases=releases(counts))
+        scores = replace(scores, releases=judgement.versions.releases)
     if details and not estimator.evidence.flaws.distort_labels:
         label_free = replace(label_free, expected=expected(counts, now, delivered))
-    return replace(scores, verdicts=verdicts + of_segments, signals=label_free), state
+    return replace(scores, verdicts=verdicts + of_segments, incidents=incidents, signals=label_free), state
 
 
 def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, details: bool) -> MonitorScores:
@@ -67,6 +68,7 @@ def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, detai
         scores,
         results=[_withheld(result) for result in scores.results],
         verdicts=(state.verdicts or unjudged(counts.monitor)) + (state.segment_breaches if details else []),
+        incidents=state.incidents,
         evidence={window: replace(one, detectable_drop={}) for window, one in scores.evidence.items()},
         sources={
             name: replace(health, missing=name in state.outages or health.is_late, flow=None)

@@ -1,16 +1,23 @@
 """The claims that a monitor is held to, and the verdict on each."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
-from recallwatch.alerts.verdicts import Claim, judge
+from recallwatch.alerts.incidents.course import Course, dropped, listed
+from recallwatch.alerts.incidents.inquiry import Inquiry
+from recallwatch.alerts.incidents.trails import Trails
+from recallwatch.alerts.verdicts import Claim, Windows
+from recallwatch.alerts.versions import Versions
 from recallwatch.config.monitor import Monitor
 from recallwatch.estimate.class_matrices import class_codes
 from recallwatch.estimate.class_metrics import RATIOS
 from recallwatch.estimate.cohorts import Span
+from recallwatch.estimate.delays import Development
 from recallwatch.estimate.estimator import By, Estimator
 from recallwatch.estimate.metrics import BOUNDED
-from recallwatch.model.estimates import ALL
+from recallwatch.model.incidents import Incident
 from recallwatch.model.results import Verdict
+from recallwatch.store.counts.timeline import PAST
 
 _WATCHED = ("recall", "precision")  # against their earlier level, where no objective is set
 _TOLERATED_DROP = 0.05  # of that level
@@ -18,42 +25,111 @@ _WIDEST_BASELINE = 0.2
 
 
 def unjudged(monitor: Monitor) -> list[Verdict]:
-    return [Verdict(claim.metric, claim.limit, claim.kind, False, False) for claim in _objectives(monitor)]
+    limits = monitor.objectives.limits
+    return [Claim(metric, limit).unjudged for metric, limit in limits.items() if metric in BOUNDED]
 
 
-def judge_monitor(estimator: Estimator, breached: Set[Claim]) -> list[Verdict]:
-    """The verdicts on everything but the segments. `breached` has the claims breached at the last look."""
-    windows, objectives = [*estimator.cohorts.sliding, ALL], estimator.monitor.objectives
-    claims = [Claim(metric, limit) for metric, limit in objectives.limits.items()]
-    if not (claims or objectives.need_classes) and estimator.cohorts.sliding:
-        windows, claims = windows[:-1], _baselines(estimator, breached)
-    own = [
-        verdict
-        for claim in claims
-        for verdict in judge(estimator.windowed(), [0], windows, [claim], breached)
-    ]
-    return own + _judge_classes(estimator, windows, breached)
+class Judgement:
+    """One look at all of a monitor's claims. `verdicts` and `incidents` are those of the last look."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        past: Development,
+        verdicts: Sequence[Verdict],
+        incidents: Sequence[Incident],
+    ) -> None:
+        self._estimator, self._objectives = estimator, estimator.monitor.objectives
+        self._breached = breached = {Claim.of(verdict) for verdict in verdicts if verdict.breached}
+        self._windows, self.versions = Windows(estimator), Versions(estimator)
+        since = self._objectives.since
+        self._since = since if since is not None and since <= estimator.cohorts.now else PAST
+
+        self._claims = claims = [Claim(metric, limit) for metric, limit in self._objectives.limits.items()]
+        if not (claims or self._objectives.need_classes) and estimator.cohorts.sliding:
+            claims = _baselines(estimator, incidents, breached)
+        trails = Trails(estimator, past, [self._since, *self.versions.times], incidents)
+        self._courses = [
+            Course(
+                Inquiry(claim, trails, self._windows),
+                self.versions,
+                self._since,
+                incidents,
+                claim in breached,
+            )
+            for claim in claims
+        ]
+        self._starts = {course.claim.metric: course.start for course in self._courses}
+        self._dropped = dropped(incidents, claims, estimator.cohorts.now)
+
+    def incidents(self, *, details: bool) -> list[Incident]:
+        """Without `details`, the causes of an incident stand until its state changes."""
+        return listed([*self._dropped, *(one for each in self._courses for one in each.incidents(details))])
+
+    def verdicts(self) -> list[Verdict]:
+        """On everything but the segments."""
+        return [course.verdict for course in self._courses] + self._of_classes() + self._of_versions()
+
+    def of_segments(self) -> list[Verdict]:
+        """All segments together have the false alarms of one."""
+        fields, found = [By(field=field) for field in self._estimator.monitor.segments], []
+        for metric, limit in self._objectives.segment_limits.items():
+            start = self._start(metric)
+            subjects = {by: self._windows.groups(by, start).subjects for by in fields}
+            looks = sum(map(len, subjects.values()))
+            for by in fields:
+                claims = [Claim(metric, limit, segment=one.segment) for one in subjects[by]]
+                found += self._windows.judge(claims, by, start, self._breached, looks)
+        return found
+
+    def _of_classes(self) -> list[Verdict]:
+        objectives, counts = self._objectives, self._estimator.counts
+        if not (objectives.classes or objectives.each_class.limits):
+            return []
+        limits = {
+            counts.codebook.classes.name(code): objectives.each_class.limits for code in class_codes(counts)
+        }
+        limits |= {
+            name: objectives.each_class.limits | own.limits for name, own in objectives.classes.items()
+        }
+        found = []
+        for metric in RATIOS:
+            claims = [
+                Claim(metric, each[metric], class_name=name)
+                for name, each in limits.items()
+                if metric in each
+            ]
+            if claims:
+                start = self._start(metric)
+                found += self._windows.judge(claims, By(classes=True), start, self._breached, len(claims))
+        return found
+
+    def _of_versions(self) -> list[Verdict]:
+        """A retired version is judged while a window holds its predictions, whatever was fixed after it."""
+        live, retired, found = self.versions.live, self.versions.retired, []
+        if self._estimator.only_model is not None:
+            return []
+        for claim in self._claims:
+            for names, start in ((live, self._start(claim.metric)), (retired, self._since)):
+                claims, gone = [claim._replace(model=name) for name in names], names is retired
+                if claims:
+                    verdicts = self._windows.judge(
+                        claims, By(model=True), start, self._breached, len(claims), ever=not gone
+                    )
+                    found += [replace(one, retired=gone) for one in verdicts if one.window or not gone]
+        return found
+
+    def _start(self, metric: str) -> int:
+        """Parts, like the whole, are judged without the predictions from before a fix."""
+        return self._starts.get(metric, self._since)
 
 
-def judge_segments(estimator: Estimator, breached: Set[Claim]) -> list[Verdict]:
-    """All segments together have the false alarms of one."""
-    windows, found = [*estimator.cohorts.sliding, ALL], []
-    fields = [estimator.windowed(By(field=field)) for field in estimator.monitor.segments]
-    looks = sum(len(groups.subjects) for groups in fields)
-    for groups in fields:
-        for name, limit in estimator.monitor.objectives.segment_limits.items():
-            claims = [Claim(name, limit, segment=one.segment) for one in groups.subjects]
-            found += judge(groups, [*range(len(claims))], windows, claims, breached, looks)
-    return found
-
-
-def _objectives(monitor: Monitor) -> list[Claim]:
-    return [Claim(metric, limit) for metric, limit in monitor.objectives.limits.items() if metric in BOUNDED]
-
-
-def _baselines(estimator: Estimator, breached: Set[Claim]) -> list[Claim]:
-    """A breached baseline keeps its limit, so that a lasting drop does not become the usual level."""
+def _baselines(estimator: Estimator, incidents: Sequence[Incident], breached: Set[Claim]) -> list[Claim]:
+    """One with an open incident keeps its limit, so that a lasting drop does not become the usual level."""
     kept = {claim.metric: claim for claim in breached if claim.kind == "baseline"}
+    for one in incidents:
+        if one.kind == "baseline" and one.state != "ended":
+            kept[one.objective] = Claim(one.objective, one.limit, one.kind)
     claims = []
     cohorts, longest = estimator.cohorts, max(estimator.cohorts.window_lengths)
     before = Span(cohorts.last(3 * max(longest, cohorts.horizon)).start, cohorts.last(longest).start)
@@ -65,28 +141,3 @@ def _baselines(estimator: Estimator, breached: Set[Claim]) -> list[Claim]:
         elif level.value and level.lower and level.value - level.lower <= _WIDEST_BASELINE / 2:
             claims.append(Claim(metric, min(level.lower, level.value * (1 - _TOLERATED_DROP)), "baseline"))
     return claims
-
-
-def _judge_classes(estimator: Estimator, windows: list[str], breached: Set[Claim]) -> list[Verdict]:
-    objectives, names = estimator.monitor.objectives, estimator.counts.codebook.classes
-    if not (objectives.classes or objectives.each_class.limits):
-        return []
-    limits = {names.name(code): objectives.each_class.limits for code in class_codes(estimator.counts)}
-    limits |= {name: objectives.each_class.limits | own.limits for name, own in objectives.classes.items()}
-    groups = estimator.windowed(By(classes=True))
-    places = {subject.class_name: at for at, subject in enumerate(groups.subjects)}
-    found = []
-    for metric in RATIOS:
-        every = [
-            Claim(metric, each[metric], class_name=name) for name, each in limits.items() if metric in each
-        ]
-        claims = [claim for claim in every if claim.class_name in places]
-        found += judge(
-            groups, [places[one.class_name] for one in claims], windows, claims, breached, len(every)
-        )
-        found += [
-            Verdict(metric, one.limit, one.kind, False, False, class_name=one.class_name)
-            for one in every
-            if one.class_name not in places
-        ]
-    return found

@@ -6,6 +6,7 @@ from recallwatch.alerts.feeds import Outage
 from recallwatch.alerts.self_check import Ledger
 from recallwatch.alerts.traffic.flag_rate import Anomaly
 from recallwatch.estimate.strata import Bands
+from recallwatch.model.incidents import Incident
 from recallwatch.model.results import Verdict
 
 
@@ -15,6 +16,8 @@ class AlertState(msgspec.Struct, frozen=True):
     # The latest verdicts stand while the daemon is behind, and a breach among them ends only on evidence.
     verdicts: list[Verdict] = []
     segment_breaches: list[Verdict] = []
+    # Open ones first. Format 1 gave the plain name to the anomalies.
+    incidents: list[Incident] = msgspec.field(default_factory=list, name="objective_incidents")
     outages: dict[str, Outage] = {}  # by label source
     bands: list[Bands] = []  # by side
     anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate

@@ -35,6 +35,8 @@ class Verdict:
     suspected: bool = False
     recovering: bool = False
     since: int | None = None  # the figures leave out the predictions of the window before this time
+    lower: float | None = None  # the 95% interval of `estimate`
+    upper: float | None = None
 
     @property
     def is_of_whole(self) -> bool:

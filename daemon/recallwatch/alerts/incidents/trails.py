@@ -1,0 +1,136 @@
+"""The estimator's raw evidence, period by period, in the form that change points are found in."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from recallwatch.alerts.incidents.catches import Catches
+from recallwatch.alerts.incidents.change_points import Trail, dispersion_of
+from recallwatch.alerts.incidents.speeds import LOG_SPEEDS, RARITY, delay_fit, with_strays
+from recallwatch.estimate.cohorts import FOREVER, Span, ratio
+from recallwatch.estimate.delays import Development
+from recallwatch.estimate.estimator import Estimator, Groups
+from recallwatch.estimate.labelling import FLAGGED, PASSED, Design
+from recallwatch.estimate.matrix import Matrix
+from recallwatch.model.arrays import Floats, Ints
+from recallwatch.model.events import POSITIVE
+from recallwatch.model.incidents import Incident
+from recallwatch.store.counts.timeline import Timeline
+
+_PERIODS = 21  # in one and a half of the shortest window; half as many each time that the age doubles
+
+
+def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> Ints:
+    """Of the cohorts' `starts`, those that begin a period. A period begins at each of the `edges` too."""
+    age = now - int(starts[min(1, len(starts) - 1)])
+    doublings = max(age // window, 1).bit_length()
+    timeline = Timeline.at(now, [(3 * window << power >> 1, _PERIODS) for power in range(doublings + 1)])
+    firsts = np.union1d(
+        np.unique(timeline.starts(starts), return_index=True)[1], np.searchsorted(starts, edges)
+    )
+    return starts[firsts[firsts < len(starts)]]
+
+
+def labels_of(matrix: Matrix, metric: str) -> tuple[Floats, Floats, Floats]:
+    """Hits, errors and their visibility, for recall or for precision."""
+    caught, missed = matrix.caught, matrix.missed
+    hits = np.maximum(caught.seen, 0)
+    if metric == "precision":
+        return hits, np.maximum(matrix.flags * caught.share - hits, 0), np.ones_like(hits)
+    share = _share_caught(matrix)
+    return hits, np.maximum(missed.seen, 0) * (share > 0), ratio(missed.share, share)
+
+
+def catch_exposure(groups: Groups) -> Floats:
+    """The predictions, times the share of their catches that is in."""
+    return (groups.items.flags + groups.items.passed) * _share_caught(groups.matrix)
+
+
+def _share_caught(matrix: Matrix) -> Floats:
+    """With no flag, no catch is outstanding."""
+    return np.where(matrix.flags > 0, matrix.caught.share, 1)
+
+
+class Trails:
+    """`edges` are times that should begin a period, as those of the `incidents` do."""
+
+    def __init__(
+        self, estimator: Estimator, past: Development, edges: Sequence[int], incidents: Sequence[Incident]
+    ) -> None:
+        self.estimator, self._past, self._cohorts = estimator, past, estimator.cohorts
+        self._edges = [*edges, *(time for one in incidents for time in (one.onset, one.fixed_at) if time)]
+        self.exist = self._cohorts.timed and len(self._cohorts) > 1
+
+    @cached_property
+    def starts(self) -> Ints:
+        cohorts = self._cohorts
+        window = min(cohorts.window_lengths, default=cohorts.horizon)
+        return period_starts(cohorts.starts, min(cohorts.now, int(cohorts.starts[-1])), window, self._edges)
+
+    @property
+    def misses_are_reported(self) -> bool:
+        """Whether misses come as reports, whose number so far says nothing without their speed."""
+        estimator, passed = self.estimator, self.estimator.sides[PASSED]
+        weighted = estimator.evidence.downsampled or estimator.evidence.flaws.distort_labels
+        plain = estimator.monitor.task == "binary" and not weighted
+        return self.exist and plain and passed.design is Design.REPORTS and not self._cohorts.settled.all()
+
+    def of(self, metric: str) -> list[Trail]:
+        """Those that bear on it."""
+        if metric.endswith("recall"):
+            return [self.recall]
+        return [self.precision] if metric.endswith("precision") else [self.recall, self.precision]
+
+    @cached_property
+    def precision(self) -> Trail:
+        return self._plain("precision", FLAGGED)
+
+    @cached_property
+    def recall(self) -> Trail:
+        plain, passed, cohorts = self._plain("recall", PASSED), self.estimator.sides[PASSED], self._cohorts
+        if not (self.misses_are_reported and passed.delay):
+            return plain
+        period, delay = self.starts.searchsorted(cohorts.starts, "right") - 1, with_strays(passed.delay)
+        due = self._means(delay.of(cohorts, LOG_SPEEDS[:, None], passed.deliveries))
+        fitted, caught = self._means(passed.due[POSITIVE]), _share_caught(self._groups.matrix)[:, 0]
+        past = self._past
+        triangle = past.triangle((past.side == PASSED) & (past.truth == POSITIVE), passed.deliveries)
+        return Trail(
+            plain.starts,
+            plain.hits,
+            plain.errors,
+            due
+            * np.where(fitted > 0, ratio(plain.visibility[0], fitted), ratio(np.ones_like(caught), caught)),
+            delay_fit(delay, triangle, period, len(plain)),
+            RARITY,
+            np.sqrt(self._means(delay.variance_of(cohorts))) * self.estimator.evidence.flaws.widening,
+            plain.dispersion,
+        )
+
+    @cached_property
+    def catches(self) -> Catches:
+        return Catches(self.recall.hits, (catch_exposure(self._groups) * self._known)[:, 0])
+
+    @cached_property
+    def _groups(self) -> Groups:
+        starts = self.starts.tolist()
+        return self.estimator.estimate(list(map(Span, starts, [*starts[1:], FOREVER])))
+
+    @cached_property
+    def _known(self) -> Floats:
+        """0 for the periods whose catches no label speaks for."""
+        caught = self._groups.matrix.caught
+        return 1.0 * ((caught.reason == 0) | (caught.seen > 0))
+
+    def _plain(self, metric: str, side: int) -> Trail:
+        hits, errors, visibility = (
+            (each * self._known)[:, 0] for each in labels_of(self._groups.matrix, metric)
+        )
+        dispersion = max(dispersion_of(hits, errors, visibility), self.estimator.sides[side].dispersion)
+        none = np.zeros((1, len(hits)))
+        return Trail(self.starts, hits, errors, visibility[None], none, np.zeros(1), none[0], dispersion)
+
+    def _means(self, by_cohort: Floats) -> Floats:
+        items, firsts = self._cohorts.items, self._cohorts.starts.searchsorted(self.starts)
+        return ratio(np.add.reduceat(by_cohort * items, firsts, axis=-1), np.add.reduceat(items, firsts))
