@@ -39,14 +39,18 @@ class Story:
             hit = wrong & (model == 1) & (rng.random(size) < 1 / 2)
         else:
             share = 1 - LOW / RECALL if self.fault == "drop" else (RECALL / LOW - 1) / (3 - RECALL)
-            hit = wrong & (guilty & (rng.random(size) < 3 * share) if self.merchants else rng.random(size) < share)
+            hit = wrong & (
+                guilty & (rng.random(size) < 3 * share) if self.merchants else rng.random(size) < share
+            )
         if self.fault == "drop":
             flagged &= ~(hit & positive)
         elif self.fault == "new fraud":
             positive |= hit & ~flagged
         world = World(time, flagged, positive, {"model": model})
         if self.merchants:
-            world.segments = {"merchant": np.where(guilty, GUILTY, rng.integers(self.merchants, size=size).astype(str))}
+            world.segments = {
+                "merchant": np.where(guilty, GUILTY, rng.integers(self.merchants, size=size).astype(str))
+            }
         world.label("reviews", flagged, lognormal(rng, size, 4 * HOUR, 1))
         median = 20 * DAY / np.where(day >= 0, self.speed, 1)
         return world.label("chargebacks", positive & ~flagged, lognormal(rng, size, median, 0.75))

@@ -17,6 +17,7 @@ from recallwatch.estimate.estimator import By, Estimator
 from recallwatch.estimate.metrics import BOUNDED
 from recallwatch.model.incidents import Incident
 from recallwatch.model.results import Verdict
+from recallwatch.model.time import SECOND
 from recallwatch.store.counts.timeline import PAST
 
 _WATCHED = ("recall", "precision")  # against their earlier level, where no objective is set
@@ -42,8 +43,9 @@ class Judgement:
         self._estimator, self._objectives = estimator, estimator.monitor.objectives
         self._breached = breached = {Claim.of(verdict) for verdict in verdicts if verdict.breached}
         self._windows, self.versions = Windows(estimator), Versions(estimator)
-        since = self._objectives.since
-        self._since = since if since is not None and since <= estimator.cohorts.now else PAST
+        since = round(self._objectives.since.timestamp() * SECOND) if self._objectives.since else PAST
+        # A time that is still to come, such as a mistyped year, must not silence anything.
+        self._since = since if PAST <= since <= estimator.cohorts.now else PAST
 
         self._claims = claims = [Claim(metric, limit) for metric, limit in self._objectives.limits.items()]
         if not (claims or self._objectives.need_classes) and estimator.cohorts.sliding:

@@ -121,7 +121,7 @@ class Trails:
     def _known(self) -> Floats:
         """0 for the periods whose catches no label speaks for."""
         caught = self._groups.matrix.caught
-        return 1.0 * ((caught.reason == 0) | (caught.seen > 0))
+        return np.where((caught.reason == 0) | (caught.seen > 0), 1.0, 0.0)
 
     def _plain(self, metric: str, side: int) -> Trail:
         hits, errors, visibility = (
