@@ -71,7 +71,9 @@ def test_segments_of_several_classes_and_models(monkeypatch, rows_at_once):
         assert [values(of_class)["precision"] for of_class in each.classes.values()] == approx(
             metrics.precision_score(truth[chosen], said[chosen], average=None)
         )
-    assert [verdict.breached for verdict in scores.verdicts] == [True] * (1 + 3 + 3 + 3)  # also classes, versions and segments
+    assert [verdict.breached for verdict in scores.verdicts] == [True] * (
+        1 + 3 + 3 + 3
+    )  # also classes, versions and segments
 
 
 def test_slow_misses_do_not_flatter_a_segment():
