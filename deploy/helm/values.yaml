@@ -1,5 +1,5 @@
 # recallwatch's configuration, best as text: write `config: |`, or pass --set-file config=FILE.
-# It needs `kafka` and `monitors`; see ci/ for examples. The chart sets state_dir and http.listen.
+# It needs `monitors`; see ci/ for examples. The chart sets state_dir and http.listen.
 config:
 
 # More than one needs `cluster: true` in the configuration.
@@ -21,6 +21,14 @@ secrets:
 # Further variables, as in a container's spec, and further arguments, such as [--accept, monitors.old].
 env: []
 args: []
+
+# A CronJob for each entry, which sends a file to the daemon. ci/warehouse-values.yaml has an example.
+#   NAME:
+#     schedule: "30 2 * * *" # in UTC, unless timeZone is set
+#     stream: chargebacks    # and `monitor`, if there are several
+#     export: {}             # a container that writes /export/rows, and may write a time to /export/complete-through
+# An entry may also have args for `send`, resources, serviceAccountName, podAnnotations and activeDeadlineSeconds.
+sends: {}
 
 persistence:
   size: 10Gi

@@ -30,13 +30,13 @@ def image_command(arguments):
 
 
 class Sandbox:
-    def __init__(self, root, broker):
-        self.root, self.address, self._broker = root, f"127.0.0.1:{free_port()}", broker.address
+    def __init__(self, root, broker=None):
+        self.root, self.address, self._broker = root, f"127.0.0.1:{free_port()}", broker and broker.address
 
     def moved(self, text):
-        text = re.sub(r"(?<![\w/])(?=/(etc|var)/)", str(self.root), text)
-        text = re.sub(r"(kafka|localhost):9092", self._broker, text)
-        return re.sub(r"(recallwatch)?:10465", self.address, text)
+        text = re.sub(r"(?<![\w/])(?=/(etc|var|export)/)", str(self.root), text)
+        text = re.sub(r"(kafka|localhost):9092", self._broker or "", text)
+        return re.sub(r"([\w-]*recallwatch)?:10465", self.address, text)
 
     def path(self, inside):
         return Path(self.moved(inside))

@@ -23,7 +23,7 @@ DEBIAN_PACKAGES = {
     "chromium": "chromium",
     "systemd-analyze": "systemd",
 }
-CONDA_PACKAGES = {"helm": "kubernetes-helm", "docker-compose": "docker-compose"}
+CONDA_PACKAGES = {"helm": "kubernetes-helm", "docker-compose": "docker-compose", "postgres": "postgresql"}
 DEBIAN_PROGRAM_NAMES = {"alertmanager": "prometheus-alertmanager"}
 # These run from wherever they are unpacked, so no system service is ever installed.
 RELOCATABLE = {"prometheus", "prometheus-alertmanager"}

@@ -19,33 +19,12 @@ spec:
         {{- $checksum := dict "checksum/config" (include "recallwatch.config" . | sha256sum) }}
         {{- merge $checksum .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
-      {{- with .Values.serviceAccountName }}
-      serviceAccountName: {{ . | quote }}
-      {{- end }}
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10465
-        runAsGroup: 10465
-        fsGroup: 10465
-        fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}
-      imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 8 }}
-      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
-      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- include "recallwatch.pod" (dict "Values" .Values "account" .Values.serviceAccountName) | nindent 6 }}
       affinity: {{- toYaml .Values.affinity | nindent 8 }}
       containers:
         - name: recallwatch
-          image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "recallwatch.container" . | nindent 10 }}
           args: {{ concat (list "run" "--config" "/etc/recallwatch/config.yml") .Values.args | toJson }}
-          env: {{- toYaml .Values.env | nindent 12 }}
-          envFrom:
-            {{- range .Values.secrets.env }}
-            - secretRef: {name: {{ . | quote }}}
-            {{- else }} []
-            {{- end }}
           ports:
             - {name: http, containerPort: 10465}
           # A daemon that is catching up is healthy but not ready, so no backlog gets it killed.
@@ -64,26 +43,10 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: config, mountPath: /etc/recallwatch, readOnly: true}
             - {name: data, mountPath: /var/lib/recallwatch}
-            - {name: tmp, mountPath: /tmp}
-            {{- range $number, $secret := .Values.secrets.files }}
-            - {name: secret-{{ $number }}, mountPath: /etc/recallwatch-secrets/{{ $secret }}, readOnly: true}
-            {{- end }}
-      volumes:
-        - name: config
-          configMap: {name: {{ include "recallwatch.name" . }}}
-        - name: tmp
-          emptyDir: {}
-        {{- range $number, $secret := .Values.secrets.files }}
-        - name: secret-{{ $number }}
-          secret: {secretName: {{ $secret | quote }}, defaultMode: 288} # 0440
-        {{- end }}
+            {{- include "recallwatch.mounts" . | nindent 12 }}
+      volumes: {{- include "recallwatch.volumes" . | nindent 8 }}
   volumeClaimTemplates:
     - metadata:
         name: data

@@ -35,7 +35,7 @@ class RejectedRows(msgspec.Struct):
 
 
 class Receipt(msgspec.Struct):
-    """What became of the events in a request. All but the rejected and filtered ones are durable."""
+    """What became of the events in a request. The accepted, duplicate and queued ones are durable."""
 
     accepted: int = 0
     duplicate: int = 0

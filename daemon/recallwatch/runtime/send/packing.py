@@ -37,6 +37,6 @@ def _bodies(shipment: Shipment) -> Iterator[bytes]:
     if len(shipment) == 1 or (len(shipment) <= MOST_LINES and len(body) <= LARGEST_BODY):
         yield body
         return
-    first, second = map(shipment.events.take, np.array_split(np.arange(len(shipment)), 2))
+    first, second = (shipment.events.take(rows) for rows in np.array_split(np.arange(len(shipment)), 2))
     yield from _bodies(replace(shipment, events=first))
     yield from _bodies(replace(shipment, events=second, unjoined=Feed()))

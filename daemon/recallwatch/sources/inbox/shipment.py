@@ -29,7 +29,7 @@ class Instructions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit
 class Shipment:
     """It is stored whole or not at all, and a stream's shipments are counted in the order of storing.
 
-    It holds decoded columns, so no id and no field that the monitor does not read is ever kept.
+    It holds decoded columns, so nothing is kept that the state would not keep.
     """
 
     stream: StreamId
