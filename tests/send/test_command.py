@@ -2,6 +2,10 @@
 
 import gzip
 import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -11,9 +15,12 @@ import pytest
 import recallwatch
 from recallwatch.errors import UsageError
 from recallwatch.runtime.send import client, packing
+from recallwatch.runtime.send.options import SendOptions
+from recallwatch.runtime.send.sending import send_rows
 from tests.daemon.traffic import DAY, now
 from tests.files.support import COMMAND
 from tests.send.support import MONITOR, InProcess, json_lines
+from tests.services.tools import run
 
 START = now()
 
@@ -128,3 +135,66 @@ def test_the_token_is_not_sent_to_an_unsafe_address(tmp_path, monkeypatch, url, 
     monkeypatch.setattr(client.Client, "post", lambda *_: pytest.fail("it was about to connect"))
     with pytest.raises(UsageError, match=cause):
         recallwatch.send("rows.csv", config=InProcess(tmp_path).config, stream="predictions", url=url)
+
+
+def test_progress_is_shown_for_reading_and_for_sending(daemon):
+    shown = {}
+    options = SendOptions.of({"config": daemon.config, "stream": "predictions"})
+    table = pa.Table.from_pylist(predictions(range(60_000)))
+    send_rows([table], options, lambda title: nullcontext(shown.setdefault(title, []).append))
+    assert list(shown) == ["Reading", "Sending"]
+    assert all(0 <= shares[0] < shares[-1] <= 1 and shares == sorted(shares) for shares in shown.values())
+
+
+def test_it_outlasts_a_restart_of_the_daemon(tmp_path):
+    daemon, has_begun, may_go_on = InProcess(tmp_path), threading.Event(), threading.Event()
+    options = SendOptions.of({"config": daemon.config, "stream": "predictions"})
+
+    def progress_bar(title):
+        return nullcontext(lambda share: title == "Sending" and (has_begun.set(), may_go_on.wait(60)))
+
+    table = pa.Table.from_pylist(predictions(range(60_000)))
+    with ThreadPoolExecutor(1) as pool:
+        with daemon.running():
+            sending = pool.submit(send_rows, [table], options, progress_bar)
+            assert has_begun.wait(60)
+        may_go_on.set()
+        with daemon.running():
+            sent = sending.result()
+            assert sent.accepted + sent.duplicate + sent.queued == 60_000
+            daemon.wait_for_outcomes({"pending": 60_000})
+
+
+def test_over_tls_it_trusts_the_daemons_certificate_and_no_other(tmp_path):
+    def certificate(name):
+        files = {"cert_file": str(tmp_path / f"{name}.crt"), "key_file": str(tmp_path / f"{name}.key")}
+        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=another-name"
+        run("openssl", *request.split(), "-out", files["cert_file"], "-keyout", files["key_file"])
+        return files
+
+    with InProcess(tmp_path, http={"tls": certificate("own")}).running() as daemon:
+        assert ": 1 loaded" in daemon.send("predictions", predictions("a")).out
+        elsewhere = daemon.send("predictions", predictions("b"), "--url", f"https://{daemon.address}")
+        assert "is not trusted" in elsewhere.refusal
+        daemon.settings["http"]["tls"] = certificate("other")
+        daemon.write_config()
+        assert "is not trusted" in daemon.send("predictions", predictions("b")).refusal
+
+
+WITHOUT_POSIX = """
+import os, signal, subprocess, sys
+import recallwatch
+sys.modules["fcntl"] = sys.modules["resource"] = None
+for name in "fork", "posix_fadvise", "fdatasync", "O_DIRECTORY", "pread", "pwrite", "sched_getaffinity":
+    vars(os).pop(name, None)
+del signal.SIGHUP
+before = dict(os.environ), signal.getsignal(signal.SIGINT)
+sent = recallwatch.send({"id": [1], "time": [sys.argv[2]], "label": [1]}, config=sys.argv[1], stream="chargebacks")
+assert (dict(os.environ), signal.getsignal(signal.SIGINT)) == before
+assert not {"kafka", "numba", "tornado"} & sys.modules.keys()
+print(sent.accepted)
+"""
+
+
+def test_it_needs_nothing_that_only_linux_or_the_daemon_has(daemon):
+    assert run(sys.executable, "-c", WITHOUT_POSIX, daemon.config, START) == "1\n"

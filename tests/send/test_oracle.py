@@ -5,10 +5,17 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import pyarrow as pa
+import pytest
+
+import recallwatch
+from recallwatch.errors import RecallwatchError
+from recallwatch.runtime.send import client
 from tests.cluster.replicas import Replicas, command, first_offsets
 from tests.daemon.traffic import DAY, Traffic, now
-from tests.send.support import TOKEN, fates, post
+from tests.send.support import TOKEN, InProcess, fates, post
 from tests.services.daemon import Daemon
 from tests.services.tools import wait_for
 from tests.store import oracle
@@ -17,15 +24,22 @@ ENVIRONMENT = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN}
 STREAMS = ("predictions", "reviews", "chargebacks")
 
 
-class Mix:
-    """Predictions and reviews come both by their topics and by posts. Chargebacks have no topic."""
+@pytest.fixture(autouse=True)
+def impatient_sender(monkeypatch):
+    monkeypatch.setattr(client, "_SECONDS_TO_FIND_IT", 2)
+    monkeypatch.setattr(client, "_SECONDS_OF_RETRIES", 2)
 
-    def __init__(self, broker, seed):
+
+class Mix:
+    """Predictions and reviews come by their topics, by posts and by `send`. Chargebacks have no topic."""
+
+    def __init__(self, broker, seed, folder):
         self.traffic, self.random, self.daemons = Traffic(broker, seed), random.Random(seed), []
         topics = self.traffic.topics
         labels = [{"name": "reviews", "topic": topics[1]}, {"name": "chargebacks"}]
         self.monitors = {"fraud": self.traffic.monitor(labels=labels)}
-        self.answered = 0
+        self.answered = self.sent = 0
+        self.config = InProcess(folder, self.monitors).config
 
     def post(self, stream, events):
         """Repeated until one answer is a success, and never after that."""
@@ -42,6 +56,20 @@ class Mix:
         self.answered += 1
         return counts
 
+    def send(self, stream, events):
+        """As a table with `recallwatch.send`, which repeats its own requests. A lost replica stays lost."""
+        table = pa.Table.from_pylist([event | {"id": str(event["id"])} for event in events])
+
+        def attempt():
+            with suppress(RecallwatchError):
+                return recallwatch.send(
+                    table, config=self.config, stream=stream, url=random.choice(self.daemons).url
+                )
+
+        sent = wait_for(attempt, 90, "a success")
+        assert sent.accepted + sent.duplicate + sent.queued == len(events), sent
+        self.sent += 1
+
     def round(self, pool, count):
         traffic, rng, posts = self.traffic, self.random, []
         known = traffic.predictions, traffic.reviews, traffic.chargebacks
@@ -54,9 +82,8 @@ class Mix:
                 events = events[len(events) // 3 :]
             events = events + rng.sample(earlier, 3)
             size = rng.choice([1, 7, len(events)]) if count < 100 else len(events)
-            posts += [
-                pool.submit(self.post, stream, events[at : at + size]) for at in range(0, len(events), size)
-            ]
+            way = rng.choice([self.post, self.send]) if size > 7 else self.post
+            posts += [pool.submit(way, stream, events[at : at + size]) for at in range(0, len(events), size)]
         for one in posts:
             one.result()
 
@@ -82,6 +109,7 @@ class Mix:
             loading.result()
 
     def check(self, daemon):
+        assert self.sent
         daemon.wait_until_ready()
         scrape = daemon.wait_for_outcomes(self.traffic.expected())
         standing = oracle.standing_predictions(self.traffic.predictions)
@@ -89,8 +117,8 @@ class Mix:
         daemon.wait_for_outcomes(self.traffic.expected("DE"), name="segment_outcomes", value="DE")
 
 
-def test_a_single_daemon(broker):
-    mix = Mix(broker, seed=1)
+def test_a_single_daemon(broker, tmp_path):
+    mix = Mix(broker, seed=1, folder=tmp_path)
     with Daemon(broker, mix.monitors, env=ENVIRONMENT, checkpoint_interval="300ms") as daemon:
         mix.daemons = [daemon]
 
@@ -104,8 +132,8 @@ def test_a_single_daemon(broker):
         mix.check(daemon)
 
 
-def test_a_cluster(broker):
-    mix = Mix(broker, seed=2)
+def test_a_cluster(broker, tmp_path):
+    mix = Mix(broker, seed=2, folder=tmp_path)
     with Replicas(broker, mix.monitors, env=ENVIRONMENT) as replicas:
         mix.daemons = replicas.running
         replicas.scale_to(2)

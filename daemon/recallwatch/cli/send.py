@@ -29,5 +29,5 @@ def send(files: tuple[str, ...], **options: Any) -> None:
     from recallwatch.runtime.send.sending import send_rows
 
     with tidy_endings():
-        sent = send_rows(files, SendOptions.of(options), may_fork=True, progress_bar=progress_bar)
+        sent = send_rows(files, SendOptions.of(options), progress_bar)
     print_account(str(sent))

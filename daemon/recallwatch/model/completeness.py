@@ -10,6 +10,7 @@ from recallwatch.model.time import DAY, MINUTE
 _PROMISES_KEPT = 15  # A daily feed then shows two of its weekends.
 _STEPS_TO_SPARE_ONE = 10
 _STEPS_UNTIL_LATE = 1.5
+_STEPS_OF_A_FIRST_LAG = 3  # A daily feed may be a weekend behind.
 _LEAST_PATIENCE = 5 * MINUTE
 
 
@@ -42,4 +43,7 @@ class Completeness(msgspec.Struct, frozen=True):
             steps.pop()
         step = max(steps, default=min(DAY, horizon))
         lag = min(promise.made_at - promise.through for promise in self.promises)
+        if self.promises[-1].made_at - self.promises[0].made_at < step / 2:
+            # One delivery does not show whether a long lag is the feed's habit, or the feed has stalled.
+            lag = min(lag, _STEPS_OF_A_FIRST_LAG * step)
         return now - self.through > lag + max(round(_STEPS_UNTIL_LATE * step), _LEAST_PATIENCE)

@@ -52,11 +52,8 @@ class Sent:
 def send_rows(
     given: Sequence[FileOrTable],
     options: SendOptions,
-    *,
-    may_fork: bool = False,
     progress_bar: ProgressBar = no_progress_bar,
 ) -> Sent:
-    """With `may_fork`, large files are read in a second process."""
     settings, now = load_settings(options.config), time.time_ns() // 1_000_000
     stream = choose_stream(settings.monitors, options.monitor, options.stream)
     monitor = settings.monitors[stream.monitor]
@@ -66,7 +63,7 @@ def send_rows(
     client.post(no_events)  # A wrong address, token or mapping shows before a long file is read.
     with scratch_folder() as scratch:
         layout = lay_out_stream(stream, monitor, given, options.spelling, scratch, may_be_empty=True)
-        history = History(layout, Reading(options.spelling, may_fork=may_fork), scratch, for_report=False)
+        history = History(layout, Reading(options.spelling), scratch, for_report=False)
         with progress_bar("Reading") as progress:
             packed = pack_file(history, now, scratch, progress)
         try:

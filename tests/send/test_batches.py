@@ -1,0 +1,141 @@
+"""What `--complete-through` does to counts, estimates and alerts."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+import recallwatch
+from recallwatch.model.completeness import Completeness, Promise
+from recallwatch.model.time import HOUR
+from tests.daemon.traffic import DAY, now
+from tests.send.support import InProcess
+from tests.services.tools import wait_for
+
+MONITOR = {
+    "labels": {"name": "chargebacks", "positives_only": True},
+    "horizon": "20d",
+    "unlabelled": "negative",
+    "windows": ["10d"],
+}
+
+
+def spelt(moment):
+    return datetime.fromtimestamp(moment / 1000, UTC)
+
+
+class World:
+    """80 days at a recall of 0.7. A catch is reported within a day, and a miss within 12 days."""
+
+    def __init__(self, daemon, items=60_000):
+        rng, self.daemon, self.now = np.random.default_rng(3), daemon, now()
+        self.time = self.now - rng.integers(0, 80 * 24, items) * HOUR - HOUR // 2
+        self.fraud = rng.random(items) < 0.3
+        self.flagged = self.fraud & (rng.random(items) < 0.7)
+        self.known = self.time + (rng.random(items) * np.where(self.flagged, 1, 12) * DAY).astype(int)
+
+    def send_predictions(self, monitor):
+        table = {"id": np.arange(len(self.time)), "time": self.time, "prediction": self.flagged}
+        recallwatch.send(table, config=self.daemon.config, monitor=monitor, stream="predictions")
+
+    def send_labels(self, monitor, days_ago, *, promised=True, dated=None):
+        """All that were known by then. Gives the counts that should follow."""
+        through = self.now - days_ago * DAY
+        reported = self.fraud & (self.known <= through)
+        ids = np.flatnonzero(reported)
+        recallwatch.send(
+            {
+                "id": ids,
+                "time": (self.known if dated is None else dated)[ids],
+                "label": np.ones(len(ids), int),
+            },
+            config=self.daemon.config,
+            monitor=monitor,
+            stream="chargebacks",
+            complete_through=spelt(through) if promised else None,
+        )
+        return {"tp": (reported & self.flagged).sum(), "fn": (reported & ~self.flagged).sum()}
+
+
+def recall(daemon, monitor, counts):
+    def with_these_counts():
+        scrape = daemon.scrape()
+        is_in = counts.items() <= scrape.outcomes(monitor=monitor).items()
+        return is_in and scrape.value("recall_ratio", monitor=monitor, window="10d")
+
+    return wait_for(with_these_counts, what="an estimate")
+
+
+def test_nothing_settles_past_the_promise(tmp_path):
+    with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
+        ages = 19, 22, 26, 40
+        daemon.send("predictions", [{"id": age, "time": now() - age * DAY, "prediction": 0} for age in ages])
+        daemon.send("chargebacks", [], "--complete-through", spelt(now() - 4 * DAY))
+        daemon.wait_for_outcomes({"pending": 2, "tn": 2})
+    with daemon.running():
+        daemon.send("chargebacks", [], "--complete-through", spelt(now() - 9 * DAY))  # It takes nothing back.
+        daemon.send("chargebacks", [{"id": 26, "time": now() - 10 * DAY, "label": 1}])
+        daemon.wait_for_outcomes({"pending": 2, "tn": 1, "fn": 1})
+        daemon.send("chargebacks", [], "--complete-through", spelt(now()))
+        daemon.wait_for_outcomes({"pending": 1, "tn": 2, "fn": 1})
+
+
+def test_the_estimate_allows_for_what_has_not_been_delivered(tmp_path):
+    with InProcess(tmp_path, {"told": MONITOR, "untold": MONITOR}).running() as daemon:
+        world, found = World(daemon), {}
+        for monitor in ("told", "untold"):
+            world.send_predictions(monitor)
+            counts = world.send_labels(monitor, 3, promised=monitor == "told")
+            found[monitor] = monitor, counts
+        wait_for(lambda: daemon.scrape().value("complete_through_timestamp_seconds", monitor="told"))
+        assert recall(daemon, *found["told"]) == pytest.approx(0.7, abs=0.03)
+        print(
+            "FOUND",
+            recall(daemon, *found["told"]),
+            daemon.scrape().all("recall_ratio", window="10d"),
+            daemon.scrape().all("labels_missing"),
+        )
+
+
+def test_labels_that_bear_an_earlier_date_are_known_to_be_late(tmp_path):
+    """Each has the date of its payment, so only the batch that brings it tells its delay."""
+    with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
+        world = World(daemon, 20_000)
+        world.send_predictions("fraud")
+        for days_ago in range(80, -1, -1):
+            counts = world.send_labels("fraud", days_ago, dated=world.time)
+        assert recall(daemon, "fraud", counts) == pytest.approx(0.7, abs=0.04)
+        print("FOUND", recall(daemon, "fraud", counts))
+
+
+def test_a_late_file_is_a_missing_feed_until_it_comes(tmp_path):
+    with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
+        world = World(daemon, 5000)
+        world.send_predictions("fraud")
+        world.send_labels("fraud", 6)
+        wait_for(lambda: "its next batch is late" in daemon.get("/?monitor=fraud"))
+        assert daemon.scrape().value("labels_missing", stream="chargebacks") == 1
+        world.send_labels("fraud", 1)
+        wait_for(lambda: daemon.scrape().value("labels_missing", stream="chargebacks") == 0)
+
+
+@pytest.mark.parametrize(
+    ("days", "lag", "in_time", "late"),
+    [
+        (range(1), 0.1, 1.4, 1.6),
+        (range(30), 0.1, 1.4, 1.6),
+        (range(30), 10, 1.4, 1.6),
+        ([day for day in range(26) if day % 7 < 5], 0.1, 3.2, 4.6),  # none at weekends
+        (range(0, 70, 7), 1, 10, 11),
+        ([*range(20), *range(25, 30)], 0.1, 1.4, 1.6),  # One outage is no rhythm.
+    ],
+)
+def test_a_batch_is_late_by_the_feeds_own_rhythm(days, lag, in_time, late):
+    first, *others = promises = [Promise(day * DAY, round((day + lag) * DAY)) for day in days]
+    feed = Completeness((first,))
+    for promise in others:
+        feed = feed.after(promise)
+    assert [feed.is_late(promises[-1].made_at + wait * DAY, 90 * DAY) for wait in (in_time, late)] == [
+        False,
+        True,
+    ]
