@@ -140,7 +140,7 @@ def test_the_token_is_not_sent_to_an_unsafe_address(tmp_path, monkeypatch, url, 
 def test_progress_is_shown_for_reading_and_for_sending(daemon):
     shown = {}
     options = SendOptions.of({"config": daemon.config, "stream": "predictions"})
-    table = pa.Table.from_pylist(predictions(range(60_000)))
+    table = pa.Table.from_pylist(predictions(range(100_000)))
     send_rows([table], options, lambda title: nullcontext(shown.setdefault(title, []).append))
     assert list(shown) == ["Reading", "Sending"]
     assert all(0 <= shares[0] < shares[-1] <= 1 and shares == sorted(shares) for shares in shown.values())
@@ -189,7 +189,8 @@ for name in "fork", "posix_fadvise", "fdatasync", "O_DIRECTORY", "pread", "pwrit
     vars(os).pop(name, None)
 del signal.SIGHUP
 before = dict(os.environ), signal.getsignal(signal.SIGINT)
-sent = recallwatch.send({"id": [1], "time": [sys.argv[2]], "label": [1]}, config=sys.argv[1], stream="chargebacks")
+table = {"id": [1], "time": [sys.argv[2]], "label": [1]}
+sent = recallwatch.send(table, config=sys.argv[1], stream="chargebacks")
 assert (dict(os.environ), signal.getsignal(signal.SIGINT)) == before
 assert not {"kafka", "numba", "tornado"} & sys.modules.keys()
 print(sent.accepted)

@@ -61,6 +61,10 @@ def send_rows(
     client = Client(settings.http, options.url, stream, mapping_digest(monitor, stream.name))
     no_events = pack_shipment(LineDecoder(stream, monitor).decode([b""], now, now)[0])
     client.post(no_events)  # A wrong address, token or mapping shows before a long file is read.
+    through = options.complete_through
+    promise = (
+        {"complete_through": datetime.fromtimestamp(through / SECOND, UTC).isoformat()} if through else {}
+    )
     with scratch_folder() as scratch:
         layout = lay_out_stream(stream, monitor, given, options.spelling, scratch, may_be_empty=True)
         history = History(layout, Reading(options.spelling), scratch, for_report=False)
@@ -68,11 +72,10 @@ def send_rows(
             packed = pack_file(history, now, scratch, progress)
         try:
             with progress_bar("Sending") as progress:
-                receipts = list(_post_all(client, packed.bodies, progress))
-            if through := options.complete_through:
-                client.post(
-                    no_events, complete_through=datetime.fromtimestamp(through / SECOND, UTC).isoformat()
-                )
+                receipts = list(_post_all(client, packed.bodies[:-1], progress))
+                # The promise goes with the last rows, once all the others are in.
+                last = packed.bodies[-1].read_bytes() if packed.bodies else no_events
+                receipts.append(client.post(last, **promise))
         except RecallwatchError as error:
             raise type(error)(
                 f"{error}. Some rows may have arrived. Send all again: a repeat counts once"
