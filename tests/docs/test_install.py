@@ -1,45 +1,92 @@
 """Installed outside the checkout, it needs no file of the checkout."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
-import urllib.request
-from contextlib import suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import ROOT
+from tests.docs.pages import ROOT, blocks
+from tests.docs.test_guides import fetch
+from tests.services.daemon import Scrape
 from tests.services.process import Process
-from tests.services.tools import free_port, run
+from tests.services.tools import free_port, require, run, wait_for
 
 UV = Path(sys.executable).with_name("uv")
 
 
+@pytest.fixture(scope="module")
+def venv(request, tmp_path_factory):
+    folder, package = tmp_path_factory.mktemp("installed"), f"git+file://{ROOT}"
+    if request.param == "wheel":
+        run(UV, "build", "--out-dir", folder, ROOT)
+        (package,) = folder.glob("*.whl")
+    run(UV, "venv", "--python", sys.executable, folder / "venv")
+    run(UV, "pip", "install", "--python", folder / "venv", package)
+    return folder / "venv"
+
+
 @pytest.mark.service  # It needs a package index.
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_demo_runs_once_installed(tmp_path, origin):
-    package = f"git+file://{ROOT}"
-    if origin == "wheel":
-        run(UV, "build", "--out-dir", tmp_path, ROOT)
-        (package,) = tmp_path.glob("*.whl")
-    run(UV, "venv", "--python", sys.executable, tmp_path / "venv")
-    run(UV, "pip", "install", "--python", tmp_path / "venv", package)
-
+@pytest.mark.parametrize("venv", ["wheel", "git"], indirect=True)
+def test_the_demo_runs_once_installed(tmp_path, venv):
     address = f"127.0.0.1:{free_port()}"
-
-    def get(path):
-        with suppress(OSError), urllib.request.urlopen(f"http://{address}{path}", timeout=10) as response:
-            return response.read().decode()
-        return ""
-
-    program = tmp_path / "venv/bin/recallwatch"
+    program = venv / "bin/recallwatch"
     with Process([program, "demo", "--listen", address], tmp_path / "log", cwd=tmp_path) as demo:
-        demo.wait_for(lambda: 'recallwatch_recall_ratio{monitor="fraud"' in get("/metrics"), 120)
-        assert "<svg" in get("/?monitor=fraud")
-        assert "recallwatchobjectivebreached" in get("/runbooks")
+        demo.wait_for(
+            lambda: 'recallwatch_recall_ratio{monitor="fraud"' in fetch(f"http://{address}/metrics"), 120
+        )
+        assert "<svg" in fetch(f"http://{address}/?monitor=fraud")
+        assert "recallwatchobjectivebreached" in fetch(f"http://{address}/runbooks")
         assert address in demo.output()
         os.kill(demo.pid, signal.SIGINT)
         assert demo.child.wait(10) == 0
     assert subprocess.run([program, "schema"], capture_output=True, cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("venv", ["wheel"], indirect=True)
+def test_the_guide_without_kafka_ends_with_the_recall_alert(tmp_path, venv):
+    """Only the ports are changed, and the first step is the install that the test above has used."""
+    daemon, prometheus = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    changes = {"127.0.0.1:10465": daemon, "127.0.0.1:9091": prometheus, "_interval: 15s": "_interval: 1s"}
+
+    def local(text):
+        return re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], text)
+
+    (tmp_path / "deploy/prometheus").mkdir(parents=True)
+    for file in ROOT.glob("deploy/prometheus/*.yml"):
+        # The guide starts no Alertmanager, so none is called.
+        text = re.sub(r"(?m)^alerting:\n( .*\n)+", "", file.read_text())
+        (tmp_path / file.relative_to(ROOT)).write_text(local(text))
+    (tmp_path / ".venv").symlink_to(venv)
+    path = f"{Path(require('prometheus')).parent}:{os.defpath}"
+    environment = {"PATH": path, "TMPDIR": str(tmp_path), "RECALLWATCH_HTTP__LISTEN": daemon}
+    options = {"cwd": tmp_path, "env": environment}
+
+    def firing():
+        alerts = (
+            json.loads(fetch(f"http://{prometheus}/api/v1/alerts") or "{}").get("data", {}).get("alerts", ())
+        )
+        return {one["labels"]["alertname"]: one["labels"] for one in alerts if one["state"] == "firing"}
+
+    (_, install), *steps = blocks(ROOT / "docs/without-kafka.md", "sh", "yaml")
+    assert install.endswith("pip install .\n")
+    with ExitStack() as running:
+        for number, (language, text) in enumerate(steps):
+            command = ["bash", "-ec", local(text)]
+            if language == "yaml":
+                (tmp_path / "payments.yml").write_text(text)
+            elif "recallwatch run" in text or text.startswith("prometheus"):
+                process = running.enter_context(Process(command, tmp_path / f"{number}.log", **options))
+                process.wait_for(lambda: fetch(f"http://{daemon}/-/ready"), 120)
+            else:
+                run(*command, **options)
+        breach = wait_for(lambda: firing().get("RecallwatchObjectiveBreached"), 120, "the recall alert")
+        assert (breach["monitor"], breach["objective"]) == ("payments", "recall")
+        scrape = Scrape.of(fetch(f"http://{daemon}/metrics"))
+    assert 0.42 < scrape.value("recall_ratio", window="14d") < 0.58
+    assert scrape.value("labels_missing") == 0

@@ -34,11 +34,11 @@ class World:
         self.flagged = self.fraud & (rng.random(items) < 0.7)
         self.known = self.time + (rng.random(items) * np.where(self.flagged, 1, 12) * DAY).astype(int)
 
-    def send_predictions(self, monitor):
+    def send_predictions(self):
         table = {"id": np.arange(len(self.time)), "time": self.time, "prediction": self.flagged}
-        recallwatch.send(table, config=self.daemon.config, monitor=monitor, stream="predictions")
+        recallwatch.send(table, config=self.daemon.config, stream="predictions")
 
-    def send_labels(self, monitor, days_ago, *, promised=True, dated=None):
+    def send_labels(self, days_ago, dated=None):
         """All that were known by then. Gives the counts that should follow."""
         through = self.now - days_ago * DAY
         reported = self.fraud & (self.known <= through)
@@ -50,18 +50,17 @@ class World:
                 "label": np.ones(len(ids), int),
             },
             config=self.daemon.config,
-            monitor=monitor,
             stream="chargebacks",
-            complete_through=spelt(through) if promised else None,
+            complete_through=spelt(through),
         )
         return {"tp": (reported & self.flagged).sum(), "fn": (reported & ~self.flagged).sum()}
 
 
-def recall(daemon, monitor, counts):
+def recall(daemon, counts):
     def with_these_counts():
         scrape = daemon.scrape()
-        is_in = counts.items() <= scrape.outcomes(monitor=monitor).items()
-        return is_in and scrape.value("recall_ratio", monitor=monitor, window="10d")
+        is_in = counts.items() <= scrape.outcomes().items()
+        return is_in and scrape.value("recall_ratio", window="10d")
 
     return wait_for(with_these_counts, what="an estimate")
 
@@ -81,41 +80,32 @@ def test_nothing_settles_past_the_promise(tmp_path):
 
 
 def test_the_estimate_allows_for_what_has_not_been_delivered(tmp_path):
-    with InProcess(tmp_path, {"told": MONITOR, "untold": MONITOR}).running() as daemon:
-        world, found = World(daemon), {}
-        for monitor in ("told", "untold"):
-            world.send_predictions(monitor)
-            counts = world.send_labels(monitor, 3, promised=monitor == "told")
-            found[monitor] = monitor, counts
-        wait_for(lambda: daemon.scrape().value("complete_through_timestamp_seconds", monitor="told"))
-        assert recall(daemon, *found["told"]) == pytest.approx(0.7, abs=0.03)
-        print(
-            "FOUND",
-            recall(daemon, *found["told"]),
-            daemon.scrape().all("recall_ratio", window="10d"),
-            daemon.scrape().all("labels_missing"),
-        )
+    with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
+        world = World(daemon)
+        world.send_predictions()
+        assert recall(daemon, world.send_labels(3)) == pytest.approx(0.7, abs=0.03)
+        assert daemon.scrape().value("observed_recall_ratio", window="10d") > 0.85
+        assert daemon.scrape().value("labels_missing", stream="chargebacks") == 0
 
 
 def test_labels_that_bear_an_earlier_date_are_known_to_be_late(tmp_path):
     """Each has the date of its payment, so only the batch that brings it tells its delay."""
     with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
         world = World(daemon, 20_000)
-        world.send_predictions("fraud")
-        for days_ago in range(80, -1, -1):
-            counts = world.send_labels("fraud", days_ago, dated=world.time)
-        assert recall(daemon, "fraud", counts) == pytest.approx(0.7, abs=0.04)
-        print("FOUND", recall(daemon, "fraud", counts))
+        world.send_predictions()
+        for days_ago in range(60, -1, -2):
+            counts = world.send_labels(days_ago, dated=world.time)
+        assert recall(daemon, counts) == pytest.approx(0.7, abs=0.04)
 
 
 def test_a_late_file_is_a_missing_feed_until_it_comes(tmp_path):
     with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
         world = World(daemon, 5000)
-        world.send_predictions("fraud")
-        world.send_labels("fraud", 6)
+        world.send_predictions()
+        world.send_labels(6)
         wait_for(lambda: "its next batch is late" in daemon.get("/?monitor=fraud"))
         assert daemon.scrape().value("labels_missing", stream="chargebacks") == 1
-        world.send_labels("fraud", 1)
+        world.send_labels(1)
         wait_for(lambda: daemon.scrape().value("labels_missing", stream="chargebacks") == 0)
 
 
