@@ -25,17 +25,22 @@ from recallwatch.runtime.send.sending import send_rows
 from recallwatch.sources.files.reading import FileOrTable
 
 
-def report(predictions: FileOrTable, labels: FileOrTable | None = None, **options: Any) -> "Report":
+def report(
+    predictions: FileOrTable | None = None, labels: FileOrTable | None = None, **options: Any
+) -> "Report":
     """Score predictions against labels, as `recallwatch report` does.
 
     Each is a path, or a pandas, Polars or Arrow table. `labels` may be a list with one for each source;
     without it, the label is a column of the predictions. The options are the command's, such as
     `prediction="guess"`, `segment=["country"]` or `cost={"fn": 200, "fp": 5}`.
+    With `config` and no predictions, the report is of the daemon's state.
 
     It raises a `recallwatch.errors.RecallwatchError` wherever the command's exit status would not be 0.
     """
     sources = [] if labels is None else labels if isinstance(labels, (list, tuple)) else [labels]
-    result = Report([predictions, *sources], options)
+    if predictions is None and sources:
+        raise UsageError("labels need predictions to be scored against")
+    result = Report([] if predictions is None else [predictions, *sources], options)
     result.notes += result.check()
     return result
 
@@ -78,7 +83,12 @@ class Report:
     ) -> None:
         """With `may_fork`, large files are read in a second process."""
         self._options = ReportOptions.of(options)
-        self._scored = score_files(files, self._options, may_fork=may_fork, progress_bar=progress_bar)
+        if files:
+            self._scored = score_files(files, self._options, may_fork=may_fork, progress_bar=progress_bar)
+        else:
+            from recallwatch.runtime.report.from_state import score_state  # It loads Kafka's client.
+
+            self._scored = score_state(self._options)
         self._snapshot = Snapshot([self._scored.snapshot])
         self.notes = list(self._scored.snapshot.notes)
 

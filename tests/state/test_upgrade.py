@@ -104,7 +104,7 @@ def test_every_count_is_kept_and_what_is_remembered_gains_the_new_columns(writte
             for table in (*BY_ITEM, "traffic", "arrivals"):
                 for measure in ("count", "amount"):
                     found, expected = named(counts, table, measure), named(new.engine.counts, table, measure)
-                    older = ("several", "dissent")
+                    older = ("several", "dissent", "month")
                     assert without(found, *older) == without(expected, *older), table
                     assert min(found.values(), default=0) >= 0
             remembered = counts.state.rebuilt_from + DAY

@@ -8,10 +8,6 @@ import click
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def file_options(command: F) -> F:
-    return click.argument("predictions")(click.argument("labels", nargs=-1)(reading_options(command)))
-
-
 def reading_options(command: F) -> F:
     options = [
         click.option("--monitor", metavar="NAME", help="Which monitor, where the configuration has several."),

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from recallwatch.cli.file_options import file_options
+from recallwatch.cli.file_options import reading_options
 from recallwatch.cli.options import config_option
 from recallwatch.cli.process import print_account, tidy_endings
 from recallwatch.cli.progress import progress_bar
@@ -14,7 +14,9 @@ from recallwatch.cli.progress import progress_bar
 @click.option(
     "--stream", metavar="NAME", help="The files are all of this stream: `predictions` or a label source."
 )
-@file_options
+@click.argument("predictions")
+@click.argument("labels", nargs=-1)
+@reading_options
 def import_(
     predictions: str, labels: tuple[str, ...], config: Path, stream: str | None, **options: Any
 ) -> None:

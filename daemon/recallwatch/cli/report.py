@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from recallwatch.cli.file_options import file_options
+from recallwatch.cli.file_options import reading_options
 from recallwatch.cli.process import tidy_endings, writing_output
 from recallwatch.cli.progress import progress_bar
 
@@ -122,19 +122,22 @@ from recallwatch.cli.progress import progress_bar
 @click.option("--cost", multiple=True, metavar="CELL=COST", help="Such as fn=200,fp=5.")
 @click.option("--currency", metavar="NAME", help="Of the costs.")
 @click.option("--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9.")
-@file_options
-def report(predictions: str, labels: tuple[str, ...], **options: Any) -> None:
+@click.argument("files", metavar="[PREDICTIONS [LABELS]...]", nargs=-1)
+@reading_options
+def report(files: tuple[str, ...], **options: Any) -> None:
     """Score files of predictions and labels.
 
     Each is JSON Lines, a JSON array, CSV, TSV, Parquet or a workbook, compressed or not; a folder or a
     pattern for several parts; or - for standard input. With one file, the label is a column of it. With
     several label files, an earlier one outranks a later one.
+
+    With --config and no file, the report is of the daemon's state, whether it is running or not.
     """
     from recallwatch.api import Report
 
     atexit.register(gc.freeze)  # the last collection takes a tenth of a small report's time
     with tidy_endings():
-        result = Report((predictions, *labels), options, may_fork=True, progress_bar=progress_bar)
+        result = Report(files, options, may_fork=True, progress_bar=progress_bar)
     with writing_output():
         if options["items"]:
             from recallwatch.present.csv import render_csv

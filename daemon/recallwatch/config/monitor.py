@@ -119,6 +119,11 @@ class Monitor(Section):
     def keeps_ids_of(self, stream: PredictionStream | LabelSource) -> bool:
         return self.keep_ids and isinstance(stream, LabelSource)
 
+    def amount_scale_of(self, stream: PredictionStream | LabelSource) -> float | dict[str, float]:
+        if stream.amount_scale is not None:
+            return stream.amount_scale
+        return self.predictions.amount_scale if stream.fields.amount else 1
+
     def ignores_unmatched(self, source: LabelSource) -> bool:
         """Where predictions are filtered, labels for the others are to be expected."""
         filtered = bool(self.predictions.filter or self.predictions.ignore)

@@ -110,6 +110,10 @@ class LabelFields(EventFields):
     label: Source = "label"
     order: Source | None = None
     """A whole number, such as a position in a database's log. Of labels with one time, the highest stands."""
+    amount: Source | None = None
+    """What was really at stake, such as the sum that was disputed. It outranks the prediction's amount."""
+    currency: Source | None = "currency"
+    """Read only where `amount` is, and its scale is given by currency."""
 
 
 class Registry(Section):
@@ -214,6 +218,8 @@ class LabelSource(StreamSettings):
     name: str | None = None
     """What the source is called in metrics and in the state. The default is its topic."""
     fields: LabelFields = LabelFields()
+    amount_scale: Factor | dict[str, Factor] | None = None
+    """What one unit of a label's `amount` is worth. By default it is the predictions' `amount_scale`."""
     positives_only: bool = False
     """It carries reports of positives, so it is no sample and is never scaled up."""
     sample: bool = False

@@ -88,6 +88,7 @@ class Predictions(Events):
 class Labels(Events):
     value: Ints  # WITHDRAWN, NEGATIVE or POSITIVE; with several classes, positive as for `flagged`
     order: Floats | None = None  # It decides between labels of one time, and is NaN where not given.
+    amount: Floats | None = None  # in major units; NaN where not given
 
 
 E = TypeVar("E", Predictions, Labels)

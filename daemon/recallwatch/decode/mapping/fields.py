@@ -14,10 +14,10 @@ from recallwatch.decode.frames import Frame, respelt_root
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
 from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE, in_their_own_unit
-from recallwatch.decode.mapping.values import IGNORED, TAGS_OR_VECTOR, UNREADABLE
-from recallwatch.decode.scalars import MISSING, id_of
+from recallwatch.decode.mapping.values import ANY_OTHER, IGNORED, TAGS_OR_VECTOR, UNREADABLE
+from recallwatch.decode.scalars import MISSING, id_of, name_of
 from recallwatch.model.arrays import Bools, Floats, Ints
-from recallwatch.model.events import FUTURE_TOLERANCE, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
+from recallwatch.model.events import FUTURE_TOLERANCE, LARGEST_AMOUNT, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
 
 _YEAR_10000 = 253_402_300_800_000
 _LONGEST_QUOTED_PATH = 60
@@ -33,6 +33,10 @@ class FieldReader(ABC, Generic[E]):
         self.id_fields = ["id", *(f"id {number}" for number in range(2, len(parts) + 1))]
         common = {"time": fields.time, "arrived": fields.arrived, "sample_rate": fields.sample_rate}
         given = {**dict(zip(self.id_fields, parts, strict=True)), **common}
+        self._scale = monitor.amount_scale_of(stream)
+        if isinstance(self._scale, dict):
+            self._scale = {currency.upper(): factor for currency, factor in self._scale.items()}
+            given["currency"] = fields.currency
         self.paths = {name: path for name, path in (paths | given).items() if path is not None}
         self._expressions = {name: Expression(path) for name, path in self.paths.items()}
         self.inputs = [path for expression in self._expressions.values() for path in expression.inputs]
@@ -122,6 +126,29 @@ class FieldReader(ABC, Generic[E]):
             detail = f"{self._named(name)} is neither ISO 8601 nor an epoch number since 1970"
             fates.reject(~usable & ~np.isnan(found), "bad_time", detail)
         return np.where(usable, found, default).astype(np.int64)
+
+    def _scaled(self, amount: Floats, fates: Fates, is_needed: Bools) -> Floats:
+        """In the cost's currency, and NaN where that is not known."""
+        scale = self._scales(fates.frame)
+        unlisted = np.isnan(scale) & ~np.isnan(amount)
+        with np.errstate(over="ignore"):
+            amount = amount * scale
+        usable = np.abs(amount) <= LARGEST_AMOUNT
+        if (lacking := is_needed & ~usable).any():
+            fates.note_gap(
+                lacking & unlisted, "amount", f"{self._named('currency')} is not in `amount_scale`"
+            )
+            detail = f"{self._named('amount')} is empty, or not a number within ±{LARGEST_AMOUNT:g}"
+            fates.note_gap(lacking & ~unlisted, "amount", detail)
+        return np.where(usable, amount, np.nan)
+
+    def _scales(self, frame: Frame) -> float | Floats:
+        """NaN for a currency that is not listed."""
+        if not isinstance(factors := self._scale, dict):
+            return float(factors)
+        other = factors.get(ANY_OTHER, np.nan)
+        currency = self.column("currency", frame)
+        return currency.mapped(lambda name: factors.get((name_of(name) or "").upper(), other), np.float64)
 
     def _sample_rates(self, fates: Fates) -> Floats | None:
         if (rate := self._numbers("sample_rate", fates.frame)) is None:

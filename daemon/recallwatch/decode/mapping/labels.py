@@ -20,7 +20,9 @@ _LARGEST_EXACT = 2**53
 
 class LabelReader(FieldReader[Labels]):
     def __init__(self, monitor: Monitor, source: LabelSource) -> None:
-        super().__init__(monitor, source, {"label": source.fields.label, "order": source.fields.order})
+        super().__init__(
+            monitor, source, {name: getattr(source.fields, name) for name in ("label", "order", "amount")}
+        )
         self._unmapped = DecisionReader(monitor, LabelSource())
         self._withdraw = Condition(source.withdraw) if source.withdraw else None
         self.inputs += self._withdraw.inputs if self._withdraw else []
@@ -48,7 +50,18 @@ class LabelReader(FieldReader[Labels]):
             "label", fates, np.where(decisions.state == BAD_SCORE, UNREADABLE, decisions.state)
         )
         value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
-        return Labels(**common, value=value, classes=decisions.classes, order=self._order(frame))
+        return Labels(
+            **common,
+            value=value,
+            classes=decisions.classes,
+            order=self._order(frame),
+            amount=self._amounts(fates),
+        )
+
+    def _amounts(self, fates: Fates) -> Floats | None:
+        """A label need have none, since the prediction's then stands."""
+        amount = self._numbers("amount", fates.frame)
+        return None if amount is None else self._scaled(amount, fates, is_needed=~np.isnan(amount))
 
     def _order(self, frame: Frame) -> Floats | None:
         """It only breaks ties, so a label without a usable one still counts."""

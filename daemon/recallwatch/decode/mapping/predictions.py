@@ -23,7 +23,6 @@ from recallwatch.decode.mapping.values import (
 from recallwatch.decode.scalars import is_absent, name_of
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import (
-    LARGEST_AMOUNT,
     MISSING_SEGMENT,
     NEGATIVE,
     POSITIVE,
@@ -48,10 +47,6 @@ class PredictionReader(FieldReader[Predictions]):
             if default not in fields.model_fields_set and paths[default] == paths[named]:
                 paths[default] = None
         self._direction = stream.score_direction
-        self._scale = stream.amount_scale
-        if isinstance(self._scale, dict):
-            self._scale = {currency.upper(): factor for currency, factor in self._scale.items()}
-            paths["currency"] = fields.currency
         super().__init__(monitor, stream, paths)
         segment_paths = fields.segment_paths(monitor.segments)
         self._segments = {name: Expression(path) for name, path in segment_paths.items()}
@@ -158,25 +153,8 @@ class PredictionReader(FieldReader[Predictions]):
             if not self._needs_amount:
                 return None
             amount = np.full(len(fates.frame), np.nan)
-        scale, unlisted = self._scales(fates.frame), np.zeros(len(amount), bool)
-        if not isinstance(scale, float):
-            unlisted = np.isnan(scale) & ~np.isnan(amount)
-        with np.errstate(over="ignore"):
-            amount = amount * scale
-        usable = np.abs(amount) <= LARGEST_AMOUNT
-        if self._needs_amount and not usable.all():
-            fates.note_gap(unlisted, "amount", f"{self._named('currency')} is not in `amount_scale`")
-            detail = f"{self._named('amount')} is empty, or not a number within ±{LARGEST_AMOUNT:g}"
-            fates.note_gap(~usable & ~unlisted, "amount", detail)
-        return np.where(usable, amount, np.nan if self._needs_amount else 0)
-
-    def _scales(self, frame: Frame) -> float | Floats:
-        """NaN for a currency that is not listed."""
-        if not isinstance(factors := self._scale, dict):
-            return float(factors)
-        other = factors.get(ANY_OTHER, np.nan)
-        currency = self.column("currency", frame)
-        return currency.mapped(lambda name: factors.get((name_of(name) or "").upper(), other), np.float64)
+        amount = self._scaled(amount, fates, is_needed=np.full(len(amount), self._needs_amount))
+        return amount if self._needs_amount else np.nan_to_num(amount)
 
 
 def _names(column: Column, default: str) -> Names:

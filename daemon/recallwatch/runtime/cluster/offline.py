@@ -3,15 +3,19 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Keys
 from recallwatch.model.time import SECOND
 from recallwatch.runtime.cluster.changelog import Extent, needed_part, unpack_records
+from recallwatch.runtime.cluster.entries import Header
 from recallwatch.runtime.cluster.shuffle import shard_of
 from recallwatch.runtime.cluster.topics import KINDS, Topics
 from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.sources.kafka.reader import Fetched, TopicReader, Wants
+from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.records import Records, concatenate
 
 
@@ -32,6 +36,22 @@ def find_records(topics: Topics, key: Keys, extents: dict[str, Extent]) -> dict[
             records = unpack_records(needed_part(messages, extents.get(messages.topic, Extent())))
             found[topics.records[messages.topic]].append(records.take(records["key"] == key[0]))
     return {place: concatenate(parts) for place, parts in found.items()}
+
+
+def read_joiners(topics: Topics, monitor: str, headers: list[Header], scratch: Path) -> Iterator[Joiner]:
+    """Each shard's records in turn, as its header has them. They are kept under `scratch` meanwhile."""
+    kinds = {topic: kind for topic, (name, kind) in topics.records.items() if name == monitor}
+    for shard, header in enumerate(headers):
+        saved = header.monitors[monitor]
+        with TemporaryDirectory(dir=scratch) as folder:
+            joiner = Joiner(
+                Path(folder), saved.fingerprint["horizon"], saved.engine.counts.codebook, saved.engine.join
+            )
+            for fetched in _read_to_end(topics, list(kinds), shard):
+                for messages in fetched.messages:
+                    needed = needed_part(messages, header.changelogs.get(messages.topic, Extent()))
+                    joiner.stores[kinds[messages.topic]].add(unpack_records(needed))
+            yield joiner
 
 
 def _read_to_end(topics: Topics, names: list[str], shard: int | None) -> Iterator[Fetched]:

@@ -72,7 +72,12 @@ def mapping_digest(monitor: Monitor, stream: str) -> str:
         one.model_dump(mode="json", exclude=_APART_FROM_THE_MAPPING, warnings=False)
         for one in (monitor, monitor.streams[stream])
     )
-    settings = __version__, monitor.cost.uses_amount, *sections
+    settings = (
+        __version__,
+        monitor.cost.uses_amount,
+        monitor.amount_scale_of(monitor.streams[stream]),
+        *sections,
+    )
     return xxh3_64_hexdigest(msgspec.json.encode(settings, order="sorted"))
 
 

@@ -15,14 +15,13 @@ from recallwatch.decode.mapping.convert import times
 from recallwatch.errors import UsageError
 from recallwatch.model.events import NO_TIME
 from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.present.snapshot import PERIOD
 from recallwatch.runtime.files.decoding import only
 from recallwatch.runtime.files.history import History, Reading
 from recallwatch.runtime.files.layout import Layout, lay_out, with_rows_as_ids
 from recallwatch.runtime.files.review import MarkersAreClassesError
 from recallwatch.runtime.pipeline import Delivery
 from recallwatch.runtime.report.options import ReportOptions
-from recallwatch.runtime.report.periods import with_period
+from recallwatch.runtime.report.periods import with_period, with_period_segment
 from recallwatch.runtime.report.settings import ReportMonitor
 from recallwatch.sources.files.reading import FileOrTable
 from recallwatch.store.engine import Engine
@@ -53,8 +52,6 @@ class FileCount:
         self.at = None if options.at is None else _moment(options.at)
         self.advice, self._baseline = chosen.advice, options.not_worse_than
         self.later_than_at = 0
-        if self.period and PERIOD in chosen.monitor.segments:
-            raise UsageError(f"--period adds the segment {PERIOD!r}, but there is one already")
         self._reading = Reading(options.spelling, chosen.advice, may_fork)
         layout = lay_out(chosen.name, chosen.monitor, files, options.spelling, scratch)
         self._use(with_rows_as_ids(layout, chosen.advice))
@@ -63,7 +60,7 @@ class FileCount:
         self.layout, self.monitor = layout, layout.monitor
         self.history = History(layout, self._reading, self._scratch, for_report=True, until=self.at or 0)
         if self.period:
-            self.monitor = self.monitor.model_copy(update={"segments": [*self.monitor.segments, PERIOD]})
+            self.monitor = with_period_segment(self.monitor)
 
     def deliveries(self) -> Generator[Delivery, None, None]:
         self.later_than_at = 0

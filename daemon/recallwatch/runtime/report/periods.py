@@ -4,7 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from recallwatch.config.monitor import Monitor
 from recallwatch.decode.mapping.convert import names
+from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
 from recallwatch.model.events import MISSING_SEGMENT, NO_TIME, Decoded, Names, Predictions
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.present.snapshot import PERIOD
@@ -19,15 +22,21 @@ _SPELLINGS = {
 }
 
 
+def with_period_segment(monitor: Monitor) -> Monitor:
+    if PERIOD in monitor.segments:
+        raise UsageError(f"--period adds the segment {PERIOD!r}, but there is one already")
+    return monitor.model_copy(update={"segments": [*monitor.segments, PERIOD]})
+
+
 def with_period(decoded: Decoded[Predictions], period: str) -> Decoded[Predictions]:
     events = decoded.events
-    segments = events.segments | {PERIOD: _periods(events, period)}
+    segments = events.segments | {PERIOD: periods_of(events.time, period)}
     return replace(decoded, events=replace(events, segments=segments))
 
 
-def _periods(events: Predictions, period: str) -> Names:
+def periods_of(times: Ints, period: str) -> Names:
     unit = HOUR if period == "hour" else DAY
-    units, codes = np.unique(np.where(events.time == NO_TIME, -1, events.time // unit), return_inverse=True)
+    units, codes = np.unique(np.where(times == NO_TIME, -1, times // unit), return_inverse=True)
     spellings = [
         MISSING_SEGMENT if number < 0 else _SPELLINGS[period].format(start, (start.month + 2) // 3)
         for number, start in zip(units, (units * unit).astype("datetime64[ms]").tolist(), strict=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from recallwatch.errors import UsageError
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.runtime.report.counting import FileCount, ProgressBar, no_progress_bar
 from recallwatch.runtime.report.examination import examine, possible_errors
@@ -37,11 +36,6 @@ def score_files(
 ) -> Scored:
     """`files` has the predictions, and then the labels of each source."""
     chosen = report_monitor(options, len(files) - 1)
-    objectives = chosen.monitor.objectives
-    if options.checks_objectives and not (
-        objectives.limits or objectives.need_classes or objectives.segment_limits
-    ):
-        raise UsageError("the check needs an objective, such as --objective recall=0.9")
     with scratch_folder() as scratch, room_in(scratch):
         count = FileCount(chosen, files, options, scratch, may_fork=may_fork, progress_bar=progress_bar)
         with closing(count.count()) as engine:

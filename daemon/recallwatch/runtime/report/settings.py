@@ -51,6 +51,11 @@ def report_monitor(options: ReportOptions, label_files: int) -> ReportMonitor:
         )
     except ValidationError as error:
         raise UsageError(describe(error, Monitor, lambda _: "the options")) from None
+    objectives = monitor.objectives
+    if options.checks_objectives and not (
+        objectives.limits or objectives.need_classes or objectives.segment_limits
+    ):
+        raise UsageError("the check needs an objective, such as --objective recall=0.9")
     rest = {field: how for field in _FIELDS if (how := _rest(*_sides(options, field)))}
     return ReportMonitor(name, monitor, Advice(options.given, rest))
 

@@ -11,7 +11,7 @@ from recallwatch.store.join.records import AMOUNT_UNIT
 
 # A table leaves out the columns that its items do not have, so each is declared here. `tally` explains them.
 DIMENSIONS = {
-    *("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources"),
+    *("time", "model", "shadow", "side", "contested", "flagged", "truth", "sources", "month"),
     *("value", "bin", "score_cell", "band", "clock", "delay", "source", "status"),
     *("champion", "champion_flagged"),
     *("several", "dissent", "holdout", "overdue"),

@@ -3,7 +3,7 @@
 Every table has `time`, the start of a bucket. An item's *cell* is: model; shadow; side (the decision
 acted on: its own flag, or for a shadow its champion's); contested (passed, though some model
 flagged it); flagged; truth (UNLABELLED, NEGATIVE or
-POSITIVE); and sources (bit `n` is set if the source with code `n` has a standing label on it).
+POSITIVE); sources (bit `n` is set if the source with code `n` has a standing label on it); and month.
 Where they occur, a cell also has: several (AGREEING or DIFFERING, if the item has several decisions and
 no `combine`); dissent (the bits of the sources whose label differs from the truth); and holdout
 (HELD_OUT, or ALWAYS_BLOCKED for a rate of 0). A prediction that `combine` does not pick is a shadow.
@@ -40,6 +40,7 @@ import numpy as np
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.delay_grid import delay_bins
+from recallwatch.store.counts.months import months_of
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
 from recallwatch.store.counts.traffic import score_bands
@@ -67,6 +68,7 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
         return
     # The cells are found once; each table then tells them apart by what it adds.
     dimensions = {"time": timeline.starts(items["time"])} | {name: items[name] for name in _CELL}
+    dimensions["month"] = months_of(items["time"])
     dimensions |= {name: items[name] for name in _RARE_IN_A_CELL if name in items} | _holdout(items)
     measures = _measures(items)
     cells = _Cells(dimensions, measures)

@@ -8,7 +8,7 @@ import numpy as np
 
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
 from recallwatch.errors import UsageError
-from recallwatch.model.arrays import Ints
+from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.events import Events, Labels, Names, Predictions
 from recallwatch.store.join.records import AMOUNT_UNIT, NEVER_LET_THROUGH, WEIGHT_UNIT, Records
 from recallwatch.store.join.score_grid import encode_scores
@@ -81,7 +81,7 @@ class Codebook(msgspec.Struct):
         if events.score is not None:
             records["score"] = encode_scores(events.score)
         if events.amount is not None:
-            records["amount"] = np.rint(np.nan_to_num(events.amount) * AMOUNT_UNIT).astype(np.int64)
+            records["amount"] = _in_amount_units(events.amount)
             if (lacking := np.isnan(events.amount)).any():
                 records["no_amount"] = lacking.astype(np.int64)
         if (rate := events.holdout_rate) is not None:
@@ -100,6 +100,9 @@ class Codebook(msgspec.Struct):
         records["lag"] = np.maximum(events.arrival - events.time, 0)
         if events.order is not None:
             records["order"] = np.nan_to_num(events.order).astype(np.int64)
+        if events.amount is not None:
+            records["amount"] = _in_amount_units(events.amount)
+            records["has_amount"] = (~np.isnan(events.amount)).astype(np.int64)
         return records
 
     def in_table_codes(self, records: Records) -> Records:
@@ -195,6 +198,11 @@ def folded_tags_of(records: Records, prefix: str) -> tuple[Ints, Ints, Ints]:
             found.append(np.array([rows, records[name][rows], 1 + more]))
     rows, folded, tags = np.hstack(found)
     return rows, folded, tags
+
+
+def _in_amount_units(amounts: Floats) -> Ints:
+    whole: Ints = np.rint(np.nan_to_num(amounts) * AMOUNT_UNIT).astype(np.int64)
+    return whole
 
 
 def _encoded(column: str, names: Names, vocabulary: Vocabulary, cap: int) -> dict[str, Ints]:

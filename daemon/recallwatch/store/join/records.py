@@ -42,6 +42,7 @@ COLUMNS = {
     "source": "the code of its source",
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
     "id.": "see `ids`",
+    "has_amount": "1 if it has an `amount` of its own",
     "lag": "arrival less time",
     "order": "what decides between labels of one time; 0 if none was given",
     # Added by `resolve`, and never stored:

@@ -17,7 +17,7 @@ UNLABELLED = WITHDRAWN
 UNMATCHED, PAST_HORIZON, ON_PASSED, ON_FLAGGED = range(4)
 
 _IN_A_STEP = ("time", "side", "amount", "holdout", "model", "folded_model", "score")
-_STATE_IN_A_STEP = ("truth", "sources", "true_class", "true_folded_class")
+_STATE_IN_A_STEP = ("truth", "sources", "true_class", "true_folded_class", "amount")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
     if not opens.all():
         order = np.lexsort((precedence[label], delay, item))
         label, delay = label[order], delay[order]
-    winner, sources, dissent = _truth_so_far(item, label, labels, precedence, codebook.ranking)
+    winner, sources, dissent, priced = _truth_so_far(item, label, labels, precedence, codebook.ranking)
     states = Records(
         truth=labels["value"][winner], **{f"true_{n}": labels[n][winner] for n in labels.class_columns}
     )
@@ -85,8 +85,12 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
         states["dissent"] = dissent
 
     closes = np.roll(opens, -1)
+    if (has_amount := priced >= 0).any():
+        states["amount"] = np.where(has_amount, labels["amount"][priced], items["amount"][item])
+        if "no_amount" in items:
+            states["no_amount"] = items["no_amount"][item] * ~has_amount
     for name, column in states.items():
-        items[name] = np.zeros(items.size, np.int64)
+        items[name] = items[name].astype(np.int64)  # a copy, or zeros for a new column
         items[name][item[closes]] = column[closes]
     if "weight" in labels:
         from_labels = np.zeros(items.size, np.int64)
@@ -132,14 +136,14 @@ def _precedence(labels: Records) -> Ints:
 
 def _truth_so_far(
     item: Ints, label: Ints, labels: Records, precedence: Ints, ranking: list[int]
-) -> tuple[Ints, Ints, Ints]:
-    """After each of an item's labels in turn: the label that is its truth, the sources that speak, and
-    those of them that say something else."""
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """After each of an item's labels in turn: the label that is its truth, the sources that speak, those of
+    them that say something else, and the highest-ranked standing label that has an amount (or -1)."""
     by_precedence = np.empty_like(precedence)
     by_precedence[precedence] = np.arange(len(precedence))
     floor = item * (labels.size + 1)  # keeps a running maximum from reaching into the next item
     winner, sources = np.zeros((2, len(item)), np.int64)
-    said = {}
+    said, priced = {}, np.full(len(item), -1)
     for source in reversed(ranking):
         claims = np.where(labels["source"][label] == source, precedence[label] + 1, 0)
         best = np.maximum.accumulate(floor + claims) - floor
@@ -147,12 +151,14 @@ def _truth_so_far(
         speaks = (best > 0) & (labels["value"][latest] != WITHDRAWN)
         winner = np.where(speaks, latest, winner)
         sources |= speaks << source
+        if "has_amount" in labels:
+            priced = np.where(speaks & (labels["has_amount"][latest] == 1), latest, priced)
     dissent = np.zeros(len(item), np.int64)
     if len(rivals := np.flatnonzero(sources & sources - 1)):
         for source, latest in said.items():
             for name in ("value", *labels.class_columns):
                 dissent[rivals] |= (labels[name][latest[rivals]] != labels[name][winner[rivals]]) << source
-    return winner, sources, dissent & sources
+    return winner, sources, dissent & sources, priced
 
 
 def _steps(items: Records, item: Ints, delays: Records, states: Records, opens: Bools) -> Records:
