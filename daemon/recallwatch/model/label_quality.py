@@ -31,6 +31,7 @@ class Judge:
     auditors: list[str] = field(default_factory=list)
     agreement: Agreement | None = None
     doubts: dict[str, AuditDoubt] = field(default_factory=dict)  # by the higher source
+    uncorrected_sides: list[str] = field(default_factory=list)  # that have no audits, though the other has
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from scipy.special import bdtrc, chdtrc
 
 from recallwatch.config.streams import LabelSource
 from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.labels.error_rates import MOST_OVERLOOKED
 from recallwatch.model.arrays import Bools, Floats
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import AuditDoubt
@@ -17,6 +18,7 @@ from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import SCORES
 
 _LEVEL = 0.001  # of each test
+_SUSPICIOUS = 0.05  # the level where the audits also make the judge look useless
 _FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE = 3, 0.01  # Fewer are strays among reports.
 _SCORE_RANGES = 3
 _UNEVEN = 1.5  # times as many audits in one range of the score as in another
@@ -66,17 +68,24 @@ def audit_doubt(auditor: Source, judge: Source, rows: Rows, counts: Counts) -> A
     """What speaks against the auditor's labels being a random sample within each decision and verdict."""
     cell = 2 * rows["side"].astype(np.intp) + judge.says_positive(rows)
     audited, positive = rows.count * auditor.speaks(rows), rows.count * auditor.says_positive(rows)
-    audits, positives = (sums(cell, each * judge.speaks(rows), 4) for each in (audited, positive))
+    judged, audits, positives = (
+        sums(cell, each * judge.speaks(rows), 4) for each in (rows.count, audited, positive)
+    )
     unjudged = (rows["side"] == 0) & ~judge.speaks(rows)
-    if not audits[:2].any() and _mostly(positive @ unjudged, audited @ unjudged):
+    if not audits[:2].any() and _exceeds(positive @ unjudged, audited @ unjudged):
         return "reports"
     for side, (no, yes) in enumerate(((0, 1), (2, 3))):
         shares = ratio(positives, audits)
         differ = _differ(positives[[no, yes]], audits[[no, yes]])
-        agreed = yes if side else no
+        agreed, differed = (yes, no) if side else (no, yes)
         overturned = abs(side * audits[agreed] - positives[agreed])
         # A judge is better than chance. Unless that shows, it and the model are not both mostly wrong.
-        if shares[yes] < shares[no] if differ else _mostly(overturned, audits[agreed]):
+        if shares[yes] < shares[no] if differ else _exceeds(overturned, audits[agreed]):
+            return "appeals"
+        # Where a judge is of any use, the errors that it shares with the model are seldom met by chance.
+        most = min(MOST_OVERLOOKED * (judged[differed] + 1) / (judged[agreed] + 1), 1)
+        seems_useless = 2 * overturned > audits[agreed] or (audits[differed] and shares[yes] < shares[no])
+        if seems_useless and not differ and _exceeds(overturned, audits[agreed], most, _SUSPICIOUS):
             return "appeals"
     return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
 
@@ -100,8 +109,8 @@ def _uneven_by_score(auditor: Source, judge: Source, counts: Counts) -> Iterator
         yield _differ(audits, judged) and shares.max() > _UNEVEN * shares.min()
 
 
-def _mostly(some: float, of: float) -> bool:
-    return bool(some > 0 and bdtrc(round(some) - 1, round(of), 0.5) < _LEVEL)
+def _exceeds(some: float, of: float, share: float = 0.5, level: float = _LEVEL) -> bool:
+    return bool(some > 0 and bdtrc(round(some) - 1, round(of), share) < level)
 
 
 def _differ(some: Floats, of: Floats) -> bool:

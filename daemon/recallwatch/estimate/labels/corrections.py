@@ -8,6 +8,7 @@ import numpy as np
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.estimates import REASON_CODES, UNBOUNDED
 from recallwatch.estimate.labelling import FLAGGED, PASSED
+from recallwatch.estimate.labels.error_rates import Z
 from recallwatch.estimate.lots import Lots, Placed, distinct, grouped, highest
 from recallwatch.estimate.matrix import Count, mapped
 from recallwatch.model.arrays import Bools, Floats, Ints
@@ -144,16 +145,17 @@ class Corrections:
         judged = self._flaws.judges.judged(
             items.rows.where(row), span * len(lots) + items.lot[row], lots.waiting.size
         )
-        variance, overlooked, contradicted, doubted = (
+        fewer, more, overlooked, contradicted, doubted = (
             each.reshape(lots.waiting.shape) for each in judged[1:]
         )
         scale = ratio(inside @ lots.count, inside @ lots.exposure)
-        variance, overlooked = variance * scale**2, overlooked * scale
-        noise = ratio(np.sqrt(self._of_decision(variance)), self._at_stake)
-        reasons["judge_too_noisy"] = noise > _NOISIEST
+        fewer, more, overlooked = fewer * scale, more * scale, overlooked * scale
+        noise = ratio(np.sqrt(self._of_decision((fewer + more) ** 2)) / (2 * Z), self._at_stake)
+        reasons["judge_too_noisy"] = (noise > _NOISIEST) & self._flaws.judges.are_known_to_err
         reasons["audits_not_random"] = (doubted > 0) & (noise > _TOLERATED)
         reasons["error_rates_contradicted"] = contradicted > 0
-        return variance, overlooked
+        positives = self._summed(items.count * self.chance * items.marks.pooled) * scale
+        return _variance_and_slack(positives, fewer, np.hypot(more, overlooked))
 
     def _of_holdouts(self, reasons: dict[str, Bools]) -> Floats:
         rows, pooled = self._items.rows, self._items.marks.pooled
@@ -234,3 +236,11 @@ class Corrections:
     def _of_decision(self, by_lot: Floats) -> Floats:
         decision = 2 * self._lots.group + self._lots.flagged
         return grouped(by_lot, decision, 2 * self._lots.size)[:, decision]
+
+
+def _variance_and_slack(count: Floats, fewer: Floats, more: Floats) -> tuple[Floats, Floats]:
+    """Those that give a count this 95% interval. Its quantiles are a gamma's, by Wilson and Hilferty."""
+    fall = 1 - np.cbrt(np.maximum(1 - ratio(fewer, count), 0))
+    third = np.sqrt(Z**2 / 4 + fall) - Z / 2  # of the standard deviation over the count
+    rise = count * ((1 - third**2 + Z * third) ** 3 - 1)
+    return (3 * third * count) ** 2, np.maximum(more - rise, 0)

@@ -4,15 +4,18 @@ Arrays that are by verdict have the negative one first.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Bools, Floats
 
 _PRIOR_AUDITS = 30  # What the judge's usual error rates count for, beside a population's own audits.
-_LEAST_SENSITIVITY = 0.25  # It bounds the positives that a judge may overlook where audits have found none.
+MOST_OVERLOOKED = 3  # Until audits show otherwise, a judge overlooks at most so many for each that it finds.
+Z = 1.96  # standard deviations to the end of a 95% interval
 _MISFIT = 3.5  # standard deviations
 _VERDICTS = np.array([0.0, 1.0])
 
@@ -55,56 +58,54 @@ class Calibration:
         negatives = self.judged - positives
         return float(ratio(positives[1], positives.sum(), 1)), float(ratio(negatives[1], negatives.sum()))
 
-    @property
-    def deviation(self) -> Floats:
-        """Of `positive`. Audits that all confirm the judge's positives still leave some doubt."""
-        share = (self.positive * self.audited + _VERDICTS) / (self.audited + 2 * _VERDICTS + 1e-9)
-        return np.sqrt(ratio(share * (1 - share), self.audited))
-
 
 class Corrected(NamedTuple):
     positive: Floats  # [verdict, population]: the chance that an unaudited item is truly positive
-    # By population, in judged items:
-    variance: Floats  # of the positives, beyond what true labels would have
-    overlooked: Floats  # so many more may be positive, though too rarely for the audits to have met one
+    # By population, in judged items: how many fewer and more positives there may be, at the 95% level.
+    fewer: Floats
+    more: Floats
+    overlooked: Floats  # the same for the positives among the negative verdicts, which audits seldom meet
     misfit: Bools  # The verdicts cannot have come from a judge with these error rates.
 
 
-def correct(own: Verdicts, usual: Calibration, overlap: Floats) -> Corrected:
+def correct(own: Verdicts, usual: Calibration, overlap: Floats, side: int) -> Corrected:
     """`overlap` is how many of each population's items are among those that `usual` rests on."""
     trust = _PRIOR_AUDITS / (own.audited + _PRIOR_AUDITS)
+    own_share = ratio(own.confirmed, own.audited)
 
     def chances(positive: Floats) -> Floats:
-        borrowed = _by_error_rates(own, *usual.rates(positive), positive)
-        return trust * borrowed + (1 - trust) * ratio(own.confirmed, own.audited)
+        return trust * _by_error_rates(own, *usual.rates(positive), positive) + (1 - trust) * own_share
 
-    positive, variance = chances(usual.positive), np.zeros(own.judged.shape[1])
-    for verdict in range(2):
-        audits = own.audited[verdict] + _PRIOR_AUDITS
-        share = (positive[verdict] * audits + verdict) / (audits + 2 * verdict)
-        spread = own.judged[verdict] * own.unaudited[verdict] * share * (1 - share)
-        deviation = np.sqrt(spread * own.audited[verdict]) / audits
-        if (step := usual.deviation * (verdict == _VERDICTS)).any():
+    positive = chances(usual.positive)
+    reach = np.abs(_limits(own.confirmed, own.audited) - own_share)  # [way, verdict, population]
+    reach *= (1 - trust) * np.sqrt(own.judged * own.unaudited)
+    limits = _limits(usual.positive * usual.audited, usual.audited)
+    for way, verdict in product(range(2), range(2)):
+        # With no audit, a verdict keeps its word only where it agrees with the model.
+        if usual.audited[verdict] or (usual.audited.any() and verdict != side):
+            other = chances(np.where(verdict == _VERDICTS, limits[way], usual.positive))
             # The population's audits may be the very ones behind `usual`, so the two errors add up.
-            higher, lower = (chances(np.clip(usual.positive + way * step, 0, 1)) for way in (1, -1))
-            moved = np.ptp(np.clip(usual.positive[verdict] + np.array([-1, 1]) * step[verdict], 0, 1))
-            deviation += np.abs((own.unaudited * (higher - lower)).sum(axis=0)) * step[verdict] / moved
-        variance += deviation**2
+            reach[way, verdict] += np.abs((own.unaudited * (other - positive)).sum(axis=0))
 
     judged, found = own.judged.sum(axis=0), (own.confirmed + own.unaudited * positive).sum(axis=0)
     hit, false = usual.rates()
     by_chance = found * hit * (1 - hit) + (judged - found) * false * (1 - false)
     apart = np.maximum(1 + (judged - 2 * overlap) / usual.judged.sum(), 0)
     unchecked = trust[1] ** 2 * ratio(own.unaudited[1], own.judged[1], 1) * own.unaudited.any(axis=0)
-    if hit > false:
-        variance += unchecked * by_chance * apart / (hit - false) ** 2
+    noise = Z * np.sqrt(unchecked * by_chance * apart) / (hit - false if hit > false else np.inf)
 
-    # A count of none has an upper limit of three. Any other has about one more than its variance suggests.
-    unseen = (1 if usual.positive[0] else 3) * ratio(own.unaudited[0], usual.audited[0])
-    overlooked = np.minimum(unseen, found * (1 / _LEAST_SENSITIVITY - 1))
+    fewer, more = np.hypot(np.hypot(*reach[0]), noise), np.hypot(reach[1, 1], noise)
+    overlooked = np.minimum(reach[1, 0], np.maximum(found, more) * MOST_OVERLOOKED)
     beyond = np.maximum(judged * false - own.judged[1], own.judged[1] - judged * hit)
     misfit = (beyond > _MISFIT * np.sqrt(by_chance + 1)) & (not usual.audited.any())
-    return Corrected(positive, variance, overlooked, misfit)
+    return Corrected(positive, fewer, more, overlooked, misfit)
+
+
+def _limits(some: Floats, of: Floats) -> Floats:
+    """Jeffreys' 95% interval for a share, on a first axis. It reaches 0 and 1 where nothing speaks against it."""
+    rest = np.maximum(of - some, 0)
+    lower, upper = (betaincinv(some + 0.5, rest + 0.5, level) for level in (0.025, 0.975))
+    return np.array([lower * (some > 0), np.where(rest > 0, upper, 1)])
 
 
 def _by_error_rates(own: Verdicts, hit: float, false: float, otherwise: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.labelling import SIDES
 from recallwatch.estimate.labels.audits import Source, audit_doubt, gives_verdicts, ranked_sources
 from recallwatch.estimate.labels.error_rates import Calibration, Verdicts, correct
 from recallwatch.model.arrays import Bools, Floats, Ints
@@ -50,8 +51,9 @@ class Judged(NamedTuple):
     """What the judges' verdicts on some rows are worth."""
 
     chance: Floats  # by row: that its items are truly positive
-    # By population, in judged items:
-    variance: Floats
+    # By population, as in `Corrected`:
+    fewer: Floats
+    more: Floats
     overlooked: Floats
     contradicted: Bools  # The verdicts cannot have come from a judge with the given error rates.
     doubted: Bools  # The audits do not look random.
@@ -87,7 +89,7 @@ class Judges:
         # Sampling weights say how the labels are mixed, but there are no more labels for them.
         labels, weight = (sums(population, each * labelled, size) for each in (rows.count, rows.weight))
         items = rows.weight * ratio(labels, weight)[population]
-        variance, overlooked = np.zeros((2, size))
+        reach = np.zeros((3, size))
         contradicted, doubted = np.zeros((2, size), bool)
         for judge in self._erring:  # Higher ones come first, since a judge may be audited by another.
             unaudited = judge.covers(rows) & (rows["sources"] & judge.auditors == 0)
@@ -98,15 +100,25 @@ class Judges:
                 shared = (
                     here & judge.covers(rows) & (rows["time"] >= usual.first) & (rows["time"] <= usual.last)
                 )
-                found = correct(own, usual.calibration, sums(population, items * shared, size))
+                found = correct(own, usual.calibration, sums(population, items * shared, size), side)
                 chance = np.where(unaudited & here, found.positive[verdict, population], chance)
-                variance += found.variance
-                overlooked += found.overlooked
+                reach = np.hypot(reach, [found.fewer, found.more, found.overlooked])
                 contradicted |= found.misfit
-                if judge.is_doubted:  # The interval then reaches back to what the judge said.
-                    variance += (((own.unaudited * found.positive).sum(axis=0) - own.unaudited[1]) / 2) ** 2
+                if (
+                    judge.is_doubted
+                ):  # The interval reaches to what the judge said, and to the nearer extreme.
+                    moved = np.abs(found.positive - np.array([[0], [1]]))
+                    moved = np.maximum(moved, np.minimum(found.positive, 1 - found.positive))
+                    reach[:2] += (own.unaudited * moved).sum(axis=0)
                     doubted |= own.unaudited.any(axis=0)
-        return Judged(chance, variance, overlooked, contradicted, doubted)
+        return Judged(chance, reach[0], reach[1], reach[2], contradicted, doubted)
+
+    @property
+    def are_known_to_err(self) -> bool:
+        return any(
+            one.corrected_by == "error_rates" or (one.agreement and one.agreement.agreement < 1)
+            for one in self.found
+        )
 
     def _learn(
         self,
@@ -133,7 +145,9 @@ class Judges:
                 erring.usual.setdefault(
                     side, _Usual(Calibration.of_rates(rates.sensitivity, rates.specificity))
                 )
-        self.found.append(Judge(judge.name, how, names, agreement, doubts))
+        judged_sides = np.unique(own["side"][erring.covers(own)]).tolist()
+        unaudited = [SIDES[side] for side in judged_sides if erring.usual and side not in erring.usual]
+        self.found.append(Judge(judge.name, how, names, agreement, doubts, unaudited))
         if erring.usual:
             self._erring.append(erring)
 

@@ -24,8 +24,8 @@ _LOSSES = {
 _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
     "only their own items, and the other figures are as {judge} sees them.",
-    "follows_score": "They favour some ranges of the score, as escalations do. So the intervals also hold "
-    "what {judge} alone would say.",
+    "follows_score": "They favour some ranges of the score, as escalations do. So the intervals are far "
+    "wider, and a figure that rests on correcting {judge} is withheld.",
 }
 
 
@@ -87,8 +87,12 @@ def judge_sentence(judge: Judge) -> str:
             f"others are not corrected, so the figures are as {name} sees them."
         )
     tested = "" if judge.doubts else " Nothing in them speaks against that, but not every bias would show."
+    rest = "".join(
+        f" Its verdicts on {side} items have no audit, and stand as they are."
+        for side in judge.uncorrected_sides
+    )
     return (
-        f"The verdicts of {name} are corrected by those of {listed(auditors)}: {agreed}. This assumes that "
+        f"The verdicts of {name} are corrected by those of {listed(auditors)}: {agreed}.{rest} This assumes that "
         f"audits are picked at random within each decision and verdict.{tested} For appeals or escalations, "
         "set `audit: false`."
     )

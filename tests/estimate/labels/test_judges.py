@@ -1,0 +1,133 @@
+import gzip
+import json
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.metrics import cohen_kappa_score, roc_auc_score
+
+from recallwatch.model.time import DAY, HOUR, MINUTE
+from tests.estimate.labels.support import assert_right, breaches, figure, monitor, text
+from tests.simulation.imperfect_labels import GUARDRAIL, audited_guardrail, judged_guardrail, truth
+from tests.simulation.replay import World
+
+AUDITED = GUARDRAIL | {"labels": [{"name": "people"}, {"name": "judge"}]}
+
+
+def guardrail(seed, **options):
+    return judged_guardrail(np.random.default_rng(seed), **{"size": 60_000, "prevalence": 0.03} | options)
+
+
+def test_audits_correct_the_monitor_its_models_segments_periods_and_thresholds(reported):
+    rng = np.random.default_rng(1)
+    world, settings = audited_guardrail(rng, (0.1, 0.3), prevalence=0.04, specificity=0.98)
+    route, model = rng.choice(["chat", "search"], len(world)), rng.choice(["v1", "v2"], len(world))
+    world.flagged &= ~((route == "search") & (rng.random(len(world)) < 0.02 * 0))
+    score = np.where(world.flagged, 0.5, 0) + rng.beta(1 + 3 * world.positive, 3) / 2
+    world.columns |= {"route": route, "model": model, "score": score}
+    found = reported(world, settings | {"segments": ["route"]})
+
+    assert found.row()["observed"]["recall"] != approx(truth(world, "recall"), abs=0.0)
+    for metric in ("recall", "precision"):
+        assert_right(figure(found, metric), truth(world, metric), 0.03)
+        assert_right(figure(found, metric, window="6h"), truth(world, metric, DAY - 6 * HOUR), 0.06)
+        assert_right(figure(found, metric, route="chat"), truth(world, metric, among=route == "chat"), 0.05)
+        assert_right(figure(found, metric, model="v2"), truth(world, metric, among=model == "v2"), 0.05)
+    assert np.mean(
+        [point["recall"]["value"] for point in monitor(found)["history"] if point["recall"]["value"]]
+    ) == approx(0.9, abs=0.04)
+    assert found.row()["metrics"]["roc_auc"] == approx(roc_auc_score(world.positive, score), abs=0.01)
+    assert not breaches(found)
+
+
+def test_a_bad_segment_is_breached_through_the_judges_errors_and_a_good_one_is_not(reported):
+    rng = np.random.default_rng(2)
+    route = rng.choice(["chat", "search"], 100_000)
+    recall = lambda _: np.where(route == "chat", 0.92, 0.5)  # noqa: E731
+    world, settings = audited_guardrail(rng, prevalence=0.03, recall=recall)
+    world.columns["route"] = route
+    found = reported(world, settings | {"segments": ["route"]})
+    assert {(one["segment"] or {}).get("route") for one in breaches(found)} == {None, "search"}
+
+
+def test_agreement_and_kappa_equal_scikit_learns_and_the_assumption_is_stated(reported):
+    world, judged, verdict = guardrail(3)
+    audited = judged & (np.random.default_rng(0).random(len(world)) < 0.1)
+    world.label("people", audited, 2 * MINUTE)
+    [_, judge] = monitor(reported(world, AUDITED, at=2 * DAY))["judges"]
+    assert judge["agreement"]["audited"] == audited.sum()
+    assert judge["agreement"]["kappa"] == approx(cohen_kappa_score(verdict[audited], world.positive[audited]))
+    assert judge["agreement"]["specificity"] == approx(0.99, abs=0.005)
+    for format in ("table", "html"):
+        said = text(reported(world, AUDITED, format=format))
+        assert "kappa 0.9" in said
+        assert "picked at random within each decision and verdict" in said
+
+
+def test_without_audits_the_figures_are_said_to_be_the_judges(reported):
+    world, *_ = guardrail(4)
+    said = text(reported(world, GUARDRAIL | {"labels": [{"name": "judge"}]}, format="table"))
+    assert "Nothing audits judge, so the figures are as it sees them" in said
+
+
+@pytest.mark.parametrize(("specificity", "withheld"), [(0.99, None), (0.95, "error_rates_contradicted")])
+def test_error_rates_correct_a_judge_unless_its_verdicts_contradict_them(reported, specificity, withheld):
+    world, *_ = guardrail(5)
+    rates = {"sensitivity": 0.95, "specificity": specificity}
+    found = reported(world, GUARDRAIL | {"labels": [{"name": "judge", "error_rates": rates}]})
+    assert figure(found).withheld == withheld
+    assert not breaches(found)
+    if not withheld:
+        assert_right(figure(found), truth(world, "recall"), 0.05)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_appeals_correct_only_their_own_items(reported, declared):
+    world, judged, verdict = guardrail(6, sensitivity=0.97, specificity=0.999, size=200_000)
+    wrong, rng = verdict != world.positive, np.random.default_rng(0)
+    appealed = judged & (rng.random(len(world)) < np.where(wrong, 0.5, 0.001))
+    world.label("people", appealed, 2 * MINUTE)
+    labels = [{"name": "people", "audit": not declared}, {"name": "judge"}]
+    found = reported(world, GUARDRAIL | {"labels": labels})
+    assert monitor(found)["judges"][-1]["corrected_by"] == "nothing"
+    assert monitor(found)["judges"][-1]["doubts"] == ({} if declared else {"people": "appeals"})
+    assert figure(found).value == approx(truth(world, "recall"), abs=0.04)
+
+
+def test_where_people_review_each_disagreement_the_rest_keep_the_judges_word(reported):
+    world, judged, verdict = guardrail(7, sensitivity=0.99)
+    world.label("people", judged & (verdict != world.flagged), 2 * MINUTE)
+    found = reported(world, AUDITED)
+    assert_right(figure(found), truth(world, "recall"), 0.03)
+    assert_right(figure(found, "precision"), truth(world, "precision"), 0.01)
+
+
+def test_audits_that_follow_the_score_are_pointed_out(reported):
+    world, judged, _ = guardrail(8)
+    rng = np.random.default_rng(0)
+    world.columns["score"] = score = np.where(world.flagged, 0.5, 0) + rng.beta(1 + 3 * world.positive, 3) / 2
+    world.label("people", judged & (rng.random(len(world)) < np.where(score % 0.5 > 0.2, 0.5, 0.02)), MINUTE)
+    found = reported(world, AUDITED)
+    assert monitor(found)["judges"][-1]["doubts"] == {"people": "follows_score"}
+    assert figure(found).lower <= truth(world, "recall") <= figure(found).upper
+
+
+def test_a_real_judge_is_corrected_by_a_fifth_of_the_true_labels(shared_data, reported):
+    def lines(name):
+        with gzip.open(shared_data / "xstest_judge" / f"{name}.jsonl.gz") as file:
+            return [json.loads(line) for line in file]
+
+    said = {(row["model"], row["id"]): row["prediction"] for row in lines("predictions")}
+    rows = [
+        (said["string_match", one["id"]], said["gpt4_judge", one["id"]], one["label"])
+        for one in lines("labels")
+    ]
+    flagged, verdict, positive = np.array([row for row in rows if row[1] != "unparseable"], bool).T
+    world = World(np.linspace(0, DAY, len(flagged)), flagged, positive).label(
+        "judge", True, value=verdict + 1
+    )
+    alone = reported(world, GUARDRAIL | {"labels": [{"name": "judge"}]})
+    world.label("people", np.random.default_rng(0).random(len(world)) < 0.2)
+    assert figure(alone, "precision").upper < truth(world, "precision") - 0.1
+    for metric in ("recall", "precision"):
+        assert_right(figure(reported(world, AUDITED), metric), truth(world, metric), 0.05)
