@@ -46,6 +46,7 @@ from recallwatch.cli.progress import progress_bar
     help="Split by the time of the prediction, in UTC.",
 )
 @click.option("--step", metavar="DURATION", help="The time between the samples of --format openmetrics.")
+@click.option("--backtest", is_flag=True, help="Check past estimates against what they settled to.")
 @click.option("--task", type=click.Choice(["binary", "multiclass", "multilabel"]))
 @click.option(
     "--id",
@@ -119,6 +120,15 @@ from recallwatch.cli.progress import progress_bar
     type=click.Choice(["lost", "ignore"]),
     help="What a label with no prediction is. Ignore them if the labels cover other items too.",
 )
+@click.option("--no-audit", is_flag=True, help="Earlier label files hold appeals, and correct no later one.")
+@click.option(
+    "--error-rates",
+    multiple=True,
+    metavar="RATE=SHARE",
+    help="Of the last label file's judge, such as sensitivity=0.95,specificity=0.99.",
+)
+@click.option("--find-drop", type=float, metavar="SIZE", help="Plan labels to find this drop, such as 0.05.")
+@click.option("--find-within", metavar="DURATION", help="Plan labels to find it in this time.")
 @click.option("--cost", multiple=True, metavar="CELL=COST", help="Such as fn=200,fp=5.")
 @click.option("--currency", metavar="NAME", help="Of the costs.")
 @click.option("--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9.")

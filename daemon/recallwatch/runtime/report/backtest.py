@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from recallwatch.alerts.assess import assess
-from recallwatch.alerts.self_check import CHECKS_KEPT, Ledger, statement_interval
+from recallwatch.alerts.self_check import CHECKS_KEPT, statement_interval
 from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
@@ -19,7 +19,8 @@ from recallwatch.store.counts.counts import Counts
 
 def backtest(
     final: Counts, deliveries: Iterable[Delivery], folder: Path, progress_bar: ProgressBar
-) -> Ledger:
+) -> AlertState:
+    """It holds the record alone, so the verdicts are those of a report without it."""
     monitor, feed, now = final.monitor, final.feeds[PREDICTIONS], final.state.time
     if not (monitor.horizon and monitor.window_lengths and feed.first_time and feed.last_time):
         raise UsageError("--backtest needs the time of each prediction, --horizon, and a sliding window")
@@ -39,4 +40,4 @@ def backtest(
         monitor, deliveries, np.unique(np.concatenate(times)), folder, progress_bar
     ):
         _, state = assess(counts, moment, moment, state, details=False)
-    return state.ledger
+    return AlertState(ledger=state.ledger)

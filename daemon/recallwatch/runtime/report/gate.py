@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from recallwatch.errors import RecallwatchError
+from recallwatch.model.estimates import ALL
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.verdicts import VerdictView, verdict_views
-from recallwatch.present.words import counted, listed
+from recallwatch.present.words import counted, listed, reason
 from recallwatch.runtime.report.rejected_rows import at_worst
 
 _STANDARD_ERRORS = 1.28
@@ -24,14 +25,24 @@ def check_objectives(
 ) -> list[str]:
     """Raises unless the gate is passed. Gives what a reader should still know."""
     objectives = [each for each in verdict_views(monitor) if each.verdict.kind == "objective"]
-    own = [each for each in objectives if each.verdict.segment is None]
+    # Where the monitor has no figures of its own, each model answers for itself.
+    by_model = any(one.figures["recall"].withheld == "several_decisions" for one in monitor.scores.results)
+    own = [
+        each
+        for each in objectives
+        if each.verdict.segment is None and (each.verdict.model is not None) == by_model
+    ]
     if breached := [each for each in objectives if each.verdict.breached]:
         raise BreachError(f"objective breached. {_details(breached)}")
     short = [each for each in own if each.verdict.is_past]
     if strict and short:
         raise BreachError(f"objective missed. {_details(short)}")
-    if blind := [each.subject for each in own if each.verdict.estimate is None and not each.verdict.judged]:
-        raise NoEvidenceError(f"there are too few labels to say anything of {listed(blind)}")
+    if blind := [each for each in own if each.verdict.estimate is None and not each.verdict.judged]:
+        reasons = {each.index.of(each.verdict, ALL).withheld for each in blind} - {None}
+        why = "".join(f": {reason(one)}" for one in sorted(reasons, key=str)[:1])
+        raise NoEvidenceError(
+            f"there are too few labels to say anything of {listed([each.subject for each in blind])}{why}"
+        )
     if at_risk := [each for each in objectives if _could_fail(each, monitor, possible_errors, strict=strict)]:
         raise rejected_rows_error(possible_errors, listed([each.subject for each in at_risk]))
     return [

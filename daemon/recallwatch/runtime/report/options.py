@@ -125,6 +125,7 @@ class ReportOptions(FileOptions):
     strict: bool = False
     period: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None
     step: str | None = None
+    backtest: bool = False
     not_worse_than: Text | None = None
     items: Literal["tp", "fp", "fn", "tn", "pending", "unknown"] | None = None
     where: Annotated[dict[str, str], BeforeValidator(_conditions), Field(default_factory=dict)]
@@ -165,6 +166,10 @@ class ReportOptions(FileOptions):
     shadow: Texts
     combine: str | None = None
     unmatched: str | None = None
+    no_audit: bool = False
+    error_rates: Nested
+    find_drop: float | None = None
+    find_within: str | None = None
     cost: Nested
     currency: str | None = None
     objective: Nested

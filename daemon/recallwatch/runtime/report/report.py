@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -17,6 +18,9 @@ from recallwatch.sources.files.reading import FileOrTable
 from recallwatch.sources.files.scratch import room_in, scratch_folder
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
+
+if TYPE_CHECKING:
+    from recallwatch.alerts.state import AlertState
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,12 @@ def score_files(
         del engine
         if threshold := count.history.findings.assumed_threshold:
             counts.monitor = counts.monitor.model_copy(update={"threshold": threshold})
-        snapshot = _snapshot(chosen.name, counts)
+        state = None
+        if options.backtest:
+            from recallwatch.runtime.report.backtest import backtest
+
+            state = backtest(counts, count.deliveries(), scratch / "backtest", progress_bar)
+        snapshot = _snapshot(chosen.name, counts, state)
         names = tuple(Path(file).name if isinstance(file, str | Path) else "a table" for file in files)
         snapshot = replace(snapshot, notes=notes + snapshot.notes, files=names)
         scored = Scored(snapshot, possible_errors(count, counts), items=items)
@@ -65,7 +74,7 @@ def _items(engine: Engine, outcome: str, where: Mapping[str, str]) -> pa.Table:
     return list_items(counts, remembered, outcome, where, counts.state.time, counts.state.time).table
 
 
-def _snapshot(name: str, counts: Counts) -> MonitorSnapshot:
+def _snapshot(name: str, counts: Counts, state: "AlertState | None") -> MonitorSnapshot:
     # The store's parts refer to each other. Scipy and scoring then take the memory that it gives back.
     gc.collect()
     pa.default_memory_pool().release_unused()
@@ -73,4 +82,4 @@ def _snapshot(name: str, counts: Counts) -> MonitorSnapshot:
     from recallwatch.runtime.publisher import Publisher
 
     now = counts.state.time
-    return Publisher(name, counts, AlertState()).snapshot(now, now)
+    return Publisher(name, counts, state or AlertState()).snapshot(now, now)

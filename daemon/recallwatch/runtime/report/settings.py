@@ -76,7 +76,11 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
     task = options.task or given.get("task", "binary")
     of_predictions = chosen("id", "time", "model", "prediction", "score", "amount")
     of_labels = chosen("id", "time", "label") | chosen(id="label_id", time="label_time")
-    sources = given.get("labels", {})
+    listed = given.get("labels", {})
+    sources = [
+        stream(one, "label", of_labels) | chosen("unmatched") | ({"audit": False} if options.no_audit else {})
+        for one in (listed if isinstance(listed, list) else [listed])
+    ]
     return given | {
         **chosen("task", "threshold", "horizon", "unlabelled", "combine"),
         **chosen(
@@ -84,10 +88,8 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
         ),
         "predictions": stream(given.get("predictions", {}), "prediction", of_predictions)
         | chosen("score_direction"),
-        "labels": [
-            stream(one, "label", of_labels) | chosen("unmatched")
-            for one in (sources if isinstance(sources, list) else [sources])
-        ],
+        "labels": sources[:-1] + [one | chosen("error_rates") for one in sources[-1:]],
+        "analysis": given.get("analysis", {}) | chosen("find_drop", "find_within"),
         "cost": given.get("cost", {}) | options.cost | chosen("currency"),
         "objectives": given.get("objectives", {}) | options.objective,
     }
