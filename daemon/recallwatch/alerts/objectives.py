@@ -109,7 +109,8 @@ class Judgement:
     def _of_versions(self) -> list[Verdict]:
         """A retired version is judged while a window holds its predictions, whatever was fixed after it."""
         live, retired, found = self.versions.live, self.versions.retired, []
-        if self._estimator.only_model is not None:
+        # Models whose decisions are combined need not each meet the objective alone.
+        if self._estimator.only_model is not None or self._estimator.evidence.flaws.combines_models:
             return []
         for claim in self._claims:
             for names, start in ((live, self._start(claim.metric)), (retired, self._since)):

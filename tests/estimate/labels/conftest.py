@@ -16,7 +16,7 @@ def reported(tmp_path):
 
     def write(name, time, at, **columns):
         known = time <= at
-        columns["time"] = (START + time).astype("datetime64[ms]")
+        columns["time"] = (START + np.minimum(time, at)).astype("datetime64[ms]")
         table = {name: pa.array(column[known], from_pandas=True) for name, column in columns.items()}
         pq.write_table(pa.table(table), path := tmp_path / f"{name}.parquet")
         return path

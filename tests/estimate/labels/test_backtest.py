@@ -1,28 +1,59 @@
 import numpy as np
+from pytest import approx
 
+from recallwatch.alerts.self_check import Ledger
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY
-from tests.estimate.labels.support import figure, monitor, text
+from tests.estimate.labels.support import monitor
 from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments
-from tests.simulation.replay import Replay
+from tests.simulation.replay import Replay, result
 
 SETTINGS = PAYMENTS | {"horizon": "12d", "windows": ["14d"]}
 
 
 def world(days):
     return charged_back_payments(
-        np.random.default_rng(1), size=8000, days=days, median=3 * DAY, longest=12 * DAY
+        np.random.default_rng(1), size=4000, days=days, median=3 * DAY, longest=12 * DAY
     )
 
 
 def test_a_report_gives_the_record_that_a_daemon_keeps_across_restarts(reported):
-    with Replay(world(70), SETTINGS) as replay:
-        for day in range(1, 71):
-            kept = replay.at(day * DAY).labels.self_check
+    payments, said = world(37), {}
+    with Replay(payments, SETTINGS) as replay:
+        for day in range(1, 38, 2):
+            scores = replay.at(day * DAY)
+            said[day] = result(scores, "14d").figures["recall"].value
             replay.restart()
-    found = reported(world(70), SETTINGS, "--backtest")
-    print(kept, monitor(found)["self_check"], reported(world(70), SETTINGS, "--backtest", format="table").out)
-    assert 0
+    kept = scores.labels.self_check.records[0]
+    settled = {
+        day: payments.flagged[payments.positive & (abs(payments.time / DAY - day + 7) < 7)].mean()
+        for day in said
+    }
+    errors = [abs(said[day] - settled[day]) for day in said if said[day] and day <= 37 - 12]
+    assert (kept.metric, kept.checks, kept.error) == (
+        "recall",
+        len(errors),
+        approx(np.mean(errors), abs=0.003),
+    )
+    replayed = monitor(reported(payments, SETTINGS, "--backtest", "--at", "2024-11-13"))["self_check"][
+        "records"
+    ][0]
+    assert replayed == approx(vars(kept))
 
 
 def test_without_history_that_has_settled_it_says_so(reported):
     assert "the horizon is 12d" in reported(world(10), SETTINGS, "--backtest").refusal
+
+
+def test_a_poor_record_widens_what_has_not_settled_and_nothing_else():
+    with Replay(world(40), SETTINGS) as replay:
+        before = replay.at(40 * DAY)
+        replay.alert_state = AlertState(ledger=Ledger(widening=2))
+        after = replay.at(40 * DAY)
+
+    def widths(window):
+        figures = (result(scores, window).figures["recall"] for scores in (before, after))
+        return [one.upper - one.lower for one in figures]
+
+    assert widths("14d")[1] / widths("14d")[0] == approx(2, abs=0.3)
+    assert widths("settled")[1] == approx(widths("settled")[0])

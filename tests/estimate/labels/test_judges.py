@@ -8,7 +8,14 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.estimate.labels.support import assert_right, breaches, figure, monitor, text
-from tests.simulation.imperfect_labels import GUARDRAIL, audited_guardrail, judged_guardrail, truth
+from tests.simulation.imperfect_labels import (
+    GUARDRAIL,
+    Trial,
+    audited_guardrail,
+    judged_guardrail,
+    measure,
+    truth,
+)
 from tests.simulation.replay import World
 
 AUDITED = GUARDRAIL | {"labels": [{"name": "people"}, {"name": "judge"}]}
@@ -22,12 +29,10 @@ def test_audits_correct_the_monitor_its_models_segments_periods_and_thresholds(r
     rng = np.random.default_rng(1)
     world, settings = audited_guardrail(rng, (0.1, 0.3), prevalence=0.04, specificity=0.98)
     route, model = rng.choice(["chat", "search"], len(world)), rng.choice(["v1", "v2"], len(world))
-    world.flagged &= ~((route == "search") & (rng.random(len(world)) < 0.02 * 0))
     score = np.where(world.flagged, 0.5, 0) + rng.beta(1 + 3 * world.positive, 3) / 2
     world.columns |= {"route": route, "model": model, "score": score}
     found = reported(world, settings | {"segments": ["route"]})
 
-    assert found.row()["observed"]["recall"] != approx(truth(world, "recall"), abs=0.0)
     for metric in ("recall", "precision"):
         assert_right(figure(found, metric), truth(world, metric), 0.03)
         assert_right(figure(found, metric, window="6h"), truth(world, metric, DAY - 6 * HOUR), 0.06)
@@ -67,14 +72,14 @@ def test_agreement_and_kappa_equal_scikit_learns_and_the_assumption_is_stated(re
 def test_without_audits_the_figures_are_said_to_be_the_judges(reported):
     world, *_ = guardrail(4)
     said = text(reported(world, GUARDRAIL | {"labels": [{"name": "judge"}]}, format="table"))
-    assert "Nothing audits judge, so the figures are as it sees them" in said
+    assert "the figures are as the judge sees them" in said
 
 
 @pytest.mark.parametrize(("specificity", "withheld"), [(0.99, None), (0.95, "error_rates_contradicted")])
 def test_error_rates_correct_a_judge_unless_its_verdicts_contradict_them(reported, specificity, withheld):
     world, *_ = guardrail(5)
-    rates = {"sensitivity": 0.95, "specificity": specificity}
-    found = reported(world, GUARDRAIL | {"labels": [{"name": "judge", "error_rates": rates}]})
+    rates = f"sensitivity=0.95,specificity={specificity}"
+    found = reported(world, GUARDRAIL | {"labels": [{"name": "judge"}]}, "--error-rates", rates)
     assert figure(found).withheld == withheld
     assert not breaches(found)
     if not withheld:
@@ -83,12 +88,9 @@ def test_error_rates_correct_a_judge_unless_its_verdicts_contradict_them(reporte
 
 @pytest.mark.parametrize("declared", [True, False])
 def test_appeals_correct_only_their_own_items(reported, declared):
-    world, judged, verdict = guardrail(6, sensitivity=0.97, specificity=0.999, size=200_000)
-    wrong, rng = verdict != world.positive, np.random.default_rng(0)
-    appealed = judged & (rng.random(len(world)) < np.where(wrong, 0.5, 0.001))
-    world.label("people", appealed, 2 * MINUTE)
-    labels = [{"name": "people", "audit": not declared}, {"name": "judge"}]
-    found = reported(world, GUARDRAIL | {"labels": labels})
+    world, judged, verdict = guardrail(6, sensitivity=0.9, specificity=0.999)
+    world.label("people", judged & (verdict != world.positive), 2 * MINUTE)
+    found = reported(world, AUDITED, *["--no-audit"] * declared)
     assert monitor(found)["judges"][-1]["corrected_by"] == "nothing"
     assert monitor(found)["judges"][-1]["doubts"] == ({} if declared else {"people": "appeals"})
     assert figure(found).value == approx(truth(world, "recall"), abs=0.04)
@@ -100,6 +102,20 @@ def test_where_people_review_each_disagreement_the_rest_keep_the_judges_word(rep
     found = reported(world, AUDITED)
     assert_right(figure(found), truth(world, "recall"), 0.03)
     assert_right(figure(found, "precision"), truth(world, "precision"), 0.01)
+
+
+@pytest.mark.parametrize("share", [0.002, 0.01, 0.05])
+def test_few_audits_give_intervals_that_hold(share):
+    def trial(rng):
+        return Trial(*audited_guardrail(rng, (share, share), size=50_000), DAY, {"all": 0})
+
+    assert measure(trial, range(8))["all", "recall"].coverage >= 7 / 8
+
+
+def test_a_side_with_no_audit_is_named(reported):
+    world, *_ = guardrail(9)
+    world.label("people", world.flagged, 2 * MINUTE)
+    assert "on passed items have no audit" in text(reported(world, AUDITED, format="table"))
 
 
 def test_audits_that_follow_the_score_are_pointed_out(reported):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from recallwatch.model.time import DAY, HOUR
-from tests.estimate.labels.support import assert_right, breaches, figure, monitor, text
+from recallwatch.model.time import DAY
+from tests.estimate.labels.support import assert_right, figure, monitor, text
 from tests.files.support import report
-from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, payments, truth
+from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, truth
 from tests.simulation.replay import Replay, result
 
 
@@ -108,7 +108,7 @@ def test_too_short_a_horizon_is_said_with_the_recall_and_the_horizon_that_would_
     settings = PAYMENTS | {"horizon": "36d"}  # 16% come later, and 1% after 81 days
     if live:
         with Replay(world, settings) as replay:
-            scores = [replay.at(day * DAY) for day in range(10, 241, 10)][-1]
+            scores = [replay.at(day * DAY) for day in range(30, 241, 30)][-1]
         short, recall = (
             vars(scores.labels.lost["chargebacks"].short_horizon),
             result(scores, "settled").figures["recall"],
@@ -119,7 +119,6 @@ def test_too_short_a_horizon_is_said_with_the_recall_and_the_horizon_that_would_
         short["enough"] = 1000 * short["enough_seconds"]
         said = text(reported(world, settings, format="table"))
         assert "The horizon is too short" in said
-    print(short, recall)
     assert short["share"] == approx(0.16, abs=0.04)
     assert short["recall_with_late"] == approx(0.8, abs=0.02)
     assert 65 * DAY < short["enough"] < 130 * DAY

@@ -102,7 +102,7 @@ def correct(own: Verdicts, usual: Calibration, overlap: Floats, side: int) -> Co
 
 
 def _limits(some: Floats, of: Floats) -> Floats:
-    """Jeffreys' 95% interval for a share, on a first axis. It reaches 0 and 1 where nothing speaks against it."""
+    """Jeffreys' 95% interval for a share, on a first axis. With no count, it reaches 0 or 1."""
     rest = np.maximum(of - some, 0)
     lower, upper = (betaincinv(some + 0.5, rest + 0.5, level) for level in (0.025, 0.975))
     return np.array([lower * (some > 0), np.where(rest > 0, upper, 1)])

@@ -1,6 +1,8 @@
 """All that is wrong with one monitor's labels, learned once for a look."""
 
-from recallwatch.estimate.cohorts import Cohorts, ratio
+import numpy as np
+
+from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.labels.holdouts import Holdouts
 from recallwatch.estimate.labels.judges import Judges
 from recallwatch.estimate.labels.lost import MOST_STRAYS, LabelLoss
@@ -25,6 +27,13 @@ class Flaws:
         self.known_prevalence = (
             0 if self.judges else float(ratio(own.count @ (own["truth"] == POSITIVE), items))
         )
+        shadows = [counts.codebook.models.code(name) for name in counts.monitor.shadow]
+        outvoted = (
+            rows.count @ ((rows["shadow"] > 0) & ~np.isin(rows["model"], shadows))
+            if counts.monitor.combine
+            else 0
+        )
+        self.combines_models = bool(outvoted > STRAY_SHARE * items)
         self.widening = widening
 
     def __bool__(self) -> bool:

@@ -21,6 +21,16 @@ _LOSSES = {
     "skipped": ("left the topic before they were read", "Raise the topic's retention."),
     "misdated": ("had an impossible date", "Check the unit and the field of the labels' time."),
 }
+# What to do about a figure that is withheld for a flaw in the labels.
+LABEL_CURES: dict[str | None, str] = {
+    "labels_lost": "Mend what loses the labels, and send them again.",
+    "judge_too_noisy": "Audit more of the judge's verdicts, above all where it differs from the model.",
+    "audits_not_random": "Pick audits at random, whatever the score, or set `audit: false` on their source.",
+    "error_rates_contradicted": "Measure the judge's specificity again on passed items, or audit it.",
+    "holdout_contradicted": "Put `holdout_rate` on every blocked item, not only on those let through.",
+    "several_decisions": "Set `combine` (`--combine` in a report) to any, all, first or last. If one of the "
+    "models does not decide, name it under `shadow`.",
+}
 _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
     "only their own items, and the other figures are as {judge} sees them.",
@@ -78,13 +88,13 @@ def judge_sentence(judge: Judge) -> str:
     if judge.corrected_by == "error_rates":
         return f"The verdicts of {name} are corrected by its `error_rates`, which are taken on trust."
     if not agreement:
-        return f"Nothing audits {name}, so the figures are as it sees them."
+        return f"Nothing audits the verdicts of {name}, so the figures are as the judge sees them."
     kappa = "" if agreement.kappa is None else f" (Cohen's kappa {agreement.kappa:.2f})"
     agreed = f"{percent(agreement.agreement)} of {counted(agreement.audited, 'audit')} agreed{kappa}"
     if judge.corrected_by == "nothing":
         return (
             f"The verdicts of {name} are audited by {listed(auditors)}: {agreed}. With several classes the "
-            f"others are not corrected, so the figures are as {name} sees them."
+            f"others are not corrected, so the figures are as the judge sees them."
         )
     tested = "" if judge.doubts else " Nothing in them speaks against that, but not every bias would show."
     rest = "".join(
@@ -92,9 +102,9 @@ def judge_sentence(judge: Judge) -> str:
         for side in judge.uncorrected_sides
     )
     return (
-        f"The verdicts of {name} are corrected by those of {listed(auditors)}: {agreed}.{rest} This assumes that "
-        f"audits are picked at random within each decision and verdict.{tested} For appeals or escalations, "
-        "set `audit: false`."
+        f"The verdicts of {name} are corrected by those of {listed(auditors)}: {agreed}.{rest} This "
+        f"assumes that audits are picked at random within each decision and verdict.{tested} For appeals or "
+        "escalations, set `audit: false`."
     )
 
 

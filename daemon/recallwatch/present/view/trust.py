@@ -9,7 +9,7 @@ from recallwatch.model.estimates import Result
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
-from recallwatch.present.view.labels import label_findings
+from recallwatch.present.view.labels import LABEL_CURES, label_findings
 from recallwatch.present.words import counted, listed, moment, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
@@ -24,6 +24,7 @@ _CURES: dict[str | None, str] = {
     "passed_unlabelled": "Label a random sample of the passed items.",
     "flagged_unlabelled": "Label a random sample of the flagged items.",
     "unlabelled_scores": "Label a few items from every range of the score.",
+    **LABEL_CURES,
 }
 
 
