@@ -74,6 +74,7 @@ def test_every_label_in_gives_what_scikit_learn_does_whatever_the_delays(seed, s
             "accuracy": metrics.accuracy_score(truth, flagged, sample_weight=weights),
             "balanced_accuracy": metrics.balanced_accuracy_score(truth, flagged, sample_weight=weights),
             "mcc": metrics.matthews_corrcoef(truth, flagged, sample_weight=weights),
+            "kappa": metrics.cohen_kappa_score(truth, flagged, sample_weight=weights),
             "specificity": metrics.recall_score(~truth, ~flagged, sample_weight=weights),
             "prevalence": np.average(truth, weights=weights),
             "recall_by_amount": metrics.recall_score(truth, flagged, sample_weight=amounts * weights),

@@ -18,6 +18,8 @@ from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import CLASSES
 from recallwatch.store.join.vocabulary import ABSENT
 
+_OBSERVED = ("outcomes", "outcome_amounts", "without_amount")
+
 
 @dataclass(frozen=True)
 class ClassCost:
@@ -86,7 +88,8 @@ def class_matrices(nowcast: Nowcast, items: Matrix, tags: Placed | None, classes
         if tags:
             count = replace(count, slack=count.slack * times, waiting=count.waiting * times)
         seen = []
-        for name, measure in (("outcomes", misses.rows.count), ("outcome_amounts", misses.rows.amount)):
+        measures = misses.rows.count, misses.rows.amount, misses.rows.measure("no_amount")
+        for name, measure in zip(_OBSERVED, measures, strict=True):
             found, of_whole = getattr(of_own, name).copy(), getattr(whole, name) * times
             found[..., FN] = lots.by_span(misses.block, measure, of_misses, len(parent))
             found[..., PENDING:] = of_whole[..., PENDING:]
@@ -97,7 +100,8 @@ def class_matrices(nowcast: Nowcast, items: Matrix, tags: Placed | None, classes
         caught = replace(
             caught, reason=np.where(unlabelled, REASON_CODES["flagged_unlabelled"], caught.reason)
         )
-        return Matrix(of_own.flagged_items, rest, caught, count, seen[0], seen[1], np.zeros_like(count.value))
+        confused = np.zeros_like(count.value)
+        return Matrix(of_own.flagged_items, rest, caught, count, seen[0], seen[1], confused, seen[2])
 
     each = against_the_rest(cell[: len(flags)], cell[len(flags) :], of_cell, 1, True)
     micro = against_the_rest(group[said], group[missed], np.arange(lots.size), classes, False)
@@ -105,7 +109,7 @@ def class_matrices(nowcast: Nowcast, items: Matrix, tags: Placed | None, classes
         exact = chosen_rows(tags, rows["class"] + rows["true_class"] == ABSENT)
         whole = binary_matrix(nowcast, exact)
         whole = replace(whole, missed=items.missed)
-        for name in ("outcomes", "outcome_amounts"):
+        for name in _OBSERVED:
             getattr(whole, name)[..., [FN, TN]] = getattr(items, name)[..., [FN, TN]]
         return Classes(micro, whole, None, each, of_cell[None], code[None])
     micro = replace(micro, confused=np.maximum(micro.missed.value - items.missed.value, 0))

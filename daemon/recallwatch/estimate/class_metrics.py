@@ -11,7 +11,7 @@ from recallwatch.estimate.intervals import Tally, effective_size, share_quantile
 from recallwatch.estimate.lots import grouped
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Matrix
 from recallwatch.estimate.metrics import Metrics
-from recallwatch.model.arrays import Floats
+from recallwatch.model.arrays import Bools, Floats
 
 RATIOS = ("precision", "recall", "f1")
 _FORMULAS = {"precision": metrics.precision, "recall": metrics.recall, "f1": metrics.fbeta}
@@ -43,7 +43,7 @@ class ClassMetrics:
             "cost_per_prediction",
             *(f"{average}_{name}" for average in ("macro", "weighted", "micro") for name in RATIOS),
             *("cost", "accuracy", "fbeta"),
-            *(("balanced_accuracy", "mcc") if multiclass else ()),
+            *(("balanced_accuracy", "mcc", "kappa") if multiclass else ()),
             *(
                 ()
                 if self._monitor.flags_everything
@@ -52,6 +52,19 @@ class ClassMetrics:
         ]
 
     def __getitem__(self, name: str) -> Estimates:
+        found = self._metric(name)
+        return found.unless_lacking(self._lacks_amounts(name)) if name.startswith("cost") else found
+
+    def _lacks_amounts(self, name: str) -> Bools:
+        cost = self._monitor.cost
+        needed = metrics.amounts_needed(name, cost)
+        if self._classes.cost is None:
+            return self._classes.micro.lacks_amounts(needed)
+        needed[FP] += needed[FN]  # A wrong class is priced as a miss.
+        is_listed = any(unit.amount for row in cost.matrix.values() for unit in row.values())
+        return self._classes.whole.lacks_amounts(needed + is_listed)
+
+    def _metric(self, name: str) -> Estimates:
         average, _, of = name.partition("_")
         cost = self._classes.cost
         if average == "micro":
@@ -67,10 +80,10 @@ class ClassMetrics:
             return self._of_items[name]
         if cost and name in ("cost", "cost_per_prediction"):
             return self._cost(cost, name)
-        if cost and name in ("balanced_accuracy", "mcc", "cost_flagging_nothing"):
-            value = {"balanced_accuracy": self._balanced, "mcc": self._mcc}.get(
-                name, self._cost_of_passing_all
-            )()
+        if cost and name in ("mcc", "kappa"):
+            return Estimates.of(self._beyond_chance(name), self._reason, "one_class", self._labels)
+        if cost and name in ("balanced_accuracy", "cost_flagging_nothing"):
+            value = self._balanced() if name == "balanced_accuracy" else self._cost_of_passing_all()
             return Estimates.of(value, self._reason, "one_class", self._labels)
         if name == "cost_per_prediction":  # Each tag has a price, but a prediction has many tags.
             found, items = self._micro["cost"], np.maximum(self._items.counts.sum(axis=0), 1)
@@ -139,12 +152,15 @@ class ClassMetrics:
         recalls = self._by_group(np.nan_to_num(metrics.recall(counts))) + ratio(items[TN], negatives)
         return ratio(recalls, self._by_group(np.sign(counts[TP] + counts[FN])) + (negatives > 1e-6), np.nan)
 
-    def _mcc(self) -> Floats:
+    def _beyond_chance(self, name: str) -> Floats:
+        """MCC and Cohen's kappa scale the same excess of agreement in two ways."""
         counts, items, by_group = self._counts, self._items.counts, self._by_group
         said, true = counts[TP] + counts[FP], counts[TP] + counts[FN]
         said_negative, negative = items[FN] + items[TN], items[FP] + items[TN]
-        agreement = (by_group(counts[TP]) + items[TN]) * (by_group(true) + negative)
-        agreement -= by_group(said * true) + said_negative * negative
+        size, by_chance = by_group(true) + negative, by_group(said * true) + said_negative * negative
+        agreement = (by_group(counts[TP]) + items[TN]) * size - by_chance
+        if name == "kappa":
+            return np.clip(ratio(agreement, size**2 - by_chance, np.nan), -1, 1)
         of_said, of_true = (
             np.maximum((by_group(each) + rest) ** 2 - by_group(each**2) - rest**2, 0)
             for each, rest in ((said, said_negative), (true, negative))

@@ -1,7 +1,7 @@
 """One metric of many groups at once: a value, any quantile, or the reason for neither."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -30,7 +30,7 @@ _UNKNOWN = (
 # Why a metric has no value even so.
 _UNDEFINED = (
     *("no_predictions", "no_positives", "no_negatives", "nothing_flagged"),
-    *("one_decision", "no_amounts", "one_class"),
+    *("one_decision", "no_amounts", "amounts_missing", "one_class"),
 )
 REASON_NAMES = np.array([None, *_UNKNOWN, *_UNDEFINED], object)
 REASON_CODES: dict[str | None, int] = {name: code for code, name in enumerate(REASON_NAMES)}
@@ -67,6 +67,21 @@ class Estimates:
         code = REASON_CODES[undefined] if isinstance(undefined, str) else undefined
         reason = np.where(unknown > 0, unknown, np.isnan(value) * code)
         return cls(np.where(reason > 0, np.nan, value), reason, labels, quantiles, worse)
+
+    def unless_lacking(self, amounts: Bools) -> "Estimates":
+        """Withheld where amounts are missing. Those count as 0, so a cost's lower quantiles still hold."""
+        if not amounts.any():
+            return self
+
+        def quantiles(level: Level) -> Floats:
+            return np.where(amounts & np.greater(level, 0.5), np.inf, self.quantile(level))
+
+        return replace(
+            self,
+            value=np.where(amounts, np.nan, self.value),
+            reason=np.where(amounts, REASON_CODES["amounts_missing"], self.reason),
+            quantiles=quantiles if self.quantiles else None,
+        )
 
     def quantile(self, level: Level) -> Floats:
         if self.quantiles is None:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from recallwatch.model.arrays import Floats, Ints
+from recallwatch.estimate.cohorts import STRAY_SHARE
+from recallwatch.model.arrays import Bools, Floats, Ints
 
 TP, FP, FN, TN, PENDING, UNKNOWN = range(6)
 _Arrays = TypeVar("_Arrays")
@@ -79,6 +80,7 @@ class Matrix:
     outcomes: Floats  # observed, with a last axis of TP, FP, FN, TN, PENDING and UNKNOWN
     outcome_amounts: Floats
     confused: Floats  # the misses that are false alarms too, being flagged as a wrong class
+    without_amount: Floats  # those of `outcomes` that have no amount, where a cost uses it
 
     @property
     def flags(self) -> Floats:
@@ -104,6 +106,11 @@ class Matrix:
     @property
     def reason(self) -> Ints:
         return np.maximum(self.caught.reason, self.missed.reason)
+
+    def lacks_amounts(self, needed: Sequence[float] | Floats) -> Bools:
+        """Whether more than a stray few have no amount, in a cell of the four that needs it."""
+        lacking = self.without_amount[..., :PENDING] > STRAY_SHARE * self.outcomes[..., :PENDING]
+        return np.asarray(lacking[..., np.flatnonzero(needed)].any(axis=-1))
 
     def certain(self) -> "Matrix":
         return replace(self, caught=self.caught.certain(), missed=self.missed.certain())

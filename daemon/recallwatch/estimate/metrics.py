@@ -42,6 +42,19 @@ def unit_costs(cost: Cost) -> tuple[Floats, Floats]:
     return np.array([cell.fixed for cell in cells], float), np.array([cell.amount for cell in cells], float)
 
 
+def amounts_needed(metric: str, cost: Cost) -> Floats:
+    """By cell: 0 where the metric does without the amounts."""
+    by_amount = unit_costs(cost)[1]
+    needed = {
+        "cost": by_amount,
+        "cost_per_prediction": by_amount,
+        "cost_flagging_nothing": by_amount[[FN, TN, FN, TN]],
+        "cost_flagging_everything": by_amount[[TP, FP, TP, FP]],
+        "recall_by_amount": np.array([1.0, 0, 1, 0]),
+    }
+    return needed.get(metric, np.zeros(4))
+
+
 def error_costs(cost: Cost, of_positive: float, of_negative: float) -> tuple[float, float]:
     """What a miss and a false alarm of these amounts cost more than the right decision."""
     return (
@@ -191,6 +204,9 @@ class Metrics:
         self._one_truth = np.where(tp + fn > 0, REASON_CODES["no_negatives"], REASON_CODES["no_positives"])
 
     def __getitem__(self, name: str) -> Estimates:
+        return self._metric(name).unless_lacking(self._matrix.lacks_amounts(amounts_needed(name, self._cost)))
+
+    def _metric(self, name: str) -> Estimates:
         counts, matrix = self._counts, self._matrix
         if name == "precision":
             # With no flag, it rests on the misses.
@@ -230,6 +246,9 @@ class Metrics:
                 return ratio(tp * tn - fp * fn, spread, np.nan), np.where(
                     both, REASON_CODES["one_decision"], one_truth
                 )
+            case "kappa":
+                by_chance = (tp + fp) * negatives + positives * (tn + fn)
+                return ratio(2 * (tp * tn - fp * fn), by_chance, np.nan), one_truth
             case "specificity":
                 return share(tn, fp), "no_negatives"
             case "false_positive_rate":
@@ -268,6 +287,7 @@ NAMES = (
         "cost_per_prediction",
         "balanced_accuracy",
         "mcc",
+        "kappa",
         "fbeta",
     ),
     *("specificity", "false_positive_rate", "prevalence", "recall_by_amount"),

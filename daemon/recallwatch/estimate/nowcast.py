@@ -344,4 +344,7 @@ def binary_matrix(nowcast: Nowcast, positives: Placed | None = None) -> Matrix:
 
     observed = outcomes(lambda rows: rows.count), outcomes(lambda rows: rows.amount)
     parts = take(every, flagged), take(every, passed), take(count, flagged), take(count, passed)
-    return Matrix(*parts, *observed, np.zeros_like(parts[0].count))
+    without_amount = np.zeros_like(observed[0])
+    if "no_amount" in items.rows.measures:
+        without_amount = outcomes(lambda rows: rows.measure("no_amount"))
+    return Matrix(*parts, *observed, np.zeros_like(parts[0].count), without_amount)

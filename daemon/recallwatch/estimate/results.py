@@ -8,6 +8,7 @@ import numpy as np
 
 from recallwatch.estimate import metrics
 from recallwatch.estimate.class_metrics import RATIOS
+from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.estimator import Groups
 from recallwatch.estimate.matrix import TN
 from recallwatch.model.estimates import Outcomes, Result
@@ -23,7 +24,8 @@ def results(groups: Groups, names: Sequence[str] | None = None) -> list[Result]:
     if names is None:
         priced = groups.classes and groups.classes.cost
         cost = priced.observed if priced else metrics.observed_cost(groups.matrix, monitor.cost)
-        observed["cost"] = np.where(groups.outcomes[..., :4].any(axis=-1), cost, np.nan)
+        has_amounts = groups["cost"].reason != REASON_CODES["amounts_missing"]
+        observed["cost"] = np.where(groups.outcomes[..., :4].any(axis=-1) & has_amounts, cost, np.nan)
     classes = _Classes(groups) if groups.classes else None
     return [
         Result(

@@ -6,6 +6,16 @@ REASONS = {
     "no_positives": "no positive is known in the window",
     "no_negatives": "no negative is known in the window",
     "no_amounts": "no known positive has an amount",
+    "amounts_missing": "it needs the amounts, and over 2% of the items that it prices have none",
+    "score_points_down": (
+        "flagged items have the lower scores. If a low score means yes, give --score-direction lower, "
+        "or set `score_direction: lower`"
+    ),
+    "score_is_confidence": (
+        "passed items have high scores too. If the score is the confidence in the decision, give "
+        "--score-direction confidence, or set `score_direction: confidence`; if not, say `higher` there"
+    ),
+    "scores_too_close": "many scores lie closer together than they were counted, so their order is not known",
     "one_decision": "every item got the same decision",
     "too_early": "the window is too young for more than a few of its labels to have come",
     "labels_follow_score": "labels depend on the score, and these counts are not kept by score",

@@ -7,6 +7,9 @@ from recallwatch.model.arrays import Floats
 _DECIMALS = 15  # rounding to these makes 1 - 0.9 equal to 0.1
 _SURE = 2.5  # standard errors
 
+# For each finding of `contradiction`, the reason for which curves are then withheld.
+DIRECTION_REASONS = {"lower": "score_points_down", "confidence": "score_is_confidence"}
+
 
 def turned_scores(scores: Floats) -> Floats:
     """The order is reversed, and a chance becomes that of the other class. Turning twice undoes it."""

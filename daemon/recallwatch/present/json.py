@@ -18,7 +18,7 @@ from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
 Json: TypeAlias = dict[str, Any]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_OF_COUNTS = ("precision", "recall", "f1", "accuracy", "cost", "balanced_accuracy", "mcc", "fbeta")
+_OF_COUNTS = ("precision", "recall", "f1", "accuracy", "cost", "balanced_accuracy", "mcc", "kappa", "fbeta")
 _IN_EVERY_ROW = dict.fromkeys((*_OF_COUNTS, "roc_auc", "average_precision", "brier", "log_loss"))
 
 

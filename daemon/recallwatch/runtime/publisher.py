@@ -70,9 +70,12 @@ class Publisher:
             )
         if monitor.cost.uses_amount:
             rows = self.counts.rows(OUTCOMES).by("time")
-            if (rows.amount == 0)[rows["time"] >= (scores.now - longest if longest else 0)].any():
+            recent = rows["time"] >= (scores.now - longest if longest else rows["time"])
+            if lacking := round(rows.measure("no_amount") @ recent):
                 notes.append(
-                    "The cost follows the amount, but some predictions have none. Theirs is taken as 0."
+                    f"The cost follows the amount, which is missing or unreadable in {lacking:,} of "
+                    f"{rows.count @ recent:,.0f} predictions. A cost leaves out a stray few of them, "
+                    "and is withheld where they are more."
                 )
         return notes
 

@@ -57,6 +57,7 @@ def test_multiclass_equals_scikit_learn(items, negative):
         assert figures["accuracy"] == approx(metrics.accuracy_score(truth, said))
         assert figures["balanced_accuracy"] == approx(metrics.balanced_accuracy_score(truth, said))
         assert figures["mcc"] == approx(metrics.matthews_corrcoef(truth, said))
+        assert figures["kappa"] == approx(metrics.cohen_kappa_score(truth, said))
         assert figures["cost"] == result.observed["cost"] == (truth != said).sum()
         assert one(scores.analysis.matrices, model=model).cells == {
             (true, guess): ((truth == true) & (said == guess)).sum()

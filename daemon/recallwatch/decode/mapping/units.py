@@ -10,14 +10,14 @@ EARLIEST_CREDIBLE = 3652 * DAY  # 1980
 _LONGEST_AGO = 400 * DAY
 
 
-def in_their_own_unit(times: Ints, written: Ints) -> Ints:
+def in_their_own_unit(times: Ints, written: Ints | int, longest_ago: int = _LONGEST_AGO) -> Ints:
     """Reads such times as seconds taken for milliseconds, as days since 1970, or as in 20250305.
 
     A reading stands only if it lies shortly before the record was `written`. No two of them can both do so.
     """
     number, fraction = np.divmod(times, SECOND)
     for reading in (times * SECOND, np.where(fraction, 0, number * DAY), _calendar_dates(number)):
-        fits = (reading >= written - _LONGEST_AGO) & (reading <= written + FUTURE_TOLERANCE)
+        fits = (reading >= written - longest_ago) & (reading <= written + FUTURE_TOLERANCE)
         times = np.where((times < EARLIEST_CREDIBLE) & fits, reading, times)
     return times
 

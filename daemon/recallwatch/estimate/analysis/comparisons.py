@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from recallwatch.config.quality import Cost
-from recallwatch.estimate.cohorts import Cohorts, ratio
+from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.estimates import REASON_NAMES
 from recallwatch.estimate.estimator import By, Estimator
 from recallwatch.estimate.lots import Lots, distinct
@@ -69,6 +69,11 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
         lots.by_span(lots.items.block, each, pair, len(champions)).ravel()
         for each in (rows.count, rows.count * (rows["truth"] != UNLABELLED))
     )
+    differing = rows["flagged"] != rows["champion_flagged"]
+    lacking, disagreements = (
+        lots.by_span(lots.items.block, each * differing, pair, len(champions)).ravel()
+        for each in (rows.measure("no_amount"), rows.count)
+    )
     fresh_starts = _fresh_starts(estimator.cohorts, rows["time"], pair).ravel()
     paired = _paired(count, items, fresh_starts)
     measured = {
@@ -99,6 +104,8 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
             )
             if reason == "no_labels" and labelled[at]:
                 reason = _UNLABELLED[worst]
+            if metric == "cost_per_prediction" and lacking[at] > STRAY_SHARE * disagreements[at]:
+                reason = "amounts_missing"
             differences[metric] = Estimate(withheld=reason) if reason else Estimate(*intervals[at].tolist())
         verdicts = {
             metric: _verdict(difference, less_is_better=metric == "cost_per_prediction")

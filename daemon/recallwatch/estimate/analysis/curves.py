@@ -22,6 +22,7 @@ class Histogram(NamedTuple):
     negatives: Floats
     positive_amounts: Floats
     negative_amounts: Floats
+    lowest_scores: Floats  # A bin in which scores crowd comes once for each of its finer cells.
 
 
 def curve_of(histogram: Histogram, cost: Cost) -> Curve:
@@ -38,7 +39,7 @@ def curve_of(histogram: Histogram, cost: Cost) -> Curve:
         (cost.tp, cost.fn, cost.fp, cost.tn), (tp, fn, fp, tn), amounts, strict=True
     ):
         total += unit.fixed * count + unit.amount * amount
-    thresholds = _EDGES[np.append(histogram.bins, int(histogram.bins[-1]) + 1)]
+    thresholds = np.append(histogram.lowest_scores, _EDGES[int(histogram.bins[-1]) + 1])
     return Curve(thresholds, tp, fp, fn, tn, total)
 
 

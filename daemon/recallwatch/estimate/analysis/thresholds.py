@@ -14,18 +14,20 @@ from recallwatch.estimate.analysis.calibration import (
     calibration,
 )
 from recallwatch.estimate.analysis.curves import Histogram
-from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.analysis.score_steps import Steps, score_steps
+from recallwatch.estimate.cohorts import STRAY_SHARE, ratio, sums
 from recallwatch.estimate.estimates import REASON_NAMES
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.evidence import Evidence
 from recallwatch.estimate.labelling import Design
-from recallwatch.estimate.lots import Lots, Placed, distinct, grouped
+from recallwatch.estimate.lots import Lots, Placed, grouped
 from recallwatch.estimate.metrics import total_cost
 from recallwatch.estimate.nowcast import Nowcast
 from recallwatch.model.analysis import ScoreAnalysis
 from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
+from recallwatch.model.score_direction import DIRECTION_REASONS, contradiction
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.counts.traffic import score_bands
@@ -65,7 +67,16 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
     weights = series.stands_for() * nowcast.corrections.by_score / _pace(estimator.evidence, events)
     weights *= ratio(count.value, grouped(weights * events.count, decision, 2))[:, decision]
 
-    (bins,), of_row = distinct(rows["bin"])
+    steps = score_steps(rows)
+    bins, of_row, misleading = steps.bins, steps.of_row, _why_misleading(rows, steps, monitor)
+    cost = monitor.cost
+    priced = np.where(
+        positive, bool(cost.tp.amount or cost.fn.amount), bool(cost.fp.amount or cost.tn.amount)
+    )
+    lacking, items_priced = (
+        lots.by_span(items.block, each * priced, positive, 2)
+        for each in (rows.measure("no_amount"), rows.count)
+    )
     every = [lots.by_span(items.block, each, of_row, len(bins)) for each in (items.count, items.amount)]
     positives = [
         grouped(weights * each, of_row[nowcast.corrections.chance > 0], len(bins))
@@ -87,7 +98,7 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
         used = np.flatnonzero(every[0][at] > 0)
         if not len(used):
             continue
-        if reason := REASON_NAMES[count.reason[at].max()]:
+        if reason := misleading or REASON_NAMES[count.reason[at].max()]:
             found.append(_withheld(window, model, reason, round(seen[0][at].sum())))
             continue
         nearest = np.minimum(np.searchsorted(used, np.arange(len(bins))), len(used) - 1)
@@ -95,10 +106,27 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
             (sums(nearest, some[at], len(used)), whole[at, used])
             for some, whole in zip(positives, every, strict=True)
         ]
-        histogram = Histogram(bins[used], *(each for some, whole in columns for each in (some, whole - some)))
+        by_truth = [each for some, whole in columns for each in (some, whole - some)]
+        histogram = Histogram._make([bins[used], *by_truth, steps.lowest_scores[used]])
         sums_seen = ScoreSums(*(column[at, used] for column in seen))
-        found.append(_analysis(window, model, histogram, sums_seen, float(as_decided[at]), monitor))
+        analysis = _analysis(window, model, histogram, sums_seen, float(as_decided[at]), monitor)
+        if (lacking[at] > STRAY_SHARE * items_priced[at]).any():  # Every point of the curve has a cost.
+            analysis = ScoreAnalysis(
+                window, model, analysis.figures, "amounts_missing", scored=analysis.scored
+            )
+        found.append(analysis)
     return found
+
+
+def _why_misleading(rows: Rows, steps: Steps, monitor: Monitor) -> str | None:
+    """A reason to give no curve, whatever the labels are."""
+    if monitor.predictions.score_direction is None:
+        flagged, every = (
+            sums(steps.of_row, each, len(steps.bins)) for each in (rows.count * rows["flagged"], rows.count)
+        )
+        if direction := contradiction(steps.lowest_scores, flagged, every - flagged):
+            return DIRECTION_REASONS[direction]
+    return "scores_too_close" if steps.are_too_coarse else None
 
 
 def _cells(positives: Floats, items: Floats) -> Floats:

@@ -14,15 +14,17 @@ from recallwatch.model.arrays import Bools, Keys
 from recallwatch.model.events import NO_TIME, POSITIVE, WITHDRAWN, Decoded, E, Labels, Predictions, Rejection
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.runtime.files.account import Account
+from recallwatch.runtime.files.early_times import EarlyTimes
 from recallwatch.runtime.files.layout import Layout
 from recallwatch.runtime.files.repeats import Repeats
 from recallwatch.runtime.files.threshold import PredictionDecoding
 from recallwatch.sources.files.chunks import Chunk
+from recallwatch.sources.files.dates import EPOCH
 from recallwatch.sources.files.source import FileRows
 
 
 class FileDecoding:
-    def __init__(self, layout: Layout, scratch: Path, *, for_report: bool) -> None:
+    def __init__(self, layout: Layout, scratch: Path, *, for_report: bool, dates: str | None = None) -> None:
         monitor = layout.monitor
         self._layout, self._for_report = layout, for_report
         self.predictions = PredictionDecoding(monitor, may_assume=for_report)
@@ -37,6 +39,7 @@ class FileDecoding:
             for file in layout.files
             for _, name in file.streams
         }
+        self.early_times = {name: EarlyTimes(may_be_dates=dates != EPOCH) for name in self.settings}
         self._ignored_ids: list[Keys] = []
         self._last_table: tuple[FileRows, dict[str, Decoded[Any]]] | None = None
         # Of a table with its own labels: the rejected rows that could have been "fn", and "fp".
@@ -68,13 +71,19 @@ class FileDecoding:
             )
         return replace(decoded, gaps=[])
 
+    def _predictions_of(self, rows: FileRows, now: int) -> DecodedRows[Predictions]:
+        return self.early_times[PREDICTIONS].read(self.predictions.decode(rows, now), now)
+
+    def _labels_of(self, source: str, chunk: Chunk, now: int) -> DecodedRows[Labels]:
+        return self.early_times[source].read(self._labels[source].decode_chunk(chunk, now), now)
+
     def _of_own_file(self, stream: str, rows: FileRows, now: int) -> Decoded[Any]:
         """A report reads the labels first, so an item whose label is ignored can be left out whole."""
         if stream != PREDICTIONS:
-            labels = self._labels[stream].decode_chunk(rows.chunk, now)
+            labels = self._labels_of(stream, rows.chunk, now)
             self._ignored_ids += [np.sort(labels.ignored_ids)] if len(labels.ignored_ids) else []
             return _by_line(labels.decoded, rows.chunk)
-        decoded = self.predictions.decode(rows, now).decoded
+        decoded = self._predictions_of(rows, now).decoded
         if self._ignored_ids and self._for_report:
             if len(self._ignored_ids) > 1:
                 self._ignored_ids = [np.sort(np.concatenate(self._ignored_ids))]
@@ -84,10 +93,7 @@ class FileDecoding:
 
     def _of_table(self, rows: FileRows, now: int) -> dict[str, Decoded[Any]]:
         chunk, source = rows.chunk, self._layout.monitor.source_names[0]
-        predictions, labels = (
-            self.predictions.decode(rows, now),
-            self._labels[source].decode_chunk(chunk, now),
-        )
+        predictions, labels = self._predictions_of(rows, now), self._labels_of(source, chunk, now)
         # A null withdraws nothing here, since another model's row may hold the item's label.
         labels = _kept(labels, labels.decoded.events.value != WITHDRAWN)
         predictions, labels = _unless_ignored(predictions, labels), _unless_ignored(labels, predictions)

@@ -99,7 +99,9 @@ class History:
         order = [
             one for file in files for one in (reversed(file.streams) if self._for_report else file.streams)
         ]
-        decoding = FileDecoding(layout, self._scratch, for_report=self._for_report)
+        decoding = FileDecoding(
+            layout, self._scratch, for_report=self._for_report, dates=self._reading.spelling.dates
+        )
         decoders = {stream: partial(decoding.decode, stream.name) for stream in order}
         numbered = self._for_report and layout.is_numbered
         with closing(FileSource(files, self._reading.spelling, numbered=numbered)) as source:
@@ -108,6 +110,7 @@ class History:
         review = Review(layout, decoding, self._reading.advice)
         review.refuse_if_unfit({stream.name: rows for stream, rows in source.rows.items()})
         notes = [*layout.notes, *review.notes()]
+        notes += filter(None, (times.note for times in decoding.early_times.values()))
         assumed = ASSUMED_THRESHOLD if decoding.predictions.assumed else None
         if assumed:
             side = "less" if layout.monitor.predictions.score_direction == "lower" else "more"

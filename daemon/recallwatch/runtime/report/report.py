@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.runtime.report.counting import FileCount, ProgressBar, no_progress_bar
-from recallwatch.runtime.report.examination import examine, possible_errors
+from recallwatch.runtime.report.examination import examine, of_scores, possible_errors
 from recallwatch.runtime.report.options import ReportOptions
 from recallwatch.runtime.report.settings import report_monitor
 from recallwatch.sources.files.reading import FileOrTable
@@ -56,7 +56,7 @@ def score_files(
             state = backtest(counts, count.deliveries(), scratch / "backtest", progress_bar)
         snapshot = _snapshot(chosen.name, counts, state)
         names = tuple(Path(file).name if isinstance(file, str | Path) else "a table" for file in files)
-        snapshot = replace(snapshot, notes=notes + snapshot.notes, files=names)
+        snapshot = replace(snapshot, notes=[*notes, *of_scores(snapshot), *snapshot.notes], files=names)
         scored = Scored(snapshot, possible_errors(count, counts), items=items)
         if options.format == "openmetrics":
             from recallwatch.runtime.report.replay import moments, replay

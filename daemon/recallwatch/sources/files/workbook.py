@@ -2,11 +2,11 @@
 
 import csv
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from io import StringIO
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from python_calamine import (
     CalamineError,
@@ -106,7 +106,7 @@ def _rows(book: CalamineWorkbook, name: str) -> Iterator[list[str]]:
     for row, column in islice(merged_cells, _MOST_MERGED_CELLS):
         continued.setdefault(row, []).append(column)
     above = [""] * sheet.width
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    for number, values in enumerate(cast(Iterable[list[Any]], sheet.iter_rows(preserve_errors=True))):
         cells = [value if type(value) is str else _text(value) for value in values]
         for column in continued.get(number, ()):
             cells[column] = above[column]

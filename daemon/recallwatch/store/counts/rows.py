@@ -171,5 +171,5 @@ def _ranks(values: Ints) -> tuple[Ints, int]:
 
 
 def _narrowed(name: str, column: Ints) -> Ints:
-    fits = name != "time" and column.max() < 1 << 15
+    fits = name != "time" and column.min() >= -(1 << 15) and column.max() < 1 << 15
     return column.astype(np.int16 if fits else np.int64, copy=False)

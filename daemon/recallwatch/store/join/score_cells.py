@@ -18,7 +18,7 @@ MOST_DIGITS = 8  # beyond those of the bin
 
 # Ties are measured as the share of pairs of different scores that fall together.
 CROWDED = 1 / 100
-_FINE_ENOUGH = 1 / 500
+FINE_ENOUGH = 1 / 500
 _FIRST_SAMPLE, _SAMPLE = 256, 2048
 _FROM_A_BATCH = 1024
 _MOST_MODELS = 1000
@@ -95,8 +95,8 @@ class _Model:
         if ties(bins, counts) <= CROWDED * 0.7:
             self.digits, self.crowded = 0, bins[:0]
             return
-        self.digits = digits_for(distinct, bins, counts, _FINE_ENOUGH)
-        common = np.flatnonzero(np.bincount(bins, counts) > counts.sum() * _FINE_ENOUGH)
+        self.digits = digits_for(distinct, bins, counts, FINE_ENOUGH)
+        common = np.flatnonzero(np.bincount(bins, counts) > counts.sum() * FINE_ENOUGH)
         self.crowded = np.unique(common[:, None] + np.arange(-_REACH, _REACH + 1))
 
 

@@ -43,6 +43,7 @@ COUNT_FIGURES = {
     "cost_per_prediction": FigureKind("cost per prediction", "cost / predictions", "cost"),
     "balanced_accuracy": FigureKind("balanced accuracy", "the mean of the classes' recalls"),
     "mcc": FigureKind("MCC", "the correlation of prediction and truth, from -1 to 1", "number"),
+    "kappa": FigureKind("Cohen's kappa", "agreement with the truth beyond chance, from -1 to 1", "number"),
     "fbeta": FigureKind("F-beta", "(1 + b^2) tp / ((1 + b^2) tp + fp + b^2 fn)"),
     "specificity": FigureKind("specificity", "tn / (tn + fp)"),
     "false_positive_rate": FigureKind("false-positive rate", "fp / (tn + fp)"),

@@ -1,0 +1,111 @@
+"""Scores, amounts and times: a figure that rests on one is right, or withheld with the cause."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import metrics
+
+import recallwatch
+from tests.files.support import CELLS, PAIRS, matrix, report
+
+
+def whole(table, **options):
+    rows = recallwatch.report(table, **options).to_dict()["results"]
+    return next(row for row in rows if (row["model"], row["window"], row["segment"]) == (None, "all", {}))
+
+
+def chances(size, seed=1):
+    random = np.random.default_rng(seed)
+    truth = random.random(size) < 0.2
+    return truth, 1 / (1 + np.exp(2 - 3 * truth - random.normal(size=size)))
+
+
+@pytest.mark.parametrize(("low", "high"), [(0.8001, 0.8009), (1500, 1520), (-3.00002, -3.00001)])
+@pytest.mark.parametrize(("size", "in_order"), [(40, False), (3000, False), (60_000, True)])
+def test_scores_in_a_narrow_range(low, high, size, in_order):
+    truth, chance = chances(size)
+    order = np.argsort(chance) if in_order else np.arange(size)
+    truth, score = truth[order], low + (high - low) * chance[order]
+    row = whole({"score": score, "label": truth}, threshold=low, cost={"fn": 5, "fp": 1})
+    assert row["metrics"]["roc_auc"] == approx(metrics.roc_auc_score(truth, score), abs=0.002)
+    assert row["metrics"]["average_precision"] == approx(
+        metrics.average_precision_score(truth, score), abs=0.005
+    )
+    false, true, _ = metrics.roc_curve(truth, score)
+    best, flagged = row["best_threshold"], score >= row["best_threshold"]["threshold"]
+    assert best["cost"] == approx((false * (~truth).sum() + 5 * (1 - true) * truth.sum()).min(), rel=0.01)
+    assert best["cost"] == approx((flagged & ~truth).sum() + 5 * (~flagged & truth).sum())
+
+
+@pytest.mark.parametrize("direction", ["lower", "confidence"])
+def test_a_score_that_contradicts_the_decisions_gives_no_curves_until_the_advice_is_taken(direction):
+    truth, chance = chances(500)
+    flagged = chance >= 0.5
+    score = 1 - chance if direction == "lower" else np.where(flagged, chance, 1 - chance)
+    table = {"prediction": flagged, "score": score, "label": truth}
+    row = whole(table)
+    assert (row["metrics"]["roc_auc"], row["metrics"]["brier"], row.get("best_threshold")) == (None,) * 3
+    assert row["metrics"]["recall"] == approx(metrics.recall_score(truth, flagged))
+    assert f"--score-direction {direction}" in " ".join(recallwatch.report(table).notes)
+    told = whole(table, score_direction=direction)["metrics"]
+    assert told["roc_auc"] == approx(metrics.roc_auc_score(truth, chance), abs=0.002)
+    assert told["brier"] == approx(metrics.brier_score_loss(truth, chance), abs=1e-4)
+
+
+def test_rules_that_overrule_a_few_scores_leave_the_curves():
+    truth, chance = chances(500)
+    overruled = (chance >= 0.5) ^ (np.arange(500) % 10 == 0)
+    assert whole({"prediction": overruled, "score": chance, "label": truth})["metrics"]["roc_auc"] > 0.9
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize(("lacks", "cost"), [(4, None), (9, 10), (None, 10)])
+def test_a_cost_is_withheld_only_if_an_item_that_it_prices_has_no_amount(write, task, lacks, cost):
+    rows = [
+        {"prediction": flag, "score": flag / 2 + 0.25, "label": truth, "amount": None if at == lacks else 10}
+        for at, (flag, truth) in enumerate(PAIRS)
+    ]
+    options = ["--task", task, "--negative-class", "0"] * (task != "binary") + ["--cost", "fn.amount=1,fp=0"]
+    done = report(write("f.jsonl", rows), *options)
+    row = done.row()
+    assert done.cells() == CELLS
+    assert (row["metrics"]["cost"], row["observed"].get("cost"), row["metrics"]["recall"]) == (
+        cost,
+        cost,
+        0.75,
+    )
+    assert (row["withheld"].get("cost") == "amounts_missing") == (cost is None)
+    assert ("in 1 of 10 predictions" in done.err) == (lacks is not None)
+    if task == "binary":
+        assert (row.get("best_threshold") is None, row["metrics"]["roc_auc"] > 0.5) == (cost is None, True)
+
+
+def test_a_ceiling_on_the_cost_is_not_met_for_lack_of_amounts(write):
+    file = write("f.jsonl", matrix(tp=300, fn=100, tn=500))
+    gate = "--cost", "fn.amount=1,fp=0", "--objective", "cost_per_prediction=1", "--check"
+    assert report(file, *gate).status == 4
+
+
+def dated(write, predicted, labelled, *options):
+    rows = matrix(**CELLS)
+    predictions = write("p.jsonl", [row | {"time": predicted} for row in rows])
+    labels = write("l.jsonl", [row | {"time": labelled} for row in rows if row["label"]])
+    return report(
+        predictions, labels, "--horizon", "30d", "--unlabelled", "negative", "--at", "2025-06-01", *options
+    )
+
+
+@pytest.mark.parametrize("time", [20152, 20250305, "1970-01-21T03:38:52.800Z"])
+def test_dates_in_another_unit_are_read_as_dates(write, time):
+    done = dated(write, "2025-03-01", time)
+    assert (done.cells(), "as 2025-03-05" in done.err) == (CELLS, True)
+
+
+def test_days_on_both_sides_are_held_against_the_horizon(write):
+    assert dated(write, 20100, 20152).cells() == {"fp": 4, "tn": 6}
+    assert dated(write, 20100, 20152, "--dates", "epoch").cells() == CELLS
+
+
+def test_times_from_some_start_go_only_with_their_like(write):
+    assert dated(write, 5, 900).cells() == CELLS
+    assert "the times of the labels lie before 1980" in dated(write, "2025-03-01", 900).refusal
