@@ -161,3 +161,10 @@ def named(counts, table, measure="count"):
     for *cell, value in zip(*columns.values(), rows.measure(measure).tolist(), strict=True):
         found[tuple(pair for pair in zip(columns, cell, strict=True) if pair[1])] += value
     return {cell: value for cell, value in found.items() if value}
+
+
+def without(rows, *dimensions):
+    sums = Counter()
+    for cell, value in rows.items():
+        sums[tuple(pair for pair in cell if pair[0] not in dimensions)] += value
+    return sums

@@ -13,7 +13,7 @@ from recallwatch.alerts.state import AlertState
 from recallwatch.runtime.cluster.shuffle import pack_events
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.state.formats import FORMAT_VERSION
-from tests.cluster.simulated import SHARDS, Simulation, named
+from tests.cluster.simulated import SHARDS, Simulation, named, without
 from tests.state import states
 from tests.store import events
 
@@ -58,5 +58,7 @@ def test_stored_topics_of_each_format_are_taken_up(tmp_path, version):
                 run.add(stream, decoded)
         run.commit()
         counts = run.follower().counts()
-        assert named(counts, "scores") == named(run.engine.counts, "scores")
+        # How fine a score's cell is depends on what its engine had seen by then.
+        found, expected = (without(named(one, "scores"), "score_cell") for one in (counts, run.engine.counts))
+        assert found == expected
         assert counts.rows("outcomes").count.sum() == states.expected(3).total()

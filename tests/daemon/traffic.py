@@ -81,12 +81,14 @@ class Traffic:
         chosen = [one for one in standing if country in (None, one["country"])]
         return oracle.outcomes(chosen, [self.reviews, self.chargebacks], HORIZON, now(), "negative")
 
-    def check(self, daemon, timeout=90):
+    def check(self, daemon, timeout=90, **labels):
         """The daemon comes to the oracle's counts, with one fate for each event, and is ready."""
-        daemon.wait_for(lambda: daemon.scrape().total("events_total") >= self.events, timeout, "every event")
+        daemon.wait_for(
+            lambda: daemon.scrape().total("events_total", **labels) >= self.events, timeout, "every event"
+        )
         daemon.wait_until_ready(timeout)
-        scrape = daemon.wait_for_outcomes(self.expected(), timeout)
-        assert scrape.total("events_total") == self.events
-        accepted = scrape.value("events_total", stream="predictions", fate="accepted")
+        scrape = daemon.wait_for_outcomes(self.expected(), timeout, **labels)
+        assert scrape.total("events_total", **labels) == self.events
+        accepted = scrape.value("events_total", stream="predictions", fate="accepted", **labels)
         assert accepted == len(oracle.standing_predictions(self.predictions))
         return scrape

@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager
 from kafka import TopicPartition
 
 from tests.cluster.replicas import SESSION_SECONDS, Replicas
-from tests.daemon.traffic import Traffic
+from tests.daemon.traffic import DAY, MINUTE, Traffic
+from tests.faults.customers import GRACE, HORIZON, Customers
 from tests.faults.load import Sender, flowing
 from tests.faults.relay import RelayedCluster
 from tests.faults.rigged import RIGGED, fill_disk, jump_clock
@@ -20,43 +21,41 @@ from tests.services.tools import wait_for
 
 SINGLE, CLUSTER, BOTH = "single", "cluster", "both"
 OF_A_PROCESS = ("kill", "pause", "lose_disk", "alter_disk", "fill_disk", "jump_clock", "crowd_http")
+OF_TIME = ("stop_for_long", "start_with_wrong_clock")
 FAULTS = [
-    *((kind, target) for kind in OF_A_PROCESS for target in (SINGLE, CLUSTER)),
+    *((kind, target) for kind in OF_A_PROCESS + OF_TIME for target in (SINGLE, CLUSTER)),
     *((kind, CLUSTER) for kind in ("restart_in_turn", "scale", "kill_all")),
-    *((kind, BOTH) for kind in ("restart_broker", "move_leaders", "cut_connections")),
+    *((kind, BOTH) for kind in ("restart_broker", "move_leaders", "cut_connections", "hold_feed")),
 ]
 PATIENCE = 150
+PAST_FORGETTING = 2 * (HORIZON + GRACE) / 1000  # seconds, for the monitor of customers
 
 
 @contextmanager
 def mixed_run(seed):
     with ExitStack() as closing:
         kafka = closing.enter_context(RelayedCluster())
-        traffic = Traffic(Sender(kafka, closing), seed)
-        monitors = {"fraud": traffic.monitor()}
+        sender = Sender(kafka, closing)
+        traffic, customers = Traffic(sender, seed), Customers(sender, seed)
+        monitors = {"fraud": traffic.monitor(), "customers": customers.monitor()}
         options = {"command": RIGGED, "kafka": {"bootstrap_servers": kafka.relayed_address}}
         replicas = closing.enter_context(Replicas(kafka, monitors, **options))
         replicas.add(), replicas.add()
         single = closing.enter_context(Daemon(kafka, monitors, checkpoint_interval="200ms", **options))
-        yield MixedRun(kafka, traffic, single, replicas, random.Random(seed))
+        yield MixedRun(kafka, traffic, customers, single, replicas, random.Random(seed))
 
 
 class MixedRun:
     """A daemon that ends when no fault asked it to fails the run, as does any count that is off."""
 
-    def __init__(self, kafka, traffic, single, replicas, rng):
-        self.kafka, self.traffic, self.single, self.replicas, self.random = (
-            kafka,
-            traffic,
-            single,
-            replicas,
-            rng,
-        )
+    def __init__(self, kafka, traffic, customers, single, replicas, rng):
+        self.kafka, self.traffic, self.customers = kafka, traffic, customers
+        self.single, self.replicas, self.random = single, replicas, rng
         self.injected = Counter()
 
     def inject(self, faults):
         """One after another under load, often before the last is got over. Then every count is checked."""
-        with flowing(lambda: self.traffic.send(30)):
+        with flowing(lambda: self.traffic.send(30)), flowing(self.customers.send):
             for kind, target in faults:
                 victim = self.single if target == SINGLE else self.random.choice(self.replicas.running)
                 victim.wait_for(lambda one=victim: one.status("/-/healthy") == 200, PATIENCE, "an answer")
@@ -65,8 +64,10 @@ class MixedRun:
                 time.sleep(self.random.uniform(0, 1))
                 getattr(self, f"_{kind}")(victim)
                 self.injected[kind, target] += 1
+        self.customers.flush()
         for daemon in (self.single, *self.replicas.running):
-            self.traffic.check(daemon, PATIENCE)
+            self.traffic.check(daemon, PATIENCE, monitor="fraud")
+            self.customers.check(daemon, PATIENCE)
             daemon.wait_for_outcomes(self.traffic.expected("DE"), name="segment_outcomes", value="DE")
             assert "Traceback" not in daemon.log(), daemon.log()
 
@@ -128,12 +129,36 @@ class MixedRun:
 
     def _jump_clock(self, victim):
         victim.wait_until_ready(PATIENCE)  # with no state yet, there is no time to hold it against
-        jump_clock(victim, self.random.choice([-400, 400]))
+        jump_clock(victim, self.random.choice([-400, 400]) * DAY)
         time.sleep(1.5)
         if self.random.random() < 0.5:
             self._kill(victim)
         victim.wait_until_ready(PATIENCE)
         jump_clock(victim, 0)
+
+    def _stop_for_long(self, victim):
+        stopped = [victim] if victim is self.single else self.replicas.running
+        for daemon in stopped:
+            daemon.kill()
+        time.sleep(PAST_FORGETTING)
+        for daemon in stopped:
+            daemon.launch()
+
+    def _start_with_wrong_clock(self, victim):
+        """It runs so until it has saved something, and then starts with the right one."""
+        victim.kill()
+        jump_clock(victim, self.random.choice([-180, 180]) * MINUTE)
+        victim.launch()
+        self._wait_for_more_events(victim)
+        time.sleep(2)
+        victim.kill()
+        jump_clock(victim, 0)
+        victim.launch()
+
+    def _hold_feed(self, _):
+        self.customers.held = self.random.choice(["predictions", "labels"])
+        time.sleep(PAST_FORGETTING)
+        self.customers.held = None
 
     def _crowd_http(self, victim):
         """Counting goes on while 200 clients hold half-sent requests or leave their answers unread."""
@@ -142,8 +167,13 @@ class MixedRun:
             for number in range(200):
                 client = clients.enter_context(socket.create_connection((host, int(port)), timeout=30))
                 client.sendall(b"GET /metrics HTTP/1.1\r\nHost: here\r\n" + b"\r\n" * (number % 2))
-            sent = self.traffic.events
-            victim.wait_for(lambda: victim.scrape().total("events_total") > sent, PATIENCE, "more events")
+            self._wait_for_more_events(victim)
+
+    def _wait_for_more_events(self, victim):
+        sent = self.traffic.events
+        victim.wait_for(
+            lambda: victim.scrape().total("events_total", monitor="fraud") > sent, PATIENCE, "more events"
+        )
 
     def _restart_broker(self, _):
         node = self.random.choice(self.kafka.nodes)

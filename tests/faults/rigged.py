@@ -11,10 +11,10 @@ RIGGED = [sys.executable, __file__]
 _JUMP = "clock-jump"
 
 
-def jump_clock(daemon, days):
+def jump_clock(daemon, milliseconds):
     """From now on, and across restarts, its wall clock is this far off."""
     draft = daemon.directory / "draft"
-    draft.write_text(str(days))
+    draft.write_text(str(milliseconds))
     draft.replace(daemon.directory / _JUMP)
 
 
@@ -30,7 +30,7 @@ def main():
         os.dup2(logger.stdin.fileno(), stream.fileno())
 
     jump, real = Path(sys.argv[sys.argv.index("--config") + 1]).with_name(_JUMP), time.time_ns
-    time.time_ns = lambda: real() + (int(jump.read_text()) * 86_400 * 10**9 if jump.exists() else 0)
+    time.time_ns = lambda: real() + (int(jump.read_text()) * 10**6 if jump.exists() else 0)
     time.time = lambda: time.time_ns() / 1e9
 
     from recallwatch.cli import main as recallwatch

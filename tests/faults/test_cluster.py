@@ -98,7 +98,7 @@ def test_a_replica_whose_clock_is_wrong_takes_the_time_of_the_others(broker):
     with Replicas(broker, {"fraud": traffic.monitor()}, command=RIGGED) as replicas:
         (right,) = replicas.scale_to(1)
         wrong = replicas.make()
-        jump_clock(wrong, days=5)  # which a daemon alone would take for time that it was down
+        jump_clock(wrong, 5 * DAY)  # which a daemon alone would take for time that it was down
         wrong.launch()
         replicas.running.append(wrong)
         replicas.wait_until_shared()

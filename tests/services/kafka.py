@@ -111,6 +111,12 @@ class Kafka(Service):
             offsets = consumer.end_offsets(partitions)
         return [offsets[partition] for partition in partitions]
 
+    def empty_topic(self, topic):
+        """As retention would."""
+        ends = {TopicPartition(topic, n): end for n, end in enumerate(self.end_offsets(topic))}
+        with self.admin() as admin:
+            admin.delete_records(ends)
+
     def produce(
         self, topic, *events, key=None, partition=None, timestamp=None, headers=None, compression=None
     ):

@@ -68,7 +68,11 @@ def require(tool):
             if tool in CONDA_PACKAGES
             else f"Debian's {DEBIAN_PACKAGES[tool]}"
         )
-        message = f"{tool} is needed: install it (for example {source} package). {error}"
+        return unavailable(f"{tool} is needed: install it (for example {source} package). {error}")
+
+
+def unavailable(message):
+    """Skips the test and says why, or fails under CI=true."""
     if _in_ci() or "PYTEST_VERSION" not in os.environ:
         raise ToolError(message)
     import pytest  # Here, because `make kafka` runs without the test tools.

@@ -5,8 +5,7 @@ import os
 import random
 import shutil
 import subprocess
-import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import msgspec
@@ -16,12 +15,12 @@ from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.single.folder import StateFolder
-from tests.cluster.simulated import Simulation, named
+from tests.cluster.simulated import Simulation, named, without
+from tests.services.release import released
 from tests.state import states
 from tests.state.test_crashes import at_each_writing_line, kill_at
 from tests.store import events
 
-RELEASE = "a04daa0"
 SETTINGS = {"windows": ["20d"], "shadow": ["candidate"], "objectives": {"recall": 0.99}}
 STEP, STEPS_BEFORE, STEPS_AFTER = 12 * HOUR, 40, 12
 UPGRADED_AT = states.NOW + STEPS_BEFORE * STEP
@@ -57,24 +56,13 @@ def play(run, steps):
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     folder, here = tmp_path_factory.mktemp("format-1"), Path(__file__).parent
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=here.parent.parent, capture_output=True)
-    if archive.returncode:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"the git history does not reach {RELEASE}")
-    subprocess.run(["tar", "x"], input=archive.stdout, cwd=folder, check=True)
     subprocess.run(
-        [sys.executable, here / "written_by_format_1.py", folder],
+        [released() / "env" / "bin" / "python", here / "written_by_format_1.py", folder],
         input=json.dumps([SETTINGS, history()[:STEPS_BEFORE]]).encode(),
-        env=os.environ | {"PYTHONPATH": f"{folder / 'daemon'}{os.pathsep}{folder}"},
+        env=os.environ | {"PYTHONPATH": str(released() / "source")},
         check=True,
     )
     return folder
-
-
-def without(rows, *dimensions):
-    sums = Counter()
-    for cell, value in rows.items():
-        sums[tuple(pair for pair in cell if pair[0] not in dimensions)] += value
-    return sums
 
 
 def since(rows, time):

@@ -1,0 +1,62 @@
+"""Customers who are scored again and again under their own ids, for a monitor with a horizon of seconds.
+
+A stop or a held feed of a quarter of a minute is then as long as days are for a real monitor.
+"""
+
+import random
+from collections import Counter
+
+from tests.daemon.traffic import now
+from tests.store import oracle
+
+HORIZON, GRACE = 3000, 2000
+MONITOR = "customers"
+_CUSTOMERS = 60
+
+
+class Customers:
+    """The events of a stream that is `held` wait, with their own times, until it is let go."""
+
+    def __init__(self, broker, seed):
+        self.broker, self.random = broker, random.Random(seed)
+        self.topics = {"predictions": broker.create_topic(2), "labels": broker.create_topic(2)}
+        self.sent = {stream: [] for stream in self.topics}
+        self.held = None
+        self._waiting = {stream: [] for stream in self.topics}
+        self._scored_at = {}
+
+    def monitor(self):
+        streams = {stream: {"topic": topic} for stream, topic in self.topics.items()}
+        return streams | {
+            "horizon": f"{HORIZON // 1000}s",
+            "grace": f"{GRACE // 1000}s",
+            "unlabelled": "negative",
+        }
+
+    def send(self):
+        rng, moment = self.random, now()
+        for id in rng.sample(range(_CUSTOMERS), 6):
+            if moment - self._scored_at.get(id, 0) > HORIZON:
+                self._scored_at[id] = moment
+                self._waiting["predictions"].append(
+                    {"id": id, "time": moment, "prediction": rng.randrange(2)}
+                )
+        for id in rng.sample(range(_CUSTOMERS), 3):
+            self._waiting["labels"].append({"id": id, "time": moment, "label": rng.choice([0, 1, 1, None])})
+        self.flush()
+
+    def flush(self):
+        for stream in self.topics.keys() - {self.held}:
+            self.broker.produce(self.topics[stream], self._waiting[stream])
+            self.sent[stream] += self._waiting[stream]
+            self._waiting[stream] = []
+
+    def check(self, daemon, timeout):
+        """Once the last horizon has passed, every item has the oracle's outcome, and no event was lost."""
+        made, labels = self.sent.values()
+        expected = oracle.outcomes(made, [labels], HORIZON, now() + 2 * HORIZON, "negative")
+        scrape = daemon.wait_for_outcomes(expected, timeout, monitor=MONITOR)
+        fates = Counter()
+        for sample in scrape.all("events_total", monitor=MONITOR):
+            fates[sample.labels["fate"]] += sample.value
+        assert +fates == {"accepted": len(made) + len(labels)}

@@ -1,0 +1,59 @@
+"""The earlier release runs on a real broker, and today's takes over from it while events keep coming."""
+
+from tests.cluster.replicas import Replicas
+from tests.daemon.traffic import Traffic
+from tests.faults.load import flowing
+from tests.services.daemon import RECALLWATCH, Daemon
+from tests.services.release import released_command
+
+REFUSAL = "has format 2, and this release reads formats up to 1"
+
+
+def test_a_single_daemon_is_upgraded_and_cannot_be_taken_back(broker):
+    traffic = Traffic(broker)
+    traffic.send(2000)
+    with Daemon(broker, {"fraud": traffic.monitor()}, command=released_command()) as daemon:
+        traffic.check(daemon)
+        assert daemon.stop() == 0
+        for topic in traffic.topics:  # The counts can now come only from the state.
+            broker.empty_topic(topic)
+        traffic.send(500)
+        daemon.command = RECALLWATCH
+        daemon.start()
+        traffic.check(daemon)
+        daemon.wait_for_outcomes(traffic.expected("DE"), name="segment_outcomes", value="DE")
+        assert daemon.stop() == 0
+
+        daemon.command = released_command()
+        daemon.launch()
+        assert daemon.wait_for_exit() == 2
+        assert REFUSAL in daemon.log()
+        daemon.command = RECALLWATCH
+        daemon.start()
+        traffic.check(daemon)
+
+
+def test_the_first_new_replica_takes_a_cluster_over_and_the_old_ones_stop(broker):
+    traffic = Traffic(broker)
+    traffic.send(2000)
+    with Replicas(broker, {"fraud": traffic.monitor()}, command=released_command()) as replicas:
+        old = replicas.scale_to(2)
+        traffic.check(old[0])
+        for topic in traffic.topics:
+            broker.empty_topic(topic)
+        with flowing(lambda: traffic.send(30)):
+            new = replicas.add(command=RECALLWATCH)
+            new.wait_for(lambda: "Running the shards" in new.log(), 90, "its first shards")
+            new.kill()  # as it upgrades them
+            new.launch()
+            for replica in old:
+                assert replica.wait_for_exit(90) == 2, replica.log()
+                assert REFUSAL in replica.log()
+            old[0].launch()  # as a supervisor would
+            assert old[0].wait_for_exit(90) == 2
+            old[1].command = RECALLWATCH
+            old[1].launch()
+        for replica in (new, old[1]):
+            traffic.check(replica)
+            replica.wait_for_outcomes(traffic.expected("DE"), name="segment_outcomes", value="DE")
+            assert "Traceback" not in replica.log()
