@@ -77,9 +77,8 @@ class Traffic:
         return len(self.predictions) + len(self.reviews) + len(self.chargebacks)
 
     def expected(self, country=None):
-        standing = oracle.standing_predictions(self.predictions)
-        chosen = [one for one in standing if country in (None, one["country"])]
-        return oracle.outcomes(chosen, [self.reviews, self.chargebacks], HORIZON, now(), "negative")
+        sources, segment = [self.reviews, self.chargebacks], {"country": country} if country else {}
+        return oracle.outcomes(self.predictions, sources, HORIZON, now(), "negative", **segment)
 
     def check(self, daemon, timeout=90, **labels):
         """The daemon comes to the oracle's counts, with one fate for each event, and is ready."""

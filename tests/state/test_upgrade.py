@@ -92,12 +92,14 @@ def test_every_count_is_kept_and_what_is_remembered_gains_the_new_columns(writte
             for table in (*BY_ITEM, "traffic", "arrivals"):
                 for measure in ("count", "amount"):
                     found, expected = named(counts, table, measure), named(new.engine.counts, table, measure)
-                    older = ("several", "dissent", "month")
+                    older = ("several", "dissent", "month", "score_cell")
                     assert without(found, *older) == without(expected, *older), table
                     assert min(found.values(), default=0) >= 0
             remembered = counts.state.rebuilt_from + DAY
             for table in new.engine.counts.tables.keys() - {"arrivals"}:
-                found, expected = named(counts, table), named(new.engine.counts, table)
+                found, expected = (
+                    without(named(one, table), "score_cell") for one in (counts, new.engine.counts)
+                )
                 assert since(found, remembered) == since(expected, remembered), table
             assert counts.rows("outcomes")["dissent"].any()
 

@@ -85,9 +85,11 @@ def outcome(flagged, truth):
     return {(1, 1): "tp", (1, 0): "fp", (0, 1): "fn", (0, 0): "tn"}[int(flagged), truth]
 
 
-def outcomes(predictions, sources, horizon, now, unlabelled):
+def outcomes(predictions, sources, horizon, now, unlabelled, **segment):
     counts = Counter()
     for prediction, truth in truths(predictions, sources, horizon):
+        if not segment.items() <= prediction.items():
+            continue
         if truth is not None:
             counts[outcome(prediction["prediction"], truth)] += 1
         elif prediction["time"] + horizon > now:

@@ -24,11 +24,14 @@ class Unlabelled(Section):
 
 
 class Limits(Section):
-    """Values past a limit are counted together, as `(other)`."""
+    """How many names are told apart. Past a limit, those with the fewest recent events count as `(other)`."""
 
     models: int = Field(default=200, ge=1, le=10_000)
-    segment_values: int = Field(default=1000, ge=1, le=10_000)
+    """Of models and their versions."""
+    segment_values: int = Field(default=20_000, ge=1, le=100_000)
+    """Of the values of each segment field."""
     classes: int = Field(default=1000, ge=2, le=4000)
+    """Of classes or tags. Those that the settings name always have a place."""
 
 
 def _window(text: str) -> str:

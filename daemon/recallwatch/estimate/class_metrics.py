@@ -6,12 +6,13 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.estimate import metrics
 from recallwatch.estimate.class_matrices import ClassCost, Classes
 from recallwatch.estimate.cohorts import ratio
-from recallwatch.estimate.estimates import Estimates, Level
+from recallwatch.estimate.estimates import REASON_CODES, Estimates, Level
 from recallwatch.estimate.intervals import Tally, effective_size, share_quantile, split_of
 from recallwatch.estimate.lots import grouped
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Matrix
 from recallwatch.estimate.metrics import Metrics
-from recallwatch.model.arrays import Bools, Floats
+from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.store.join.vocabulary import OTHER
 
 RATIOS = ("precision", "recall", "f1")
 _FORMULAS = {"precision": metrics.precision, "recall": metrics.recall, "f1": metrics.fbeta}
@@ -81,10 +82,13 @@ class ClassMetrics:
         if cost and name in ("cost", "cost_per_prediction"):
             return self._cost(cost, name)
         if cost and name in ("mcc", "kappa"):
-            return Estimates.of(self._beyond_chance(name), self._reason, "one_class", self._labels)
-        if cost and name in ("balanced_accuracy", "cost_flagging_nothing"):
-            value = self._balanced() if name == "balanced_accuracy" else self._cost_of_passing_all()
-            return Estimates.of(value, self._reason, "one_class", self._labels)
+            reason = self._reason_given(self._counts[:TN].sum(axis=0))
+            return Estimates.of(self._beyond_chance(name), reason, "one_class", self._labels)
+        if cost and name == "balanced_accuracy":
+            reason = self._reason_given(self._counts[TP] + self._counts[FN])
+            return Estimates.of(self._balanced(), reason, "one_class", self._labels)
+        if cost and name == "cost_flagging_nothing":
+            return Estimates.of(self._cost_of_passing_all(), self._reason, "one_class", self._labels)
         if name == "cost_per_prediction":  # Each tag has a price, but a prediction has many tags.
             found, items = self._micro["cost"], np.maximum(self._items.counts.sum(axis=0), 1)
             return Estimates(
@@ -95,6 +99,11 @@ class ClassMetrics:
     def _by_group(self, by_class: Floats) -> Floats:
         return grouped(by_class, self._classes.group[0], self._reason.shape[1])
 
+    def _reason_given(self, weights: Floats) -> Ints:
+        """For a figure that takes these classes one by one. `(other)` is many, so it would be wrong."""
+        is_folded = self._by_group(weights * (self._classes.code[0] == OTHER)) > 0
+        return np.where(self._reason > 0, self._reason, is_folded * REASON_CODES["classes_folded"])
+
     def _mean(self, name: str, weights: Floats) -> Estimates:
         """A class whose figure is undefined counts as 0, as in scikit-learn."""
         whole = self._by_group(weights)
@@ -104,10 +113,11 @@ class ClassMetrics:
             for matrix in (self._classes.each, self._classes.micro)
         )
         # Classes share the error of the delay curve, which only their sum shows in full.
-        size = np.minimum(ratio(whole**2, self._by_group(weights**2 / each)), summed) * (self._reason == 0)
+        reason = self._reason_given(weights)
+        size = np.minimum(ratio(whole**2, self._by_group(weights**2 / each)), summed) * (reason == 0)
         return Estimates.of(
             value,
-            self._reason,
+            reason,
             "no_positives",
             self._labels,
             lambda at: share_quantile(*split_of(value, size), at),

@@ -30,7 +30,7 @@ _UNKNOWN = (
 # Why a metric has no value even so.
 _UNDEFINED = (
     *("no_predictions", "no_positives", "no_negatives", "nothing_flagged"),
-    *("one_decision", "no_amounts", "amounts_missing", "one_class"),
+    *("one_decision", "no_amounts", "amounts_missing", "one_class", "classes_folded"),
 )
 REASON_NAMES = np.array([None, *_UNKNOWN, *_UNDEFINED], object)
 REASON_CODES: dict[str | None, int] = {name: code for code, name in enumerate(REASON_NAMES)}

@@ -8,7 +8,7 @@ docs/method.md gives the model.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -171,10 +171,12 @@ class Estimator:
     def _tables(self, by: By, field: str | None) -> tuple[Rows, Rows | None]:
         """A row for each kind of item, and for multilabel a row for each of their tags."""
         counts, task = self.counts, self.monitor.task
-        plain = counts.segment_rows(by.field) if by.field else self._stratified(field)
+        models = by.model or any("model" in side for side in self.evidence.strata.of_code)
+        of_segment = partial(counts.segment_rows, models=models)
+        plain = of_segment(by.field) if by.field else self._stratified(field)
         tables = [plain]
         if task != "binary":
-            of_classes = counts.segment_rows(by.field, classes=True) if by.field else counts.rows(CLASSES)
+            of_classes = of_segment(by.field, classes=True) if by.field else counts.rows(CLASSES)
             tables = [of_classes] if task == "multiclass" else [plain, of_classes]
         tables = [
             rows.where(rows["shadow"] == 0) if rows["shadow"].any() and not by.model else rows

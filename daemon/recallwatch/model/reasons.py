@@ -37,6 +37,7 @@ REASONS = {
     "several_decisions": "items have several decisions, and the setting combine does not say which counts",
     "not_probabilities": "some scores lie outside 0 to 1, so they are no probabilities",
     "one_class": "only one class is predicted, or only one is true",
+    "classes_folded": "there are more classes than limits.classes, and it needs each of them apart",
     "disagreements_unlabelled": "no item that only one of the two models flagged has a label",
     "one_model_silent": "one of the two models flagged nothing",
     "several_classes": "with several classes, models are compared only if they scored the same items",

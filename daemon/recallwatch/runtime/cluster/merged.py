@@ -111,7 +111,7 @@ class MergedCounts(Counts):
             source, target = shard.vocabulary_of(theirs, dimension), self.vocabulary_of(table, dimension)
             if source and target:
                 codes = [ABSENT, *(target.code(name or OTHER_NAME) or OTHER for name in source.names[1:])]
-                ours[dimension] = np.array(codes, np.int16)[rows[dimension]]
+                ours[dimension] = np.array(codes, np.int32)[rows[dimension]]
             elif dimension in ("source", "sources", "dissent"):
                 sources = self._source_codes(shard, as_bits=dimension != "source")
                 ours[dimension] = sources[rows[dimension]]

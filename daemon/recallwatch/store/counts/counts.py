@@ -10,7 +10,7 @@ import numpy as np
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import PREDICTIONS, Feed
 from recallwatch.store.counts.block import Block
-from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.spans import EDGE_PRECISION, arrival_spans, group_delay_spans, prediction_spans
 from recallwatch.store.counts.table import Part, Table
 from recallwatch.store.counts.tally import (
@@ -107,9 +107,15 @@ class Counts:
         """About how many rows reading it has to go through."""
         return len(self.tables.get(table, ()))
 
-    def segment_rows(self, field: str, *, classes: bool = False) -> Rows:
+    def segment_rows(self, field: str, *, classes: bool = False, models: bool = True) -> Rows:
+        """Without `models` they are added up, piece by piece, which spares much memory."""
         column = self.codebook.segments[field].column
-        return self.rows(f"{column}.{CLASSES}" if classes else column)
+        table = f"{column}.{CLASSES}" if classes else column
+        if models:
+            return self.rows(table)
+        return stack(
+            [rows.by(*(one for one in rows.dimensions if one != "model")) for rows in self.pieces(table)]
+        )
 
     def add(self, table: str, change: Part) -> None:
         for tables in (self.tables, self.journal):

@@ -61,7 +61,8 @@ class Codebook(msgspec.Struct):
                 capped.vocabulary.admit(name)
 
     def capped(self, monitor: Monitor) -> list[Capped]:
-        limits, classes = monitor.limits, [*(monitor.classes or ()), *filter(None, [monitor.negative_class])]
+        limits, listed = monitor.limits, [*(monitor.classes or ()), *filter(None, [monitor.negative_class])]
+        classes = dict.fromkeys([*listed, *sorted(monitor.named_classes)])
         return [
             Capped("models", "models", limits.models, "model", self.models, monitor.shadow),
             Capped("classes", "classes", limits.classes, "class", self.classes, classes),
