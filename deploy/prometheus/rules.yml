@@ -220,10 +220,19 @@ groups:
           sum by (namespace, job, monitor, stream) (
             max by (namespace, job, monitor, stream, reason) (recallwatch_skipped_records_total)
           )
+      # After an outage, these reach back to before it, and so take in the backlog that was read since.
       - record: fate:recallwatch_events_total:rise15m
-        expr: fate:recallwatch_events_total:max - min_over_time(fate:recallwatch_events_total:max[15m])
+        expr: |
+          fate:recallwatch_events_total:max - (
+            last_over_time(fate:recallwatch_events_total:max[1d] offset 15m)
+            or min_over_time(fate:recallwatch_events_total:max[15m])
+          )
       - record: fate:recallwatch_events_total:rise1h
-        expr: fate:recallwatch_events_total:max - min_over_time(fate:recallwatch_events_total:max[1h])
+        expr: |
+          fate:recallwatch_events_total:max - (
+            last_over_time(fate:recallwatch_events_total:max[1d] offset 1h)
+            or min_over_time(fate:recallwatch_events_total:max[1h])
+          )
 
       - alert: RecallwatchLabelsMissing
         expr: max by (namespace, job, monitor, stream) (recallwatch_labels_missing) == 1
@@ -318,6 +327,18 @@ groups:
           advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
           page_url: *page
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatcheventsexpired'
+
+      - alert: RecallwatchNamesFolded
+        expr: max by (namespace, job, monitor, limit, segment) (recallwatch_folded_events_ratio) > 0.05
+        for: 15m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: too many {{ if $labels.segment }}values of {{ $labels.segment }}{{ else }}{{ $labels.limit }}{{ end }} to tell apart"
+          description: "{{ humanizePercentage $value }} of recent events are counted together as (other), where a drop in one of them could go unseen."
+          advice: "Raise the setting limits.{{ $labels.limit }}, or read a field that has fewer values."
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchnamesfolded'
 
       # The daemon weighs losses over two horizons, so this also sees a slow feed that loses a label a day.
       - alert: RecallwatchLabelsLost

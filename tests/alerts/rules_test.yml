@@ -520,6 +520,52 @@ tests:
               page_url: ""
               runbook_url: docs/runbooks.md#recallwatcheventsexpired
 
+  - name: part of an outage's backlog is lost before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="predictions",fate="accepted"}', values: 0+100x9 stale _x79 8900x20}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="predictions",fate="rejected"}', values: 0x9 stale _x79 1000x20}
+      - {series: 'recallwatch_events_total{job="ml",instance="a",monitor="fraud",stream="predictions",fate="expired"}', values: 0x9 stale _x79 1000x20}
+    alert_rule_test:
+      - alertname: RecallwatchEventsRejected
+        eval_time: 97m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: predictions, severity: warning}
+            exp_annotations:
+              summary: "fraud: events from predictions cannot be read"
+              description: "10% of the last 15 minutes' events were rejected, and are in no figure."
+              advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatcheventsrejected
+      - alertname: RecallwatchEventsExpired
+        eval_time: 97m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: predictions, severity: warning}
+            exp_annotations:
+              summary: "fraud: events from predictions are too old to count"
+              description: "10% of the last hour's events were dated further back than the daemon remembers, and are in no figure."
+              advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatcheventsexpired
+
+  - name: one limit hides much, and another little
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_folded_events_ratio{job="ml",instance="a",monitor="fraud",limit="segment_values",segment="shop"}', values: 0.3x20}
+      - {series: 'recallwatch_folded_events_ratio{job="ml",instance="a",monitor="fraud",limit="models"}', values: 0.01x20}
+    alert_rule_test:
+      - {alertname: RecallwatchNamesFolded, eval_time: 10m, exp_alerts: []}
+      - alertname: RecallwatchNamesFolded
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, limit: segment_values, segment: shop, severity: warning}
+            exp_annotations:
+              summary: "fraud: too many values of shop to tell apart"
+              description: "30% of recent events are counted together as (other), where a drop in one of them could go unseen."
+              advice: Raise the setting limits.segment_values, or read a field that has fewer values.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchnamesfolded
+
   - name: labels are lost for several causes
     interval: 1m
     input_series:

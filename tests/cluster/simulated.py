@@ -125,6 +125,7 @@ class Simulation:
             for topic in self.topics.records:
                 shard.joining.restore(self.log.read(topic, number, 0))
             shard.joining.finish_restoring()
+            shard.joining.engines["fraud"].advance(self.now)
             self.commit(number)
 
     def commit(self, *numbers):

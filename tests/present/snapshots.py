@@ -141,8 +141,9 @@ def monitor(name="fraud", segment_values=("DE", AWKWARD), **changes):
     )
     feeds = {"predictions": feed(10_000, 2), "reviews": feed(400), "chargebacks": feed(30, 1)}
     notes = ["A note in [bold]brackets[/bold]."]
+    lag, stored, folded = {"reviews": 5}, {"labels": 430}, {("segment_values", "country"): 0.02}
     return MonitorSnapshot(
-        name, SETTINGS, replace(scores, **changes), feeds, notes, NOW, {"reviews": 5}, {"labels": 430}
+        name, SETTINGS, replace(scores, **changes), feeds, notes, NOW, lag, stored, folded=folded
     )
 
 

@@ -7,11 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.events import POSITIVE, Tags
 from recallwatch.model.time import DAY, HOUR, MINUTE
+from recallwatch.runtime.publisher import Publisher
 from recallwatch.store.join.vocabulary import ABSENT, OTHER_NAME
 from tests.cluster.simulated import SHARDS, Simulation, named
 from tests.decode import support
+from tests.files.support import json_lines, report
 from tests.store import events
 
 
@@ -140,3 +143,52 @@ def test_names_that_differ_only_in_normalisation_are_one():
     assert len(read) == 2
     for names in (read.model, read.segments["shop"], read.classes.names):
         assert {names.values[code] for code in names.codes} == {composed}
+
+
+def scored(counts, now):
+    return Publisher("fraud", counts, AlertState()).snapshot(now, now)
+
+
+def test_a_limit_that_hides_events_says_how_many_and_a_higher_one_brings_them_back(tmp_path):
+    with Simulation(tmp_path, limits={"segment_values": 2}) as run:
+        run.start()
+        for shop, items in {"a": 400, "b": 300, "c": 200, "d": 100}.items():
+            ids = [f"{shop}-{number}" for number in range(items)]
+            run.add("predictions", events.predictions(made(run, ids, country=shop), ["country"]))
+        for counts in both(run):
+            assert scored(counts, run.now).folded == {("segment_values", "country"): pytest.approx(0.3)}
+        run.configure()
+        run.take_over(*range(SHARDS))
+        for counts in both(run):
+            assert by_name(counts, "country", "value") == {("a",): 400, ("b",): 300, ("c",): 200, ("d",): 100}
+            snapshot = scored(counts, run.now)
+            assert not snapshot.folded
+            assert not any(OTHER_NAME in note for note in snapshot.notes)
+
+
+def test_a_message_with_a_thousand_tags_changes_no_figure_that_is_given(tmp_path):
+    rng, tags = random.Random(0), [f"tag-{number}" for number in range(30)]
+    rows = [{"id": "junk", "prediction": [f"junk-{number}" for number in range(1000)], "label": []}]
+    for id in range(300):
+        true = rng.sample(tags, 4)
+        rows.append({"id": id, "prediction": [*true[: rng.choice([3, 4])], rng.choice(tags)], "label": true})
+    (path := tmp_path / "tags.jsonl").write_text(json_lines(rows))
+    metrics = (result := report(path, "--task", "multilabel").row())["metrics"]
+    right = sum(len({*row["prediction"]} & {*row["label"]}) for row in rows)
+    assert metrics["recall"] == metrics["micro_recall"] == pytest.approx(right / 1200)
+    assert metrics["weighted_recall"] == pytest.approx(right / 1200)
+    assert metrics["precision"] == pytest.approx(right / sum(len({*row["prediction"]}) for row in rows))
+    assert result["withheld"]["macro_recall"] == "classes_folded"
+
+
+def test_ten_thousand_merchants_and_twenty_models_are_all_counted_by_default(tmp_path):
+    with Simulation(tmp_path) as run:
+        run.start()
+        sent = [
+            {"id": n, "time": run.now, "prediction": 0, "country": f"m{n % 10_000}", "model": f"v{n % 20}"}
+            for n in range(20_000)
+        ]
+        run.add("predictions", events.predictions(sent, ["country"]))
+        for counts in both(run):
+            assert by_name(counts, "country", "value") == {(f"m{n}",): 2 for n in range(10_000)}
+            assert by_name(counts, "outcomes", "model") == {(f"v{n}",): 1000 for n in range(20)}

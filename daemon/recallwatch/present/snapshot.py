@@ -23,6 +23,8 @@ class MonitorSnapshot:
     files: tuple[str, ...] = ()  # the names of those that a report read
     # All the scores of the last moment at which the details were worked out. `scores` may be newer.
     detailed: MonitorScores | None = None
+    # By a limit that is passed, and its segment field: the share of recent events that count as `(other)`.
+    folded: dict[tuple[str, str], float] = field(default_factory=dict)
 
     @property
     def has_outrun_its_details(self) -> bool:

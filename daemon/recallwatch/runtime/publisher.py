@@ -12,7 +12,6 @@ from recallwatch.model.time import spell_duration, spell_time
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES
-from recallwatch.store.join.codebook import Capped
 from recallwatch.store.join.vocabulary import OTHER_NAME
 
 
@@ -36,18 +35,24 @@ class Publisher:
             scores = _with_details(scores, self._detailed)
         monitor = self.counts.monitor
         feeds = {name: deepcopy(self.counts.feeds[name]) for name in (PREDICTIONS, *monitor.source_names)}
+        folded = {
+            (one.setting, one.field): one.vocabulary.hidden_share
+            for one in self.counts.codebook.capped(monitor)
+            if one.vocabulary.hidden_share
+        }
+        notes = self._notes(scores, behind)
         return MonitorSnapshot(
-            self.name, monitor, scores, feeds, self._notes(scores, behind), detailed=self._detailed
+            self.name, monitor, scores, feeds, notes, detailed=self._detailed, folded=folded
         )
 
     def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
         monitor, book = self.counts.monitor, self.counts.codebook
         notes = [
-            f"There are more than {one.cap:,} {_names_of(one)}, so the rarest are counted together as "
-            f"{OTHER_NAME}, which is {one.vocabulary.hidden_share:.0%} of recent events. "
-            f"limits.{one.setting} sets how many are told apart."
+            f"{one.vocabulary.hidden_share:.1%} of recent events are counted together as {OTHER_NAME}, "
+            f"because there were too many {one.what} to tell apart. "
+            f"limits.{one.setting} sets how many are, and is {one.cap:,}."
             for one in book.capped(monitor)
-            if one.vocabulary.overflowed
+            if one.vocabulary.hidden_share
         ]
         newest = self.counts.feeds[PREDICTIONS].last_time
         longest = max(monitor.window_lengths.values(), default=None)
@@ -78,10 +83,6 @@ class Publisher:
                     "and is withheld where they are more."
                 )
         return notes
-
-
-def _names_of(capped: Capped) -> str:
-    return f"values of {capped.what}" if capped.setting == "segment_values" else capped.what
 
 
 def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:

@@ -76,7 +76,7 @@ class MergedCounts(Counts):
 
     def _vocabularies_of(self, capped: Capped) -> list[Vocabulary]:
         theirs = (one for share in self._shares for one in share.counts.codebook.capped(self.monitor))
-        return [one.vocabulary for one in theirs if (one.what, one.setting) == (capped.what, capped.setting)]
+        return [one.vocabulary for one in theirs if one.what == capped.what]
 
     def _add_up_feeds(self) -> None:
         self.feeds.update({stream: Feed() for stream in self.feeds})

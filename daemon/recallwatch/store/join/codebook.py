@@ -18,12 +18,16 @@ MOST_FOLDED_TAGS = 64  # An event that has more tags with no code keeps one hash
 
 
 class Capped(NamedTuple):
-    what: str  # models, classes or a segment's field
     setting: str  # under `limits`
+    field: str  # empty unless it is a segment's
     cap: int
     column: str
     vocabulary: Vocabulary
     pinned: Collection[str] = ()  # The settings name them, so they keep their places.
+
+    @property
+    def what(self) -> str:
+        return f"values of {self.field}" if self.field else self.setting
 
     @property
     def hides_pinned_names(self) -> bool:
@@ -64,10 +68,10 @@ class Codebook(msgspec.Struct):
         limits, listed = monitor.limits, [*(monitor.classes or ()), *filter(None, [monitor.negative_class])]
         classes = dict.fromkeys([*listed, *sorted(monitor.named_classes)])
         return [
-            Capped("models", "models", limits.models, "model", self.models, monitor.shadow),
-            Capped("classes", "classes", limits.classes, "class", self.classes, classes),
+            Capped("models", "", limits.models, "model", self.models, monitor.shadow),
+            Capped("classes", "", limits.classes, "class", self.classes, classes),
             *(
-                Capped(field, "segment_values", limits.segment_values, segment.column, segment.values)
+                Capped("segment_values", field, limits.segment_values, segment.column, segment.values)
                 for field, segment in self.segments.items()
             ),
         ]

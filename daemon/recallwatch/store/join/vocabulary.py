@@ -56,7 +56,7 @@ class Vocabulary(msgspec.Struct, dict=True):
     @property
     def hidden_share(self) -> float:
         """Of recent events, the share that is counted as `(other)`."""
-        return self.events[OTHER] / (sum(self.events) or 1)
+        return self.events[OTHER] / sum(self.events) if round(self.events[OTHER]) else 0.0
 
     def admit(self, name: str) -> int:
         """The name's code, given now if need be, whatever the cap."""

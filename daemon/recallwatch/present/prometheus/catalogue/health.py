@@ -84,6 +84,12 @@ STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
         "The latest time through which a sent stream is complete, by its sender's word.",
         lambda feed: seconds(feed.completeness.through if feed.completeness else None),
     ),
+    Metric(
+        "folded_events_ratio",
+        "Where there are more names than a limit allows: the share of recent events that count as (other).",
+        ("limit", "segment"),
+        lambda monitor: monitor.folded.items(),
+    ),
     *READING_METRICS,
 ]
 
