@@ -23,7 +23,7 @@ def released():
 
 
 def released_command():
-    return [released() / "env" / "bin" / "python", "-m", "recallwatch"]
+    return [released() / "env" / "bin" / "python", "-I", "-m", "recallwatch"]  # -I: whatever PYTHONPATH says
 
 
 def _install(folder):
