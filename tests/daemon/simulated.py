@@ -1,19 +1,28 @@
-"""A single daemon's real worker, decoders and clock, on topics that are lists and in simulated time."""
+"""A single daemon's real worker, or a cluster's real shards, with the real decoders and clock.
+
+The topics are lists, and time is simulated.
+"""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
 
+from recallwatch.config.cluster import ClusterSettings
 from recallwatch.config.root import Settings
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.model.messages import Messages
 from recallwatch.runtime import clock
+from recallwatch.runtime.cluster.shard import ReaderStatus, Shard, Surroundings
+from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.single.worker import SingleWorker
+from recallwatch.runtime.topic_streams import TopicStreams
+from recallwatch.sources.kafka.reader import Fetched, Position
 from recallwatch.sources.source import Batch, SourceStatus, StreamId
+from tests.cluster.simulated import SHARDS, Follower, Log
 
 START = 1_790_000_000_000
 STREAMS = ("predictions", "labels")
@@ -74,18 +83,20 @@ class Machine:
 
     def poll(self, timeout, paused):
         batches = []
-        for stream, topic in self._topics.items():
-            first, asked_at, messages = self._offsets[stream], self.clock(), None
-            end = self._offsets[stream] = min(first + self._batch, len(topic))
-            if end > first:
-                stamps, values = zip(*topic[first:end], strict=True)
-                offsets = np.arange(first, end)
-                messages = Messages(stream, np.zeros_like(offsets), offsets, np.array(stamps), list(values))
-                self.clock.witness(stream, messages.timestamp, end == len(topic))
-            batches.append(
-                Batch(StreamId("m", stream), messages, end, asked_at * (end == len(topic)) or None)
-            )
+        for stream in STREAMS:
+            messages, self._offsets[stream], watermark = self._fetch(stream, self._offsets[stream])
+            batches.append(Batch(StreamId("m", stream), messages, self._offsets[stream], watermark))
         return batches
+
+    def _fetch(self, stream, first):
+        topic, asked_at, messages = self._topics[stream], self.clock(), None
+        end = min(first + self._batch, len(topic))
+        if end > first:
+            stamps, values = zip(*topic[first:end], strict=True)
+            offsets = np.arange(first, end)
+            messages = Messages(stream, np.zeros_like(offsets), offsets, np.array(stamps), list(values))
+            self.clock.witness(stream, messages.timestamp, end == len(topic))
+        return messages, end, asked_at if end == len(topic) else None
 
     def status(self):
         lag = {StreamId("m", name): len(topic) - self._offsets[name] for name, topic in self._topics.items()}
@@ -96,3 +107,57 @@ class Machine:
 
     def close(self):
         pass
+
+
+class ClusterMachine(Machine):
+    """One replica that has every shard. Its `worker` is the list of those."""
+
+    def __init__(self, *arguments, **monitor):
+        super().__init__(*arguments, **monitor)
+        self.settings = self.settings.model_copy(update={"cluster": ClusterSettings(shards=SHARDS)})
+        self._own_topics, self._log = Topics(self.settings), Log()
+
+    def start(self):
+        self._follower, self.clock, self.worker = Follower(self._own_topics, self._log), clock.Clock(), []
+        view = self._follower.catch_up()
+        self.clock.resume(view.newest.time, view.newest.clock_in_doubt, view.newest_record)
+        around = Surroundings(self._own_topics, view, self.clock, TopicStreams(self.settings), ())
+        for number in range(SHARDS):
+            self.worker.append(shard := Shard(number, self._log, around))
+            self._closing.callback(shard.close)
+            for topic in self._own_topics.records:
+                shard.joining.restore(self._log.read(topic, number, 0))
+            shard.joining.finish_restoring()
+            shard.is_restored = True
+
+    def stop(self, *, save=True):
+        super().stop(save=False)
+
+    def catch_up(self):
+        while self.worker and sum(map(self._step, self.worker)):
+            pass
+
+    @property
+    def counts(self):
+        return self._follower.catch_up().counts("m")
+
+    def _step(self, shard):
+        """True if it had any event to read or to count."""
+        offsets = defaultdict(int, {topic: at.offset for (topic, _), at in shard.positions().items()})
+        events = self._own_topics.events
+        fetched = [self._log.read(events, shard.number, offsets[events])]
+        positions = {(events, shard.number): Position(offsets[events] + len(fetched[0]), -1, "")}
+        watermarks = dict.fromkeys(STREAMS, self.clock())
+        for stream in (stream for stream in STREAMS if shard.reads(stream, 0)):
+            messages, end, watermarks[stream] = self._fetch(stream, offsets[stream])
+            fetched.append(messages)
+            positions[stream, 0] = Position(end, -1, "")
+        shard.receive(Fetched([one for one in fetched if one], []), positions, watermarks)
+        shard.join()
+        shard.decode()
+        was_busy = shard.is_dirty
+        shard.commit(ReaderStatus({}, []))
+        shard.committing.result()
+        shard.settle()
+        dict.update(self._log.first, shard.trim_before)
+        return was_busy

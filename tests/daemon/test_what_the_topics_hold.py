@@ -1,16 +1,24 @@
 """What the topics hold decides the counts, not when the daemon ran or what its clock said."""
 
+import os
 import random
 import tempfile
 from collections import Counter, defaultdict
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY, HOUR, MINUTE
-from tests.daemon.simulated import START, STREAMS, Machine
+from recallwatch.present.prometheus.exposition import Exposition
+from recallwatch.present.snapshot import Snapshot
+from recallwatch.runtime.publisher import Publisher
+from tests.daemon.simulated import START, STREAMS, ClusterMachine, Machine
+from tests.files.support import json_lines, report
+from tests.services.daemon import Scrape
 from tests.store import oracle
 
 STEP, STEPS = 20 * MINUTE, 36
@@ -66,7 +74,8 @@ stretches = st.builds(
 clock_errors = st.sampled_from([0, 3 * HOUR, -3 * HOUR, 2 * DAY, -2 * DAY, 400 * DAY, -400 * DAY])
 
 
-@settings(max_examples=25)
+@pytest.mark.parametrize("kind", [Machine, ClusterMachine])
+@settings(max_examples=int(os.environ.get("EXAMPLES", 15)))
 @given(
     seed=st.integers(0, 1000),
     stops=st.lists(stretches, max_size=2),
@@ -74,11 +83,19 @@ clock_errors = st.sampled_from([0, 3 * HOUR, -3 * HOUR, 2 * DAY, -2 * DAY, 400 *
     errors=st.dictionaries(st.just(0) | st.integers(0, STEPS), clock_errors, max_size=3),
     batch=st.sampled_from([7, 1000]),
 )
-def test_no_stop_wrong_clock_or_held_feed_changes_a_count(seed, stops, holds, errors, batch):
+def test_no_stop_wrong_clock_or_held_feed_changes_a_count(kind, seed, stops, holds, errors, batch):
     steps, held = history(seed), {(step, stream) for stretch, stream in holds for step in stretch}
-    with tempfile.TemporaryDirectory() as folder, Machine(Path(folder), batch, horizon="1h") as machine:
+    with tempfile.TemporaryDirectory() as folder, kind(Path(folder), batch, horizon="1h") as machine:
         play(machine, steps, stopped=set().union(*stops), held=held, errors=errors)
         assert_nothing_is_lost(machine, steps)
+
+
+def test_an_undisturbed_cluster_forgets_as_it_goes(tmp_path):
+    with ClusterMachine(tmp_path, horizon="1h") as machine:
+        play(machine, steps := history(0))
+        assert_nothing_is_lost(machine, steps)
+        for shard in machine.worker:
+            assert shard.joining.engines["m"].joiner.frontier.time > machine.now - 8 * HOUR
 
 
 def test_an_undisturbed_daemon_forgets_as_it_goes(tmp_path):
@@ -98,29 +115,47 @@ def test_one_start_with_a_clock_that_is_ahead_is_got_over(tmp_path, error):
 
 
 @pytest.mark.parametrize("stopped", [(), range(8, 20), range(24)], ids=["throughout", "stopped", "backlog"])
-def test_customers_who_are_scored_daily_count_each_day(tmp_path, stopped):
+@pytest.mark.parametrize("kind", [Machine, ClusterMachine])
+def test_customers_who_are_scored_daily_count_each_day(tmp_path, kind, stopped):
+    with kind(tmp_path, horizon="6h") as machine:
+        play(machine, steps := daily_scorings(), stopped=stopped, step_length=6 * HOUR)
+        assert_nothing_is_lost(machine, steps, 6 * HOUR)
+        assert machine.truths().total() == 3000
+
+
+def test_a_report_counts_those_customers_alike_in_any_order_of_rows(tmp_path):
+    steps = daily_scorings()
+    for stream in STREAMS:
+        rows = [event for step in steps for event in step[stream]]
+        (tmp_path / f"{stream}.jsonl").write_text(json_lines(random.Random(0).sample(rows, len(rows))))
+    files, options = sorted(tmp_path.iterdir(), reverse=True), ["--horizon", "6h", "--unlabelled", "negative"]
+    truths = expected(steps, 6 * HOUR)
+    assert report(*files, *options, "--at", START + 9 * DAY).cells() == {
+        oracle.outcome(flagged, truth or 0): count for (flagged, truth), count in truths.items()
+    }
+
+
+def daily_scorings():
     rng, steps = random.Random(0), [{stream: [] for stream in STREAMS} for _ in range(24)]
     for step in range(0, 24, 4):
         for id in range(500):
             time = START + step * 6 * HOUR
             steps[step]["predictions"].append({"id": id, "time": time, "prediction": rng.randrange(2)})
             steps[step + 1]["labels"] += [{"id": id, "time": time + 5 * HOUR, "label": 1}] * rng.randrange(2)
-    with Machine(tmp_path, horizon="6h") as machine:
-        play(machine, steps, stopped=stopped, step_length=6 * HOUR)
-        assert_nothing_is_lost(machine, steps, 6 * HOUR)
-        assert machine.truths().total() == 3000
+    return steps
 
 
 @pytest.mark.parametrize("stream", STREAMS)
 @pytest.mark.parametrize("stamped_late", [False, True])
-def test_a_stream_that_is_steadily_three_hours_late_loses_nothing(tmp_path, stream, stamped_late):
+@pytest.mark.parametrize("kind", [Machine, ClusterMachine])
+def test_a_stream_that_is_steadily_three_hours_late_loses_nothing(tmp_path, kind, stream, stamped_late):
     prompt = history(2, 60)
     steps = [{name: [] for name in STREAMS} for _ in range(len(prompt) + 9)]
     for step, streams in enumerate(prompt):
         for name, events in streams.items():
             stamp = {"stamp": START + step * STEP} if stamped_late else {}
             steps[step + 9 * (name == stream)][name] += [event | stamp for event in events]
-    with Machine(tmp_path, horizon="1h") as machine:
+    with kind(tmp_path, horizon="1h") as machine:
         play(machine, steps)
         assert_nothing_is_lost(machine, steps)
 
@@ -130,3 +165,42 @@ def test_a_silent_feed_is_waited_for_up_to_the_longest_outage(tmp_path):
         play(machine, history(3), held={(step, "labels") for step in range(3, 100)})
         assert START + 4 * HOUR < machine.state.engines["m"].joiner.frontier.time < START + 8 * HOUR
         assert machine.counts.feeds["labels"].fates["expired"] > 10
+
+
+@pytest.mark.parametrize("stopped", [(), range(99)], ids=["at once", "later"])
+def test_labels_that_are_dated_two_hours_ahead_count_whenever_they_are_read(tmp_path, stopped):
+    steps = [{stream: [] for stream in STREAMS} for _ in range(12)]
+    steps[0]["predictions"] = [{"id": id, "time": START, "prediction": 0} for id in range(9)]
+    steps[1]["labels"] = [{"id": id, "time": START + STEP + 2 * HOUR, "label": 1} for id in range(4)]
+    with Machine(tmp_path, horizon="6h") as machine:
+        play(machine, steps, stopped=stopped)
+        assert machine.truths() == {(0, 1): 4, (0, None): 5}
+
+
+@pytest.mark.parametrize(
+    ("spelt", "is_read"),
+    [
+        (lambda time: time / 1_000_000, True),
+        (lambda time: time // DAY, True),
+        (lambda time: int(datetime.fromtimestamp(time / 1000, UTC).strftime("%Y%m%d")), True),
+        (lambda time: time // HOUR, False),
+    ],
+    ids=["seconds as milliseconds", "days", "calendar date", "hours"],
+)
+def test_a_date_in_another_unit_is_read_in_it_or_shows_as_a_loss(tmp_path, spelt, is_read):
+    """A third of the misses' labels are dated so. Without them, recall would read 0.6."""
+    steps = [{stream: [] for stream in STREAMS} for _ in range(20)]
+    for day, step in enumerate(steps):
+        for number in range(60):
+            id, time = f"{day}-{number}", START + day * DAY
+            step["predictions"].append({"id": id, "time": time, "prediction": number % 2})
+            if number < 30:
+                step["labels"].append({"id": id, "time": time if number % 6 else spelt(time), "label": 1})
+    with Machine(tmp_path, horizon="3d") as machine:
+        play(machine, steps, step_length=DAY)
+        snapshot = Publisher("m", machine.counts, AlertState()).snapshot(machine.now, machine.now)
+    scrape = Scrape.of(Exposition().render(Snapshot([snapshot])).decode())
+    assert scrape.value("labels_lost") == (not is_read)
+    assert scrape.value("rejected_events_total", stream="labels", reason="bad_time") == 100 * (not is_read)
+    recall = scrape.value("recall_ratio", window="all")
+    assert recall == (pytest.approx(0.5, abs=0.01) if is_read else None)

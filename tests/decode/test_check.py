@@ -105,6 +105,17 @@ def test_rejections_unlike_ids_and_an_empty_topic(broker, check):
     assert "\x1b" not in done.stdout
 
 
+def test_dates_in_another_unit_are_pointed_out(broker, check):
+    now = int(time.time())
+    scored = [{"id": n, "prediction": n % 2, "time": now} for n in range(9)]
+    reviews = [{"id": n, "label": 1, "time": at} for n, at in enumerate([now, now // 86_400, now // 3600])]
+    topics = {"predictions": topic_of(broker, scored), "labels": topic_of(broker, reviews)}
+    said = check({stream: {"topic": topic} for stream, topic in topics.items()}).stdout
+    assert said.count("as it stands") == 1
+    assert f"1 have a time that lies before 1980 as it stands: {now // 86_400}." in said
+    assert "1 rejected as bad_time" in said
+
+
 def test_a_missing_topic_is_named_and_not_created(broker, check):
     done = check({"predictions": {"topic": "no-such-scores"}, "labels": {"topic": "no-such-labels"}})
     assert done.returncode != 0

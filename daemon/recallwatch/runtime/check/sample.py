@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.decoder import Decoder
 from recallwatch.decode.formats.schema_cache import waiting_for_schemas
 from recallwatch.decode.mapping import convert
+from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE
 from recallwatch.decode.scalars import FAILED, MISSING, is_absent, text_of
 from recallwatch.model.events import POSITIVE, WITHDRAWN, Decoded, Labels, Predictions
 from recallwatch.model.messages import Messages
@@ -143,8 +145,19 @@ class Sample:
         age, windows = self.now - events.time.max(), self.monitor.window_lengths.values()
         if isinstance(events, Predictions) and windows and age > max(windows):
             yield f"  The newest is {spell_duration(age)} old, which is older than every window but `all`."
+        if odd := self._times_in_another_unit():
+            yield (
+                f"  {len(odd)} have a time that lies before 1980 as it stands: {examples(odd)}. Each is "
+                "read in the unit that fits its message's timestamp. To leave no doubt, write ISO 8601."
+            )
         columns = self._columns(events.take(np.arange(len(events))[-_SHOWN_EVENTS:]))
         yield from _table([list(columns), *map(list, zip(*columns.values(), strict=True))])
+
+    def _times_in_another_unit(self) -> list[object]:
+        given = self.values.get("time", [])
+        was_read = ~np.isin(self.selected.origin, [rejection.row for rejection in self.decoded.rejections])
+        is_odd = (convert.times(given) < EARLIEST_CREDIBLE) & was_read if given else []
+        return list(compress(given, is_odd))
 
     def _columns(self, events: Predictions | Labels) -> dict[str, list[str]]:
         columns = {
