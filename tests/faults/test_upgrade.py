@@ -9,14 +9,19 @@ from tests.services.release import released_command
 REFUSAL = "has format 2, and this release reads formats up to 1"
 
 
+def count_and_empty_the_topics(traffic, daemon):
+    """Afterwards, the counts can come only from the state."""
+    daemon.wait_for(lambda: daemon.scrape().total("events_total") == traffic.events, 90, "every event")
+    for topic in traffic.topics:
+        traffic.broker.empty_topic(topic)
+
+
 def test_a_single_daemon_is_upgraded_and_cannot_be_taken_back(broker):
     traffic = Traffic(broker)
     traffic.send(2000)
     with Daemon(broker, {"fraud": traffic.monitor()}, command=released_command()) as daemon:
-        traffic.check(daemon)
+        count_and_empty_the_topics(traffic, daemon)
         assert daemon.stop() == 0
-        for topic in traffic.topics:  # The counts can now come only from the state.
-            broker.empty_topic(topic)
         traffic.send(500)
         daemon.command = RECALLWATCH
         daemon.start()
@@ -38,9 +43,7 @@ def test_the_first_new_replica_takes_a_cluster_over_and_the_old_ones_stop(broker
     traffic.send(2000)
     with Replicas(broker, {"fraud": traffic.monitor()}, command=released_command()) as replicas:
         old = replicas.scale_to(2)
-        traffic.check(old[0])
-        for topic in traffic.topics:
-            broker.empty_topic(topic)
+        count_and_empty_the_topics(traffic, old[0])
         with flowing(lambda: traffic.send(30)):
             new = replicas.add(command=RECALLWATCH)
             new.wait_for(lambda: "Running the shards" in new.log(), 90, "its first shards")
