@@ -154,10 +154,10 @@ class Sample:
         yield from _table([list(columns), *map(list, zip(*columns.values(), strict=True))])
 
     def _times_in_another_unit(self) -> list[object]:
-        given = self.values.get("time", [])
+        if not (given := self.values.get("time")):
+            return []
         was_read = ~np.isin(self.selected.origin, [rejection.row for rejection in self.decoded.rejections])
-        is_odd = (convert.times(given) < EARLIEST_CREDIBLE) & was_read if given else []
-        return list(compress(given, is_odd))
+        return list(compress(given, (convert.times(given) < EARLIEST_CREDIBLE) & was_read))
 
     def _columns(self, events: Predictions | Labels) -> dict[str, list[str]]:
         columns = {
