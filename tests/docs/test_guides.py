@@ -31,7 +31,7 @@ def stock_broker():
         yield broker
 
 
-@pytest.mark.parametrize(("guide", "truth"), [("fraud", (0.3, 0.7)), ("guardrail", (0.45, 0.75))])
+@pytest.mark.parametrize(("guide", "truth"), [("fraud", (0.3, 0.7)), ("guardrail", (0.52, 0.68))])
 def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth):
     daemon = f"127.0.0.1:{free_port()}"
     changes = {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (5001, 9091, 9095)}
