@@ -69,7 +69,11 @@ groups:
             It explains {{ printf "%.0f%%" .Value }} of the change.
             {{- else }} No model version, segment or class stands out.{{ end }}{{ end -}}
             {{- else -}}
+            {{- if and $part (query (printf "recallwatch_names_left_out{namespace=%q,job=%q,monitor=%q}" $labels.namespace $labels.job $labels.monitor)) -}}
+            The monitor has too many names to export the figures of all. The status page has them.
+            {{- else -}}
             The daemon has no figures at the moment. This is what it last reported.
+            {{- end -}}
             {{- end -}}
           page_url: &page >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q" $labels.namespace $labels.job $labels.monitor -}}

@@ -219,6 +219,23 @@ tests:
               runbook_url: docs/runbooks.md#recallwatchbelowbaseline
       - {alertname: RecallwatchBelowBaseline, eval_time: 4m, exp_alerts: []}
 
+  - name: a breached segment whose figures found no room
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_segment_objective_breached{job="ml",instance="a",monitor="fraud",objective="recall",segment="shop",value="c"}', values: 0 1}
+      - {series: 'recallwatch_names_left_out{job="ml",instance="a",monitor="fraud",kind="segment",segment="shop"}', values: 900 900}
+    alert_rule_test:
+      - alertname: RecallwatchSegmentBreached
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, objective: recall, segment: shop, value: c, severity: warning}
+            exp_annotations:
+              summary: "fraud: recall misses its objective where shop is c"
+              description: The monitor has too many names to export the figures of all. The status page has them.
+              advice: Look for a change in the traffic or the inputs of this segment.
+              page_url: ""
+              runbook_url: docs/runbooks.md#recallwatchsegmentbreached
+
   - name: a segment, whose name stays text
     interval: 1m
     input_series:

@@ -60,9 +60,8 @@ def analysis(values):
     differences = dict.fromkeys(("recall", "precision", "cost_per_prediction"), Estimate(0.03, -0.05, 0.11))
     return next_questions.Analysis(
         scores=[score_analysis(None), score_analysis("v7")],
-        segments=[
-            result(model=model, segment=("country", value)) for value in values for model in (None, "v7")
-        ],
+        segments=[result(segment=("country", value)) for value in values],
+        segments_of=lambda model: [result(model=model, segment=("country", value)) for value in values],
         worst_segments=[
             next_questions.WorstSegment(
                 "all", ("country", "DE"), "recall", Estimate(0.4, 0.3, 0.5), 0.8, True

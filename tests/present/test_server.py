@@ -106,7 +106,7 @@ def test_a_blocked_or_broken_view_holds_up_no_other(server, monkeypatch):
         return "at last"
 
     monkeypatch.setattr(server_module, "render_page", slow)
-    monkeypatch.setattr(server_module, "render_json", lambda _: 1 / 0)
+    monkeypatch.setattr(server_module, "render_status_json", lambda *_: 1 / 0)
     with connect(server) as client:
         client.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert entered.wait(20)

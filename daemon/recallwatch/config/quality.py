@@ -106,6 +106,11 @@ class AnalysisSettings(Section):
     """Where labels are a sample: say how many it takes to find a drop of this size in recall or precision."""
     find_within: Duration | None = None
     """The time in which that drop should be found. The default is the longest window."""
+    max_series: int = Field(default=25_000, ge=2000)
+    """The most series that the monitor gives Prometheus.
+
+    Past that, it keeps the models, classes and segment values that are breached, the largest and the worst.
+    """
 
 
 def check_classes(cost: Cost, objectives: Objectives, task: str, classes: list[str] | None) -> None:

@@ -1,5 +1,6 @@
 """The answers to the next questions: which threshold, segment, class and model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -88,7 +89,9 @@ class Comparison:
 @dataclass(frozen=True)
 class Analysis:
     scores: list[ScoreAnalysis] = field(default_factory=list)
-    segments: list[Result] = field(default_factory=list)
+    segments: list[Result] = field(default_factory=list)  # of the deciding models together
     worst_segments: list[WorstSegment] = field(default_factory=list)  # worst first within a window
     matrices: list[ClassMatrix] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
+    # The segments of one model. There are so many of these that each call works them out.
+    segments_of: Callable[[str], list[Result]] = field(default=lambda model: [], compare=False, repr=False)

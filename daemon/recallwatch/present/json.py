@@ -1,7 +1,8 @@
 """A snapshot as JSON."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import chain
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
@@ -23,16 +24,27 @@ _IN_EVERY_ROW = dict.fromkeys((*_OF_COUNTS, "roc_auc", "average_precision", "bri
 
 
 def render_json(snapshot: Snapshot) -> str:
-    parts = for_each_monitor(snapshot, lambda monitor: (_rows(monitor), _monitor(monitor)))
-    document = {
-        "results": [row for rows, _ in parts.values() for row in rows],
-        "events": _events(snapshot.monitors),
-        "monitors": {name: monitor for name, (_, monitor) in parts.items()},
-    }
-    if snapshot.daemon:
-        document["daemon"] = _daemon(snapshot.daemon)
+    """All of it, as a report gives it."""
+    rows: list[Json] = []
+    for monitor in snapshot.monitors:
+        analysis = monitor.scores.analysis or Analysis()
+        of_models = map(analysis.segments_of, models_of(monitor))
+        rows += map(row_maker(monitor), chain(monitor.scores.results, analysis.segments, *of_models))
+    return encode({"results": rows, **all_but_results(snapshot)}).decode()
+
+
+def all_but_results(snapshot: Snapshot) -> Json:
+    document = {"events": _events(snapshot.monitors), "monitors": for_each_monitor(snapshot, _monitor)}
+    return document | {"daemon": _daemon(snapshot.daemon)} if snapshot.daemon else document
+
+
+def models_of(monitor: MonitorSnapshot) -> list[str]:
+    return sorted({result.model for result in monitor.scores.results if result.model is not None})
+
+
+def encode(value: object) -> bytes:
     # The hook is for numpy's numbers and arrays. NaN and infinity become null.
-    return msgspec.json.encode(document, enc_hook=lambda value: value.tolist()).decode()
+    return msgspec.json.encode(value, enc_hook=lambda value: value.tolist())
 
 
 def _time(milliseconds: int | None) -> datetime | None:
@@ -74,12 +86,12 @@ def _thresholds(scores: ScoreAnalysis) -> Json:
     return {"best_threshold": best, "scores": row}
 
 
-def _rows(monitor: MonitorSnapshot) -> list[Json]:
+def row_maker(monitor: MonitorSnapshot) -> Callable[[Result], Json]:
     analysis = monitor.scores.analysis or Analysis()
     scored = {(one.window, one.model): one for one in analysis.scores}
     matrices = {(one.window, one.model): one.cells for one in analysis.matrices}
-    rows = []
-    for result in (*monitor.scores.results, *analysis.segments):
+
+    def row_of(result: Result) -> Json:
         key = result.window, result.model
         scores = None if result.segment else scored.get(key)
         row = {
@@ -98,8 +110,9 @@ def _rows(monitor: MonitorSnapshot) -> list[Json]:
                 {"truth": truth, "prediction": prediction, "count": count}
                 for (truth, prediction), count in matrices[key].items()
             ]
-        rows.append(row)
-    return rows
+        return row
+
+    return row_of
 
 
 def _stream_counts(monitor: MonitorSnapshot, stream: str) -> dict[str, int]:

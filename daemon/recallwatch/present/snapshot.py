@@ -1,6 +1,7 @@
 """All that is shown at one moment. It never changes, so a scrape never waits for the consumer."""
 
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import Feed
@@ -8,6 +9,13 @@ from recallwatch.model.results import MonitorScores
 from recallwatch.model.stoppages import Stoppage
 
 PERIOD = "period"  # the segment field whose values are stretches of time
+
+
+class Dimension(NamedTuple):
+    """One way to divide a monitor's predictions."""
+
+    kind: Literal["model", "class", "segment"]
+    field: str = ""  # of a segment
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class MonitorSnapshot:
     detailed: MonitorScores | None = None
     # By a limit that is passed, and its segment field: the share of recent events that count as `(other)`.
     folded: dict[tuple[str, str], float] = field(default_factory=dict)
+    left_out: dict[Dimension, int] = field(default_factory=dict)  # how many names, in a scrape
 
     @property
     def has_outrun_its_details(self) -> bool:

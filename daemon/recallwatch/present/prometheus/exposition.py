@@ -16,7 +16,9 @@ from recallwatch.present.isolation import for_each_monitor
 from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS, READING_METRICS
 from recallwatch.present.prometheus.catalogue.metric import Metric, Source
 from recallwatch.present.prometheus.catalogue.metrics import TOPICS
-from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot, Snapshot
+from recallwatch.present.prometheus.budget import names_to_leave_out, series_budget
+from recallwatch.present.prominence import without
+from recallwatch.present.snapshot import DaemonHealth, Dimension, MonitorSnapshot, Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -56,6 +58,7 @@ class _MonitorLines:
     def __init__(self) -> None:
         self.by_metric: dict[str, bytes] = {}
         self._shown: MonitorSnapshot | None = None
+        self._left_out: dict[Dimension, set[str]] = {}
 
     def update(self, monitor: MonitorSnapshot) -> None:
         shown = self._shown
@@ -65,18 +68,25 @@ class _MonitorLines:
             self.by_metric |= {metric.stem: _lines(metric, monitor, monitor) for metric in READING_METRICS}
             self._shown = monitor
             return
-        analysis = monitor.scores.analysis
         analysed = (
-            not shown or analysis is not shown.scores.analysis or monitor.settings is not shown.settings
+            not shown
+            or monitor.scores.analysis is not shown.scores.analysis
+            or monitor.settings is not shown.settings
         )
+        if not analysed:
+            self._render(monitor, with_analysis=False)
+        if analysed or sum(lines.count(b"\n") for lines in self.by_metric.values()) > series_budget(monitor):
+            self._left_out = names_to_leave_out(monitor)
+            self._render(monitor, with_analysis=True)
+        self._shown = monitor
+
+    def _render(self, whole: MonitorSnapshot, *, with_analysis: bool) -> None:
+        monitor = without(whole, self._left_out)
+        analysis = monitor.scores.analysis or Analysis()
         for topic in TOPICS:
             self.by_metric |= {metric.stem: _lines(metric, monitor, monitor) for metric in topic.of_monitor}
-            if analysed:
-                self.by_metric |= {
-                    metric.stem: _lines(metric, analysis or Analysis(), monitor)
-                    for metric in topic.of_analysis
-                }
-        self._shown = monitor
+            if with_analysis:
+                self.by_metric |= {metric.stem: _lines(metric, analysis, monitor) for metric in topic.of_analysis}
 
 
 class Exposition:

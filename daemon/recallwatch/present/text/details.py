@@ -40,7 +40,7 @@ def details(monitor: MonitorSnapshot, whole: Result) -> Iterator[RenderableType]
         yield _worst_segments(worst[:_MOST_OF_THE_WORST])
     fields = defaultdict(list)
     for one in analysis.segments:
-        if one.segment and one.window == ALL and one.model is None:
+        if one.segment and one.window == ALL:
             fields[one.segment[0]].append((one.segment[1], one))
     for field, values in fields.items():
         most = len(values) if field == PERIOD else _MOST_ROWS  # a series with gaps would mislead

@@ -107,7 +107,7 @@ class MonitorView:
         """Each field's values, weakest first. Periods are in order of time."""
         fields: dict[str, Named] = defaultdict(list)
         for each in self._analysis.segments:
-            if each.segment and each.window == self.window and each.model is None:
+            if each.segment and each.window == self.window:
                 fields[each.segment[0]].append((each.segment[1], each))
         return {
             field: sorted(values, key=lambda named: named[0]) if field == PERIOD else _weakest_first(values)
@@ -136,13 +136,12 @@ class MonitorView:
         return ThresholdView(self.snapshot, scores) if scores else None
 
 
+def strength(result: Result) -> tuple[float, int]:
+    """The best that recall or precision can be, so that a group of two items is not the weakest by chance."""
+    bounds = (result.figures.get(metric, Estimate()).upper for metric in ("recall", "precision"))
+    best = min((bound for bound in bounds if bound is not None), default=1)
+    return best, -result.counts.fp - result.counts.fn
+
+
 def _weakest_first(results: Named) -> Named:
-    """By the best that recall or precision can be, so that a group of two items does not lead by chance."""
-
-    def strength(named: tuple[str, Result]) -> tuple[float, int, str]:
-        name, result = named
-        bounds = (result.figures.get(metric, Estimate()).upper for metric in ("recall", "precision"))
-        best = min((bound for bound in bounds if bound is not None), default=1)
-        return best, -result.counts.fp - result.counts.fn, name
-
-    return sorted(results, key=strength)
+    return sorted(results, key=lambda named: (strength(named[1]), named[0]))

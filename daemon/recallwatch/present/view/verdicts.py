@@ -33,7 +33,7 @@ class FigureIndex:
     @cached_property
     def _by_segment(self) -> dict[tuple[str | None, object], Result]:
         segments = self._scores.analysis.segments if self._scores.analysis else []
-        return {(each.window, each.segment): each for each in segments if each.model is None}
+        return {(each.window, each.segment): each for each in segments}
 
     def result(self, verdict: Verdict, window: str | None) -> Result | None:
         if verdict.segment:

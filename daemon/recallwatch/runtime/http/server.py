@@ -5,10 +5,12 @@ import gzip
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
 from functools import cached_property
 
 from recallwatch.config.http import HttpSettings
-from recallwatch.present.json import render_json
+from recallwatch.errors import UsageError
+from recallwatch.present.status_json import Slice, render_status_json
 from recallwatch.present.page.render import live_script, render_page
 from recallwatch.present.page.runbooks import render_runbooks
 from recallwatch.present.prometheus.exposition import CONTENT_TYPE, Exposition
@@ -62,7 +64,10 @@ class _Route:
         arguments = tuple(map(request.query.get, self._parameters))
         rendering = self._kept.pop(arguments, None)
         if rendering is None or self._is_due(rendering, snapshot):
-            rendering = _Rendering(snapshot, lambda: self._render(snapshot, *arguments))
+            try:
+                rendering = _Rendering(snapshot, lambda: self._render(snapshot, *arguments))
+            except UsageError as error:
+                return Response(f"{error}\n".encode(), status=400)
         self._kept[arguments] = rendering
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -87,7 +92,11 @@ class Server:
             "/": _Route(lambda *asked: render_page(*asked).encode(), _HTML, ("monitor", "window")),
             "/live.js": _Route(lambda _: live_script(), "text/javascript; charset=utf-8"),
             "/runbooks": _Route(lambda _: render_runbooks().encode(), _HTML),
-            "/status.json": _Route(lambda snapshot: render_json(snapshot).encode(), "application/json"),
+            "/status.json": _Route(
+                lambda snapshot, *asked: render_status_json(snapshot, Slice(*asked)),
+                "application/json",
+                tuple(parameter.name for parameter in fields(Slice)),
+            ),
         }
         self.ingest = Ingest(settings)
         self._listener = Listener(settings, self._answer, self.ingest)

@@ -38,6 +38,12 @@ READING_METRICS: list[Metric[MonitorSnapshot]] = [
 
 STREAM_METRICS: list[Metric[MonitorSnapshot]] = [
     Metric("monitor_info", "1 for each monitor.", ("task",), lambda monitor: [((monitor.settings.task,), 1)]),
+    Metric(
+        "names_left_out",
+        "The models, classes or values of a segment field that have no series, as analysis.max_series asks.",
+        ("kind", "segment"),
+        lambda monitor: monitor.left_out.items(),
+    ),
     single(
         "horizon_seconds", "How long a label may take.", lambda monitor: seconds(monitor.settings.horizon)
     ),

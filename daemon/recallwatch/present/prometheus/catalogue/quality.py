@@ -98,7 +98,7 @@ _SEGMENT: Scope[Analysis, Result] = Scope(
     lambda analysis: (
         ((result.window, *result.segment), result)
         for result in analysis.segments
-        if result.segment and result.model is None
+        if result.segment
     ),
     " For one value of a segment field.",
 )

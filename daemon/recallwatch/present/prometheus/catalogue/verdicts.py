@@ -59,7 +59,7 @@ def _breached(parts: Verdicts) -> Metric[MonitorSnapshot]:
 
 
 def _of_parts(parts: Verdicts) -> list[Metric[MonitorSnapshot]]:
-    return _evidence(parts, lambda one: one.breached, " Only while breached.")
+    return _evidence(parts, lambda one: one.breached and one.window is not None, " Only while breached.")
 
 
 def _model(verdict: Verdict) -> tuple[str, ...]:
