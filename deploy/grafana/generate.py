@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from grafana_foundation_sdk.builders.dashboard import (
+    AnnotationQuery,
     Dashboard,
     DashboardLink,
     DatasourceVariable,
@@ -13,7 +14,7 @@ from grafana_foundation_sdk.builders.dashboard import (
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as model
 
-from deploy.grafana import health, monitor, overview
+from deploy.grafana import health, incidents, monitor, overview
 from deploy.grafana.panels import SOURCE
 from deploy.grafana.queries import MONITOR, series
 
@@ -31,7 +32,9 @@ def _deployment(label: str) -> QueryVariable:
     return variable.current(model.VariableOption(True, ["All"], ["$__all"]))
 
 
-def _dashboard(name: str, rows: dict[str, list[Any]], *variables: QueryVariable) -> str:
+def _dashboard(
+    name: str, rows: dict[str, list[Any]], marks: list[AnnotationQuery], *variables: QueryVariable
+) -> str:
     others = DashboardLink("recallwatch").type(model.DashboardLinkType.DASHBOARDS).tags(["recallwatch"])
     board = (
         Dashboard(f"recallwatch: {name}")
@@ -41,6 +44,7 @@ def _dashboard(name: str, rows: dict[str, list[Any]], *variables: QueryVariable)
         .refresh("30s")
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .link(others.include_vars(True).keep_time(True))
+        .annotations(list(marks))
         .with_variable(DatasourceVariable("datasource").type("prometheus"))
     )
     for variable in (_deployment("namespace"), _deployment("job"), *variables):
@@ -49,16 +53,20 @@ def _dashboard(name: str, rows: dict[str, list[Any]], *variables: QueryVariable)
         board.with_row(Row(title).id(100 * place))
         for number, panel in enumerate(panels, 100 * place + 1):
             board.with_panel(panel.id(number))
-    return str(JSONEncoder(sort_keys=True, indent=1).encode(board.build())) + "\n"
+    built = board.build()
+    # The library puts these in the controls menu, where Grafana 12.3 draws no link to other dashboards.
+    for control in (*built.links, *built.annotations.list_val):
+        control.placement = None
+    return str(JSONEncoder(sort_keys=True, indent=1).encode(built)) + "\n"
 
 
 def dashboards() -> dict[str, str]:
     """JSON by file name."""
     choices = _variable("monitor", series("outcomes")), _variable("window", series("outcomes", MONITOR))
     return {
-        "overview.json": _dashboard("overview", overview.rows()),
-        "monitor.json": _dashboard("monitor", monitor.rows(), *choices),
-        "health.json": _dashboard("health", health.rows()),
+        "overview.json": _dashboard("overview", overview.rows(), incidents.annotations()),
+        "monitor.json": _dashboard("monitor", monitor.rows(), incidents.annotations(MONITOR), *choices),
+        "health.json": _dashboard("health", health.rows(), []),
     }
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from deploy.grafana.panels import COUNT, RATIO, grid, lines, number, state
-from deploy.grafana.queries import DEPLOYMENT, series, top
+from deploy.grafana.queries import DEPLOYMENT, per_second, series, top
 
 _YES = {0: ("no", "red"), 1: ("yes", "green")}
 
@@ -13,7 +13,7 @@ def _in_every_job(name: str) -> str:
 
 
 def _rate(name: str, by: str, where: str = "") -> str:
-    return f"max by ({by}) (rate({series(name, where)}[$__rate_interval]))"
+    return f"max by ({by}) ({per_second(name, where)})"
 
 
 def _of_replicas(expression: str) -> str:
@@ -38,6 +38,14 @@ def rows() -> dict[str, list[Any]]:
             state("Settings current", f"1 - {top('reload_failed')}", _YES, "No, if a reload was refused."),
             number("Shards behind", top("shards_behind"), COUNT),
             number("State on disk", f"sum({series('state_bytes')})", "bytes"),
+            state(
+                "Monitors with current figures",
+                top("monitor_caught_up", by="monitor"),
+                _YES,
+                "No, while one is behind its topics or has stopped. Its status page says why.",
+                width=24,
+                legend="{{monitor}}",
+            ),
         ],
         "Streams": [
             grid(

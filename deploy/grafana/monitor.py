@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from deploy.grafana import incidents
 from deploy.grafana.panels import COUNT, NUMBER, RATIO, band, bars, grid, lines, number, state
 from deploy.grafana.queries import MONITOR, VERDICTS, WINDOW, top, verdict
 
@@ -62,6 +63,7 @@ def _now() -> list[Any]:
         ),
         _outcome("Rightly passed (tn)", "tn", "Passed, and negative."),
         _outcome("Unknown", "unknown", "No label by the horizon."),
+        *incidents.tables(MONITOR),
         _watched("Recall", "recall"),
         _watched("Precision", "precision"),
         _estimate("F1", "f1"),
@@ -80,7 +82,7 @@ def _now() -> list[Any]:
 
 def _trust() -> list[Any]:
     withheld = top("withheld", MONITOR, "window, metric, reason")
-    nothing = f'label_replace(0 * {top("monitor_info", MONITOR)}, "reason", "nothing is withheld", "", "")'
+    nothing = f'label_replace(0 * {top("monitor_info", MONITOR)}, "reason", "every figure is known", "", "")'
     delay = top("labels_arrived_ratio", f'{MONITOR},side="passed"', "within")
     return [
         grid(
@@ -97,7 +99,11 @@ def _trust() -> list[Any]:
             "The age of the predictions behind each estimate, and the least drop in recall it could show.",
             width=10,
         ),
-        grid("Withheld", {"figures": (f"{withheld} or on () {nothing}", NUMBER)}, width=8),
+        grid(
+            "Figures that cannot be known, and why",
+            {"figures": (f"{withheld} or on () {nothing}", NUMBER)},
+            width=8,
+        ),
         bars(
             "Labels on passed items, in within", "{{within}}", f"sort({delay})", "The learned delay curve.", 6
         ),
@@ -105,7 +111,7 @@ def _trust() -> list[Any]:
             "Label flow",
             {"{{stream}}": top("label_flow_ratio", MONITOR, "stream")},
             RATIO,
-            "Labels that came lately, over those that were due.",
+            "The labels that came lately, as a share of the usual number.",
             width=8,
         ),
         lines(
@@ -120,6 +126,34 @@ def _trust() -> list[Any]:
             {"{{model}}": top("model_score_shift_ratio", MONITOR, "model")},
             RATIO,
             "How far the recent distribution is from the usual one.",
+            width=8,
+        ),
+        *(panel.no_value(incidents.NONE_REPORTED).height(5) for panel in _labels()),
+    ]
+
+
+def _labels() -> list[Any]:
+    recall = f'{MONITOR},metric="recall"'
+    return [
+        grid(
+            "Judges against their audits",
+            {
+                name: (top(f"judge_{name}_ratio", MONITOR, "stream"), RATIO)
+                for name in ("agreement", "sensitivity", "specificity")
+            },
+            width=8,
+        ),
+        grid(
+            "Past estimates of recall against what they settled to",
+            {
+                "off by": (top("self_check_error", recall, "window"), RATIO),
+                "intervals that held": (top("self_check_coverage_ratio", recall, "window"), RATIO),
+            },
+            width=8,
+        ),
+        grid(
+            "Recent labels that did not count",
+            {"labels": (f"{top('recent_lost_labels', MONITOR, 'stream, cause')} > 0", COUNT)},
             width=8,
         ),
     ]

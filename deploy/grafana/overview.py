@@ -4,6 +4,7 @@ from typing import Any
 
 from grafana_foundation_sdk.builders.dashboard import DashboardLink
 
+from deploy.grafana import incidents
 from deploy.grafana.panels import NUMBER, RATIO, grid, lines, state
 from deploy.grafana.queries import SLIDING, VERDICTS, top, verdict
 
@@ -19,6 +20,7 @@ def rows() -> dict[str, list[Any]]:
     return {
         "Now": [
             verdicts.data_links([DashboardLink("Open this monitor").url(_TO_MONITOR)]),
+            *incidents.tables(),
             grid(
                 "Estimates",
                 {

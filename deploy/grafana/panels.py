@@ -8,7 +8,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
 SOURCE = style.DataSourceRef(type_val="prometheus", uid="${datasource}")
-RATIO, COUNT, NUMBER = "percentunit", "locale", "none"
+RATIO, COUNT, NUMBER, MOMENT = "percentunit", "locale", "none", "dateTimeAsIso"
 UNKNOWN = "unknown"
 
 

@@ -23,24 +23,33 @@ def verdict(where: str = "") -> str:
 
     current = top("recall_ratio", ",".join(filter(None, (where, SLIDING))), "monitor")
     unjudged = f"min by (monitor) ({top('objective_judged', where, 'monitor, objective')}) == 0"
-    parts = f"{raised('segment_objective_breached')} or {raised('class_objective_breached')}"
-    known = f"group by (monitor) (last_over_time({series('monitor_info', where)}[1d]))"
+    parts = " or ".join(raised(f"{part}_objective_breached") for part in ("model", "segment", "class"))
+    blind = " unless ".join(map(raised, ("labels_missing", "predictions_stopped", "monitor_stopped")))
+    known = f"group by (monitor) (last_over_time({series('monitor_caught_up', where)}[1d]))"
     return (
-        f"5 * ({raised('objective_breached')})\n"
-        f"or 4 * ({raised('flag_rate_anomaly')})\n"
-        f"or 3 * ({raised('baseline_breached')})\n"
-        f"or 2 * ({parts})\n"
-        f"or 0 * ({current} unless {raised('labels_missing')} unless {raised('predictions_stopped')} "
-        f"unless {unjudged})\n"
+        f"7 * ({raised('objective_breached')})\n"
+        f"or 6 * ({raised('flag_rate_anomaly')})\n"
+        f"or 5 * ({parts})\n"
+        f"or 4 * ({raised('baseline_breached')})\n"
+        f"or 3 * ({raised('objective_suspected')})\n"
+        f"or 2 * ({raised('objective_recovering')})\n"
+        f"or 0 * ({current} unless {blind} unless {unjudged})\n"
         f"or {known}"
     )
+
+
+def per_second(name: str, where: str = "") -> str:
+    """A crash sets a counter back a little. rate() would take that for a reset, and show a huge spike."""
+    return f"clamp_min(deriv({series(name, where)}[$__rate_interval]), 0)"
 
 
 VERDICTS = {
     0: ("no breach", "green"),
     1: ("unknown", "gray"),
-    2: ("a segment or class is breached", "orange"),
-    3: ("below its earlier level", "orange"),
-    4: ("flag rate is off", "red"),
-    5: ("BREACHED", "red"),
+    2: ("recovering", "blue"),
+    3: ("a drop is suspected", "yellow"),
+    4: ("below its earlier level", "orange"),
+    5: ("a model, segment or class is breached", "orange"),
+    6: ("flag rate is off", "red"),
+    7: ("BREACHED", "red"),
 }

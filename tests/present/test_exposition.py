@@ -37,7 +37,9 @@ def test_every_metric_is_described_even_with_no_series():
 def test_every_metric_can_have_a_series_and_none_comes_twice():
     samples = scrape(snapshot(monitor("fraud"), monitor("spam")))
     only_if_crowded = {"recallwatch_names_left_out"}
-    assert {one.name for one in samples} >= reference.GOLDEN_NAMES - only_if_crowded | {"process_cpu_seconds_total"}
+    assert {one.name for one in samples} >= reference.GOLDEN_NAMES - only_if_crowded | {
+        "process_cpu_seconds_total"
+    }
     assert len({(one.name, frozenset(one.labels.items())) for one in samples}) == len(samples)
 
 

@@ -37,7 +37,9 @@ def crowded(breached=(BREACHED,), settings=SMALL):
             snapshots.result(classes={name: part(name) for name in NAMES}),
             *(part(name, model=name) for name in NAMES),
         ],
-        analysis=replace(snapshots.analysis([]), segments=[part(name, segment=("shop", name)) for name in NAMES]),
+        analysis=replace(
+            snapshots.analysis([]), segments=[part(name, segment=("shop", name)) for name in NAMES]
+        ),
         verdicts=[
             replace(verdict, breached=name in breached, **where)
             for name in NAMES
@@ -48,7 +50,9 @@ def crowded(breached=(BREACHED,), settings=SMALL):
 
 
 def series_of(monitor, exposition=None):
-    return [one for one in scrape(snapshots.snapshot(monitor), exposition) if one.labels.get("monitor") == "fraud"]
+    return [
+        one for one in scrape(snapshots.snapshot(monitor), exposition) if one.labels.get("monitor") == "fraud"
+    ]
 
 
 @pytest.mark.parametrize(("kind", "label"), [("model", "model"), ("class", "class"), ("segment", "value")])
@@ -124,7 +128,12 @@ def test_a_monitor_that_cannot_be_shown_costs_no_other_its_figures(shown):
     sound = shown.monitors[0]
     broken = replace(monitors.rescored(sound, results=[None]), name="broken")
     both = replace(shown, monitors=[broken, sound])
-    assert values(scrape(both), "recall_ratio", monitor="fraud") == values(scrape(shown), "recall_ratio") != []
-    assert json.loads(render_status_json(both, Slice()))["results"] == json.loads(render_status_json(shown, Slice()))["results"]
+    assert (
+        values(scrape(both), "recall_ratio", monitor="fraud") == values(scrape(shown), "recall_ratio") != []
+    )
+    assert (
+        json.loads(render_status_json(both, Slice()))["results"]
+        == json.loads(render_status_json(shown, Slice()))["results"]
+    )
     assert "The figures cannot be shown" in render_page(both)
     assert "By country" in render_page(both, "fraud")

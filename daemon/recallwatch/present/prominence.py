@@ -1,4 +1,4 @@
-"""Which of a monitor's many models, classes and segment values matter most, and the monitor without the rest."""
+"""Which models, classes and segment values matter most, and a monitor without the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -48,14 +48,18 @@ def without(monitor: MonitorSnapshot, left_out: dict[Dimension, set[str]]) -> Mo
     def with_fewer_classes(result: Result) -> Result:
         if not classes or result.model is not None:
             return result
-        return replace(result, classes={name: one for name, one in result.classes.items() if name not in classes})
+        return replace(
+            result, classes={name: one for name, one in result.classes.items() if name not in classes}
+        )
 
     analysis = scores.analysis and replace(
         scores.analysis,
         scores=[one for one in scores.analysis.scores if one.model not in models],
         segments=[one for one in scores.analysis.segments if one.segment and is_kept(*_of(one.segment))],
         comparisons=[
-            one for one in scores.analysis.comparisons if one.champion not in models and one.challenger not in models
+            one
+            for one in scores.analysis.comparisons
+            if one.champion not in models and one.challenger not in models
         ],
     )
     signals = scores.signals and replace(

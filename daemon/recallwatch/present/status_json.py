@@ -36,7 +36,9 @@ class Slice:
 
     def has(self, one: Result | Verdict) -> bool:
         field, value = one.segment or (None, None)
-        return self.model in (None, one.model) and self.segment in (None, field) and self.value in (None, value)
+        return (
+            self.model in (None, one.model) and self.segment in (None, field) and self.value in (None, value)
+        )
 
 
 def render_status_json(snapshot: Snapshot, asked: Slice) -> bytes:
@@ -45,7 +47,9 @@ def render_status_json(snapshot: Snapshot, asked: Slice) -> bytes:
     if not (offset.isdecimal() and len(offset) < 10):
         raise UsageError("offset is the number of rows to skip: give a whole number below a billion")
     chosen = [monitor for monitor in snapshot.monitors if asked.monitor in (None, monitor.name)]
-    snapshot = replace(snapshot, monitors=[_narrowed(one, asked, _MOST_VERDICTS // len(chosen)) for one in chosen])
+    snapshot = replace(
+        snapshot, monitors=[_narrowed(one, asked, _MOST_VERDICTS // len(chosen)) for one in chosen]
+    )
     document = all_but_results(snapshot)
     room, rows, following = MOST_BYTES - len(encode(document)), list[Raw](), None
     for row in _rows(snapshot, asked, int(offset)):
@@ -62,7 +66,7 @@ def _narrowed(monitor: MonitorSnapshot, asked: Slice, most: int) -> MonitorSnaps
     verdicts = [one for one in monitor.scores.verdicts if one.is_of_whole or asked.has(one)]
     if len(verdicts) > most:
         verdicts = sorted(verdicts, key=lambda one: (not one.is_of_whole, not one.breached))
-        note = f"These are {most:,} of {len(verdicts):,} verdicts. Ask for a model, a segment or a value for others."
+        note = f"These are {most:,} of {len(verdicts):,} verdicts. For others, ask for a model or a value."
         monitor = replace(monitor, notes=[*monitor.notes, note])
     return replace(monitor, scores=replace(monitor.scores, verdicts=verdicts[:most]))
 

@@ -9,7 +9,7 @@ from recallwatch.present.prometheus.catalogue.metrics import TOPICS
 from recallwatch.present.prominence import by_prominence, without
 from recallwatch.present.snapshot import Dimension, MonitorSnapshot
 
-# How many names of each dimension may be kept. Coarse steps keep that number still from one scrape to the next.
+# How many names of each dimension may be kept. With coarse steps, that number seldom moves.
 _STEPS = sorted({0, *(round(1.1**power) for power in range(120))})
 
 

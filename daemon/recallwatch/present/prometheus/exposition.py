@@ -13,10 +13,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 
 from recallwatch.model.analysis import Analysis
 from recallwatch.present.isolation import for_each_monitor
+from recallwatch.present.prometheus.budget import names_to_leave_out, series_budget
 from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS, READING_METRICS
 from recallwatch.present.prometheus.catalogue.metric import Metric, Source
 from recallwatch.present.prometheus.catalogue.metrics import TOPICS
-from recallwatch.present.prometheus.budget import names_to_leave_out, series_budget
 from recallwatch.present.prominence import without
 from recallwatch.present.snapshot import DaemonHealth, Dimension, MonitorSnapshot, Snapshot
 
@@ -86,7 +86,9 @@ class _MonitorLines:
         for topic in TOPICS:
             self.by_metric |= {metric.stem: _lines(metric, monitor, monitor) for metric in topic.of_monitor}
             if with_analysis:
-                self.by_metric |= {metric.stem: _lines(metric, analysis, monitor) for metric in topic.of_analysis}
+                self.by_metric |= {
+                    metric.stem: _lines(metric, analysis, monitor) for metric in topic.of_analysis
+                }
 
 
 class Exposition:

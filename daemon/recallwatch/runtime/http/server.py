@@ -10,11 +10,11 @@ from functools import cached_property
 
 from recallwatch.config.http import HttpSettings
 from recallwatch.errors import UsageError
-from recallwatch.present.status_json import Slice, render_status_json
 from recallwatch.present.page.render import live_script, render_page
 from recallwatch.present.page.runbooks import render_runbooks
 from recallwatch.present.prometheus.exposition import CONTENT_TYPE, Exposition
 from recallwatch.present.snapshot import DaemonHealth, Snapshot
+from recallwatch.present.status_json import Slice, render_status_json
 from recallwatch.runtime.http.ingest import Ingest
 from recallwatch.runtime.http.listener import HEALTHY, READY, Listener, Request, Response
 

@@ -96,9 +96,7 @@ _SEGMENT: Scope[Analysis, Result] = Scope(
     "segment_",
     ("window", "segment", "value"),
     lambda analysis: (
-        ((result.window, *result.segment), result)
-        for result in analysis.segments
-        if result.segment
+        ((result.window, *result.segment), result) for result in analysis.segments if result.segment
     ),
     " For one value of a segment field.",
 )
