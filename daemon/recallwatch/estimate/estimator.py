@@ -39,6 +39,7 @@ class By(NamedTuple):
     model: bool = False
     field: str | None = None  # a segment field
     classes: bool = False
+    only: str | None = None  # With `model`, the one model that is wanted.
 
 
 class Subject(NamedTuple):
@@ -182,6 +183,8 @@ class Estimator:
             rows.where(rows["shadow"] == 0) if rows["shadow"].any() and not by.model else rows
             for rows in tables
         ]
+        if by.only is not None:
+            tables = [rows.where(rows["model"] == counts.codebook.models.code(by.only)) for rows in tables]
         return tables[0], tables[1] if task == "multilabel" else None
 
     def _stratified(self, field: str | None) -> Rows:

@@ -1,6 +1,7 @@
 """Everything that is estimated about one monitor. Nothing here is judged."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -31,7 +32,8 @@ def monitor_scores(estimator: Estimator, alarm: float, *, details: bool) -> Moni
 
     Without `details`, the history, the analysis and the segments are left out.
     """
-    own, of_models = _own_and_by_model(estimator, None)
+    own = results(estimator.windowed())
+    of_models = _of_models(estimator, own)
     windows = [*estimator.windows]
     of_models.sort(key=lambda one: one.model or "")
     return MonitorScores(
@@ -50,25 +52,28 @@ def monitor_scores(estimator: Estimator, alarm: float, *, details: bool) -> Moni
     )
 
 
-def _own_and_by_model(estimator: Estimator, field: str | None) -> tuple[list[Result], list[Result]]:
-    own = results(estimator.windowed(By(field=field)))
+def _of_models(estimator: Estimator, own: list[Result]) -> list[Result]:
     if estimator.only_model is not None:
-        return own, [replace(one, model=estimator.only_model) for one in own if any(one.counts)]
-    return own, [one for one in results(estimator.windowed(By(True, field))) if any(one.counts)]
+        return [replace(one, model=estimator.only_model) for one in own if any(one.counts)]
+    return [one for one in results(estimator.windowed(By(model=True))) if any(one.counts)]
 
 
 def _analysis(estimator: Estimator) -> Analysis:
-    segments, of_fields = [], {}
-    for field in estimator.monitor.segments:
-        of_fields[field], of_models = _own_and_by_model(estimator, field)
-        segments += [one for one in of_fields[field] if any(one.counts)] + of_models
+    of_fields = {field: results(estimator.windowed(By(field=field))) for field in estimator.monitor.segments}
     return Analysis(
         score_analyses(estimator),
-        segments,
+        [one for of_field in of_fields.values() for one in of_field if any(one.counts)],
         worst_segments(estimator, of_fields),
         class_confusions(estimator),
         comparisons(estimator),
+        partial(_segments_of, estimator),
     )
+
+
+def _segments_of(estimator: Estimator, model: str) -> list[Result]:
+    spans = [*estimator.windows.values()]
+    fields = (estimator.estimate(spans, By(True, field, only=model)) for field in estimator.monitor.segments)
+    return [one for groups in fields for one in results(groups) if any(one.counts)]
 
 
 def _history(estimator: Estimator) -> list[Point]:

@@ -27,10 +27,12 @@ def by_prominence(monitor: MonitorSnapshot) -> dict[Dimension, list[str]]:
     recent = max(lengths, key=lambda window: lengths[window], default=ALL)
     ranked = {}
     for dimension, results in found.items():
-        sizes = {name: _size(each, recent, dimension) for name, each in results.items()}
-        strengths = {name: min(map(strength, each)) for name, each in results.items()}
-        largest = sorted(results, key=lambda name: (-sizes[name], name))
-        worst = sorted(largest, key=lambda name: (not sizes[name], strengths[name]))
+        now, ever = (
+            {name: _size(each, window, dimension) for name, each in results.items()}
+            for window in (recent, ALL)
+        )
+        largest = sorted(results, key=lambda name: (-now[name], -ever[name], name))
+        worst = sorted(largest, key=lambda name: (not now[name], min(map(strength, results[name]))))
         first = [name for name in worst if (dimension, name) in alerting]
         ranked[dimension] = list(dict.fromkeys(chain(first, *zip(largest, worst, strict=True))))
     return ranked

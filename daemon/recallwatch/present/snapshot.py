@@ -65,9 +65,17 @@ class Snapshot:
 
 def _alerts(scores: MonitorScores) -> set[object]:
     breaches = {
-        (one.objective, one.class_name) for one in scores.verdicts if one.breached and not one.segment
+        (one.objective, one.class_name, one.model)
+        for one in scores.verdicts
+        if one.breached and not one.segment
     }
     anomalies = (
         {(one.model, one.anomaly) for one in scores.signals.traffic if one.anomaly} if scores.signals else ()
     )
-    return {*breaches, *anomalies, *(name for name, source in scores.sources.items() if source.missing)}
+    incidents = {(one.objective, one.state) for one in scores.incidents}
+    return {
+        *breaches,
+        *incidents,
+        *anomalies,
+        *(name for name, source in scores.sources.items() if source.missing),
+    }

@@ -132,7 +132,7 @@ def test_reviews_of_a_rivals_flags_are_no_sample_of_what_was_passed(shadow, audi
     scores = scene.label(truth, only=champion | challenger | (rng.random(len(truth)) < audit)).score()
     assert one(scores.analysis.comparisons).differences["precision"].value is not None
     for model, flags in (("old", champion), ("new", challenger)):
-        for results in (scores.results, scores.analysis.segments):
+        for results in (scores.results, scores.analysis.segments_of(model)):
             figures = one(results, model=model).figures
             assert figures["precision"].value == approx(metrics.precision_score(truth, flags))
             if audit:

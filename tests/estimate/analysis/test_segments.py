@@ -34,6 +34,15 @@ def with_recalls(sizes_and_catches, **monitor):
     )
 
 
+def every_segment(scores):
+    of_models = [
+        each
+        for model in {one.model for one in scores.results} - {None}
+        for each in scores.analysis.segments_of(model)
+    ]
+    return scores.analysis.segments + of_models
+
+
 def breached(scores):
     return [verdict.segment[1] for verdict in scores.verdicts if verdict.segment and verdict.breached]
 
@@ -43,7 +52,7 @@ def breached(scores):
 def test_segments_equal_scikit_learn(items):
     truth, flagged, site, model = map(np.array, zip(*items, strict=True))
     scene = Scene(segments=["site"], shadow=["s"]).predict(flagged, model=model, segments={"site": site})
-    found = [each for each in scene.label(truth).score().analysis.segments if each.window == "all"]
+    found = [each for each in every_segment(scene.label(truth).score()) if each.window == "all"]
     expected = {(each[3], each[2]) for each in items} | {(None, each[2]) for each in items if each[3] != "s"}
     assert sorted(((each.model, each.segment[1]) for each in found), key=str) == sorted(expected, key=str)
     for each in found:
@@ -61,7 +70,7 @@ def test_segments_of_several_classes_and_models(monkeypatch, rows_at_once):
     truth, said, site, model = np.random.default_rng(0).integers(3, size=(4, 2000))
     scene = Scene(task="multiclass", segments=["site"], objectives={"each_class": {"recall": 0.9}, "f1": 0.9})
     scores = scene.predict(said, model=model, segments={"site": site}).label(truth).score()
-    found = [each for each in scores.analysis.segments if each.window == "all"]
+    found = [each for each in every_segment(scores) if each.window == "all"]
     assert len(found) == 3 * 4
     for each in found:
         chosen = (site == int(each.segment[1])) & (model == int(each.model) if each.model else True)

@@ -45,7 +45,11 @@ class FigureIndex:
         result = self.result(verdict, window)
         if result and verdict.since is None and verdict.objective in result.figures:
             return result.figures[verdict.objective]
-        return Estimate(verdict.estimate) if window == verdict.window else Estimate()
+        return (
+            Estimate(verdict.estimate, verdict.lower, verdict.upper)
+            if window == verdict.window
+            else Estimate()
+        )
 
 
 @dataclass(frozen=True)
