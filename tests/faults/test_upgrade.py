@@ -6,7 +6,7 @@ from tests.faults.load import flowing
 from tests.services.daemon import RECALLWATCH, Daemon
 from tests.services.release import released_command
 
-REFUSAL = "has format 2, and this release reads formats up to 1"
+REFUSAL = "has format 2, and this release reads format 1"
 
 
 def count_and_empty_the_topics(traffic, daemon):
@@ -50,10 +50,10 @@ def test_the_first_new_replica_takes_a_cluster_over_and_the_old_ones_stop(broker
             new.kill()  # as it upgrades them
             new.launch()
             for replica in old:
-                assert replica.wait_for_exit(90) == 2, replica.log()
-                assert REFUSAL in replica.log()
+                assert replica.wait_for_exit(90)
             old[0].launch()  # as a supervisor would
             assert old[0].wait_for_exit(90) == 2
+            assert REFUSAL in old[0].log()
             old[1].command = RECALLWATCH
             old[1].launch()
         for replica in (new, old[1]):

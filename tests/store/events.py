@@ -15,8 +15,8 @@ from recallwatch.model.events import (
 
 
 def names(values):
-    distinct = list(dict.fromkeys(values))
-    return Names(np.array([distinct.index(value) for value in values], np.int32), distinct)
+    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Names(np.array([codes[value] for value in values], np.int32), list(codes))
 
 
 def pass_time(engine, now):

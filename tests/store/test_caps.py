@@ -189,6 +189,11 @@ def test_ten_thousand_merchants_and_twenty_models_are_all_counted_by_default(tmp
             for n in range(20_000)
         ]
         run.add("predictions", events.predictions(sent, ["country"]))
-        for counts in both(run):
+        run.commit()
+        run.add("reviews", events.labels([{"id": n, "time": run.now, "label": 1} for n in range(9)]))
+        run.commit()
+        assert len(run.log.partitions[run.topics.tables, 0][-1].value) < 10_000  # It repeats no names.
+        for counts in (run.follower().counts(), *both(run)):
+            assert by_name(counts, "country", "value", "truth")["m8", POSITIVE] == 1
             assert by_name(counts, "country", "value") == {(f"m{n}",): 2 for n in range(10_000)}
             assert by_name(counts, "outcomes", "model") == {(f"v{n}",): 1000 for n in range(20)}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from recallwatch.config.monitor import Monitor
@@ -16,8 +17,10 @@ from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
 from recallwatch.sources.inbox.topic import InboxCursor
 from recallwatch.sources.kafka.reader import Position
 from recallwatch.sources.source import StreamId
+from recallwatch.store.join.codebook import Codebook
 
 _OPENS, _CLOSES = 1, 2
+_NAMES_FOR_AN_ENTRY = 200  # on average, while their codes stay the same
 
 
 class Header(msgspec.Struct):
@@ -41,6 +44,34 @@ class Header(msgspec.Struct):
 class Entry(msgspec.Struct):
     header: Header
     tables: SavedTables
+    same_names: list[str] = []  # the monitors whose codebook is left out: that of the entry before serves
+
+
+class NameLog:
+    """Thousands of names would outweigh the rest of an entry, so they are sent when their codes change.
+
+    Otherwise they are sent now and then, for the counts of their recent events.
+    """
+
+    def __init__(self) -> None:
+        self._sent: dict[str, tuple[object, int]] = {}  # by monitor: the codes, and their entry's number
+
+    def entry(self, header: Header, tables: SavedTables) -> Entry:
+        entry = Entry(replace(header, monitors=dict(header.monitors)), tables)
+        for name, saved in header.monitors.items():
+            book, (sent, number) = saved.engine.counts.codebook, self._sent.get(name, (None, 0))
+            names = sum(len(one.names) + len(one.waiting) for one in book.vocabularies)
+            if (
+                tables.whole is None
+                and names > (header.number - number) * _NAMES_FOR_AN_ENTRY
+                and book.codes == sent
+            ):
+                engine = replace(saved.engine, counts=replace(saved.engine.counts, codebook=Codebook()))
+                entry.header.monitors[name] = replace(saved, engine=engine)
+                entry.same_names.append(name)
+            else:
+                self._sent[name] = book.codes, header.number
+        return entry
 
 
 def settings_digest(monitor: Monitor) -> str:

@@ -41,7 +41,7 @@ class MergedCounts(Counts):
 
     def follow(self, before: Share, after: Share, changes: Blocks) -> bool:
         """Takes a shard's changes. False if names have changed places, and the sum must be made anew."""
-        if _codes(before.counts) != _codes(after.counts):
+        if before.counts.codebook.codes != after.counts.codebook.codes:
             return False
         self._shares = [after if share is before else share for share in self._shares]
         self.advance(after.counts.state.time)
@@ -123,12 +123,6 @@ class MergedCounts(Counts):
             bits = np.arange(1 << len(codes))[:, None] >> np.arange(len(codes)) & 1
             codes = bits @ (1 << codes)
         return codes.astype(np.int16)
-
-
-def _codes(shard: Counts) -> object:
-    book = shard.codebook
-    vocabularies = [book.models, book.classes, *(segment.values for segment in book.segments.values())]
-    return [(one.names, one.overflowed) for one in vocabularies]
 
 
 def _unite(capped: Capped, parts: Sequence[Vocabulary]) -> None:

@@ -13,7 +13,7 @@ from recallwatch.background import in_background
 from recallwatch.model.messages import Messages, combine_messages
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.cluster.entries import Entry, pack_entry, settings_digest
+from recallwatch.runtime.cluster.entries import Entry, NameLog, pack_entry, settings_digest
 from recallwatch.runtime.cluster.joining import JoiningHalf, refuse_stranger
 from recallwatch.runtime.cluster.reading import ReadingHalf
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
@@ -78,7 +78,7 @@ class Shard:
         self.committing: Future[Commit] | None = None
         self.last_commit: Commit | None = None
         self.trim_before: dict[tuple[str, int], int] = {}
-        self._table_log = TableLog()
+        self._table_log, self._name_log = TableLog(), NameLog()
         self._unjoined: list[Messages] = []  # of the events topic, and already behind its position
 
     @property
@@ -200,4 +200,5 @@ class Shard:
         if self.number == LEADING_SHARD:
             for name, saved in header.monitors.items():
                 saved.alert_state = self._cluster.alert_states[name]
-        return Entry(header, self._table_log.take({name: engine.counts for name, engine in engines.items()}))
+        tables = self._table_log.take({name: engine.counts for name, engine in engines.items()})
+        return self._name_log.entry(header, tables)

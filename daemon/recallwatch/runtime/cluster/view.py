@@ -188,6 +188,10 @@ class ClusterView:
         part.has_gap = whole is None and not follows
         if part.has_gap:
             return set()
+        if part.header:
+            for name in entry.same_names:
+                book = part.header.monitors[name].engine.counts.codebook
+                header.monitors[name].engine.counts.codebook = book
         earlier, changes = part.shares, entry.tables.changes if follows else None
         part.header, part.heard_at, part.shares = header, time.monotonic(), {}
         changed = set()

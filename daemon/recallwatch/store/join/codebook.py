@@ -64,6 +64,15 @@ class Codebook(msgspec.Struct):
             for name in capped.pinned:
                 capped.vocabulary.admit(name)
 
+    @property
+    def vocabularies(self) -> list[Vocabulary]:
+        return [self.models, self.classes, *(segment.values for segment in self.segments.values())]
+
+    @property
+    def codes(self) -> object:
+        """A copy of what every code stands for, to compare with another."""
+        return [(one.names[:], dict(one.in_records), one.overflowed) for one in self.vocabularies]
+
     def capped(self, monitor: Monitor) -> list[Capped]:
         limits, listed = monitor.limits, [*(monitor.classes or ()), *filter(None, [monitor.negative_class])]
         classes = dict.fromkeys([*listed, *sorted(monitor.named_classes)])
