@@ -1,8 +1,11 @@
 """Whatever arrives, nothing raises, and each event reads as it would alone."""
 
 import json
+from dataclasses import replace
+from unittest.mock import patch
 
 import jmespath
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -10,8 +13,10 @@ from hypothesis import strategies as st
 
 from recallwatch.decode.decoder import REJECTION_REASONS
 from recallwatch.decode.expressions.paths import Expression
+from recallwatch.decode.formats.payloads import Format
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.scalars import MISSING
+from recallwatch.sources.kafka.values import Values
 from tests.decode.support import NOW, labels, messages, predictions, rows
 from tests.services.kafka import Record
 
@@ -98,6 +103,43 @@ def test_messages(name, batch):
     assert {rejection.reason for rejection in together.rejections} <= set(REJECTION_REASONS)
     assert all(len(one.events) + len(one.rejections) + one.filtered for one in alone)
     json.dumps(rows(together), ensure_ascii=False, allow_nan=False).encode()
+
+
+def as_fetched(batch):
+    """The same messages, with their values in one buffer, as a topic's reader gives them."""
+    lengths = np.array([-1 if value is None else len(value) for value in batch.values], np.int64)
+    data = np.frombuffer(bytearray().join(filter(None, batch.values)), np.uint8)
+    sizes = np.maximum(lengths, 0)
+    return replace(batch, values=Values(data, np.cumsum(sizes) - sizes, lengths))
+
+
+def account(decoded):
+    return rows(decoded), decoded.filtered, [(one.row, one.reason) for one in decoded.rejections]
+
+
+@pytest.mark.parametrize("name", DECODERS)
+@settings(max_examples=60)
+@given(st.lists(records, min_size=1, max_size=3), st.sampled_from([11, 15]))
+def test_slices_of_fetched_bytes_read_as_single_messages_do(name, batch, at_once):
+    batch = messages(*(record for record in batch for _ in range(30)))
+    expected = account(DECODERS[name].decode(batch, NOW))
+    with patch.object(Format, "payloads_at_once", at_once):
+        assert account(DECODERS[name].decode(as_fetched(batch), NOW)) == expected
+
+
+@pytest.mark.parametrize(
+    "halves",
+    [
+        ['{"id":"a","label":1,"x":{}', '{"id":"b","label":1}}'],
+        ['{"id":"a","label":1,"x":"}', '{"}'],
+        ['{"id":"a","label":1,"x":[{}', "{}]}"],
+        ['{"id":"a","label":1,"x":', '{"id":"b"}}'],
+    ],
+)
+def test_no_object_spans_two_messages(halves):
+    two_in_one = '{"id":"c","label":1}{"id":"d","label":1}'
+    decoded = labels().decode(as_fetched(messages(*halves, two_in_one)), NOW)
+    assert account(decoded) == ([], 0, [(row, "malformed") for row in range(3)])
 
 
 @settings(max_examples=400)

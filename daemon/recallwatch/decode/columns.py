@@ -109,19 +109,27 @@ def map_with_fallback(
             return results
 
 
-def text_array(texts: list[Any]) -> arrow.Array | None:
-    """None unless every item is text that UTF-8 can spell, with no NUL in it."""
+def packed_texts(texts: list[Any]) -> bytes | None:
+    """With a NUL between each two. None unless every item is text that UTF-8 can spell, with no NUL in it."""
     try:
-        ends = np.flatnonzero(np.frombuffer("\0".join(texts).encode(), np.uint8) == 0)
+        packed = "\0".join(texts).encode()
     except (TypeError, ValueError):
         return None
-    if len(ends) != len(texts) - 1:
-        return None
-    joined = "".join(texts).encode()
+    return (
+        packed if len(packed) - np.count_nonzero(np.frombuffer(packed, np.uint8)) == len(texts) - 1 else None
+    )
+
+
+def text_array(packed: bytes) -> arrow.Array:
+    """The texts that `packed_texts` packed."""
+    ends = np.flatnonzero(np.frombuffer(packed, np.uint8) == 0)
+    joined = packed.replace(b"\0", b"")
     offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined)]])
-    return pa.Array.from_buffers(pa.large_string(), len(texts), [None, *map(pa.py_buffer, (offsets, joined))])
+    buffers = [None, *map(pa.py_buffer, (offsets, joined))]
+    return pa.Array.from_buffers(pa.large_string(), len(ends) + 1, buffers)
 
 
+@cache
 def attribute_for(field: str) -> str:
     """The name under which a parsed struct holds a field, which may be any text."""
     return "f" + field.encode(errors="surrogatepass").hex()
@@ -166,8 +174,8 @@ def _distinct(values: Values) -> tuple[Ints, list[Any]]:
             return np.zeros(len(values), np.int32), [MISSING]
         encoded = values.dictionary_encode(null_encoding="encode")
         return arrow.as_numpy(encoded.indices, np.int32), as_objects(encoded.dictionary)
-    if len(values) > _FEW_TEXTS and (texts := text_array(values)) is not None:
-        encoded = texts.dictionary_encode()
+    if len(values) > _FEW_TEXTS and (packed := packed_texts(values)):
+        encoded = text_array(packed).dictionary_encode()
         return arrow.as_numpy(encoded.indices, np.int32), encoded.dictionary.to_pylist()
     try:
         codes, found = _numbered(values)

@@ -43,8 +43,8 @@ __all__ = [
 ]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
-# So that their objects stay in the processor's cache, which doubles the speed. Lists and maps make more.
-_MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 8192, 1536
+# Lists and maps stay objects until they are read, and few of those fit in the processor's cache.
+_MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 32768, 1024
 
 
 @dataclass(frozen=True)
@@ -93,13 +93,12 @@ class Decoder(Generic[E]):
         """Rows of a file or a request. They have no key or headers, and only the latter a timestamp."""
         length, faults = len(chunk.lines), dict[int, UnreadableError]()
         if isinstance(chunk.rows, list):
-            rows, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
+            roots, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
         elif columns := [column.combine_chunks() for column in chunk.rows.columns]:
-            rows = pa.StructArray.from_arrays(columns, names=chunk.rows.column_names)
+            roots = {EVENT: Column(pa.StructArray.from_arrays(columns, names=chunk.rows.column_names))}
         else:
-            rows = [MISSING] * length
-        roots = {respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()}
-        roots[EVENT] = Column(rows)
+            roots = {EVENT: Column([MISSING] * length)}
+        roots |= {respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()}
         if chunk.places is not None:
             roots["$row"] = Column(from_integers(chunk.places))
         fates = Fates(Frame(roots, np.arange(length), np.full(length, timestamp), np.zeros(length, bool)))

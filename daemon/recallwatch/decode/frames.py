@@ -1,6 +1,7 @@
 """A batch of parsed events, and where each came from."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
 
 EVENT = "@"
+# A variable, the event, or the path of one of the event's fields whose column has been collected.
+Root: TypeAlias = str | Steps
 
 
 def split_root(path: Steps) -> tuple[str, Steps]:
@@ -24,7 +27,7 @@ def respelt_root(field: str, path: str) -> str:
 
 @dataclass(frozen=True)
 class Frame:
-    roots: dict[str, Column]
+    roots: dict[Root, Column]
     origin: Ints  # the row of the message
     timestamp: Ints
     tombstone: Bools
@@ -40,6 +43,8 @@ class Frame:
             return Column.constant(0, len(self)).at(steps)
         if root == "$message" and root not in self.roots:
             root = EVENT
+        if root == EVENT and steps in self.roots:
+            return self.roots[steps]
         return self.roots[root].at(steps) if root in self.roots else Column.constant(MISSING, len(self))
 
     def where(self, kept: Bools) -> "Frame":

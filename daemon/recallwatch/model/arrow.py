@@ -15,6 +15,22 @@ def is_text(array: Array) -> bool:
     return bool(array.type in (pa.string(), pa.large_string()))
 
 
+def are_all_filled(texts: Array) -> bool:
+    return not texts.null_count and bool(np.diff(_text_offsets(texts)).all())
+
+
+def text_bytes(texts: Array) -> bytes:
+    """All the texts, end to end."""
+    offsets = _text_offsets(texts)
+    joined: bytes = texts.buffers()[2][offsets[0] : offsets[-1]].to_pybytes()
+    return joined
+
+
+def _text_offsets(texts: Array) -> Ints:
+    width = np.int64 if texts.type == pa.large_string() else np.int32
+    return np.frombuffer(texts.buffers()[1], width, texts.offset + len(texts) + 1)[texts.offset :]
+
+
 def as_numpy(array: Array, dtype: type[np.generic]) -> NDArray[Any]:
     """A view of a fixed-width array. What stands in the place of a null is arbitrary."""
     if not len(array):

@@ -1,6 +1,7 @@
 """What a topic delivers, before it is decoded."""
 
 import sys
+from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,14 @@ T = TypeVar("T")
 
 # Why records of a topic could never be read.
 SkipReason: TypeAlias = Literal["retention", "truncated", "recreated", "oversized"]
+
+
+class PackedValues(Sequence[bytes | None]):
+    """Values that lie in the fetched bytes, and that a parser can read without an object for each."""
+
+    @abstractmethod
+    def braced_lines(self) -> Iterator[memoryview]:
+        """A few values at a time, each on a line. Raises ValueError at one that is not within `{` and `}`."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ def _joined(lists: Iterable[list[T]]) -> list[T]:
     return reduce(iadd, lists, [])
 
 
-class _Chain(Sequence[bytes | None]):
+class _Chain(PackedValues):
     """Sequences end to end. None is read until it has to be, as a source may make its values only then."""
 
     def __init__(self, parts: Sequence[Sequence[bytes | None]]) -> None:
@@ -108,3 +117,9 @@ class _Chain(Sequence[bytes | None]):
                 if start < wanted.stop and start + len(part) > wanted.start
             ]
         )
+
+    def braced_lines(self) -> Iterator[memoryview]:
+        for part in self._parts:
+            if not isinstance(part, PackedValues):
+                raise ValueError("the values are objects already")
+            yield from part.braced_lines()

@@ -8,20 +8,21 @@ import numpy as np
 
 from recallwatch.config import streams
 from recallwatch.config.expressions import Steps
+from recallwatch.decode.collector import ColumnCollector
 from recallwatch.decode.columns import Column
-from recallwatch.decode.fates import UnreadableError
 from recallwatch.decode.formats.payloads import (
     TOMBSTONE,
+    Faults,
     Format,
     Json,
-    Parsed,
+    Payloads,
     SchemaMissingError,
     Text,
     Wanted,
     parse_within_limit,
     wanted_fields,
 )
-from recallwatch.decode.frames import EVENT, Frame, split_root
+from recallwatch.decode.frames import EVENT, Frame, Root, split_root
 from recallwatch.model.messages import Headers, Messages
 
 T = TypeVar("T")
@@ -35,6 +36,8 @@ class Parser:
         self._paths: dict[str, list[Steps]] = {EVENT: []}
         for root, steps in map(split_root, paths):
             self._paths.setdefault(EVENT if root == "$message" else root, []).append(steps)
+        # With `each`, the events' paths start inside a list, so the messages have to stay objects.
+        self._is_collected = not stream.each and wanted_fields(self._paths[EVENT]) is not None
         self._json_lines = Json(wanted_fields(self._paths[EVENT]))
         self.wants_keys = "$key" in self._paths
         self._is_retry = False
@@ -84,17 +87,14 @@ class Parser:
                 self._is_retry = False
                 return result
 
-    def parse_rows(self, rows: list[bytes], longest: int) -> Parsed:
+    def parse_rows(self, rows: list[bytes], longest: int) -> tuple[dict[Root, Column], Faults]:
         """A file's rows are JSON, whatever the topic's format is."""
-        return parse_within_limit(self._json_lines, rows, None, longest)
+        return self._events(self._json_lines, rows, None, longest)
 
-    def parse(self, messages: Messages) -> tuple[Frame, dict[int, UnreadableError]]:
+    def parse(self, messages: Messages) -> tuple[Frame, Faults]:
         """A key that cannot be read is a missing key: the event is lost only if it needs it."""
         length = len(messages)
-        values, faults = parse_within_limit(
-            self._value, messages.values, messages.headers, messages.longest_value
-        )
-        roots = {EVENT: Column(values)}
+        roots, faults = self._events(self._value, messages.values, messages.headers, messages.longest_value)
         if self.wants_keys and messages.keys is not None:
             roots["$key"] = Column(parse_within_limit(self._key, messages.keys, messages.headers)[0])
         if "$headers" in self._paths and messages.headers is not None:
@@ -103,6 +103,24 @@ class Parser:
         tombstone[[row for row, fault in faults.items() if fault is TOMBSTONE]] = True
         timestamp = messages.timestamp.astype(np.int64, copy=False)
         return Frame(roots, np.arange(length), timestamp, tombstone), faults
+
+    def _events(
+        self, format: Format, payloads: Payloads, headers: list[Headers] | None, longest: int
+    ) -> tuple[dict[Root, Column], Faults]:
+        """The events as objects or, if they are many, as a column for each path."""
+        step = format.payloads_at_once
+        if not self._is_collected or len(payloads) <= step:
+            objects, faults = parse_within_limit(format, payloads, headers, longest)
+            return {EVENT: Column(objects)}, faults
+        collectors, faults = {path: ColumnCollector() for path in self._paths[EVENT]}, {}
+        for start in range(0, len(payloads), step):
+            rows = slice(start, start + step)
+            objects, found = parse_within_limit(format, payloads[rows], headers and headers[rows], longest)
+            faults |= {start + row: fault for row, fault in found.items()}
+            for path, collector in collectors.items():
+                collector.add(Column(objects).at(path))
+            del objects  # so that the next slice can have their memory
+        return {path: collector.column() for path, collector in collectors.items()}, faults
 
     def _header_maps(self, headers: list[Headers]) -> list[dict[str, str]]:
         wanted = wanted_fields(self._paths["$headers"])

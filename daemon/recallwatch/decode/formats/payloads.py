@@ -13,13 +13,14 @@ from recallwatch.config.expressions import Steps
 from recallwatch.decode.columns import attribute_for, map_with_fallback
 from recallwatch.decode.fates import UnreadableError
 from recallwatch.decode.scalars import MISSING
-from recallwatch.model.messages import Headers
+from recallwatch.model.messages import Headers, PackedValues
 
 LARGEST_MESSAGE = 16 * 2**20
 
 Wanted: TypeAlias = "dict[str, Wanted] | None"  # fields, each with what is wanted of it; None is the whole
 Payloads: TypeAlias = Sequence[bytes | None]
-Parsed: TypeAlias = tuple[list[Any], dict[int, UnreadableError]]
+Faults: TypeAlias = dict[int, UnreadableError]  # by row
+Parsed: TypeAlias = tuple[list[Any], Faults]
 
 TOMBSTONE = UnreadableError("tombstone", "the message has no value")
 _TOO_LONG = UnreadableError("too_large", f"the message is over {LARGEST_MESSAGE // 2**20} MiB")
@@ -43,6 +44,7 @@ class SchemaMissingError(Exception):
 
 class Format(ABC):
     wants_headers = False
+    payloads_at_once = 1024  # few enough for their objects to stay in the processor's cache
 
     def begin_batch(self, *, is_retry: bool) -> None:  # noqa: B027
         """Raises RegistryUnavailable while schemas are being fetched."""
@@ -104,10 +106,26 @@ class Text(Format):
 class Json(Format):
     def __init__(self, wanted: Wanted) -> None:
         self._needs_object = wanted is not None
-        self._decode = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted)).decode
+        self._decoder = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted))
 
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
-        return parse_each(payloads, self._decode, self._parse_leniently)
+        if isinstance(payloads, PackedValues) and (objects := self._parse_together(payloads)):
+            return objects, {}
+        return parse_each(payloads, self._decoder.decode, self._parse_leniently)
+
+    def _parse_together(self, payloads: PackedValues) -> list[Any] | None:
+        """None unless each payload is one sound object.
+
+        JSON allows `}`, a line break and `{` in a row only between two whole objects. So none can span
+        two payloads, and if the count is right, then each payload held exactly one.
+        """
+        objects: list[Any] = []
+        try:
+            for lines in payloads.braced_lines():
+                objects += self._decoder.decode_lines(lines)
+        except (ValueError, RecursionError):
+            return None
+        return objects if len(objects) == len(payloads) else None
 
     def _parse_leniently(self, payload: bytes | None) -> object:
         """Producers write NaN and halves of emoji, mostly in fields that do not matter here."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recallwatch.decode.columns import Column, Values, as_objects, map_with_fallback, text_array
+from recallwatch.decode.columns import Column, Values, as_objects, map_with_fallback, packed_texts, text_array
 from recallwatch.decode.scalars import calendar_time_of, id_of, number_of
 from recallwatch.model import arrow
 from recallwatch.model.arrays import Bools, Floats, Ints, Keys
@@ -37,8 +37,11 @@ def ids(parts: Sequence[Column]) -> tuple[Keys, Bools]:
 
 
 def _id_keys(values: Values) -> Keys:
-    if not isinstance(values, list) and pa.types.is_integer(values.type):
-        values = values.cast(pa.string())
+    if not isinstance(values, list) and len(values):
+        array = values.cast(pa.string()) if pa.types.is_integer(values.type) else values
+        is_plain = arrow.is_text(array) and not array.null_count
+        if is_plain and not _may_end_in_fraction(arrow.text_bytes(array).decode("latin-1")):
+            return id_keys(array.cast(pa.large_binary()).to_pylist())
     objects = as_objects(values)
     if objects and type(objects[0]) is int and set(map(type, objects)) == {int}:
         return id_keys(msgspec.json.encode(objects)[1:-1].split(b","))
@@ -118,9 +121,14 @@ def _looks_like_iso(value: object) -> bool:
 
 
 def _uniform_iso_times(values: Values) -> Floats | None:
-    array = text_array(values) if isinstance(values, list) else values
+    if not isinstance(values, list):
+        array = values
+    elif packed := packed_texts(values):
+        array = text_array(packed)
+    else:
+        return None
     # Nanoseconds overflow silently in other centuries.
-    if array is None or not pc.all(pc.starts_with(array, "20")).as_py():
+    if not pc.all(pc.starts_with(array, "20")).as_py():
         return None
     clock = array[0].as_py()[10:]
     zone = "UTC" if any(sign in clock for sign in "Z+-") else None

@@ -41,7 +41,7 @@ def survey(frame: Frame) -> list[FoundField]:
     fields: dict[str, FoundField] = {}
     for root, column in sorted(frame.roots.items(), key=lambda named: named[0] != EVENT):
         for row, document in enumerate(column.objects()):
-            for path, value in _leaves(document, root, _DEEPEST):
+            for path, value in _leaves(document, str(root), _DEEPEST):
                 if path in fields or len(fields) < _MOST_FIELDS:
                     found = fields.setdefault(path, FoundField(path))
                     found.values.append(value)

@@ -16,6 +16,7 @@ FOLLOWS = -1
 # The rows of what locate_records fills in. A length of -1 is a null.
 OFFSET_DELTA, TIME_DELTA, KEY_AT, KEY_LENGTH, VALUE_AT, VALUE_LENGTH, HEADERS_AT, HEADER_COUNT, END = range(9)
 FIELDS = END + 1
+_OPENING_BRACE, _CLOSING_BRACE, _LINE_BREAK = b"{}\n"
 
 
 def _compiled(function: F) -> F:
@@ -151,6 +152,24 @@ def gather(data: Bytes, starts: Longs, lengths: Longs, as_msgpack: bool, out: By
             at += 5
         at = _copy(data, starts[row], length, out, at)
     return at
+
+
+@_compiled
+def gather_braced_lines(data: Bytes, starts: Longs, lengths: Longs, row: int, out: Bytes) -> tuple[int, int]:
+    """Copies ranges from `row` on, each on a line, while they fit and are within braces.
+
+    Returns the next row and the bytes written.
+    """
+    at = 0
+    while row < len(starts) and lengths[row] >= 2 and at + lengths[row] < len(out):
+        start, length = starts[row], lengths[row]
+        if data[start] != _OPENING_BRACE or data[start + length - 1] != _CLOSING_BRACE:
+            break
+        at = _copy(data, start, length, out, at)
+        out[at] = _LINE_BREAK
+        at += 1
+        row += 1
+    return row, at
 
 
 @_compiled
