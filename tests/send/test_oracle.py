@@ -4,10 +4,10 @@ import http.client
 import random
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import pyarrow as pa
 import pytest
 
 import recallwatch
@@ -15,7 +15,7 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.runtime.send import client
 from tests.cluster.replicas import Replicas, command, first_offsets
 from tests.daemon.traffic import DAY, Traffic, now
-from tests.send.support import TOKEN, InProcess, fates, post
+from tests.send.support import TOKEN, InProcess, fates, json_lines, post
 from tests.services.daemon import Daemon
 from tests.services.tools import wait_for
 from tests.store import oracle
@@ -57,13 +57,13 @@ class Mix:
         return counts
 
     def send(self, stream, events):
-        """As a table with `recallwatch.send`, which repeats its own requests. A lost replica stays lost."""
-        table = pa.Table.from_pylist([event | {"id": str(event["id"])} for event in events])
+        """As a file with `recallwatch.send`, which repeats its own requests. A lost replica stays lost."""
+        (file := self.config.with_name(f"{uuid.uuid4()}.jsonl")).write_bytes(json_lines(events))
 
         def attempt():
             with suppress(RecallwatchError):
                 return recallwatch.send(
-                    table, config=self.config, stream=stream, url=random.choice(self.daemons).url
+                    file, config=self.config, stream=stream, url=random.choice(self.daemons).url
                 )
 
         sent = wait_for(attempt, 90, "a success")
