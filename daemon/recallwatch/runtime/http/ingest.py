@@ -130,12 +130,15 @@ class _Exchange(HTTPMessageDelegate):
 
     def headers_received(self, start_line: Any, headers: HTTPHeaders) -> None:
         self._connection.set_max_body_size(_MOST_DISCARDED)
+        length = headers.get("Content-Length", "")
+        if length.isdecimal() and float(length) <= SMALL_BODY:
+            # The timer would be a tenth of this request's cost, and if it stalls it holds only a socket.
+            self._connection.set_body_timeout(None)  # type: ignore[arg-type]
         try:
             self._lane, self._post = self._ingest.admit(start_line, headers)
         except Refusal as refusal:
             self._refuse(refusal, with_body=start_line.method != "HEAD")
             # Most clients read no answer before they have sent their body, so it is taken and thrown away.
-            length = headers.get("Content-Length", "")
             if "Expect" in headers or (length.isdecimal() and float(length) > _MOST_DISCARDED):
                 self._connection.finish()
 
