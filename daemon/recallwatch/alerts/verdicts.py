@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import Span
-from recallwatch.estimate.estimates import INTERVAL, UNBOUNDED
+from recallwatch.estimate.estimates import INTERVAL, REASON_CODES, UNBOUNDED
 from recallwatch.estimate.estimator import By, Estimator, Groups, Subject
 from recallwatch.estimate.matrix import PENDING
 from recallwatch.model.arrays import Floats
@@ -123,7 +123,7 @@ def judge(
     judged, breached = (enough & heard).any(axis=0), (shown & heard).any(axis=0)
     lingers = (filled & heard & (fair < limit)).any(axis=0) | ~judged
     # A breach outlasts a lack of labels, but not the finding that the figure has no meaning.
-    lingers &= ~np.isin(found.reason[part], UNBOUNDED).all(axis=0)
+    lingers &= ~np.isin(found.reason[part], [REASON_CODES[name] for name in UNBOUNDED]).all(axis=0)
     strongest = np.where(heard & (enough | filled & ~judged), best, np.inf).argmin(axis=0)
 
     verdicts = []

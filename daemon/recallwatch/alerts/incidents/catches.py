@@ -1,13 +1,17 @@
 """The share of predictions that turn out to be catches. It falls with recall, long before misses are in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import xlogy
 
-from recallwatch.alerts.incidents.change_points import dispersion_of
+from recallwatch.alerts.incidents.change_points import HINTED, dispersion_of
 from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Floats
+
+# Where catches have plainly moved, recall is about twenty times as likely to have moved as on any other day.
+_CORROBORATION = 3
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,14 @@ class Catches:
     seen: Floats
     exposure: Floats  # the predictions, times the share of their catches that is in
 
-    @property
+    @cached_property
     def dispersion(self) -> float:
         kept = self.exposure > 0
         return dispersion_of(self.exposure[kept], self.seen[kept], np.ones(int(kept.sum())))
 
-    def falls(self) -> tuple[Floats, Floats]:
-        """For each period: the rate from it on over the rate before it, and the evidence that it fell.
+    def changes(self, direction: int) -> tuple[Floats, Floats]:
+        """For each period: the rate from it on over the rate before it, and the evidence that it rose (1)
+        or fell (-1).
 
         The rate also follows how many positives there are. So however much it varied before, beyond
         chance, it may do so again, and for just as long as the fall has lasted.
@@ -36,4 +41,13 @@ class Catches:
         came, due = self.seen.sum() - seen, rate * (self.exposure.sum() - exposure)
         noise = dispersion * (1 + ratio(due, seen)) + wander * due
         evidence = (xlogy(came, ratio(came, due)) + due - came) / noise
-        return ratio(came, due, 1), np.where(came < due, evidence, 0)
+        return ratio(came, due, 1), np.where((came - due) * direction > 0, evidence, 0)
+
+    def corroboration(self, direction: int) -> Floats:
+        """For each period, what such a change adds to the evidence that recall changed as it began."""
+        evidence = self.changes(direction)[1]
+        return np.clip(evidence - HINTED, 0, _CORROBORATION) * (evidence > evidence.max(initial=0) - HINTED)
+
+    def latest(self, periods: int) -> "Catches":
+        first = len(self.seen) - periods
+        return Catches(self.seen[first:], self.exposure[first:])

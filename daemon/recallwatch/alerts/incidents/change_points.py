@@ -19,9 +19,10 @@ _NEXT_TO_NONE = 1e-9
 _CLUSTERED = 1.5  # Under this dispersion, dividing the binomial by it is as good, and much quicker.
 
 # The evidence that it takes. Each unit makes a false alarm nearly three times as rare.
-SHOWN = 7.0  # to page, or to end an incident
+SHOWN = 8.0  # to page
+MENDED = 6.0  # to believe in a fix that nobody has named
 HINTED = 4.5  # to warn
-FADED = 2.0  # Under this, what was shown or hinted no longer stands.
+FADED = 3.0  # Under this, what was shown or hinted no longer stands.
 
 
 @dataclass(frozen=True)

@@ -217,7 +217,8 @@ class Course:
         """The versions that came when the drop may have begun."""
         if not self._versions.releases or incident.onset is None:
             return []
-        times = [incident.onset, *self._inquiry.plausible_onsets(self._floor, incident.onset)]
+        times = self._inquiry.plausible_onsets(self._floor)
+        times = times if incident.onset in times else [incident.onset]
         return [name for name, time in self._versions.releases.items() if time in times]
 
     def _spans(self, incident: Incident) -> tuple[Span, Span]:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from recallwatch.alerts.incidents.catches import Catches
-from recallwatch.alerts.incidents.change_points import FADED, HINTED, SHOWN, Fit, Trail, pooled_odds
+from recallwatch.alerts.incidents.change_points import FADED, HINTED, MENDED, SHOWN, Fit
+from recallwatch.alerts.incidents.signs import Change, likeliest_change, lost_catches, shortfall
 from recallwatch.alerts.incidents.trails import Trails
 from recallwatch.alerts.verdicts import Claim, Windows
 from recallwatch.estimate.estimator import By
@@ -17,31 +17,19 @@ from recallwatch.model.incidents import Grounds
 from recallwatch.model.results import Verdict
 
 
-def lost_catches(catches: Catches, fit: Fit, limit: float) -> Floats:
-    """For each period, the evidence that catches fell from it on. It counts only where recall would be
-    under the limit if those catches had become misses, and the misses so far allow that they have."""
-    kept, evidence = catches.falls()
-    if evidence.max() < FADED:
-        return evidence
-    trail = fit.trail
-    first = int(evidence.argmax())
-    earlier = 1 / (1 + pooled_odds(trail.hits[:first], trail.errors[:first], trail.visibility[0, :first]))
-    recall = np.clip(earlier * kept, 1e-6, 1 - 1e-6)
-    return np.where((recall < limit) & (fit.against(1 / recall - 1) < HINTED), evidence, 0)
-
-
 class Inquiry:
     """Recall from slow reports is judged by a scan over change points, and all else by the windows."""
 
     def __init__(self, claim: Claim, trails: Trails, windows: Windows) -> None:
         self.claim, self.trails, self._windows = claim, trails, windows
         self.estimator = trails.estimator
+        self._changes: dict[tuple[int, bool], Change | None] = {}
 
     def verdict(self, start: int, *, was_breached: bool = False) -> Verdict:
         verdict = self._by_windows(start, was_breached)
         if not self._scans:
             return verdict
-        evidence = self._from(start, self._fit.worse)
+        evidence = self._from(start, self._shortfall)
         if evidence.max() < (FADED if was_breached else SHOWN):
             return replace(verdict, breached=False)
         # The estimator allows for more than the scan does, so it must not disagree.
@@ -75,22 +63,21 @@ class Inquiry:
         """Of the latest drop since then. Without a drop, the predictions were bad from the first."""
         if not self.trails.exist:
             return None
-        trail, rises = self._changes(start, 1)
-        if rises.max(initial=0) < HINTED and (not rises.any() or self._ever(start).is_past):
+        rise = self._change(start, worse=True)
+        if rise is None or (rise.evidence < HINTED and self._ever(start).is_past):
             return max(start, self.estimator.counts.feeds[PREDICTIONS].first_time or 0)
-        if self.claim.metric.endswith("recall"):
-            # Catches are known sooner and better, so they choose among the times that the errors allow.
-            falls = self.trails.catches.falls()[1][-len(trail) :]
-            rises = np.where(rises > max(rises.max() - SHOWN, 0), rises + falls * (falls >= HINTED), 0)
-        onset = int(trail.starts[rises.argmax()])
-        if (fix := self.improvement(onset)) and self._changes(fix, 1)[1].max(initial=0) >= SHOWN:
-            return self.onset(fix)
-        return onset
+        fix = self.improvement(rise.time)
+        again = self._change(fix, worse=True) if fix else None
+        return self.onset(fix) if fix and again and again.evidence >= SHOWN else rise.time
+
+    def plausible_onsets(self, start: int) -> list[int]:
+        rise = self._change(start, worse=True)
+        return rise.plausible if rise and rise.evidence >= HINTED else []
 
     def improvement(self, onset: int) -> int | None:
         """When the errors fell again, if they are shown to have."""
-        trail, falls = self._changes(onset, -1)
-        return int(trail.starts[falls.argmax()]) if falls.max(initial=0) >= SHOWN else None
+        fall = self._change(onset, worse=False)
+        return fall.time if fall and fall.evidence >= MENDED else None
 
     def is_good(self, start: int) -> bool:
         """Whether there are labels enough to judge the predictions since then, and no sign of a breach."""
@@ -107,16 +94,6 @@ class Inquiry:
         clear = worst is not None and claim.sign * worst >= min(claim.sign * middle, claim.sign * claim.limit)
         return (clear or fix + cohorts.horizon < cohorts.watermark) and self.is_good(fix)
 
-    def plausible_onsets(self, start: int, onset: int) -> list[int]:
-        """The times that fit the errors and the catches nearly as well as the onset does."""
-        trail, rises = self._changes(start, 1)
-        if self.claim.metric.endswith("recall"):
-            falls = self.trails.catches.falls()[1][-len(trail) :]
-            rises = rises + falls * (falls >= HINTED)
-        at = min(int(trail.starts.searchsorted(onset)), len(trail) - 1)
-        times: list[int] = trail.starts[(rises > rises[at] - HINTED) & (rises > 0)].tolist()
-        return times
-
     @cached_property
     def _scans(self) -> bool:
         if self.claim.metric != "recall" or not (
@@ -129,14 +106,25 @@ class Inquiry:
     def _fit(self) -> Fit:
         return Fit(self.trails.recall, 1 / self.claim.limit - 1)
 
+    @cached_property
+    def _shortfall(self) -> Floats:
+        return shortfall(self._fit, self.trails.catches)
+
     def _from(self, start: int, evidence: Floats) -> Floats:
         return np.where(self.trails.starts >= start, evidence, 0)
 
-    def _changes(self, start: int, direction: int) -> tuple[Trail, Floats]:
-        """Of the trail that shows a change most strongly."""
-        trails = [trail.since(start) for trail in self.trails.of(self.claim.metric)]
-        found = [(one, Fit(one, one.odds).changes(direction) if len(one) else np.zeros(0)) for one in trails]
-        return max(found, key=lambda pair: pair[1].max(initial=0))
+    def _change(self, start: int, *, worse: bool) -> Change | None:
+        """The likeliest since then, in whichever of the metric's trails shows one most strongly."""
+        if (start, worse) not in self._changes:
+            trails = self.trails
+            found = [
+                likeliest_change(
+                    trail.since(start), trails.catches if trail is trails.recall else None, worse=worse
+                )
+                for trail in trails.of(self.claim.metric)
+            ]
+            self._changes[start, worse] = max(filter(None, found), default=None)
+        return self._changes[start, worse]
 
     def _by_windows(self, start: int, was_breached: bool = False) -> Verdict:
         claim = self.claim

@@ -12,7 +12,7 @@ from recallwatch.model.arrays import Floats, Ints
 _SHIFTS = np.array([0, -10, -8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12])
 LOG_SPEEDS = _SHIFTS * BIN_WIDTH
 _USUAL_DRIFT = 0.15  # the standard deviation of an everyday change in the logarithm of the speed
-_JUMP = 3  # the evidence that it takes to believe in a change of any size
+_JUMP = 4  # the evidence that it takes to believe in a change of any size
 RARITY = np.minimum((LOG_SPEEDS / _USUAL_DRIFT) ** 2 / 2, _JUMP)
 
 _BLUR = np.array([1, 2, 3, 4, 3, 2, 1]) / 16  # Chance in single bins must not speak for the usual speed.
