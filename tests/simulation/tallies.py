@@ -62,7 +62,7 @@ class Tallies:
         lived = np.searchsorted(EDGES, age - DAY, "right") - 1
         kept = (bins < lived[cohort]) & cohorts.recent[cohort]
         triangle = Triangle(EDGES, cohort[kept], bins[kept], bins[kept] + 1, count[kept], lived)
-        delay = with_strays(triangle.learn(recency(cohorts)))
+        delay = with_strays(triangle.learn(recency(cohorts)), triangle)
 
         times = START + np.arange(first, today) * DAY
         starts = period_starts(times, int(times[-1]), 14 * DAY, [])

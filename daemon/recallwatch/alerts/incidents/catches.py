@@ -12,6 +12,7 @@ from recallwatch.model.arrays import Floats
 
 # Where catches have plainly moved, recall is about twenty times as likely to have moved as on any other day.
 _CORROBORATION = 3
+_POISSON = 1e6  # A binomial with so many times the trials is a Poisson.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Catches:
     @cached_property
     def dispersion(self) -> float:
         kept = self.exposure > 0
-        return dispersion_of(self.exposure[kept], self.seen[kept], np.ones(int(kept.sum())))
+        return dispersion_of(_POISSON * self.exposure[kept], self.seen[kept], np.ones(int(kept.sum())))
 
     def changes(self, direction: int) -> tuple[Floats, Floats]:
         """For each period: the rate from it on over the rate before it, and the evidence that it rose (1)

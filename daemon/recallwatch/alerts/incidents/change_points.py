@@ -3,6 +3,7 @@
 Evidence is always the natural logarithm of a likelihood ratio.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -117,7 +118,8 @@ def pooled_odds(hits: Floats, errors: Floats, visibility: Floats) -> float:
 def dispersion_of(hits: Floats, errors: Floats, visibility: Floats) -> float:
     """It comes from the steps between neighbouring periods, so that a lasting change is not taken for noise.
 
-    The largest step is left out for the same reason.
+    The largest step counts only as much as the next, for the same reason. Clusters are taken to be one
+    standard error larger than they seem, since to underrate them is to page falsely.
     """
     seen_odds = pooled_odds(hits, errors, visibility) * visibility
     chance, labels = seen_odds / (1 + seen_odds), hits + errors
@@ -128,8 +130,9 @@ def dispersion_of(hits: Floats, errors: Floats, visibility: Floats) -> float:
         return 1
     weight = 1 / (1 / variance[1:] + 1 / variance[:-1])
     steps, reliability = np.diff(surprise) ** 2 * weight, weight / (1 + weight)
-    reliability[(steps * reliability).argmax()] = 0
-    return max(float(ratio(steps @ reliability, reliability.sum())), 1)
+    steps = np.sort(steps * reliability)
+    beyond_chance = (steps[:-1].sum() + steps[-2]) / reliability.sum() - 1
+    return 1 + max(float(beyond_chance), 0) * (1 + math.sqrt(3 / len(steps)))
 
 
 def _log_likelihood(trail: Trail, odds: Floats) -> Floats:

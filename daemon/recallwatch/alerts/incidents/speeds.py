@@ -16,13 +16,14 @@ _JUMP = 4  # the evidence that it takes to believe in a change of any size
 RARITY = np.minimum((LOG_SPEEDS / _USUAL_DRIFT) ** 2 / 2, _JUMP)
 
 _BLUR = np.array([1, 2, 3, 4, 3, 2, 1]) / 16  # Chance in single bins must not speak for the usual speed.
-_STRAYS = 0.01  # the share of labels that may come after any delay, however unusual
+_STRAYS = 10  # The curve is taken to have so many further labels, which may come after any delay.
 
 
-def with_strays(delay: Delay) -> Delay:
+def with_strays(delay: Delay, triangle: Triangle) -> Delay:
     """Without them, one label that came sooner than any before it would be overwhelming evidence."""
     anywhere = np.sqrt(delay.edges / delay.edges[-1])
-    return replace(delay, arrived=delay.arrived + _STRAYS * (anywhere - delay.arrived))
+    share = _STRAYS / (_STRAYS + max(triangle.count.sum(), 0))
+    return replace(delay, arrived=delay.arrived + share * (anywhere - delay.arrived))
 
 
 def delay_fit(delay: Delay, triangle: Triangle, period: Ints, periods: int) -> Floats:
@@ -30,13 +31,13 @@ def delay_fit(delay: Delay, triangle: Triangle, period: Ints, periods: int) -> F
 
     `period` is by cohort. How many labels came plays no part here.
     """
-    density = np.maximum(np.diff(delay.arrived), 1e-12)
-    density = np.convolve(np.pad(density, len(_BLUR) // 2, "symmetric"), _BLUR, "valid")
+    count, of_row = np.maximum(triangle.count, 0), period[triangle.cohort]
+    density = _blurred(np.maximum(np.diff(delay.arrived), 1e-12))
+    density *= density / _blurred(density)  # which takes back the widening that blurring causes
     arrived, bins = np.append(0, np.cumsum(density)), len(density)
     # At any speed, bins keep their order and some chance, even those that it moves past the horizon.
     moved = triangle.at_usual_speed(np.arange(bins + 1)[:, None], _SHIFTS)
-    arrived = arrived[moved] + _STRAYS * np.arange(bins + 1)[:, None] / bins / 10
-    count, of_row = np.maximum(triangle.count, 0), period[triangle.cohort]
+    arrived = arrived[moved] + np.arange(bins + 1)[:, None] / bins / (_STRAYS + count.sum())
 
     def total(low: Ints, high: Ints) -> Floats:
         ranges, of_range = np.unique(low * (bins + 1) + high, return_inverse=True)
@@ -46,3 +47,7 @@ def delay_fit(delay: Delay, triangle: Triangle, period: Ints, periods: int) -> F
 
     fit = total(triangle.low, triangle.high) - total(0 * triangle.low, triangle.lived[triangle.cohort])
     return (fit - fit[:, :1]).T
+
+
+def _blurred(density: Floats) -> Floats:
+    return np.convolve(np.pad(density, len(_BLUR) // 2, "symmetric"), _BLUR, "valid")

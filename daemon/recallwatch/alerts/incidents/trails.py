@@ -91,11 +91,11 @@ class Trails:
         plain, passed, cohorts = self._plain("recall", PASSED), self.estimator.sides[PASSED], self._cohorts
         if not (self.misses_are_reported and passed.delay):
             return plain
-        period, delay = self.starts.searchsorted(cohorts.starts, "right") - 1, with_strays(passed.delay)
+        past, period = self._past, self.starts.searchsorted(cohorts.starts, "right") - 1
+        triangle = past.triangle((past.side == PASSED) & (past.truth == POSITIVE), passed.deliveries)
+        delay = with_strays(passed.delay, triangle)
         due = self._means(delay.of(cohorts, LOG_SPEEDS[:, None], passed.deliveries))
         fitted, caught = self._means(passed.due[POSITIVE]), _share_caught(self._groups.matrix)[:, 0]
-        past = self._past
-        triangle = past.triangle((past.side == PASSED) & (past.truth == POSITIVE), passed.deliveries)
         return Trail(
             plain.starts,
             plain.hits,
