@@ -81,3 +81,8 @@ def day_of(time):
 
 def state(scores):
     return next((one.state for one in scores.incidents if one.state != "ended"), "fine")
+
+
+def first_day(replay, days, *states):
+    """Infinite if it is in none of these states on any of the days."""
+    return next((day for day in days if state(on(replay, day)) in states), np.inf)

@@ -26,7 +26,7 @@ EDGES = delay_edges(HORIZON)
 
 
 class Tallies:
-    """For `until` days from day `CHANGE`, catches, misses and the speed of labels are so many times the usual."""
+    """For `until` days from day `CHANGE`, the counts and the speed are so many times the usual."""
 
     def __init__(self, rng, frauds_a_day, days, cluster=1, catches=1, misses=1, speed=1, until=np.inf):
         after = (np.arange(days) >= CHANGE) & (np.arange(days) < CHANGE + until)

@@ -16,6 +16,8 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.incidents import Grounds
 from recallwatch.model.results import Verdict
 
+_FEWEST_PERIODS = 10  # With fewer, a change cannot be told from the usual scatter.
+
 
 class Inquiry:
     """Recall from slow reports is judged by a scan over change points, and all else by the windows."""
@@ -99,6 +101,8 @@ class Inquiry:
         if self.claim.metric != "recall" or not (
             self.trails.misses_are_reported and 0 < self.claim.limit < 1
         ):
+            return False
+        if len(self.trails.starts) < _FEWEST_PERIODS:
             return False
         return not self.estimator.windowed()["recall"].reason[[*self.estimator.windows].index(ALL), 0]
 

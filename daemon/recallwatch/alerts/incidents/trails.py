@@ -16,7 +16,7 @@ from recallwatch.estimate.matrix import Matrix
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.incidents import Incident
-from recallwatch.store.counts.timeline import Timeline
+from recallwatch.store.counts.timeline import PAST, Timeline
 
 _PERIODS = 21  # in one and a half of the shortest window; half as many each time that the age doubles
 
@@ -24,6 +24,8 @@ _PERIODS = 21  # in one and a half of the shortest window; half as many each tim
 def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> Ints:
     """Of the cohorts' `starts`, those that begin a period. A period begins at each of the `edges` too."""
     age = now - int(starts[min(1, len(starts) - 1)])
+    # A short history is cut finer.
+    window = max(min(window, now - int(starts[starts > PAST].min(initial=now))), _PERIODS)
     doublings = max(age // window, 1).bit_length()
     timeline = Timeline.at(now, [(3 * window << power >> 1, _PERIODS) for power in range(doublings + 1)])
     firsts = np.union1d(
