@@ -112,7 +112,7 @@ def steady(options):
             pages = (np.diff(1 * (states == "breached"), prepend=0) > 0).sum()
             suspected = (states == "suspected").mean()
             print(
-                f"{frauds} a day, {scenario}: {pages} pages in {len(states)} years, {suspected:.1%} suspected",
+                f"{frauds} a day, {scenario}: {pages} pages in {len(states)} years, {suspected:.1%} warn",
                 flush=True,
             )
 
@@ -135,7 +135,7 @@ def real(options):
                 )
                 apart = (case.times[1] - case.times[0]) / DAY
                 print(
-                    f"{folder.name}, {reviewed=}, objective {recall - margin:.2f}, every {apart:.0f} days: {shares}",
+                    f"{folder.name}, {reviewed=}, limit {recall - margin:.2f}, each {apart:.0f}d: {shares}",
                     flush=True,
                 )
 

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from recallwatch.alerts.incidents.causes import Suspects, excess, with_toll
 from recallwatch.alerts.incidents.change_points import FADED, HINTED
 from recallwatch.alerts.incidents.inquiry import Inquiry
-from recallwatch.alerts.incidents.trails import catch_exposure
+from recallwatch.alerts.incidents.trails import catch_exposure, seen
 from recallwatch.alerts.verdicts import Claim
 from recallwatch.alerts.versions import Versions
 from recallwatch.estimate.cohorts import FOREVER, Span
@@ -174,9 +172,9 @@ class Course:
         )
 
     def _is_young(self, incident: Incident) -> bool:
-        """Until its first predictions have settled, further labels can place the onset better."""
+        """While labels for its first predictions may still come, they can place the onset better."""
         cohorts = self._inquiry.estimator.cohorts
-        return incident.onset is not None and incident.onset + cohorts.horizon > cohorts.watermark
+        return incident.opened_at + cohorts.horizon > cohorts.watermark
 
     def _has_stayed_away(self, fix: int) -> bool:
         """Whether the versions that left by then are gone still. Their time moves as buckets merge."""
@@ -206,9 +204,9 @@ class Course:
     def _catches_are_back(self, incident: Incident, left: int) -> bool:
         inquiry, (before, during) = self._inquiry, self._spans(replace(incident, fixed_at=None))
         groups = inquiry.estimator.estimate([before, Span(during.start, left), Span(left)])
-        seen, exposure = groups.matrix.caught.seen[:, 0], catch_exposure(groups)[:, 0]
+        catches, exposure = seen(groups.matrix.caught)[:, 0], catch_exposure(groups)[:, 0]
         fell, rose, short = (
-            excess(np.maximum(seen[pair], 0), exposure[pair])[0] / inquiry.trails.catches.dispersion
+            excess(catches[pair], exposure[pair])[0] / inquiry.trails.catches.dispersion
             for pair in ([0, 1], [2, 1], [0, 2])
         )
         return bool(min(fell, rose) >= HINTED and short < FADED)

@@ -12,7 +12,7 @@ from recallwatch.estimate.cohorts import FOREVER, Span, ratio
 from recallwatch.estimate.delays import Development
 from recallwatch.estimate.estimator import Estimator, Groups
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design
-from recallwatch.estimate.matrix import Matrix
+from recallwatch.estimate.matrix import Count, Matrix
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.incidents import Incident
@@ -23,9 +23,8 @@ _PERIODS = 21  # in one and a half of the shortest window; half as many each tim
 
 def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> Ints:
     """Of the cohorts' `starts`, those that begin a period. A period begins at each of the `edges` too."""
-    age = now - int(starts[min(1, len(starts) - 1)])
-    # A short history is cut finer.
-    window = max(min(window, now - int(starts[starts > PAST].min(initial=now))), _PERIODS)
+    age = now - int(starts[starts > PAST].min(initial=now))
+    window = max(min(window, age), _PERIODS)  # A short history is cut finer.
     doublings = max(age // window, 1).bit_length()
     timeline = Timeline.at(now, [(3 * window << power >> 1, _PERIODS) for power in range(doublings + 1)])
     firsts = np.union1d(
@@ -37,21 +36,25 @@ def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> 
 def labels_of(matrix: Matrix, metric: str) -> tuple[Floats, Floats, Floats]:
     """Hits, errors and their visibility, for recall or for precision."""
     caught, missed = matrix.caught, matrix.missed
-    hits = np.maximum(caught.seen, 0)
+    hits = seen(caught)
     if metric == "precision":
-        return hits, np.maximum(matrix.flags * caught.share - hits, 0), np.ones_like(hits)
-    share = _share_caught(matrix)
-    return hits, np.maximum(missed.seen, 0) * (share > 0), ratio(missed.share, share)
+        return hits, np.maximum(matrix.flags * _share(caught) - hits, 0), np.ones_like(hits)
+    share = _share(caught)
+    return hits, seen(missed) * (share > 0), ratio(_share(missed), share)
 
 
 def catch_exposure(groups: Groups) -> Floats:
     """The predictions, times the share of their catches that is in."""
-    return (groups.items.flags + groups.items.passed) * _share_caught(groups.matrix)
+    return (groups.items.flags + groups.items.passed) * _share(groups.matrix.caught)
 
 
-def _share_caught(matrix: Matrix) -> Floats:
-    """With no flag, no catch is outstanding."""
-    return np.where(matrix.flags > 0, matrix.caught.share, 1)
+def seen(count: Count) -> Floats:
+    """Where no item waits, every label counts, whatever its source."""
+    return np.maximum(np.where(count.waiting > 0, count.seen, count.value), 0)
+
+
+def _share(count: Count) -> Floats:
+    return np.where(count.waiting > 0, count.share, 1)
 
 
 class Trails:
@@ -97,7 +100,7 @@ class Trails:
         triangle = past.triangle((past.side == PASSED) & (past.truth == POSITIVE), passed.deliveries)
         delay = with_strays(passed.delay, triangle)
         due = self._means(delay.of(cohorts, LOG_SPEEDS[:, None], passed.deliveries))
-        fitted, caught = self._means(passed.due[POSITIVE]), _share_caught(self._groups.matrix)[:, 0]
+        fitted, caught = self._means(passed.due[POSITIVE]), _share(self._groups.matrix.caught)[:, 0]
         return Trail(
             plain.starts,
             plain.hits,
@@ -123,7 +126,7 @@ class Trails:
     def _known(self) -> Floats:
         """0 for the periods whose catches no label speaks for."""
         caught = self._groups.matrix.caught
-        return np.where((caught.reason == 0) | (caught.seen > 0), 1.0, 0.0)
+        return np.where((caught.reason == 0) | (seen(caught) > 0), 1.0, 0.0)
 
     def _plain(self, metric: str, side: int) -> Trail:
         hits, errors, visibility = (
