@@ -11,6 +11,7 @@ import msgspec
 from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import Estimate, Outcomes, Result
 from recallwatch.model.feeds import FATES, PREDICTIONS
+from recallwatch.model.incidents import Incident
 from recallwatch.model.label_quality import LabelQuality
 from recallwatch.present.isolation import for_each_monitor
 from recallwatch.present.prometheus.catalogue.metric import seconds
@@ -164,6 +165,19 @@ def _label_quality(labels: LabelQuality) -> Json:
     }
 
 
+def _incident(incident: Incident) -> Json:
+    times = ("onset", "opened_at", "breached_at", "fixed_at", "ended_at")
+    causes = [
+        {"model": one.model, "segment": _segment(one.segment), "class": one.class_name}
+        for one in incident.causes
+    ]
+    return vars(incident) | {
+        **{name: _time(getattr(incident, name)) for name in times},
+        "causes": [{key: part for key, part in one.items() if part is not None} for one in causes],
+        "cause_shares": [one.share for one in incident.causes],
+    }
+
+
 def _monitor(monitor: MonitorSnapshot) -> Json:
     scores = monitor.scores
     analysis = scores.analysis or Analysis()
@@ -175,7 +189,11 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
         "notes": monitor.notes,
         "costs": monitor.settings.cost.model_dump(mode="json"),
         "beta": monitor.scores.beta,
-        "verdicts": [vars(one) | {"segment": _segment(one.segment)} for one in scores.verdicts],
+        "verdicts": [
+            vars(one) | {"segment": _segment(one.segment), "since": _time(one.since)}
+            for one in scores.verdicts
+        ],
+        "incidents": [_incident(one) for one in scores.incidents],
         "evidence": {
             window: {
                 "completeness": one.completeness,
