@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from recallwatch.alerts.assess import assess
+from recallwatch.alerts.idle_objectives import idle_objectives
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
@@ -54,6 +55,7 @@ class Publisher:
             for one in book.capped(monitor)
             if one.vocabulary.hidden_share
         ]
+        notes += [] if behind else idle_objectives(self.counts)
         newest = self.counts.feeds[PREDICTIONS].last_time
         longest = max(monitor.window_lengths.values(), default=None)
         if not behind and newest and longest and newest < scores.now - longest:

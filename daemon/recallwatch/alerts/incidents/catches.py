@@ -41,8 +41,8 @@ class Catches:
         wander = ratio(np.maximum(scatter - dispersion * (periods - 1), 0), seen)
         came, due = self.seen.sum() - seen, rate * (self.exposure.sum() - exposure)
         noise = dispersion * (1 + ratio(due, seen)) + wander * due
-        evidence = (xlogy(came, ratio(came, due)) + due - came) / noise
-        return ratio(came, due, 1), np.where((came - due) * direction > 0, evidence, 0)
+        evidence = (xlogy(came, ratio(came, due, 1)) + due - came) / noise
+        return ratio(came, due, 1), np.where((due > 0) & ((came - due) * direction > 0), evidence, 0)
 
     def corroboration(self, direction: int) -> Floats:
         """For each period, what such a change adds to the evidence that recall changed as it began."""
