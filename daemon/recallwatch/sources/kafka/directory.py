@@ -17,6 +17,7 @@ from recallwatch.sources.kafka.wire import Listing, Node, Wire
 log = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 0.35
+_TOPICS_A_SECOND = 200  # A list of more takes so long to decode that it is asked for less often.
 _PATIENCE_SECONDS = 3
 
 
@@ -46,7 +47,8 @@ class Directory:
                 "quota. If lag builds up, raise consumer_byte_rate for its user or client_id",
             )
         age = now - max(self._asked, throttled_until)
-        if not self._topics or age < (_PATIENCE_SECONDS if self._is_waiting else _EVERY_SECONDS):
+        pause = min(max(_EVERY_SECONDS, len(self._topics) / _TOPICS_A_SECOND), _PATIENCE_SECONDS / 2)
+        if not self._topics or age < (_PATIENCE_SECONDS if self._is_waiting else pause):
             return
         if self._is_waiting and self._newest_answered < self._asked:
             self._lose("it does not answer")

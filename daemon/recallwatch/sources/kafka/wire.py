@@ -322,7 +322,10 @@ def _by_topic(wanted: Sequence[Wanted]) -> Iterator[tuple[tuple[str, str], Itera
 
 
 def _delivery(entry: Any) -> FetchAnswer:
-    fork = entry.diverging_epoch
+    try:  # The usual lookup builds a default where the broker sent none, which takes longer than all else.
+        fork = object.__getattribute__(entry, "diverging_epoch")
+    except AttributeError:
+        fork = None
     return FetchAnswer(
         _error(entry.error_code),
         entry.high_watermark,
