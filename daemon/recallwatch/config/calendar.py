@@ -19,6 +19,7 @@ def milliseconds(moment: datetime) -> int:
 
 class ClosedDays(Section):
     days: list[Annotated[date, Field(ge=date(1971, 1, 1), le=date(2999, 1, 1))]] = Field(default_factory=list)
+    """The dates, such as `2027-12-25`. The list may also stand alone, in the place of this section."""
     time_zone: ZoneInfo | None = None
     """Where the days begin and end, such as `Europe/Berlin`. The default is UTC."""
 

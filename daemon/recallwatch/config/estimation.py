@@ -27,7 +27,9 @@ Shares = Annotated[dict[Duration, Annotated[float, Field(ge=0, le=1)]], AfterVal
 
 class PriorDelay(Section):
     flagged: Shares = Field(default_factory=dict)
+    """The curve for items that the model flagged."""
     passed: Shares = Field(default_factory=dict)
+    """The curve for items that it passed."""
 
 
 def _for_both_sides(given: object) -> object:

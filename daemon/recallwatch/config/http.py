@@ -21,7 +21,7 @@ class HttpTls(Section):
 
 class HttpSettings(Section):
     listen: str = "127.0.0.1:10465"
-    """As host:port. With no host, every interface."""
+    """Where the port listens, as `host:port`. With no host, it listens on every interface."""
     external_url: HttpUrl | None = None
     """The address at which people reach the port, such as https://ml.example.org/recallwatch.
 
@@ -30,21 +30,23 @@ class HttpSettings(Section):
     allowed_hosts: list[Annotated[str, StringConstraints(pattern=r"^[\w.-]+$")]] = Field(default_factory=list)
     """On loopback, the host names that are answered beside localhost, such as a proxy's. Give no port."""
     tls: HttpTls | None = None
+    """Serves HTTPS in the place of HTTP."""
     username: Annotated[str, StringConstraints(pattern=r"^[^:]+$")] = "recallwatch"
+    """The user for basic authentication, once a password is set."""
     password: SecretStr | None = Field(default=None, min_length=1)
     """Turns on basic authentication for all but the probes. Set it as RECALLWATCH_HTTP__PASSWORD."""
     password_file: Path | None = None
-    """The same, from a file."""
+    """A file that holds `password`."""
     ingest_token: SecretStr | None = Field(default=None, min_length=1)
     """Opens the port to sent events. Set it as RECALLWATCH_HTTP__INGEST_TOKEN."""
     ingest_token_file: Path | None = None
-    """The same, from a file."""
+    """A file that holds `ingest_token`."""
     admin_token: SecretStr | None = Field(default=None, min_length=1)
     """A token of its own for sends that replace history. It opens the port to other sends too."""
     admin_token_file: Path | None = None
-    """The same, from a file."""
+    """A file that holds `admin_token`."""
     tokens_over_plain_http: bool = False
-    """Allows those tokens without `tls` off loopback, as behind a proxy or a service mesh that encrypts."""
+    """Allows the two tokens off loopback without `tls`, as behind a proxy or a service mesh that encrypts."""
 
     @property
     def takes_sends(self) -> bool:

@@ -44,8 +44,11 @@ class TlsSettings(Section):
     key_file: Path | None = None
     """Its private key, unless cert_file holds that too."""
     key_password: SecretStr | None = None
+    """The passphrase of the private key."""
     key_password_file: Path | None = None
+    """A file that holds `key_password`."""
     check_hostname: bool = True
+    """Whether the server's certificate must name the host that was asked for."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -57,15 +60,23 @@ class TlsSettings(Section):
 
 class SaslSettings(Section):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI", "AWS_MSK_IAM"]
+    """How to log in."""
     username: str | None = None
+    """The user, for PLAIN and SCRAM."""
     password: SecretStr | None = None
+    """The password, for PLAIN and SCRAM."""
     password_file: Path | None = None
+    """A file that holds `password`."""
     token_url: Annotated[str, StringConstraints(pattern=r"^https?://[^/@\s]+(/\S*)?$")] | None = None
     """OAuth: where client_id and client_secret are exchanged for a token."""
     client_id: str | None = None
+    """OAuth: the client that asks `token_url` for a token."""
     client_secret: SecretStr | None = None
+    """OAuth: that client's secret."""
     client_secret_file: Path | None = None
+    """A file that holds `client_secret`."""
     scope: str | None = None
+    """OAuth: the scope to ask for."""
     token_file: Path | None = None
     """OAuth: a token that something else keeps fresh. It is read at each login."""
     extensions: dict[str, str] = Field(default_factory=dict)
@@ -94,24 +105,37 @@ class ClientSettings(Section):
     """Settings of kafka-python, under its own names."""
 
     client_id: str = "recallwatch"
+    """The name by which brokers know this client in their logs and quotas."""
     client_dns_lookup: Literal["use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"] | None = None
+    """How a broker's name is resolved. Kerberos may need the canonical names."""
     proxy_url: SecretStr | None = None
+    """A proxy to connect through, as `socks5://`, `socks5h://` or `http://`."""
     bootstrap_timeout_ms: PositiveInt = 10_000
     """How long a command other than `run` tries to reach Kafka."""
     request_timeout_ms: PositiveInt = 30_000
+    """How long to wait for a broker's answer."""
     connections_max_idle_ms: PositiveInt = 540_000
+    """How long an unused connection stays open."""
     reconnect_backoff_ms: PositiveInt | None = None
+    """The first pause before connecting again. By default, kafka-python's."""
     reconnect_backoff_max_ms: PositiveInt = 2000
+    """The longest pause before connecting again."""
     retry_backoff_ms: PositiveInt | None = None
+    """The pause before a failed write is tried again. By default, kafka-python's."""
     metadata_max_age_ms: PositiveInt | None = None
+    """How long writers keep their list of brokers. By default, kafka-python's."""
     sasl_kerberos_name: str | None = None
+    """Kerberos: the broker's whole principal, in the place of the next two."""
     sasl_kerberos_service_name: str | None = None
+    """Kerberos: the broker's service name. By default, `kafka`."""
     sasl_kerberos_domain_name: str | None = None
+    """Kerberos: the broker's domain. By default, its host name."""
     fetch_max_wait_ms: PositiveInt = 400
+    """How long a broker may hold a fetch while little is coming in."""
     fetch_max_bytes: int = Field(default=8 * MEGABYTE, gt=0, le=128 * MEGABYTE)
-    """Shared between the brokers."""
+    """The most that is fetched at a time, shared between the brokers."""
     max_partition_fetch_bytes: int = Field(default=MEGABYTE, gt=0, le=128 * MEGABYTE)
-    """A partition gets more when the others leave room."""
+    """The most that is fetched from one partition. It gets more when the others leave room."""
 
     @model_validator(mode="before")
     @classmethod
@@ -139,13 +163,15 @@ class KafkaSettings(Section):
     bootstrap_servers: str = "localhost:9092"
     """Brokers as host:port, in a list or separated by commas."""
     tls: TlsSettings | None = None
-    """`true` for TLS with the system's authorities."""
+    """Connects over TLS. `true` trusts the system's authorities."""
     sasl: SaslSettings | None = None
+    """Logs in to the brokers."""
     group_id: Annotated[str, StringConstraints(min_length=1)] | None = None
     """A group under which to publish offsets for lag tools. They are never read back."""
     dead_letter_topic: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9._-]{1,249}$")] | None = None
     """Where rejected messages are copied, payload included."""
     client: ClientSettings = Field(default_factory=ClientSettings)
+    """Timeouts, sizes and other settings of the Kafka client."""
 
     @field_validator("bootstrap_servers", mode="before", json_schema_input_type=str | list[str])
     @classmethod

@@ -20,18 +20,20 @@ Silence = Literal["negative", "unknown"]
 
 class Unlabelled(Section):
     flagged: Silence
+    """For items that the model flagged."""
     passed: Silence
+    """For items that it passed."""
 
 
 class Limits(Section):
     """How many names are told apart. Past a limit, those with the fewest recent events count as `(other)`."""
 
     models: int = Field(default=200, ge=1, le=10_000)
-    """Of models and their versions."""
+    """The most models and versions that are told apart."""
     segment_values: int = Field(default=20_000, ge=1, le=100_000)
-    """Of the values of each segment field."""
+    """The most values that are told apart in each segment field."""
     classes: int = Field(default=1000, ge=2, le=4000)
-    """Of classes or tags. Those that the settings name always have a place."""
+    """The most classes or tags that are told apart. Those that the settings name always have a place."""
 
 
 def _window(text: str) -> str:
@@ -42,7 +44,9 @@ def _window(text: str) -> str:
 
 class Monitor(Section):
     task: Literal["binary", "multiclass", "multilabel"] = "binary"
+    """Whether a prediction is yes or no, one class of several, or any number of tags."""
     predictions: PredictionStream = PredictionStream()
+    """Where the predictions come from, and how to read them."""
     labels: Annotated[
         list[LabelSource],
         BeforeValidator(
@@ -50,7 +54,7 @@ class Monitor(Section):
             json_schema_input_type=list[LabelSource] | LabelSource,
         ),
     ] = Field(default=[LabelSource()], min_length=1, max_length=MOST_LABEL_SOURCES)
-    """An earlier source outranks a later one."""
+    """Where the labels come from, and how to read them. An earlier source outranks a later one."""
     threshold: float | dict[str, float] | None = None
     """Decides where an event has a score but no prediction. One number, or one for each model."""
     shadow: list[str] = Field(default_factory=list)
@@ -58,7 +62,7 @@ class Monitor(Section):
     combine: Literal["any", "all", "first", "last"] | None = None
     """The one decision of an item with several deciding predictions, by two models or a second scoring."""
     horizon: Duration | None = None
-    """How long a label may take."""
+    """How long a label may take. `run` needs it."""
     grace: Duration | None = None
     """How long an event is kept at least. The default is a tenth of the horizon, and at least an hour."""
     longest_outage: Duration = 7 * DAY
@@ -73,8 +77,11 @@ class Monitor(Section):
         ]
         | None
     ) = None
-    """What a prediction with no label is, once the horizon has passed."""
+    """What a prediction with no label is, once the horizon has passed: `negative` if every positive gets
+    reported, or `unknown` if labels are a sample. `run` needs it."""
     windows: list[Annotated[str, AfterValidator(_window)]] | None = Field(default=None, max_length=12)
+    """The sliding windows, such as `[7d, 28d]`. By default, round lengths near a sixth, a third and two
+    thirds of the horizon; for a horizon of up to a day, a quarter of it, all of it, and a day."""
     segments: list[str] = Field(default_factory=list, max_length=32)
     """Fields of a prediction to split the figures by."""
     classes: list[str] | None = None
@@ -86,12 +93,17 @@ class Monitor(Section):
     keep_ids: bool = False
     """Store the ids of labelled items, so that `report --items` can list them."""
     cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))
+    """What each outcome costs. If none is given, each error costs 1."""
     objectives: Objectives = Objectives()
+    """How good the model has to be. With none, it is held to its own past."""
     closed: Closed = ClosedDays()
     """Days on which no prediction and no label is expected, such as public holidays."""
     estimation: Estimation = Estimation()
+    """What you know about how labels come, beyond what the data shows."""
     analysis: AnalysisSettings = AnalysisSettings()
+    """What to look for among thresholds and samples, and how much to export."""
     limits: Limits = Limits()
+    """How many names are told apart. Past a limit, those with the fewest recent events count as `(other)`."""
 
     @cached_property
     def source_names(self) -> list[str]:

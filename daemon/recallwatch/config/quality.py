@@ -12,8 +12,9 @@ Ratio = Annotated[float, Field(ge=0, le=1)]
 
 class UnitCost(Section):
     fixed: float = 0
+    """The cost of each item. A number may also stand alone, in the place of this section."""
     amount: float = 0
-    """The share of the event's amount."""
+    """The share of the item's amount that is added: 1 for all of it."""
 
 
 CellCost = Annotated[
@@ -27,10 +28,15 @@ CellCost = Annotated[
 
 class Cost(Section):
     currency: str = ""
+    """The unit in which costs are shown, such as `EUR`."""
     tp: CellCost = UnitCost()
+    """The cost of a catch."""
     fp: CellCost = UnitCost()
+    """The cost of a false alarm."""
     fn: CellCost = UnitCost()
+    """The cost of a miss."""
     tn: CellCost = UnitCost()
+    """The cost of an item that was rightly passed."""
     matrix: dict[str, dict[str, CellCost]] = Field(default_factory=dict)
     """For multiclass: the cost by true class, then by predicted class.
 
@@ -52,8 +58,11 @@ class Cost(Section):
 
 class RatioObjectives(Section):
     recall: Ratio | None = None
+    """The least recall: the share of true positives that is flagged."""
     precision: Ratio | None = None
+    """The least precision: the share of flagged items that is truly positive."""
     f1: Ratio | None = None
+    """The least F1."""
 
     @property
     def limits(self) -> dict[str, float]:
@@ -63,21 +72,28 @@ class RatioObjectives(Section):
 
 class SegmentObjectives(RatioObjectives):
     cost_per_prediction: float | None = None
+    """The most that a prediction may cost on average."""
 
 
 class Objectives(SegmentObjectives):
     """With several classes, plain recall, precision and F1 are the micro averages."""
 
     macro_recall: Ratio | None = None
+    """The least mean of the classes' recall, with each class counting alike."""
     macro_precision: Ratio | None = None
+    """The least mean of the classes' precision, with each class counting alike."""
     macro_f1: Ratio | None = None
+    """The least mean of the classes' F1, with each class counting alike."""
     weighted_recall: Ratio | None = None
+    """The least mean of the classes' recall, weighted by their true sizes."""
     weighted_precision: Ratio | None = None
+    """The least mean of the classes' precision, weighted by their true sizes."""
     weighted_f1: Ratio | None = None
+    """The least mean of the classes' F1, weighted by their true sizes."""
     each_class: RatioObjectives = RatioObjectives()
     """What every class has to reach, the negative one aside."""
     classes: dict[str, RatioObjectives] = Field(default_factory=dict)
-    """The same for single classes. These outrank `each_class`."""
+    """What single classes have to reach, by name. These outrank `each_class`."""
     segments: SegmentObjectives | None = None
     """What every segment has to reach. By default, what the monitor has to; `{}` sets nothing."""
     since: Moment | None = None

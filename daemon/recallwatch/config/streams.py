@@ -85,9 +85,13 @@ class PredictionFields(EventFields):
     __pydantic_extra__: dict[str, Source] = Field(init=False)
 
     model: Source | None = "model"
+    """The model or version that decided."""
     prediction: Source | None = "prediction"
+    """The decision, or the class."""
     score: Source | None = "score"
+    """The model's score, or its score for each class."""
     amount: Source | None = "amount"
+    """What is at stake, such as the sum of a payment."""
     currency: Source | None = "currency"
     """Read only where `amount_scale` is given by currency."""
     holdout_rate: Source | None = "holdout_rate"
@@ -108,6 +112,7 @@ class PredictionFields(EventFields):
 
 class LabelFields(EventFields):
     label: Source = "label"
+    """The truth about the item."""
     order: Source | None = None
     """A whole number, such as a position in a database's log. Of labels with one time, the highest stands."""
     amount: Source | None = None
@@ -120,17 +125,23 @@ class Registry(Section):
     """A schema registry with Confluent's API."""
 
     url: str
+    """Its address. The address may also stand alone, in the place of this section."""
     username: str | None = None
+    """The user, or the API key."""
     password: SecretStr | None = None
+    """The password, or the API secret."""
     password_file: Path | None = None
+    """A file that holds `password`."""
     token: SecretStr | None = None
     """A bearer token."""
     token_file: Path | None = None
+    """A file that holds `token`."""
     logical_cluster: Annotated[str, Field(pattern=r"^[!-~]+$")] | None = None
     """With a token on Confluent Cloud: the registry's id, such as lsrc-123."""
     identity_pool: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
     """With a token on Confluent Cloud: the id of the identity pool, such as pool-abc."""
     tls: TlsSettings = Field(default_factory=TlsSettings)
+    """The authorities and the client's certificate, for an `https` address."""
 
     @field_validator("url")
     @classmethod
@@ -153,11 +164,13 @@ class Registry(Section):
 
 class StreamSettings(Section):
     topic: str | None = None
+    """The Kafka topic. With none, the stream takes only what is sent to it."""
     format: Format = "json"
+    """How a message's value is encoded."""
     key_format: Format | None = None
     """By default `$key` is text, and a path such as `$key.id` reads the key in the value's format."""
     registry: Registry | None = None
-    """For Avro and Protobuf."""
+    """The schema registry, for Avro and Protobuf."""
     each: ExpressionText | None = None
     """The list of events in a message. Paths then start at one of them, and `$message` is the whole."""
     filter: Condition | None = None
@@ -192,6 +205,7 @@ class StreamSettings(Section):
 
 class PredictionStream(StreamSettings):
     fields: PredictionFields = PredictionFields()
+    """Where each field of a prediction is found."""
     tombstones: Literal["reject", "ignore"] = "reject"
     """What a message with no value is."""
     score_direction: Literal["higher", "lower", "confidence"] | None = None
@@ -218,6 +232,7 @@ class LabelSource(StreamSettings):
     name: str | None = None
     """What the source is called in metrics and in the state. The default is its topic."""
     fields: LabelFields = LabelFields()
+    """Where each field of a label is found."""
     amount_scale: Factor | dict[str, Factor] | None = None
     """What one unit of a label's `amount` is worth. By default it is the predictions' `amount_scale`."""
     positives_only: bool = False
