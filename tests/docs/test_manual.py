@@ -8,10 +8,15 @@ import pytest
 import yaml
 
 from recallwatch.cli import commands
+from recallwatch.config.cluster import ClusterSettings
+from recallwatch.config.http import HttpSettings
+from recallwatch.config.json_schema import configuration_schema
+from recallwatch.config.kafka import ClientSettings
 from recallwatch.config.loading.file import load_settings, require_daemon_settings
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.root import Settings
 from recallwatch.config.streams import LabelSource, PredictionStream
+from tests.docs import settings_reference
 from tests.docs.pages import PAGES, ROOT, blocks
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -70,9 +75,21 @@ def test_the_tests_that_it_names_exist(page):
     assert set(re.findall(r"`(test_\w+)`", page.read_text())) <= written
 
 
-def test_every_key_is_documented():
-    documented = set(re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/configuration.md").read_text()))
-    assert documented >= Settings.model_fields.keys() | Monitor.model_fields.keys()
+def test_the_reference_of_settings_is_current():
+    assert settings_reference.PAGE.read_text() == settings_reference.page(), (
+        "run: python -m tests.docs.settings_reference"
+    )
+
+
+def test_a_default_in_the_schema_gives_what_leaving_the_key_out_gives():
+    schema = configuration_schema()
+
+    def defaults(section):
+        return {key: one["default"] for key, one in section["properties"].items() if "default" in one}
+
+    assert defaults(schema)["checkpoint_interval"] == "10s"
+    for kind in (Monitor, LabelSource, PredictionStream, ClusterSettings, HttpSettings, ClientSettings):
+        assert kind(**defaults(schema["$defs"][kind.__name__])).model_dump() == kind().model_dump()
 
 
 def test_the_readme_lists_every_page():

@@ -2,15 +2,23 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from recallwatch.config.root import Settings
+from recallwatch.model.time import DURATION_PART, spell_duration
 
 
 class _ForEditors(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> dict[str, Any]:
-        """Defaults are left out: they are held as parsed, such as a duration in milliseconds."""
-        return self.generate_inner(schema["schema"])
+        """A default is given as a user would write it. That of a section is left to the section's keys."""
+        found = self.generate_inner(schema["schema"])
+        default = schema["default"] if "default" in schema else schema["default_factory"]()
+        entries = default if isinstance(default, list) else [default]
+        if default is None or any(isinstance(entry, BaseModel) for entry in entries):
+            return found
+        is_duration = DURATION_PART in found.get("pattern", "")
+        return {**found, "default": spell_duration(default) if is_duration else self.encode_default(default)}
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

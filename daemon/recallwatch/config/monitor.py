@@ -26,8 +26,6 @@ class Unlabelled(Section):
 
 
 class Limits(Section):
-    """How many names are told apart. Past a limit, those with the fewest recent events count as `(other)`."""
-
     models: int = Field(default=200, ge=1, le=10_000)
     """The most models and versions that are told apart."""
     segment_values: int = Field(default=20_000, ge=1, le=100_000)

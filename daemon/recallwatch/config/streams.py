@@ -211,7 +211,7 @@ class PredictionStream(StreamSettings):
     score_direction: Literal["higher", "lower", "confidence"] | None = None
     """Which scores mean positive, or `confidence` in whichever was decided. By default `higher`, unless the
     decisions contradict that."""
-    amount_scale: Factor | dict[str, Factor] = 1
+    amount_scale: Factor | dict[str, Factor] = 1.0
     """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 
 
