@@ -19,9 +19,7 @@ from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
 from recallwatch.runtime.report.gate import check_objectives
 from recallwatch.runtime.report.options import ReportOptions
 from recallwatch.runtime.report.report import score_files
-from recallwatch.runtime.send.options import SendOptions
-from recallwatch.runtime.send.sending import Sent as Sent
-from recallwatch.runtime.send.sending import send_rows
+from recallwatch.runtime.send.sent import Sent as Sent
 from recallwatch.sources.files.reading import FileOrTable
 
 
@@ -68,6 +66,9 @@ def send(
     It returns once the rows would survive a crash of the daemon, and raises a
     `recallwatch.errors.RecallwatchError` otherwise. Call it again then: a repeat counts once.
     """
+    from recallwatch.runtime.send.options import SendOptions
+    from recallwatch.runtime.send.sending import send_rows
+
     options |= {"config": config, "stream": stream, "monitor": monitor, "url": url}
     return send_rows([table], SendOptions.of(options | {"complete_through": complete_through}))
 

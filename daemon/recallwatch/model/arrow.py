@@ -42,6 +42,15 @@ def as_mask(booleans: Array) -> Bools:
     return as_numpy(booleans.cast(pa.uint8()), np.bool_)
 
 
+def joined(texts: Array) -> bytes:
+    """All the values of a large binary array, end to end."""
+    if not len(texts):
+        return b""
+    _, offsets, data = texts.buffers()
+    start, end = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
+    return bytes(memoryview(data or b"")[start:end])
+
+
 def from_integers(integers: Ints) -> Array:
     buffer = pa.py_buffer(np.ascontiguousarray(integers, np.int64))
     return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])

@@ -95,7 +95,7 @@ class FieldReader(ABC, Generic[E]):
 
         def read(name: str, default: Ints, *, strict: bool) -> Ints:
             times = self._times(name, fates, default, strict=strict)
-            if times.min(initial=now) < EARLIEST_CREDIBLE:
+            if times.min(initial=now) < EARLIEST_CREDIBLE and stamp.any():
                 times = np.where(stamp == NO_TIME, times, in_their_own_unit(times, written))
             return times
 

@@ -1,6 +1,5 @@
 """`recallwatch report`: the engine over files."""
 
-import gc
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -75,9 +74,7 @@ def _items(engine: Engine, outcome: str, where: Mapping[str, str]) -> pa.Table:
 
 
 def _snapshot(name: str, counts: Counts, state: "AlertState | None") -> MonitorSnapshot:
-    # The store's parts refer to each other. Scipy and scoring then take the memory that it gives back.
-    gc.collect()
-    pa.default_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()  # Scipy and scoring then take what reading gave back.
     from recallwatch.alerts.state import AlertState
     from recallwatch.runtime.publisher import Publisher
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,28 +24,12 @@ from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
 from recallwatch.runtime.send.client import Client
 from recallwatch.runtime.send.options import SendOptions
 from recallwatch.runtime.send.packing import pack_file
+from recallwatch.runtime.send.sent import Sent
 from recallwatch.sources.files.reading import FileOrTable
 from recallwatch.sources.files.scratch import scratch_folder
 from recallwatch.sources.inbox.shipment import pack_shipment
 
 _POSTS_AT_ONCE = 2  # The daemon stores one while it counts the other.
-
-
-@dataclass(frozen=True, repr=False)
-class Sent:
-    """What became of the rows. All but the filtered, rejected and expired ones are safe with the daemon."""
-
-    accepted: int
-    duplicate: int  # the daemon had them already
-    expired: int  # from a time that the daemon has forgotten
-    filtered: int  # left out by `filter` or `ignore`
-    rejected: int  # unreadable; `notes` has the causes and the first lines
-    queued: int  # stored, but not counted when the daemon answered
-    summary: str
-    notes: list[str]
-
-    def __repr__(self) -> str:
-        return "\n".join([self.summary, *self.notes])
 
 
 def send_rows(

@@ -9,7 +9,7 @@ import pyarrow as pa
 from recallwatch.errors import UsageError
 from recallwatch.sources.files.chunks import Chunk, TypedColumns
 
-_ROWS = 1 << 13
+_ROWS = 1 << 16  # more than from a file, since a caller who holds the whole table has the memory
 
 
 class InMemory:

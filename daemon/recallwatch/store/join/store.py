@@ -141,6 +141,7 @@ class Store:
     def close(self) -> None:
         if self._merge:
             self._merge.close()
+        self._scrub = iter(())  # It refers back to the store, and would keep the files mapped.
 
     def _check_files(self) -> Iterator[None]:
         for name in [run.entry.name for run in self._files]:
