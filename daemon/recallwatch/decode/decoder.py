@@ -27,7 +27,7 @@ from recallwatch.decode.mapping.predictions import PredictionReader
 from recallwatch.decode.scalars import MISSING
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Bools, Ints, Keys
-from recallwatch.model.arrow import from_integers, simplified
+from recallwatch.model.arrow import from_integers, in_one_piece, simplified
 from recallwatch.model.combining import combine_decoded
 from recallwatch.model.events import NO_TIME, Decoded, E, Labels, Predictions
 from recallwatch.model.messages import Messages
@@ -94,14 +94,15 @@ class Decoder(Generic[E]):
         length, faults = len(chunk.lines), dict[int, UnreadableError]()
         if isinstance(chunk.rows, list):
             roots, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
-        elif columns := [column.combine_chunks() for column in chunk.rows.columns]:
+        elif columns := list(map(in_one_piece, chunk.rows.columns)):
             roots = {EVENT: Column(pa.StructArray.from_arrays(columns, names=chunk.rows.column_names))}
         else:
             roots = {EVENT: Column([MISSING] * length)}
         roots |= {respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()}
         if chunk.places is not None:
             roots["$row"] = Column(from_integers(chunk.places))
-        fates = Fates(Frame(roots, np.arange(length), np.full(length, timestamp), np.zeros(length, bool)))
+        timestamps, tombstones = np.full(length, timestamp), np.zeros(length, bool)
+        fates = Fates(Frame(roots, np.arange(length), timestamps, tombstones, chunk.keys))
         fates.reject_rows(faults)
         fates.drop_decided()
         decoded = self._read(

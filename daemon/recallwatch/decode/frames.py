@@ -1,6 +1,6 @@
 """A batch of parsed events, and where each came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ from recallwatch.config.expressions import VARIABLES, Steps
 from recallwatch.decode.columns import Column
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.events import HashedIds
 
 EVENT = "@"
 # A variable, the event, or the path of one of the event's fields whose column has been collected.
@@ -20,9 +21,9 @@ def split_root(path: Steps) -> tuple[str, Steps]:
     return (str(path[0]), path[1:]) if path and path[0] in VARIABLES else (EVENT, path)
 
 
-def respelt_root(field: str, path: str) -> str:
+def respelt_root(name: str, path: str) -> str:
     """Where a frame holds a column as one field is to read it, since another may need it as written."""
-    return f"{field}={path}"
+    return f"{name}={path}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Frame:
     origin: Ints  # the row of the message
     timestamp: Ints
     tombstone: Bools
+    keys: HashedIds = field(default_factory=dict)  # A table's predictions and labels share them.
 
     def __len__(self) -> int:
         return len(self.origin)

@@ -42,13 +42,9 @@ def as_mask(booleans: Array) -> Bools:
     return as_numpy(booleans.cast(pa.uint8()), np.bool_)
 
 
-def joined(texts: Array) -> bytes:
-    """All the values of a large binary array, end to end."""
-    if not len(texts):
-        return b""
-    _, offsets, data = texts.buffers()
-    start, end = np.frombuffer(offsets, np.int64)[[texts.offset, texts.offset + len(texts)]]
-    return bytes(memoryview(data or b"")[start:end])
+def in_one_piece(column: Any) -> Array:
+    """Arrow would copy even a column that is in one piece already."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def from_integers(integers: Ints) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Generic, Self, TypeVar
+from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from xxhash import xxh3_64_digest
@@ -18,6 +18,10 @@ MISSING_SEGMENT = "(none)"
 
 # In the order in which they win a tie.
 WITHDRAWN, NEGATIVE, POSITIVE = 0, 1, 2
+
+
+# By the paths of an id's parts: each row's key, and whether it lacks an id.
+HashedIds: TypeAlias = dict[tuple[str, ...], tuple[Keys, Bools]]
 
 
 def id_keys(ids: Iterable[bytes]) -> Keys:

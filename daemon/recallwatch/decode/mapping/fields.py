@@ -67,7 +67,10 @@ class FieldReader(ABC, Generic[E]):
         return None if column.is_missing else column.converted(convert.numbers)
 
     def _common(self, fates: Fates, now: int, decisions: Decisions) -> dict[str, Any]:
-        key, lacking = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
+        paths, hashed = tuple(self.paths[name] for name in self.id_fields), fates.frame.keys
+        if paths not in hashed:
+            hashed[paths] = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
+        key, lacking = hashed[paths]
         if (ignored := decisions.state == IGNORED).any():
             fates.ignored = fates.frame.origin[ignored], key[ignored]
             fates.filter_out(ignored)

@@ -123,9 +123,7 @@ class Account:
         setting = f"`fields: {{{field}: FIELD}}` for the {self.verdict}s"
         remedies = [Remedy(f"To name the field with the {field}", f"{option} FIELD", setting)]
         if field == "time":
-            remedies.append(
-                Remedy("To score the rows without their times", f"{option} ''", "")
-            )
+            remedies.append(Remedy("To score the rows without their times", f"{option} ''", ""))
         return remedies
 
     def _fields_there(self) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.arrow import Array
+from recallwatch.model.events import HashedIds
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Chunk:
     captioned: Bools | None = None  # the rows that begin with a word such as Total
     totals: Sequence[int] = ()  # the lines that were left out as rows of totals
     empty: Sequence[int] = ()  # the blank lines of a table with one column, which are its empty cells
+    keys: HashedIds = field(default_factory=dict, init=False)  # filled by the first stream that reads it
 
 
 @dataclass(frozen=True)

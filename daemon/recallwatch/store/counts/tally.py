@@ -118,6 +118,8 @@ def tally_steps(
 
 def _by_clock(steps: Records) -> Records:
     """Delays become bins. A step whose two delays fall in different bins is repeated, once for each."""
+    if np.array_equal(steps["delay"], steps["dated_delay"]):
+        return Records(steps, delay=delay_bins(steps["delay"]))
     steps = Records(steps, delay=delay_bins(steps["delay"]), dated_delay=delay_bins(steps["dated_delay"]))
     if not (differ := steps["delay"] != steps["dated_delay"]).any():
         return steps
