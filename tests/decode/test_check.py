@@ -122,3 +122,14 @@ def test_a_missing_topic_is_named_and_not_created(broker, check):
     assert "no-such-scores" in done.stderr
     with broker.admin() as admin:
         assert "no-such-scores" not in admin.list_topics()
+
+
+def test_values_and_scores_that_may_be_misread_are_pointed_out(broker, check):
+    decisions = [{"id": n, "prediction": n % 2, "score": 0.9 - n % 2 * 0.8} for n in range(40)]
+    verdicts = [{"id": n, "label": ["spam", "ham"][n % 2]} for n in range(40)]
+    labels = {"topic": topic_of(broker, verdicts), "values": {"junk": 1, "*": 0}}
+    said = check({"predictions": {"topic": topic_of(broker, decisions)}, "labels": [labels]}).stdout
+    said = " ".join(said.split())
+    assert [part for part in ("'junk'", "'ham', 'spam'", "It looks like lower") if part not in said] == [], (
+        said
+    )

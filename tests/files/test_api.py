@@ -8,12 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 import recallwatch
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.runtime.files import history
+from tests.docs.pages import ROOT, blocks
 from tests.files.support import CELLS, PAIRS, as_table, report
 
 COLUMNS = {
@@ -58,6 +60,48 @@ def test_a_pandas_index_may_be_the_id_and_a_column_may_mix_its_types():
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame(COLUMNS | {"note": [1, "x"] * 5}).rename_axis("id").astype({"guess": "category"})
     assert cells(recallwatch.report(frame.drop(columns="label"), frame["label"][::-1], **OPTIONS)) == CELLS
+
+
+def test_arrays_and_series_go_row_by_row():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    flags, truth = np.array(PAIRS).T
+    held_out = pandas.Series(truth, index=range(30, 0, -3), name="target")
+    for pair in (
+        (flags, truth),
+        (pandas.Series(flags), held_out),
+        (polars.Series(flags), polars.Series("y", truth)),
+    ):
+        assert cells(recallwatch.report(*pair)) == CELLS
+
+
+def test_an_index_in_two_orders_is_asked_about():
+    frame = pytest.importorskip("pandas").DataFrame(PAIRS, columns=["prediction", "label"])
+    flags, truth = frame["prediction"], frame["label"][::-1]
+    with pytest.raises(UsageError, match=r"rename_axis\('id'\)"):
+        recallwatch.report(flags, truth)
+    assert cells(recallwatch.report(flags.rename_axis("id"), truth.rename_axis("id"))) == CELLS
+    assert cells(recallwatch.report(flags, truth, id="$row"))["tp"] == 0
+
+
+def test_the_libraries_own_types_are_read_as_they_print():
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    more = {"band": pandas.cut(range(10), [-1, 9]), "month": pandas.PeriodIndex(["2025-01"] * 10, freq="M")}
+    results = recallwatch.report(pandas.DataFrame(COLUMNS | more), segment=[*more], **OPTIONS).results
+    assert set(results["segment_value"].to_pylist()) == {None, "(-1, 9]", "2025-01"}
+    frame = polars.DataFrame(COLUMNS).cast({"guess": polars.Categorical})
+    for table in frame, frame.lazy(), pa.table(frame):
+        assert cells(recallwatch.report(table, **OPTIONS)) == CELLS
+
+
+def test_the_manuals_notebook_runs(tmp_path, monkeypatch):
+    pytest.importorskip("pandas")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for _, code in blocks(ROOT / "docs/python.md", "python"):
+        exec(code, names)
+    names["test_the_candidate_is_good_enough"]()
+    assert len(names["misses"]) == names["result"].results["fn"][0].as_py() > 0
+    assert (tmp_path / "report.html").stat().st_size
 
 
 def test_what_the_command_exits_with_is_raised():

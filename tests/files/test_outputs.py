@@ -72,8 +72,9 @@ def test_the_manuals_commands_run(write):
     write("predictions.jsonl", [one | {"country": "DE"} for one in PREDICTIONS])
     write("labels.jsonl", LABELS)
     write("judged.csv", "verdict,truth\n" + "unsafe,unsafe\n" * 19 + "safe,unsafe\nsafe,safe\n")
+    write("both_models.csv", "id,model,prediction,label\n1,current,1,1\n1,candidate,1,1\n")
     streams = "predictions: {topic: p}, labels: {topic: l}"
     write("fraud.yml", f"monitors: {{fraud: {{{streams}, horizon: 9d, unlabelled: negative}}}}")
     manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
     outcomes = [recallwatch(*line.split()) for line in re.findall(r"(?m)^recallwatch ([^>\n]+)", manual)]
-    assert [(outcome.status, bool(outcome.out)) for outcome in outcomes] == [(0, True)] * 7
+    assert [(outcome.status, bool(outcome.out)) for outcome in outcomes] == [(0, True)] * len(outcomes) != []

@@ -284,7 +284,7 @@ def test_the_gate_names_the_window_that_it_judged(write):
 
 @pytest.mark.parametrize(("field", "said"), [("day", "No prediction has a time"), ("time", "dated 1970")])
 def test_times_that_a_horizon_cannot_use_are_pointed_out(write, field, said):
-    file = write("f.jsonl", [row | {field: 20250301} for row in matrix(tp=1)])
+    file = write("f.jsonl", [row | {field: 86_400} for row in matrix(tp=1)])
     assert said in report(file, "--horizon", "1d").err
 
 

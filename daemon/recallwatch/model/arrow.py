@@ -60,7 +60,7 @@ def simplified(array: Array) -> Array:
     """The same values in the few types that the converters know."""
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return simplified(array.dictionary_decode())
+        return simplified(array.dictionary).take(array.indices)
     if pa.types.is_string_view(kind) or pa.types.is_decimal(kind) or pa.types.is_time(kind):
         return array.cast(pa.large_string())
     if pa.types.is_float32(kind):

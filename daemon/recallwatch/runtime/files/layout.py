@@ -20,6 +20,7 @@ from recallwatch.sources.files.chunks import RowFile, Wish
 from recallwatch.sources.files.inputs import STANDARD_INPUT
 from recallwatch.sources.files.reading import FileOrTable, Spelling, open_parts
 from recallwatch.sources.files.source import FileStreams
+from recallwatch.sources.files.tables import differ_in_order
 from recallwatch.sources.source import StreamId
 
 ROW = "$row"
@@ -135,6 +136,11 @@ def _refuse_if_joined_otherwise(
     predictions: RowFile, labels: RowFile, monitor: Monitor, advice: Advice
 ) -> None:
     """If both files have further columns, one of those may be the id, and the rows in another order."""
+    if differ_in_order(predictions, labels):
+        raise UsageError(
+            "the two tables have no id, and the same index in different orders. To pair their rows by the "
+            "index, give each `rename_axis('id')`. To pair them by their places, give id='$row'"
+        )
     fields = monitor.predictions.fields
     verdicts = {fields.prediction, fields.score, *(source.fields.label for source in monitor.labels)}
     if all(set(file.fields) - verdicts for file in (predictions, labels)):

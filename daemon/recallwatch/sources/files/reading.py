@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from recallwatch.errors import UsageError
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.sources.files.chunks import Chunk, RowFile, Wish
 from recallwatch.sources.files.inputs import PARQUET, WORKBOOKS, Input, find_inputs
 from recallwatch.sources.files.json_text import JsonLines, JsonObjects
@@ -37,7 +38,11 @@ def open_parts(given: FileOrTable, role: str, wish: Wish, spelling: Spelling, sc
     if not is_path(given):
         from recallwatch.sources.files.tables import InMemory
 
-        return [InMemory(f"the table of {role}", given, wish.columns)]
+        return [
+            InMemory(
+                f"the table of {role}", given, wish.columns, "prediction" if role == PREDICTIONS else "label"
+            )
+        ]
     parts: list[RowFile] = []
     for input in find_inputs(os.fspath(given), scratch):
         parts += open_rows(input, wish, spelling)
