@@ -7,7 +7,10 @@ import random
 import pytest
 
 import recallwatch as package
+from tests.cluster.replicas import Replicas
+from tests.daemon.traffic import Traffic, now
 from tests.files.support import matrix, recallwatch, report
+from tests.send.support import MONITOR, InProcess, fates
 
 OUTCOMES = ("tp", "fp", "fn", "tn", "pending", "unknown")
 DAY = 86_400
@@ -93,3 +96,41 @@ def test_a_choice_that_fits_nothing_is_no_empty_list(write, where, said):
         said
         in recallwatch("report", write("f.jsonl", matrix(fn=1)), "--items", "fn", "--where", where).refusal
     )
+
+
+@pytest.mark.parametrize("keep_ids", [True, False])
+def test_a_daemon_keeps_ids_only_on_request_and_never_serves_them(tmp_path, keep_ids):
+    monitor = MONITOR | {"keep_ids": keep_ids, "segments": ["land"], "windows": ["30d"]}
+    daemon, made = InProcess(tmp_path, {"fraud": monitor}), now() - 20 * DAY * 1000
+    ids = [f"payment-{number}" for number in range(10)]
+    labels = [{"id": id, "time": made + 1000, "label": 1} for id in (ids[0], ids[8], ids[9])]
+    with daemon.running():
+        rows = [{"id": id, "time": made, "prediction": n < 3, "land": n % 2} for n, id in enumerate(ids)]
+        fates(daemon.post("predictions", rows))
+        fates(daemon.post("chargebacks", labels[:2]))
+        assert daemon.send("chargebacks", labels[2:]).status == 0
+        daemon.wait_for_outcomes({"tp": 1, "fp": 2, "fn": 2, "tn": 5})
+        assert not any("payment-" in daemon.get(path) for path in ("/", "/metrics", "/status.json"))
+        running = recallwatch("report", "--config", daemon.config, "--items", "fn")
+    if not keep_ids:
+        assert "`keep_ids: true`" in running.refusal
+        assert not any(
+            b"payment-" in path.read_bytes() for path in daemon.state_dir.rglob("*") if path.is_file()
+        )
+        return
+    state = "--config", daemon.config, "--items"
+    assert [row["id"] for row in listed(*state, "fn")] == ids[8:]
+    assert recallwatch("report", *state, "fn").out == running.out
+    assert [row["id"] for row in listed(*state, "fn", "--window", "30d", "--where", "land=1")] == ids[9:]
+    assert "leaves out 2 items with no stored id" in recallwatch("report", *state, "fp").err
+
+
+def test_a_cluster_lists_the_items_of_all_its_shards(broker):
+    traffic = Traffic(broker)
+    traffic.send(300)
+    with Replicas(broker, {"fraud": traffic.monitor() | {"keep_ids": True}}, shards=2) as replicas:
+        (replica,) = replicas.scale_to(1)
+        traffic.check(replica)
+        missed = listed("--config", replica.config, "--items", "fn")
+    assert len(missed) == traffic.expected()["fn"] > 0
+    assert {row["id"] for row in missed} <= {str(label["id"]) for label in traffic.reviews + traffic.chargebacks}

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from recallwatch.config.loading.file import load_settings
 from recallwatch.errors import UsageError
@@ -15,6 +16,7 @@ from recallwatch.present.snapshot import PERIOD
 from recallwatch.present.words import counted
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.publisher import Publisher
+from recallwatch.runtime.report.items import list_items
 from recallwatch.runtime.report.options import ReportOptions
 from recallwatch.runtime.report.periods import periods_of, with_period_segment
 from recallwatch.runtime.report.report import Scored
@@ -26,6 +28,7 @@ from recallwatch.store.counts.tally import CLASSES, OUTCOMES
 
 # The others say how to read or count events, which the daemon has done already.
 _FOR_A_STATE = {"config", "monitor", "format", "period", "cost", "currency", "objective", "check", "strict"}
+_FOR_A_STATE |= {"not_worse_than", "items", "where"}
 _WHOLE_MONTHS = ("month", "quarter", "year")
 
 
@@ -34,7 +37,7 @@ def stored_monitor(options: ReportOptions) -> Iterator[tuple[str, StoredMonitor]
     """The name of the monitor that the options choose, and its state, under their costs and objectives."""
     if not options.config:
         raise UsageError("name a file to score, or give --config alone to read the daemon's state")
-    if others := options.model_fields_set - _FOR_A_STATE:
+    if others := options.model_fields_set - _FOR_A_STATE - ({"window"} if options.items else set()):
         raise UsageError(
             f"--{min(others).replace('_', '-')} needs a file. With none, the report is of the daemon's "
             "state, whose events have been read and counted as its configuration says"
@@ -51,16 +54,32 @@ def stored_monitor(options: ReportOptions) -> Iterator[tuple[str, StoredMonitor]
 def score_state(options: ReportOptions) -> Scored:
     with stored_monitor(options) as (name, stored):
         counts, watermarks = stored.counts, stored.watermarks
-        notes = list(_add_periods(counts, options.period)) if options.period else []
-    if not counts.feeds[PREDICTIONS].fates["accepted"]:
-        raise UsageError(f"{stored.place} has no prediction for the monitor {name} yet")
-    labels_read = earliest(watermarks[source] for source in counts.monitor.source_names)
+        if not counts.feeds[PREDICTIONS].fates["accepted"]:
+            raise UsageError(f"{stored.place} has no prediction for the monitor {name} yet")
+        labels_read = earliest(watermarks[source] for source in counts.monitor.source_names)
+        items, notes = _items(stored, options, labels_read)
+        notes += _add_periods(counts, options.period) if options.period else []
     if is_behind := earliest(watermarks.values()) is None:
         notes.append("The daemon has not yet read its topics to their end, so estimates are withheld.")
     publisher = Publisher(name, counts, stored.alert_state)
     snapshot = publisher.snapshot(stored.time, labels_read, behind=is_behind)
     origin = f"{stored.place}, as of {spell_time(stored.time)}"
-    return Scored(replace(snapshot, notes=notes + snapshot.notes, files=(origin,)), {})
+    return Scored(replace(snapshot, notes=notes + snapshot.notes, files=(origin,)), {}, items=items)
+
+
+def _items(
+    stored: StoredMonitor, options: ReportOptions, watermark: int | None
+) -> tuple[pa.Table | None, list[str]]:
+    if not options.items:
+        return None, []
+    if not stored.counts.monitor.keep_ids:
+        raise UsageError(
+            "the state holds only hashes of ids, so it cannot list items. Set `keep_ids: true` on the "
+            "monitor to keep those of the labels that come from then on, or give the files"
+        )
+    return list_items(
+        stored.counts, stored.joiners(), options.items, options.chosen_items, stored.time, watermark
+    )
 
 
 def _add_periods(counts: Counts, period: str) -> Iterator[str]:

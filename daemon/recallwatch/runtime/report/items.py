@@ -16,15 +16,18 @@ from recallwatch.estimate.matrix import FN, FP, TN, TP
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.estimates import ALL, Outcomes
 from recallwatch.model.events import NO_TIME, POSITIVE
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.score_direction import turned_scores
+from recallwatch.model.time import spell_time
 from recallwatch.present.words import counted, listed
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import HELD_OUT
 from recallwatch.store.join.codebook import Codebook, tags_of
 from recallwatch.store.join.ids import ids_of
+from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.records import AMOUNT_UNIT, Records
-from recallwatch.store.join.resolve import UNLABELLED, Resolved
+from recallwatch.store.join.resolve import UNLABELLED
 from recallwatch.store.join.score_grid import NO_SCORE, decode_scores
 from recallwatch.store.join.vocabulary import Vocabulary
 
@@ -40,7 +43,7 @@ class ItemList(NamedTuple):
 
 def list_items(
     counts: Counts,
-    remembered: Iterable[tuple[Resolved, Codebook]],
+    joiners: Iterable[Joiner],
     outcome: str,
     where: Mapping[str, str],
     now: int,
@@ -48,15 +51,18 @@ def list_items(
 ) -> ItemList:
     """`where` may name a window, a model, a class, and a value for each segment field.
 
-    Each part of what is `remembered` has its codebook, since a cluster's shards each have their own.
+    A cluster has a joiner for each shard, each with its own codebook.
     """
     choice = _Choice(counts, where, Estimator(LabelFlow(counts, now, watermark)).evidence)
     parts = [_columns(counts.monitor, counts.codebook, Records(), Records())]
-    for resolved, book in remembered:
-        if (items := resolved.items).size:
-            items = items.take(choice.holds(items, book))
-            items = items.take(choice.outcomes(items, book) == Outcomes._fields.index(outcome))
-            parts.append(_columns(counts.monitor, book, items, resolved.labels))
+    forgotten_before = NO_TIME
+    for joiner in joiners:
+        book, forgotten_before = joiner.codebook, max(forgotten_before, joiner.frontier.time)
+        for predictions, labels in joiner.everything():
+            if (items := joiner.resolve(predictions, labels).items).size:
+                items = items.take(choice.holds(items, book))
+                items = items.take(choice.outcomes(items, book) == Outcomes._fields.index(outcome))
+                parts.append(_columns(counts.monitor, book, items, labels))
     table = pa.concat_tables(parts)
     has_id = pc.not_equal(table["id"], "")
     notes = []
@@ -64,6 +70,10 @@ def list_items(
         notes.append(
             f"The list leaves out {counted(nameless, 'item')} with no stored id. An id is kept only "
             "with a label, and only from the time that `keep_ids` was set."
+        )
+    if forgotten_before > max(choice.span.start, counts.feeds[PREDICTIONS].first_time or 0):
+        notes.append(
+            f"Items from before {spell_time(forgotten_before)} are counted, but no longer remembered."
         )
     table = table.filter(has_id)
     # Shorter ids come first, so that row 9 stands above row 10.
@@ -87,9 +97,9 @@ class _Choice:
             _refuse_if_unknown(field, name, fields[field][1])
         if (window := where.get(WINDOW, ALL)) not in windows:
             raise UsageError(
-                f"there is no window {window!r}, only {listed([*windows])}. Add it with --window"
+                f"there is no window {window!r}, only {listed([*windows])}. For files, add it with --window"
             )
-        self._span = windows[window]
+        self.span = windows[window]
 
     def _fields(self, book: Codebook) -> dict[str, tuple[str, Vocabulary]]:
         """Each with its column, and the names of its codes."""
@@ -105,7 +115,7 @@ class _Choice:
 
     def holds(self, items: Records, book: Codebook) -> Bools:
         """A shadow's predictions count only for that model."""
-        held, codes = self._span.holds(self._timeline.starts(items["time"])), self._codes(book)
+        held, codes = self.span.holds(self._timeline.starts(items["time"])), self._codes(book)
         codes.pop(CLASS, None)
         for column, code in (codes if MODEL in codes else codes | {"shadow": 0}).items():
             held &= items[column] == code

@@ -68,9 +68,8 @@ def score_files(
 def _items(engine: Engine, outcome: str, where: Mapping[str, str]) -> pa.Table:
     from recallwatch.runtime.report.items import list_items
 
-    joiner, counts = engine.joiner, engine.counts
-    remembered = ((joiner.resolve(*records), counts.codebook) for records in joiner.everything())
-    return list_items(counts, remembered, outcome, where, counts.state.time, counts.state.time).table
+    now = engine.counts.state.time
+    return list_items(engine.counts, [engine.joiner], outcome, where, now, now).table
 
 
 def _snapshot(name: str, counts: Counts, state: "AlertState | None") -> MonitorSnapshot:

@@ -52,7 +52,7 @@ class Change:
 
 class Joiner:
     def __init__(self, folder: Path, horizon: int | None, codebook: Codebook, state: JoinState) -> None:
-        self._horizon, self._codebook = horizon, codebook
+        self.horizon, self.codebook = horizon, codebook
         self.frontier = state.frontier
         self.predictions = Store(folder / "predictions", horizon, state.predictions)
         self.labels = Store(folder / "labels", horizon, state.labels)
@@ -97,16 +97,16 @@ class Joiner:
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""
         probe = Probe(keys[run_starts(keys)])
-        return remembered(self.predictions.find(probe), self.labels.find(probe), self.frontier, self._horizon)
+        return remembered(self.predictions.find(probe), self.labels.find(probe), self.frontier, self.horizon)
 
     def resolve(self, predictions: Records, labels: Records) -> Resolved:
-        return resolve(predictions, labels, self._horizon, self._codebook)
+        return resolve(predictions, labels, self.horizon, self.codebook)
 
     def everything(self) -> Iterator[tuple[Records, Records]]:
         """All remembered predictions and labels, a range of keys at a time."""
         for low, high in key_ranges(len(self.predictions) + len(self.labels)):
             predictions, labels = self.predictions.between(low, high), self.labels.between(low, high)
-            yield remembered(predictions, labels, self.frontier, self._horizon)
+            yield remembered(predictions, labels, self.frontier, self.horizon)
 
     def forget(self, present: int, retention: Retention) -> None:
         kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
@@ -119,12 +119,12 @@ class Joiner:
 
     @property
     def _label_frontier(self) -> int:
-        return self.frontier.for_labels(self._horizon)
+        return self.frontier.for_labels(self.horizon)
 
     def _are_claimed(self, predictions: Records, labels: Records) -> Bools:
-        if not (self._horizon and predictions.size and labels.size):
+        if not (self.horizon and predictions.size and labels.size):
             return np.zeros(labels.size, bool)
-        return are_claimed(predictions, labels, self._horizon, bool(self._codebook.combine))
+        return are_claimed(predictions, labels, self.horizon, bool(self.codebook.combine))
 
     def _admit(
         self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
@@ -138,17 +138,17 @@ class Joiner:
             return new.take(in_key_order), fates
         rows = rows[np.argsort(in_key_order[rows])]
         arrived = new.take(in_key_order[rows])
-        if self._horizon and not are_labels:
-            into_item = arrived["time"] - item_starts(old, arrived, self._horizon)
+        if self.horizon and not are_labels:
+            into_item = arrived["time"] - item_starts(old, arrived, self.horizon)
             arrived, new = Records(arrived, into_item=into_item), Records(new, into_item=new["into_item"])
             new["into_item"][in_key_order[rows]] = into_item
         rivals = concatenate([old, arrived])
-        if self._horizon:  # From here on, only records of one item, or labels of one horizon, are rivals.
-            rivals = Records(rivals, key=(_horizon_keys if are_labels else item_keys)(rivals, self._horizon))
+        if self.horizon:  # From here on, only records of one item, or labels of one horizon, are rivals.
+            rivals = Records(rivals, key=(_horizon_keys if are_labels else item_keys)(rivals, self.horizon))
         if are_labels:
             identity = [rivals[name] for name in ("source", "time", "order", "value", *rivals.class_columns)]
         else:
-            identity = [self._codebook.model_identities(rivals), *scoring_identity(rivals, self._codebook)]
+            identity = [self.codebook.model_identities(rivals), *scoring_identity(rivals, self.codebook)]
         order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first
         is_first = np.logical_or.reduce([run_starts(column[order]) for column in (*identity, rivals["key"])])
         distinct = np.sort(order[is_first])
@@ -159,10 +159,10 @@ class Joiner:
         stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
         fates[in_key_order[~stands]] = DUPLICATE
         fates[in_key_order[rows[distinct[~has_room & (distinct >= old.size)] - old.size]]] = REJECTED
-        if not are_labels and len(repeats := second_scorings(rivals, distinct, self._codebook)):
+        if not are_labels and len(repeats := second_scorings(rivals, distinct, self.codebook)):
             new = Records(new, repeat=np.zeros(new.size, np.int64))
             new["repeat"][in_key_order[rows[repeats[repeats >= old.size] - old.size]]] = 1
-            if not self._codebook.combine:  # They are kept only as evidence.
+            if not self.codebook.combine:  # They are kept only as evidence.
                 fates[(new["repeat"] == 1) & (fates == ACCEPTED)] = DUPLICATE
         return new.take(in_key_order[stands]), fates
 
