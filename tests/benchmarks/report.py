@@ -1,4 +1,4 @@
-"""Times the whole `report` command beside pandas with scikit-learn and DuckDB, on the same files.
+"""Times `report` on files and on data frames, beside pandas with scikit-learn and DuckDB.
 
 .venv/bin/uv pip install --python .venv/bin/python pandas duckdb
 .venv/bin/python -m tests.benchmarks.report
@@ -22,7 +22,7 @@ RECALLWATCH = [sys.executable, "-m", "recallwatch"]
 
 # Each peer drops repeats, takes an item's latest label, and gives counts, ratios and the area under the ROC
 # curve, overall and by country. That is a part of what a report holds.
-PANDAS = """
+WITH_PANDAS = """
 import json, sys
 import pandas as pd
 from sklearn import metrics
@@ -34,17 +34,20 @@ def read(path):
         return pd.read_csv(path, engine="pyarrow", dtype_backend="pyarrow")
     return pd.read_parquet(path, dtype_backend="pyarrow")
 
-predictions = read(sys.argv[1]).drop_duplicates(["id", "model"])
-labels = read(sys.argv[2]).sort_values("time").drop_duplicates("id", keep="last")
-items = predictions.merge(labels[["id", "label"]], on="id", how="left")
-truth, score = items["label"].fillna(0).to_numpy("int8"), items["score"].to_numpy("float64")
-flagged = score >= 0.5
-tn, fp, fn, tp = metrics.confusion_matrix(truth, flagged).ravel().tolist()
-metrics.precision_recall_fscore_support(truth, flagged, average="binary")
-metrics.average_precision_score(truth, score)
-items.assign(truth=truth, flagged=flagged).groupby(["country", "truth", "flagged"]).size()
-print(json.dumps({"cells": [tp, fp, fn, tn], "roc_auc": metrics.roc_auc_score(truth, score)}))
+def joined(predictions, labels):
+    labels = labels.sort_values("time").drop_duplicates("id", keep="last")
+    return predictions.drop_duplicates(["id", "model"]).merge(labels[["id", "label"]], on="id", how="left")
+
+def figures(items):
+    truth, score = items["label"].fillna(0).to_numpy("int8"), items["score"].to_numpy("float64")
+    flagged = score >= 0.5
+    tn, fp, fn, tp = metrics.confusion_matrix(truth, flagged).ravel().tolist()
+    metrics.precision_recall_fscore_support(truth, flagged, average="binary")
+    metrics.average_precision_score(truth, score)
+    items.assign(truth=truth, flagged=flagged).groupby(["country", "truth", "flagged"]).size()
+    return {"cells": [tp, fp, fn, tn], "roc_auc": metrics.roc_auc_score(truth, score)}
 """
+PANDAS = WITH_PANDAS + "print(json.dumps(figures(joined(*map(read, sys.argv[1:])))))"
 DUCKDB = '''
 import json, sys
 import duckdb
@@ -142,10 +145,43 @@ def race(title, commands, runs):
         _, wall, cpu, memory = zip(*(one[name] for one in rounds), strict=True)
         print(
             f"{title:10} {name:12} {statistics.median(wall):6.2f} s ({min(wall):.2f} to {max(wall):.2f}) "
-            f"{statistics.median(cpu):6.2f} CPU-s {max(*memory, joint[name]):6.0f} MB",
+            f"{statistics.median(cpu):6.2f} CPU-s ({min(cpu):.2f} to {max(cpu):.2f}) "
+            f"{max(*memory, joint[name]):6.0f} MB",
             flush=True,
         )
     return {name: output for name, (output, *_) in rounds[0].items()}
+
+
+def race_on_frames(folder, runs):
+    """In one process, with the frames and the libraries loaded. The first round only warms up."""
+    import pandas as pd
+
+    import recallwatch
+
+    exec(WITH_PANDAS, peer := {})
+    two = [pd.read_parquet(folder / f"{name}.parquet") for name in ("predictions", "labels")]
+    one = peer["joined"](*two)
+    contenders = {
+        "recallwatch": lambda *frames: recallwatch.report(
+            *frames, threshold=0.5, segment="country"
+        ).to_dict(),
+        "pandas": lambda *frames: peer["figures"](peer["joined"](*frames) if frames[1:] else frames[0]),
+    }
+    for title, frames in (
+        ("two frames", two),
+        ("one frame", [one]),
+        ("no ids", [one[["score", "country", "label"]]]),
+    ):
+        seconds, outputs = {name: [] for name in contenders}, {}
+        for name, contender in [*contenders.items()] * (runs + 1):
+            started = time.process_time()
+            outputs[name] = json.dumps(contender(*frames))
+            seconds[name].append(time.process_time() - started)
+        check_agreement(outputs)
+        for name, (_, *cpu) in seconds.items():
+            print(
+                f"{title:10} {name:12} {statistics.median(cpu):6.2f} CPU-s ({min(cpu):.2f} to {max(cpu):.2f})"
+            )
 
 
 def check_agreement(outputs):
@@ -162,7 +198,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--formats", nargs="*", choices=FORMATS, default=FORMATS)
     parser.add_argument(
         "--peers-python", default=sys.executable, help="a Python that has the peers installed"
     )
@@ -184,6 +220,7 @@ def main():
                 "DuckDB": [options.peers_python, "-c", DUCKDB, *files],
             }
             check_agreement(race(format, commands, options.runs))
+        race_on_frames(large, options.runs)
 
 
 if __name__ == "__main__":

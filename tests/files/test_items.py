@@ -133,4 +133,6 @@ def test_a_cluster_lists_the_items_of_all_its_shards(broker):
         traffic.check(replica)
         missed = listed("--config", replica.config, "--items", "fn")
     assert len(missed) == traffic.expected()["fn"] > 0
-    assert {row["id"] for row in missed} <= {str(label["id"]) for label in traffic.reviews + traffic.chargebacks}
+    assert {row["id"] for row in missed} <= {
+        str(label["id"]) for label in traffic.reviews + traffic.chargebacks
+    }

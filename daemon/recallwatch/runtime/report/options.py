@@ -100,7 +100,9 @@ class FileOptions(Section):
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
-        """None and the empty tuple are what the command line has for an option that was not given."""
+        """The command line has None, the empty tuple or a flag's False for an option that was not given."""
+        flags = {name for name, field in cls.model_fields.items() if field.default is False}
+        given = {key: one for key, one in given.items() if not (one is False and key in flags)}
         try:
             return cls.model_validate({key: one for key, one in given.items() if not _is_unset(one)})
         except ValidationError as error:
