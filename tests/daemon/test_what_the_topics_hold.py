@@ -5,6 +5,7 @@ import random
 import tempfile
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,7 @@ def expected(steps, horizon=HOUR):
     return Counter((one["prediction"], truth) for one, truth in oracle.truths(made, [labels], horizon))
 
 
-def play(machine, steps, *, stopped=(), held=(), errors=(), step_length=STEP):
+def play(machine, steps, *, stopped=(), held=(), errors=(), step_length=STEP, after_each=lambda: None):
     """`held` has pairs of a step and a stream. `errors` has the clock's, by the step at which it is set."""
     backlog = {stream: [] for stream in STREAMS}
     for step, streams in enumerate([*steps, dict.fromkeys(STREAMS, ())]):
@@ -60,6 +61,7 @@ def play(machine, steps, *, stopped=(), held=(), errors=(), step_length=STEP):
                 machine.send(stream, backlog[stream])
                 backlog[stream] = []
         machine.catch_up()
+        after_each()
 
 
 def assert_nothing_is_lost(machine, steps, horizon=HOUR):
@@ -199,8 +201,56 @@ def test_a_date_in_another_unit_is_read_in_it_or_shows_as_a_loss(tmp_path, spelt
     with Machine(tmp_path, horizon="3d") as machine:
         play(machine, steps, step_length=DAY)
         snapshot = Publisher("m", machine.counts, AlertState()).snapshot(machine.now, machine.now)
-    scrape = Scrape.of(Exposition().render(Snapshot([snapshot])).decode())
+    scrape = scrape_of(snapshot)
     assert scrape.value("labels_lost") == (not is_read)
     assert scrape.value("rejected_events_total", stream="labels", reason="bad_time") == 100 * (not is_read)
     recall = scrape.value("recall_ratio", window="all")
     assert recall == (pytest.approx(0.5, abs=0.01) if is_read else None)
+
+
+@pytest.mark.parametrize("kind", [Machine, ClusterMachine])
+def test_a_stop_of_ten_days_is_got_over_though_timestamps_trail_the_clock(tmp_path, kind):
+    before, after = history(4, 3), history(5, 3)
+    for event in (event for step in after for events in step.values() for event in events):
+        event["time"] += 10 * DAY
+    with kind(tmp_path, horizon="1h") as machine:
+        play(machine, before)
+        machine.stop()
+        machine.now = START + 10 * DAY + len(after) * STEP
+        machine.start()
+        assert machine.clock.is_lost
+        for stream in STREAMS:
+            stamp = {"stamp": machine.now - 2 * MINUTE}
+            machine.send(stream, [event | stamp for step in after for event in step[stream]])
+        machine.catch_up()
+        assert (machine.clock(), machine.clock.is_lost) == (machine.now, False)
+        assert_nothing_is_lost(machine, before + after)
+
+
+def test_a_breach_outlasts_five_hours_without_labels_and_nothing_settles_meanwhile(tmp_path):
+    rng, steps = random.Random(0), [{stream: [] for stream in STREAMS} for _ in range(40)]
+    for step, number in product(range(39), range(200)):
+        made = {"id": f"{step}-{number}", "time": START + step * STEP - rng.randrange(STEP)}
+        is_positive = number < 50
+        steps[step]["predictions"].append(made | {"prediction": is_positive and number % 5 < 3})
+        if is_positive:
+            steps[step + 1]["labels"].append(made | {"time": made["time"] + STEP, "label": 1})
+    outage, looks = range(20, 35), []
+
+    def look():
+        publisher = Publisher("m", machine.counts, machine.worker.alert_state("m"))
+        looks.append(scrape_of(publisher.snapshot(machine.now, machine.now, details=False)))
+        machine.worker.keep_alert_state("m", publisher.alert_state)
+
+    with Machine(tmp_path, horizon="1h", objectives={"recall": 0.7}) as machine:
+        play(machine, steps, held={(step, "labels") for step in outage}, after_each=look)
+        assert_nothing_is_lost(machine, steps)
+    assert all(one.value("objective_breached") for one in looks[15:])
+    first, last = looks[outage[0]], looks[outage[-1]]
+    assert (last.value("labels_missing"), last.value("recall_ratio", window="all")) == (1, None)
+    assert last.outcomes()["tn"] <= first.outcomes()["tn"]
+    assert looks[-1].value("recall_ratio", window="all") == pytest.approx(0.6, abs=0.01)
+
+
+def scrape_of(snapshot):
+    return Scrape.of(Exposition().render(Snapshot([snapshot])).decode())

@@ -1,13 +1,18 @@
 """What a daemon needs of whatever keeps its counts: a state folder alone, or a share of a cluster."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.present.snapshot import DaemonHealth
+from recallwatch.runtime.clock import Clock
 from recallwatch.sources.inbox.shipment import Inbox
 from recallwatch.store.counts.counts import Counts
+
+_CLOCK_IS_LOST = (
+    "By the clock, the daemon was stopped for over a week. Scores return once a new message confirms that."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,10 @@ class MonitorStatus:
     stoppages: list[Stoppage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     is_disputed: bool = False  # replicas differ on its settings, and a rolling change needs them ready
+
+    def by(self, clock: Clock) -> "MonitorStatus":
+        """A daemon that does not know the time has no current figures."""
+        return replace(self, whole=False, notes=[*self.notes, _CLOCK_IS_LOST]) if clock.is_lost else self
 
 
 class Worker(Protocol):

@@ -70,7 +70,8 @@ class Replica:
             raise unusable(self._topics.settings.state_dir, error) from None
 
     def statuses(self) -> dict[str, MonitorStatus]:
-        return self._cluster.statuses(self._clock(), self._started)
+        statuses = self._cluster.statuses(self._clock(), self._started)
+        return {name: status.by(self._clock) for name, status in statuses.items()}
 
     def counts(self, monitor: str) -> Counts:
         return self._cluster.counts(monitor)

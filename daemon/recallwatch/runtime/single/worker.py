@@ -25,9 +25,6 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_IDLE_CHECKPOINTS = 60
 _MOST_UNSAVED_ROWS = 250_000  # of changes to the tables, which wait in memory
-_CLOCK_IS_LOST = (
-    "By the clock, the daemon was stopped for over a week. Scores return once a new message confirms that."
-)
 
 
 class SingleWorker:
@@ -107,10 +104,9 @@ class SingleWorker:
                 self._watermarks(name),
                 lag={one.name: source.lag.get(one, 0) + pipeline.held_records(one) for one in streams},
                 stored=engines[name].stored if name in engines else {},
-                whole=all(map(self._was_read_to_its_end, streams)) and not self._clock.is_lost,
+                whole=all(map(self._was_read_to_its_end, streams)),
                 stoppages=[one for one in stoppages if one.monitor == name],
-                notes=[_CLOCK_IS_LOST] if self._clock.is_lost else [],
-            )
+            ).by(self._clock)
             for name, streams in self._streams.items()
         }
 
