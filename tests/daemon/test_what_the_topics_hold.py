@@ -248,6 +248,7 @@ def test_a_breach_outlasts_five_hours_without_labels_and_nothing_settles_meanwhi
     assert all(one.value("objective_breached") for one in looks[15:])
     first, last = looks[outage[0]], looks[outage[-1]]
     assert (last.value("labels_missing"), last.value("recall_ratio", window="all")) == (1, None)
+    assert last.outcomes()["fp"] == 0
     assert last.outcomes()["tn"] <= first.outcomes()["tn"]
     assert looks[-1].value("recall_ratio", window="all") == pytest.approx(0.6, abs=0.01)
 

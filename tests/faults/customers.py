@@ -27,10 +27,12 @@ class Customers:
 
     def monitor(self):
         streams = {stream: {"topic": topic} for stream, topic in self.topics.items()}
+        streams["labels"]["heartbeat"] = "alive"
         return streams | {
             "horizon": f"{HORIZON // 1000}s",
             "grace": f"{GRACE // 1000}s",
             "unlabelled": "negative",
+            "estimation": {"longest_silence": f"{HORIZON // 1000}s"},
         }
 
     def send(self):
@@ -44,6 +46,10 @@ class Customers:
         for id in rng.sample(range(_CUSTOMERS), 3):
             self._waiting["labels"].append({"id": id, "time": moment, "label": rng.choice([0, 1, 1, None])})
         self.flush()
+
+    def beat(self):
+        """Says that the labels have not stopped, and that there are just none."""
+        self.broker.produce(self.topics["labels"], [{"alive": True}])
 
     def flush(self):
         for stream in self.topics.keys() - {self.held}:
@@ -59,4 +65,5 @@ class Customers:
         fates = Counter()
         for sample in scrape.all("events_total", monitor=MONITOR):
             fates[sample.labels["fate"]] += sample.value
+        del fates["filtered"]
         assert +fates == {"accepted": len(made) + len(labels)}

@@ -67,7 +67,8 @@ class MixedRun:
         self.customers.flush()
         for daemon in (self.single, *self.replicas.running):
             self.traffic.check(daemon, PATIENCE, monitor="fraud")
-            self.customers.check(daemon, PATIENCE)
+            with flowing(self.customers.beat):
+                self.customers.check(daemon, PATIENCE)
             daemon.wait_for_outcomes(self.traffic.expected("DE"), name="segment_outcomes", value="DE")
             assert "Traceback" not in daemon.log(), daemon.log()
 

@@ -78,7 +78,10 @@ def _outage(
     if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
         heard = counts.feeds[PREDICTIONS].first_arrival or now
         longest = longest or max(cohorts.horizon, HOUR)
-    if longest and now - heard - np.diff(_closed_until(np.array([heard, now]), counts.monitor))[0] > longest:
+    silence = now - heard - np.diff(_closed_until(np.array([heard, now]), counts.monitor))[0]
+    # A feed that comes in batches is often silent for the spans below, but not for a whole horizon.
+    owes_many = usual * due[:STEPS_IN_A_HORIZON].sum() > _highest_rate(np.zeros(1), _MOST_DISPERSION)[0]
+    if silence > (longest or (cohorts.horizon if owes_many else np.inf)):
         return flow, before or Outage(heard, usual or None)
 
     vouched = now - (feed.last_heartbeat or 0) <= np.maximum(_SPANS * step, longest or 0)

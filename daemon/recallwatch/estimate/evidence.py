@@ -51,6 +51,11 @@ class Evidence:
         self.kinds = source_kinds(counts)
         self.downsampled = is_downsampled(labels.by_side)
         self._overdue = np.array(labels.overdue(missing_since))
+        # A source that has spoken may come back with its backlog, so what it owes stays pending.
+        away = {
+            name: since for name, since in missing_since.items() if labels.counts.feeds[name].last_arrival
+        }
+        self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away))
         self._paces: dict[tuple[str, str], list[Paces]] = {}
 
         self.flaws = Flaws(counts, cohorts, self.kinds, widening)
@@ -129,7 +134,7 @@ class Evidence:
         ).T[:, side]
         unlabelled = truth == UNLABELLED
         negative = negative * (rows["holdout"] == 0)  # Nobody reports an item that was blocked.
-        silence = unlabelled * np.where(cohorts.settled[cohort], UNKNOWN * (1 - negative), PENDING)
+        silence = unlabelled * np.where(self._settled[side, cohort], UNKNOWN * (1 - negative), PENDING)
         owed = self._overdue[side, cohort] & unlabelled
         pooled = unlabelled | (design == Design.REPORTS) | (rows["sources"] & ~samples == 0)
 
