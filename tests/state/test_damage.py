@@ -73,6 +73,19 @@ def test_a_large_state_is_checked_before_each_use(folder, monkeypatch):
         state.engines["fraud"].scrub_step()
 
 
+def test_a_file_that_is_altered_while_in_use_is_noticed_at_once(folder):
+    path = max(folder.glob("monitors/*/predictions/*.run"))
+    with StateFolder(states.settings(folder)) as state:
+        store = state.engines["fraud"].joiner.predictions
+        path.touch()
+        store.check_touched_files()
+        with path.open("r+b") as file:
+            file.write(b"altered!")
+        os.utime(path, (1, 1))  # The system's own clock may not have ticked.
+        with pytest.raises(DamagedStateError, match=path.name):
+            store.check_touched_files()
+
+
 def test_a_newer_format_is_refused(folder):
     with closing(sqlite3.connect(folder / "state.sqlite")) as connection:
         connection.execute("PRAGMA user_version = 99")

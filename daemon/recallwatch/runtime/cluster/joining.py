@@ -107,6 +107,7 @@ class JoiningHalf:
         extents = {topic: Extent(was.end, was.end) for topic, was in self._header.changelogs.items()}
         for topic, changelog in self.changelogs.items():
             store = self._store(topic)
+            store.check_touched_files()
             records, store.journal = concatenate(store.journal or []), []
             for key, value in changelog.write(records, store.dropped_before):
                 yield Outgoing(topic, self._number, value, key)

@@ -51,10 +51,7 @@ class RunFile(Run):
     def __init__(self, folder: Path, entry: RunEntry) -> None:
         self.entry, self.path = entry, folder / entry.name
         layout, self.size = entry.layout()
-        if not self.path.exists():
-            raise DamagedStateError(f"{self.path} is missing")
-        if self.path.stat().st_size != self.size:
-            raise DamagedStateError(f"{self.path} has {self.path.stat().st_size} bytes, not {self.size}")
+        self._written_at = self._last_written()
         # Python's own mmap would hold a file descriptor for as long as the map lives. Arrow's does not.
         with pyarrow.memory_map(str(self.path)) as file:
             self.contents = mapped = memoryview(file.read_buffer())
@@ -65,6 +62,20 @@ class RunFile(Run):
         self._checksums = parts.pop("checksums")
         self._unchecked = np.ones(len(self._checksums), bool)
         super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts, entry.claims)
+
+    def _last_written(self) -> int:
+        if not self.path.exists():
+            raise DamagedStateError(f"{self.path} is missing")
+        if (status := self.path.stat()).st_size != self.size:
+            raise DamagedStateError(f"{self.path} has {status.st_size} bytes, not {self.size}")
+        return status.st_mtime_ns
+
+    def check_if_touched(self) -> None:
+        """A run never changes, so a file that has been written to since may have given wrong records."""
+        if (written_at := self._last_written()) != self._written_at:
+            for _ in self.check_all():
+                pass
+            self._written_at = written_at
 
     def check_index(self) -> None:
         if xxh3_64_intdigest(self._index.data) != self.entry.checksum:

@@ -115,8 +115,14 @@ class Store:
 
     def scrub_step(self) -> None:
         """Check a few more megabytes, round and round, so that damage is found while a backup still helps."""
+        self.check_touched_files()
         if next(self._scrub, True):
             self._scrub = self._check_files()
+
+    def check_touched_files(self) -> None:
+        """Before counts are saved."""
+        for run in self._files:
+            run.check_if_touched()
 
     def drop_before(self, time: int) -> None:
         self.dropped_before = time
