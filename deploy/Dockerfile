@@ -1,10 +1,11 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t recallwatch .
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY daemon daemon
 COPY docs/runbooks.md docs/
-RUN python -m venv /opt/recallwatch && /opt/recallwatch/bin/pip install --no-cache-dir ".[avro,protobuf]"
+RUN python -m venv /opt/recallwatch \
+    && /opt/recallwatch/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10465 --user-group --no-create-home --shell /usr/sbin/nologin recallwatch \

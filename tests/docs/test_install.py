@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,24 +16,28 @@ from tests.docs.pages import ROOT, blocks
 from tests.docs.test_guides import fetch
 from tests.services.daemon import Scrape
 from tests.services.process import Process
-from tests.services.tools import free_port, require, run, wait_for
+from tests.services.tools import DECLARED_PYTHONS, free_port, require, run, wait_for
 
 UV = Path(sys.executable).with_name("uv")
+each_install = pytest.mark.parametrize(
+    "venv", [("git", DECLARED_PYTHONS[0]), ("wheel", DECLARED_PYTHONS[-1])], indirect=True, ids="-".join
+)
 
 
 @pytest.fixture(scope="module")
 def venv(request, tmp_path_factory):
     folder, package = tmp_path_factory.mktemp("installed"), f"git+file://{ROOT}"
-    if request.param == "wheel":
+    origin, version = request.param
+    python = sys.executable if sys.version.startswith(f"{version}.") else require(f"python{version}")
+    if origin == "wheel":
         run(UV, "build", "--out-dir", folder, ROOT)
         (package,) = folder.glob("*.whl")
-    run(UV, "venv", "--python", sys.executable, folder / "venv")
-    run(UV, "pip", "install", "--python", folder / "venv", package)
+    run(UV, "venv", "--python", python, folder / "venv")
+    run(UV, "pip", "install", "--python", folder / "venv", "--constraints", ROOT / "constraints.txt", package)
     return folder / "venv"
 
 
-@pytest.mark.service  # It needs a package index.
-@pytest.mark.parametrize("venv", ["wheel", "git"], indirect=True)
+@each_install
 def test_the_demo_runs_once_installed(tmp_path, venv):
     address = f"127.0.0.1:{free_port()}"
     program = venv / "bin/recallwatch"
@@ -48,7 +53,7 @@ def test_the_demo_runs_once_installed(tmp_path, venv):
     assert subprocess.run([program, "schema"], capture_output=True, cwd=tmp_path).returncode == 0
 
 
-@pytest.mark.parametrize("venv", ["wheel"], indirect=True)
+@each_install
 def test_the_guide_without_kafka_ends_with_the_recall_alert(tmp_path, venv):
     """Only the ports are changed, and the first step is the install that the test above has used."""
     daemon, prometheus = (f"127.0.0.1:{free_port()}" for _ in range(2))
@@ -90,3 +95,14 @@ def test_the_guide_without_kafka_ends_with_the_recall_alert(tmp_path, venv):
         scrape = Scrape.of(fetch(f"http://{daemon}/metrics"))
     assert 0.42 < scrape.value("recall_ratio", window="14d") < 0.58
     assert scrape.value("labels_missing") == 0
+
+
+def test_every_dependency_has_a_tested_version_and_no_address():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    constraints = (ROOT / "constraints.txt").read_text()
+    extras = project["project"]["optional-dependencies"].values()
+    listed = [project["project"]["dependencies"], *extras, project["dependency-groups"]["dev"]]
+    names = {re.match(r"[\w-]+", requirement)[0] for some in listed for requirement in some}
+    assert names <= set(re.findall(r"(?m)^([\w-]+)==", constraints)), "run: make constraints"
+    assert "://" not in constraints
+    assert project["project"]["requires-python"] == f">={DECLARED_PYTHONS[0]}"

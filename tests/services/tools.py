@@ -4,6 +4,7 @@ import fcntl
 import functools
 import hashlib
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -23,7 +24,14 @@ DEBIAN_PACKAGES = {
     "chromium": "chromium",
     "systemd-analyze": "systemd",
 }
-CONDA_PACKAGES = {"helm": "kubernetes-helm", "docker-compose": "docker-compose", "postgres": "postgresql"}
+_PROJECT = (Path(__file__).resolve().parents[2] / "pyproject.toml").read_text()
+DECLARED_PYTHONS = re.findall(r'"Programming Language :: Python :: (3\.\d+)"', _PROJECT)
+CONDA_PACKAGES = {
+    **{f"python{version}": f"python={version}" for version in DECLARED_PYTHONS},
+    "helm": "kubernetes-helm",
+    "docker-compose": "docker-compose",
+    "postgres": "postgresql",
+}
 DEBIAN_PROGRAM_NAMES = {"alertmanager": "prometheus-alertmanager"}
 # These run from wherever they are unpacked, so no system service is ever installed.
 RELOCATABLE = {"prometheus", "prometheus-alertmanager"}
