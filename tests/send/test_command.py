@@ -19,7 +19,7 @@ from recallwatch.runtime.send.options import SendOptions
 from recallwatch.runtime.send.sending import send_rows
 from tests.daemon.traffic import DAY, now
 from tests.files.support import COMMAND
-from tests.send.support import MONITOR, InProcess, json_lines
+from tests.send.support import MONITOR, InProcess, fates, json_lines
 from tests.services.tools import run
 
 START = now()
@@ -199,3 +199,29 @@ print(sent.accepted)
 
 def test_it_needs_nothing_that_only_linux_or_the_daemon_has(daemon):
     assert run(sys.executable, "-c", WITHOUT_POSIX, daemon.config, START) == "1\n"
+
+
+def test_every_kind_of_column_arrives_as_a_post_would_bring_it(tmp_path):
+    binary = MONITOR | {
+        "labels": {"name": "chargebacks", "fields": {"amount": "disputed", "order": "step"}},
+        "keep_ids": True,
+        "segments": ["country"],
+        "cost": {"fn": {"amount": 1}},
+    }
+    tags = MONITOR | {"task": "multilabel", "unlabelled": "unknown"}
+    side = {"score": 0.2, "amount": 5, "country": "DE", "model": "v2", "sample_rate": 0.5}
+    rows = {
+        "binary": (predictions("ab", prediction=0, **side), {"label": 1, "disputed": 3, "step": 2}),
+        "tags": (predictions("ab", prediction=["x", "y"]), {"label": ["y", "z"]}),
+    }
+    with InProcess(tmp_path, {"binary": binary, "tags": tags}).running() as daemon:
+        for monitor, (made, label) in rows.items():
+            for stream, events in (
+                ("predictions", made),
+                ("chargebacks", [{"id": "a", "time": START} | label]),
+            ):
+                sent = daemon.send(stream, events, "--monitor", monitor)
+                assert f": {len(events)} loaded\n" in sent.out, sent.err
+                assert fates(daemon.post(stream, events, monitor=monitor)) == {"duplicate": len(events)}
+        scrape = daemon.wait_for_outcomes({"fn": 1, "pending": 1}, monitor="binary")
+        assert scrape.value("outcome_amount", monitor="binary", window="all", outcome="fn") == 3

@@ -66,7 +66,7 @@ def send_rows(
     fates = {fate: sum(getattr(one, fate) for one in receipts) for fate in (*FATES, "queued")}
     summary = f"Sent to the monitor {stream.monitor} at {client.url}:\n"
     summary += f"  {fates_in_words(stream.name, packed.span, fates)}"
-    summary += f"\n  It is complete through {spell_time(through)}." if through else ""
+    summary += f"\n  It is complete through {spell_time(min(through, now))}." if through else ""
     return Sent(**fates, summary=summary, notes=[*history.findings.notes, *_notes(receipts, client)])
 
 
