@@ -31,6 +31,15 @@ def topic_of(broker, events):
     return topic
 
 
+def test_a_stream_with_no_topic_beside_one_that_has_one(broker, check, monkeypatch):
+    monkeypatch.setenv("RECALLWATCH_HTTP__INGEST_TOKEN", "a-token")
+    topic = topic_of(broker, [{"id": n, "verdict": n % 2} for n in range(20)])
+    done = check({"labels": [{"name": "chargebacks"}, {"topic": topic}]})
+    assert done.stdout.count("takes only what is sent") == 2
+    assert "- name: chargebacks" in done.stdout
+    assert "label: verdict" in done.stdout
+
+
 def test_its_output_alone_leads_to_a_working_monitor(broker, check):
     chance, now = random.Random(1), int(time.time())
     scored = [

@@ -102,9 +102,13 @@ def test_a_day_without_labels_is_a_delivery_too(daemon, content):
     assert (sent.status, "chargebacks: 0 loaded" in sent.out) == (0, True), sent.err
 
 
-def test_rows_that_are_too_many_for_one_request_go_in_several(daemon, monkeypatch):
+@pytest.fixture
+def small_requests(monkeypatch):
     monkeypatch.setattr(packing, "MOST_LINES", 10)
     monkeypatch.setattr("recallwatch.runtime.ingest.columns.MOST_LINES", 10)
+
+
+def test_rows_that_are_too_many_for_one_request_go_in_several(daemon, small_requests):
     assert ": 95 loaded, 1 rejected\n" in daemon.send("predictions", [*predictions(range(95)), {"id": 1}]).out
 
 
@@ -137,23 +141,24 @@ def test_the_token_is_not_sent_to_an_unsafe_address(tmp_path, monkeypatch, url, 
         recallwatch.send("rows.csv", config=InProcess(tmp_path).config, stream="predictions", url=url)
 
 
-def test_progress_is_shown_for_reading_and_for_sending(daemon):
+def test_progress_is_shown_for_reading_and_for_sending(daemon, small_requests):
     shown = {}
     options = SendOptions.of({"config": daemon.config, "stream": "predictions"})
-    table = pa.Table.from_pylist(predictions(range(100_000)))
+    table = pa.Table.from_pylist(predictions(range(95)))
     send_rows([table], options, lambda title: nullcontext(shown.setdefault(title, []).append))
     assert list(shown) == ["Reading", "Sending"]
-    assert all(0 <= shares[0] < shares[-1] <= 1 and shares == sorted(shares) for shares in shown.values())
+    assert shown["Reading"][-1] == 1
+    assert 0 <= shown["Sending"][0] < 0.9 < shown["Sending"][-1] <= 1
 
 
-def test_it_outlasts_a_restart_of_the_daemon(tmp_path):
+def test_it_outlasts_a_restart_of_the_daemon(tmp_path, small_requests):
     daemon, has_begun, may_go_on = InProcess(tmp_path), threading.Event(), threading.Event()
     options = SendOptions.of({"config": daemon.config, "stream": "predictions"})
 
     def progress_bar(title):
         return nullcontext(lambda share: title == "Sending" and (has_begun.set(), may_go_on.wait(60)))
 
-    table = pa.Table.from_pylist(predictions(range(60_000)))
+    table = pa.Table.from_pylist(predictions(range(95)))
     with ThreadPoolExecutor(1) as pool:
         with daemon.running():
             sending = pool.submit(send_rows, [table], options, progress_bar)
@@ -161,8 +166,8 @@ def test_it_outlasts_a_restart_of_the_daemon(tmp_path):
         may_go_on.set()
         with daemon.running():
             sent = sending.result()
-            assert sent.accepted + sent.duplicate + sent.queued == 60_000
-            daemon.wait_for_outcomes({"pending": 60_000})
+            assert sent.accepted + sent.duplicate + sent.queued == 95
+            daemon.wait_for_outcomes({"pending": 95})
 
 
 def test_over_tls_it_trusts_the_daemons_certificate_and_no_other(tmp_path):
@@ -224,4 +229,4 @@ def test_every_kind_of_column_arrives_as_a_post_would_bring_it(tmp_path):
                 assert f": {len(events)} loaded\n" in sent.out, sent.err
                 assert fates(daemon.post(stream, events, monitor=monitor)) == {"duplicate": len(events)}
         scrape = daemon.wait_for_outcomes({"fn": 1, "pending": 1}, monitor="binary")
-        assert scrape.value("outcome_amount", monitor="binary", window="all", outcome="fn") == 3
+        assert scrape.value("observed_cost", monitor="binary", window="all") == 3

@@ -16,6 +16,7 @@ from recallwatch.runtime.ingest.protocol import LARGEST_BODY, MOST_LINES
 from recallwatch.runtime.single import sent
 from recallwatch.sources.kafka.wire import Wire
 from tests.daemon.traffic import DAY, now
+from tests.files.support import recallwatch
 from tests.send.support import MONITOR, TOKEN, InProcess, fates, json_lines
 from tests.services.tools import wait_for
 
@@ -139,6 +140,8 @@ def test_without_a_topic_there_is_no_kafka_client_and_no_payload_is_kept(tmp_pat
         daemon.wait_for_outcomes({"tp": 1})
         assert wait_for(lambda: daemon.get("/-/ready"))
         assert not daemon.scrape().all("kafka_connected")
+        checked = recallwatch("check", "--config", daemon.config)
+        assert (checked.status, checked.out.count("takes only what is sent")) == (0, 2), checked.err
         assert "Kafka cannot" not in daemon.get("/")
         assert not any(
             b"secret" in path.read_bytes() for path in daemon.state_dir.rglob("*") if path.is_file()

@@ -77,7 +77,10 @@ def advise(name: str, predictions: Sample, sources: list[Sample]) -> Iterator[st
     if changes[predictions]:
         advice["predictions"] = {"topic": predictions.stream.topic, **changes[predictions]}
     if any(changes[labels] for labels in sources):
-        advice["labels"] = [{"topic": labels.stream.topic, **changes[labels]} for labels in sources]
+        advice["labels"] = [
+            ({"topic": one.stream.topic} if one.stream.topic else {"name": source}) | changes[one]
+            for source, one in zip(predictions.monitor.source_names, sources, strict=True)
+        ]
     if _needs_threshold(predictions, guesses[predictions]):
         advice["threshold"] = 0.5
     if not advice:

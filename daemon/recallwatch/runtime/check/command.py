@@ -27,7 +27,10 @@ def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]
     yield f"{config} is valid."
 
     @cache
-    def newest(topic: str) -> Messages:
+    def newest(topic: str | None) -> Messages:
+        if topic is None:
+            nothing = np.empty(0, np.int64)
+            return Messages("", nothing, nothing, nothing, [], [], [])
         messages = newest_messages(settings.kafka, topic, count)
         return messages.take(np.argsort(messages.timestamp, kind="stable"))
 
@@ -38,7 +41,10 @@ def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]
         for key, stream, decoder in streams[name]:
             sample = Sample(key, monitor, stream, decoder, newest(stream.topic), now)
             samples.append(sample)
-            yield from ("", *sample.describe(list_fields=list_fields))
+            if stream.topic:
+                yield from ("", *sample.describe(list_fields=list_fields))
+            else:
+                yield from ("", f"{key} has no topic, so it takes only what is sent to it.")
         predictions, *sources = samples
         for labels in sources:
             yield from compare_ids(predictions, labels)

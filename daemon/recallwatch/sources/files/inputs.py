@@ -117,6 +117,8 @@ def find_inputs(argument: str, scratch: Path) -> list[Input]:
     """A file, a pipe, the files in a folder, or those that match a pattern."""
     path = Path(argument)
     if argument == STANDARD_INPUT:
+        if sys.stdin is None:
+            raise UsageError("standard input is closed")
         return [Input("standard input", spooled(_blocks(sys.stdin.buffer), scratch), scratch)]
     if path.is_file():
         return [Input(argument, path, scratch)]
