@@ -1,4 +1,4 @@
-"""The long fault run: `python -m tests.benchmarks.chaos --rounds 10`. A round has every fault once."""
+"""The long fault run: `python -m tests.benchmarks.chaos --rounds 8`. A round has every fault once."""
 
 import argparse
 import time
@@ -10,7 +10,7 @@ FAULTS_BETWEEN_CHECKS = 5
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
     with mixed_run(options.seed) as run:

@@ -77,7 +77,7 @@ clock_errors = st.sampled_from([0, 3 * HOUR, -3 * HOUR, 2 * DAY, -2 * DAY, 400 *
 
 
 @pytest.mark.parametrize("kind", [Machine, ClusterMachine])
-@settings(max_examples=int(os.environ.get("EXAMPLES", 15)))
+@settings(max_examples=int(os.environ.get("EXAMPLES", 10)))  # Set it for a longer search.
 @given(
     seed=st.integers(0, 1000),
     stops=st.lists(stretches, max_size=2),

@@ -7,15 +7,17 @@ import shutil
 import subprocess
 from collections import defaultdict
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import pytest
+from kafka.errors import KafkaError
 
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.single.folder import StateFolder
-from tests.cluster.simulated import Simulation, named, without
+from tests.cluster.simulated import SHARDS, Simulation, named, without
 from tests.services.release import released
 from tests.state import states
 from tests.state.test_crashes import at_each_writing_line, kill_at
@@ -102,6 +104,27 @@ def test_every_count_is_kept_and_what_is_remembered_gains_the_new_columns(writte
                 )
                 assert since(found, remembered) == since(expected, remembered), table
             assert counts.rows("outcomes")["dissent"].any()
+
+
+@pytest.mark.parametrize("upgraded", range(SHARDS))
+def test_a_cluster_keeps_every_count_whichever_shards_were_upgraded_before_a_kill(
+    written, tmp_path, upgraded
+):
+    """A shard's upgrade is part of its first transaction. The kill comes just before the next shard's."""
+    messages = msgspec.msgpack.decode((written / "topics").read_bytes(), type=list[Outgoing])
+    shutil.copytree(written / "state", tmp_path / "old")
+    with Simulation(tmp_path / "old", **SETTINGS) as run:
+        run.now = UPGRADED_AT
+        run.log.commit(messages, 0)
+        run.take_over(*range(upgraded))
+        with patch.object(run.log, "commit", side_effect=KafkaError), pytest.raises(KafkaError):
+            run.take_over(upgraded)
+        for shard in run.shards.values():
+            shard.close()
+        run.shards.clear()
+        run.start()
+        for table in (*BY_ITEM, "traffic", "arrivals"):
+            assert named(run.follower().counts(), table) == named(run.engine.counts, table), table
 
 
 def test_a_kill_at_every_step_of_the_upgrade_keeps_every_count(written, tmp_path):
