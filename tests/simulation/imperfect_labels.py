@@ -173,3 +173,25 @@ def _measured(value, lower, upper):
     shown = ~np.isnan(value)
     bias, width = (each[shown].mean() if shown.any() else 0 for each in (value, upper - lower))
     return Measured(bias, 1 - np.mean((lower > 1e-9) | (upper < -1e-9)), width, 1 - shown.mean())
+
+
+def _sampled_day(rng, share, recall, audited):
+    world = traffic(rng, 60_000, DAY, 0.05, recall, 0.005)
+    judged = world.flagged | (rng.random(len(world)) < share)
+    verdict = rng.random(len(world)) < np.where(world.positive, 0.95, 0.01) if audited else world.positive
+    world.label("judge", judged, MINUTE, value=verdict + 1)
+    world.label("people", judged & (rng.random(len(world)) < audited * np.where(verdict, 0.3, 0.03)), MINUTE)
+    settings = GUARDRAIL | {"windows": ["1d"], "labels": [{"name": "people"}, {"name": "judge"}]}
+    with Replay(world, settings) as replay:
+        return replay.at(DAY, details=True)
+
+
+def planned_power(seeds, *, audited):
+    """How often a drop from 0.85 to 0.75 is breached in a day, with the labels that the day before asked for."""
+    breached = []
+    for rng in map(np.random.default_rng, seeds):
+        plans = _sampled_day(rng, 0.03, 0.85, audited).labels.plans
+        [plan] = (one for one in plans if (one.goal, one.metric) == ("drop", "recall"))
+        share = 0.03 + sum(one.more_a_day / one.items_a_day for one in plan.more if one.side == "passed")
+        breached.append(_sampled_day(rng, share, 0.75, audited).verdicts[0].breached)
+    return np.mean(breached)

@@ -81,8 +81,7 @@ class Replay:
         """Passes the alert state through its saved form."""
         self.alert_state = msgspec.msgpack.decode(msgspec.msgpack.encode(self.alert_state), type=AlertState)
 
-    def at(self, time, **options):
-        """The scores once everything up to `time` is read."""
+    def read(self, time):
         now = START + int(time)
         self.engine.advance(now)
         for stream, events in self._streams:
@@ -90,6 +89,11 @@ class Replay:
             if last > first:
                 self.engine.add(stream, Decoded(events.take(np.arange(first, last))))
         self._read = now
+        return now
+
+    def at(self, time, **options):
+        """The scores once everything up to `time` is read."""
+        now = self.read(time)
         options = {"details": False} | options
         scores, self.alert_state = assess(self.engine.counts, now, now, self.alert_state, **options)
         return scores

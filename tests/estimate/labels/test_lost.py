@@ -6,7 +6,7 @@ from recallwatch.model.time import DAY
 from tests.estimate.labels.support import assert_right, figure, monitor, text
 from tests.files.support import report
 from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, truth
-from tests.simulation.replay import Replay, result
+from tests.simulation.replay import START, Replay, result
 
 
 def losing(share, seed=1, since=0, **options):
@@ -108,7 +108,10 @@ def test_too_short_a_horizon_is_said_with_the_recall_and_the_horizon_that_would_
     settings = PAYMENTS | {"horizon": "36d"}  # 16% come later, and 1% after 81 days
     if live:
         with Replay(world, settings) as replay:
-            scores = [replay.at(day * DAY) for day in range(30, 241, 30)][-1]
+            for day in range(1, 241):
+                replay.read(day * DAY)
+                replay.engine.advance(START + day * DAY, START + day * DAY)  # which forgets, as a daemon does
+            scores = replay.at(240 * DAY)
         short, recall = (
             vars(scores.labels.lost["chargebacks"].short_horizon),
             result(scores, "settled").figures["recall"],
@@ -122,4 +125,4 @@ def test_too_short_a_horizon_is_said_with_the_recall_and_the_horizon_that_would_
     assert short["share"] == approx(0.16, abs=0.04)
     assert short["recall_with_late"] == approx(0.8, abs=0.02)
     assert 65 * DAY < short["enough"] < 130 * DAY
-    assert recall.lower < 0.8 < recall.value
+    assert recall.value == approx(0.8 / (0.8 + 0.2 * 0.84), abs=0.02)

@@ -13,7 +13,7 @@ PASSED = [Stratum(0, (0.3, None), 50_000, 100, 0.016), Stratum(0, (None, 0.3), 9
 
 
 def power(strata, labels, recall, limit, days, rng, runs=4000):
-    """How often a simulated sample's recall falls under what the limit would give once in 400 times."""
+    """How often a simulated sample's recall lies under the limit by the margin of a verdict."""
 
     def estimates(level):
         found = np.zeros((2, runs))
@@ -25,8 +25,8 @@ def power(strata, labels, recall, limit, days, rng, runs=4000):
             )
         return found[1] / found.sum(axis=0)
 
-    healthy = estimates(limit)
-    return np.mean(estimates(recall) < healthy.mean() + ndtri(ALARM) * healthy.std())
+    found = estimates(recall)
+    return np.mean(found < limit + ndtri(ALARM) * found.std())
 
 
 @pytest.mark.parametrize("days", [1, 3])

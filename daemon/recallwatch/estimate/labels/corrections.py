@@ -190,7 +190,7 @@ class Corrections:
         reasons["labels_lost"] = ((moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)) & (
             not loss.are_strays
         )
-        slack: Floats = hidden[1] + self._expected * loss.late[lots.side]
+        slack: Floats = hidden[1] + self._expected * loss.seems_late[lots.side]
         return slack
 
     def _several_are_common(self) -> Bools:

@@ -48,6 +48,7 @@ class LabelLoss:
         self._counts, self._own, self._cohorts = counts, own, cohorts
         self.likely, self.most = np.zeros((2, 2, len(cohorts)))
         self.late = np.zeros(2)  # by side: positives that come past the horizon, for each one within it
+        self.seems_late = np.zeros(2)  # the same for unmatched ones that are only taken to be that late
         self.sources: dict[str, LostLabels] = {}
         self.overdue: dict[str, Overdue] = {}
         self.are_strays = True
@@ -64,6 +65,7 @@ class LabelLoss:
             if overdue := overdue_labels(uncounted, unmatched, own, cohorts, counts.monitor):
                 self.overdue[source.name] = overdue
                 self.late += overdue.by_side
+                self.seems_late += overdue.by_side * overdue.extrapolated
                 lost = [one for one in lost if not (overdue.extrapolated and one.cause == "unmatched")]
             self.sources[source.name] = self._summary(lost, counted)
             if lost and len(own):
@@ -71,7 +73,7 @@ class LabelLoss:
                 self._spread(source, lost, counted)
 
     def __bool__(self) -> bool:
-        return bool(self.most.any() or self.late.any())
+        return bool(self.most.any() or self.seems_late.any())
 
     def _unmatched(self, source: Source, uncounted: Rows, counted: Rows) -> Iterator[_Lost]:
         monitor, feed = self._counts.monitor, self._counts.feeds[PREDICTIONS]

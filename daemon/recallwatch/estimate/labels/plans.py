@@ -30,6 +30,7 @@ class Stratum(NamedTuple):
     items: float  # a day, as are the labels
     labels: float
     positive: float  # the share of its items
+    noise: float = 1  # how many of a judge's labels tell as much as one true label
 
 
 def label_plans(
@@ -38,14 +39,15 @@ def label_plans(
     cohorts: Cohorts,
     values: Mapping[str, float | None],
     shares: Floats,
+    noise: Floats,
     alarm: float,
 ) -> list[LabelPlan]:
-    """`shares` are of positives, by side, and `alarm` the level at which a breach is called."""
+    """`shares` of positives and `Stratum.noise` are by side, and `alarm` the level at which a breach is called."""
     monitor, longest = counts.monitor, max(counts.monitor.window_lengths.values(), default=0)
     within = monitor.analysis.find_within or longest
     if not cohorts.timed:
         return []
-    strata = list(_strata(counts, own, cohorts, shares))
+    strata = [one._replace(noise=noise[one.side]) for one in _strata(counts, own, cohorts, shares)]
     if len({one.side for one in strata}) < 2 or all(one.labels >= one.items for one in strata):
         return []
     plans = []
@@ -70,18 +72,19 @@ def plan(
     alarm: float,
 ) -> LabelPlan:
     """The fewest labels with which `worse` is told from `better` four times in five."""
-    side, items, labels, positive = np.array([(one.side, *one[2:]) for one in strata]).T
+    side, items, labels, positive, noise = np.array([(one.side, *one[2:]) for one in strata]).T
     errors = [_errors(metric, level, side, items, positive) for level in (better, worse)]
 
     def days_needed(taken: Floats) -> float:
-        false_alarm, miss = (
-            np.sqrt((spread**2 / np.maximum(taken, 1e-9)).sum() + fixed) for spread, fixed in errors
+        # A verdict takes the variance from the labels that it has, so the larger of the two counts.
+        variance = max(
+            (noise * spread**2 / np.maximum(taken, 1e-9)).sum() + fixed for spread, fixed in errors
         )
-        return float(((-ndtri(alarm) * false_alarm + ndtri(_POWER) * miss) / (better - worse)) ** 2)
+        return float(variance * ((ndtri(_POWER) - ndtri(alarm)) / (better - worse)) ** 2)
 
     def allocation(effort: float) -> Floats:
         """Neyman's, but no stratum gets fewer labels than it has, or more than it has items."""
-        return np.clip(effort * np.maximum(errors[0][0], errors[1][0]), labels, items)
+        return np.clip(effort * np.sqrt(noise) * np.maximum(errors[0][0], errors[1][0]), labels, items)
 
     taken, takes = labels, None
     if days_needed(labels) * DAY > within:

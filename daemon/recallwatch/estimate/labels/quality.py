@@ -8,6 +8,7 @@ from recallwatch.estimate.cohorts import ratio
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.labels.horizon import short_horizon
 from recallwatch.estimate.labels.plans import label_plans
+from recallwatch.estimate.matrix import FN, FP, TN, TP
 from recallwatch.model.estimates import SETTLED, Estimate, Result
 from recallwatch.model.label_quality import LabelPlan, LabelQuality
 
@@ -44,5 +45,12 @@ def _plans(estimator: Estimator, own: dict[str, Result], alarm: float) -> list[L
     if own[window].figures["recall"].withheld == "passed_unlabelled" and monitor.objectives.recall:
         values["recall"] = monitor.objectives.recall  # With no label on passed items, it is the only guess.
         missed = caught * (1 / monitor.objectives.recall - 1)
-    shares = ratio(np.array([missed, caught]), np.array([matrix.passed[at], matrix.flags[at]]))
-    return label_plans(estimator.counts, flaws.own, estimator.cohorts, values, shares, alarm)
+    items = np.array([matrix.passed[at], matrix.flags[at]])
+    shares = ratio(np.array([missed, caught]), items)
+    noise = np.ones(2)
+    if flaws.judges:  # It is the variance that each side has, over that of as many true labels.
+        labels = matrix.outcomes[at][[FN, TP]] + matrix.outcomes[at][[TN, FP]]
+        sampled = shares * (1 - shares) * items
+        variance = sampled + np.array([matrix.missed.variance[at], matrix.caught.variance[at]])
+        noise = np.maximum(ratio(variance * labels, sampled * items), 1)
+    return label_plans(estimator.counts, flaws.own, estimator.cohorts, values, shares, noise, alarm)

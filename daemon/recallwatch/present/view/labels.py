@@ -44,7 +44,7 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
     labels = monitor.scores.labels
     for name, lost in labels.lost.items():
         if lost.matters:
-            yield _lost(name, lost)
+            yield _lost(name, lost, monitor.scores.warming_up)
         if lost.short_horizon:
             yield _short_horizon(name, lost.short_horizon, monitor.settings.horizon or 0)
     for judge in labels.judges:
@@ -73,7 +73,8 @@ def label_notes(monitor: MonitorSnapshot) -> Iterator[str]:
     labels = monitor.scores.labels
     auditors = {name for judge in labels.judges for name in judge.auditors}
     yield from (judge_sentence(one) for one in labels.judges if one.auditors or one.source not in auditors)
-    yield from (plan_sentence(plan) for plan in labels.plans if plan.more)
+    is_asked = {"find_drop", "find_within"} & monitor.settings.analysis.model_fields_set
+    yield from (plan_sentence(plan, bool(auditors)) for plan in labels.plans if plan.more or is_asked)
     for one in labels.self_check.records:
         if one.metric == "recall":
             yield (
@@ -108,7 +109,7 @@ def judge_sentence(judge: Judge) -> str:
     )
 
 
-def plan_sentence(plan: LabelPlan) -> str:
+def plan_sentence(plan: LabelPlan, is_audited: bool) -> str:
     points = f"{plan.size * 100:.3g} points"
     goal = (
         f"tell {plan.metric} from its objective, which is {points} away,"
@@ -117,7 +118,7 @@ def plan_sentence(plan: LabelPlan) -> str:
     )
     if not plan.more:
         return f"There are enough labels to {goal} within {duration(plan.within)}."
-    more = listed([_more(one) for one in plan.more])
+    more = listed([_more(one) for one in plan.more]) + ", and audit the same share of them" * is_audited
     if plan.takes:
         return (
             f"There are too few items to {goal} within {duration(plan.within)}. It would take "
@@ -135,14 +136,17 @@ def _more(more: MoreLabels) -> str:
     return f"{labels} a day of {more.side} items{scores} ({now})"
 
 
-def _lost(name: str, lost: LostLabels) -> Finding:
+def _lost(name: str, lost: LostLabels, is_new: bool) -> Finding:
     causes = sorted(lost.by_cause, key=lambda cause: -lost.by_cause[cause])
     fates = listed([f"{lost.by_cause[cause]:,} {_LOSSES[cause][0]}" for cause in causes])
+    early = " The monitor is new, so they may be for earlier predictions. If so, this ends once some match."
     return Finding(
         "watch",
         f"Labels from {name} did not count",
         f"Of its {counted(sum(lost.by_cause.values()) + lost.counted, 'recent label')}, {fates}. The "
-        "intervals are wider by what those could change, and a figure that they could move far is withheld.",
+        "intervals are wider by what those could change, and a figure that they could move far is withheld."
+        + early
+        * (is_new and causes[0] == "unmatched"),
         f"{_LOSSES[causes[0]][1]} Once the lost labels are sent again, set `estimation.resent_before`.",
         alert="RecallwatchLabelsLost",
         event=f"labels from {name} did not count",

@@ -56,6 +56,8 @@ def report_monitor(options: ReportOptions, label_files: int) -> ReportMonitor:
         objectives.limits or objectives.need_classes or objectives.segment_limits
     ):
         raise UsageError("the check needs an objective, such as --objective recall=0.9")
+    if (options.find_drop or options.find_within) and not monitor.horizon:
+        raise UsageError("planning labels needs --horizon, the time that a label may take")
     rest = {field: how for field in _FIELDS if (how := _rest(*_sides(options, field)))}
     return ReportMonitor(name, monitor, Advice(options.given, rest))
 
