@@ -5,7 +5,7 @@ python -m tests.benchmarks.labels [FIRST_SEED [SEEDS [NAME...]]]
 
 import sys
 
-from tests.simulation.imperfect_labels import TRIALS, measure
+from tests.simulation.imperfect_labels import TRIALS, measure, planned_power
 
 
 def main(first="1000", seeds="100", *names):
@@ -17,6 +17,11 @@ def main(first="1000", seeds="100", *names):
                     f"{found.bias:+.3f} | {found.coverage:.0%} | {found.width:.2f} | {found.withheld:.0%}"
                 )
                 print(f"| {name} | {window} | {metric} | {figures} |", flush=True)
+    for audited in (False, True) if not names or "plans" in names else ():
+        power = planned_power(range(int(first), int(first) + int(seeds)), audited=audited)
+        print(
+            f"With the planned labels{' and a judge' * audited}, the drop was found in {power:.0%} of runs."
+        )
 
 
 if __name__ == "__main__":

@@ -64,6 +64,8 @@ def held_out_payments(rng, rate=0.1, **options):
 
 def truth(world, metric, start=0, end=np.inf, among=True):
     here = (world.time >= start) & (world.time < end) & among
+    if metric == "cost":
+        return (world.flagged != world.positive)[here].sum()
     if metric == "recall":
         return world.flagged[here & world.positive].mean()
     return world.positive[here & world.flagged].mean()
@@ -136,6 +138,7 @@ TRIALS = {
     "a judge with audits": _audits(),
     "a judge with audits, 3% hostile": _audits(prevalence=0.03),
     "a judge with few audits": _audits(prevalence=0.03, shares=(0.01, 0.06)),
+    "a judge with 2% of all audited": _audits(prevalence=0.03, shares=(0.02, 0.02)),
     "a drop after the last audit": _audits(prevalence=0.05, recall=_drop, until=0.7 * DAY),
     "a judge that overlooks a third": _audits(
         prevalence=0.1, sensitivity=0.67, shares=(0.1, 0.3), recall=0.7
@@ -157,15 +160,16 @@ class Measured(NamedTuple):
 
 
 def measure(trial, seeds):
-    """By window and metric, against the truth of each world."""
+    """By window and metric, against the truth of each world. The errors of a cost are shares of it."""
     found = defaultdict(list)
     for seed in seeds:
         world, settings, at, windows = trial(np.random.default_rng(seed))
         with Replay(world, settings) as replay:
             scores = replay.at(at)
-        for (window, start), metric in product(windows.items(), ("recall", "precision")):
+        for (window, start), metric in product(windows.items(), ("recall", "precision", "cost")):
             figure, right = result(scores, window).figures[metric], truth(world, metric, start)
-            found[window, metric].append([np.nan if each is None else each - right for each in figure[:3]])
+            errors = np.array(figure[:3], float) - right
+            found[window, metric].append(errors / right if metric == "cost" else errors)
     return {key: _measured(*np.array(errors).T) for key, errors in found.items()}
 
 
@@ -187,7 +191,7 @@ def _sampled_day(rng, share, recall, audited):
 
 
 def planned_power(seeds, *, audited):
-    """How often a drop from 0.85 to 0.75 is breached in a day, with the labels that the day before asked for."""
+    """How often a drop from 0.85 to 0.75 is breached in a day, with the labels that were planned for it."""
     breached = []
     for rng in map(np.random.default_rng, seeds):
         plans = _sampled_day(rng, 0.03, 0.85, audited).labels.plans

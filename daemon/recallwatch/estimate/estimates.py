@@ -24,7 +24,14 @@ _UNKNOWN = (
         "flagged_unlabelled",
         "passed_unlabelled",
     ),
-    *("judge_too_noisy", "audits_not_random", "no_labels", "labels_missing", "labels_lost"),
+    *(
+        "holdout_too_small",
+        "judge_too_noisy",
+        "audits_not_random",
+        "no_labels",
+        "labels_missing",
+        "labels_lost",
+    ),
     *UNBOUNDED,
 )
 # Why a metric has no value even so.

@@ -54,6 +54,7 @@ class LostLabels:
     counted: int
     matters: bool  # They are more than a few strays.
     short_horizon: ShortHorizon | None = None
+    earlier: dict[str, int] = field(default_factory=dict)  # those that were lost before, by cause
 
     @property
     def share(self) -> float:

@@ -30,6 +30,7 @@ REASONS = {
     "warming_up": "the history is shorter than the horizon, so slow labels have not been seen yet",
     "labels_missing": "a label feed is dead or thin",
     "labels_lost": "labels that did not count could change it, so only bounds are known",
+    "holdout_too_small": "too few blocked items were let through, so only bounds are known",
     "judge_too_noisy": "the judge's errors are too many beside the true positives, so only bounds are known",
     "audits_not_random": "the audits of the judge do not look random, so only bounds are known",
     "error_rates_contradicted": "the verdicts cannot have come from a judge with the given error_rates",

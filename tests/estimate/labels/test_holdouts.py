@@ -100,3 +100,10 @@ def test_a_rate_on_only_the_items_let_through_is_found_out(reported):
     found = reported(world, REPORTED | {"objectives": {"precision": 0.7}})
     assert figure(found, "precision") == (None, None, None, "holdout_contradicted")
     assert not breaches(found)
+
+
+def test_a_hold_out_that_lets_hardly_any_through_gives_bounds(reported):
+    world = held_out_payments(np.random.default_rng(7), 0.001, size=10_000)
+    found = figure(reported(world, PAYMENTS), "precision")
+    assert found.withheld == "holdout_too_small"
+    assert found.lower < truth(world, "precision") < found.upper

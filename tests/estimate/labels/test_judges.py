@@ -147,3 +147,9 @@ def test_a_real_judge_is_corrected_by_a_fifth_of_the_true_labels(shared_data, re
     assert figure(alone, "precision").upper < truth(world, "precision") - 0.1
     for metric in ("recall", "precision"):
         assert_right(figure(reported(world, AUDITED), metric), truth(world, metric), 0.05)
+
+
+def test_a_short_file_of_corrections_is_no_audit(reported):
+    world, judged, verdict = guardrail(10, sensitivity=0.9, specificity=1, size=10_000)
+    world.label("people", judged & (verdict != world.positive), 2 * MINUTE)
+    assert monitor(reported(world, AUDITED))["judges"][-1]["corrected_by"] == "nothing"

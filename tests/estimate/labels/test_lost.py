@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from recallwatch.model.time import DAY
+from recallwatch.model.time import DAY, HOUR
 from tests.estimate.labels.support import assert_right, figure, monitor, text
 from tests.files.support import report
 from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, truth
@@ -126,3 +126,22 @@ def test_too_short_a_horizon_is_said_with_the_recall_and_the_horizon_that_would_
     assert short["recall_with_late"] == approx(0.8, abs=0.02)
     assert 65 * DAY < short["enough"] < 130 * DAY
     assert recall.value == approx(0.8 / (0.8 + 0.2 * 0.84), abs=0.02)
+
+
+def test_a_loss_long_ago_withholds_only_the_figures_of_its_time(reported):
+    world = losing(0, median=60_000, longest=HOUR)
+    name, items, *rest = world.labels.pop()
+    world.labels.append((name, items + len(world) * (world.time[items] < 100 * DAY), *rest))
+    found = reported(world, PAYMENTS | {"horizon": "5h"})
+    assert figure(found).withheld == "labels_lost"
+    assert_right(figure(found, window="56d"), truth(world, "recall", 144 * DAY), 0.01)
+    assert not lost(found)["matters"]
+    assert "found no prediction" in text(reported(world, PAYMENTS | {"horizon": "5h"}, format="table"))
+
+
+@pytest.mark.parametrize("horizon", [{"horizon": "5h"}, {}])
+def test_a_file_of_labels_may_cover_more_time_than_the_predictions(reported, horizon):
+    world = losing(0, median=60_000, longest=HOUR)
+    world.time = np.where(abs(world.time - 100 * DAY) < 50 * DAY, world.time, np.inf)
+    found = reported(world, {key: PAYMENTS[key] for key in ("unlabelled", "labels")} | horizon, at=200 * DAY)
+    assert_right(figure(found), truth(world, "recall", 50 * DAY, 150 * DAY), 0.001)

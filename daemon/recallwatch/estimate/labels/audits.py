@@ -74,18 +74,21 @@ def audit_doubt(auditor: Source, judge: Source, rows: Rows, counts: Counts) -> A
     unjudged = (rows["side"] == 0) & ~judge.speaks(rows)
     if not audits[:2].any() and _exceeds(positive @ unjudged, audited @ unjudged):
         return "reports"
+    confirmed = np.where([False, True] * 2, positives, audits - positives)
+    if audits[[0, 3]].any() and not confirmed.any():  # Corrections, even where judge and model agree.
+        return "appeals"
     for side, (no, yes) in enumerate(((0, 1), (2, 3))):
         shares = ratio(positives, audits)
-        differ = _differ(positives[[no, yes]], audits[[no, yes]])
+        are_apart = differ(positives[[no, yes]], audits[[no, yes]])
         agreed, differed = (yes, no) if side else (no, yes)
         overturned = abs(side * audits[agreed] - positives[agreed])
         # A judge is better than chance. Unless that shows, it and the model are not both mostly wrong.
-        if shares[yes] < shares[no] if differ else _exceeds(overturned, audits[agreed]):
+        if shares[yes] < shares[no] if are_apart else _exceeds(overturned, audits[agreed]):
             return "appeals"
         # Where a judge is of any use, the errors that it shares with the model are seldom met by chance.
         most = min(MOST_OVERLOOKED * (judged[differed] + 1) / (judged[agreed] + 1), 1)
         seems_useless = 2 * overturned > audits[agreed] or (audits[differed] and shares[yes] < shares[no])
-        if seems_useless and not differ and _exceeds(overturned, audits[agreed], most, _SUSPICIOUS):
+        if seems_useless and not are_apart and _exceeds(overturned, audits[agreed], most, _SUSPICIOUS):
             return "appeals"
     return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
 
@@ -106,14 +109,14 @@ def _uneven_by_score(auditor: Source, judge: Source, counts: Counts) -> Iterator
         band = np.minimum(middle * _SCORE_RANGES, _SCORE_RANGES - 1).astype(np.intp)[one["bin"]]
         judged, audits = (sums(band, one.count * each, 0) for each in (True, auditor.speaks(one)))
         shares = ratio(audits, judged)[judged > 0]
-        yield _differ(audits, judged) and shares.max() > _UNEVEN * shares.min()
+        yield differ(audits, judged) and shares.max() > _UNEVEN * shares.min()
 
 
 def _exceeds(some: float, of: float, share: float = 0.5, level: float = _LEVEL) -> bool:
     return bool(some > 0 and bdtrc(round(some) - 1, round(of), share) < level)
 
 
-def _differ(some: Floats, of: Floats) -> bool:
+def differ(some: Floats, of: Floats) -> bool:
     """Pearson's test that these shares are not all the same."""
     some, of = some[of > 0], of[of > 0]
     share = float(ratio(some.sum(), of.sum()))

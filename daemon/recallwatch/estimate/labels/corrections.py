@@ -23,6 +23,9 @@ _TOLERATED = 0.02  # the bias that a figure may have and still be shown
 _MOST_AT_STAKE = 0.2  # what lost labels may change at worst
 _NOISIEST = 0.15  # the standard error of a judge's correction
 
+_FEWEST_LET_THROUGH = (
+    16  # if the blocked items are all that is at stake; the standard error is then a quarter
+)
 _STANDARD_ERRORS = 4  # from a corrected count to what is taken as certain
 
 
@@ -130,7 +133,7 @@ class Corrections:
         if flaws.judges:
             variance, slack = self._of_judges(reasons)
         if flaws.has_holdouts:
-            variance = variance + self._of_holdouts(reasons)
+            variance, slack = variance + self._of_holdouts(reasons), slack + self._of_small_holdouts(reasons)
         if flaws.loss:
             slack = slack + self._of_lost_labels(reasons)
         pools_models = "model" not in self._lots.paced and "champion" not in rows.dimensions
@@ -173,6 +176,16 @@ class Corrections:
         impossible = positives - _STANDARD_ERRORS * np.sqrt(ratio(spread, positives) * items) > items
         reasons["holdout_contradicted"] = impossible & (self._summed(rows.count) > 0)
         return np.maximum(self._summed(squares - ratio(weight**2, rows.count)), 0)  # from uneven rates
+
+    def _of_small_holdouts(self, reasons: dict[str, Bools]) -> Floats:
+        lots, items = self._lots, self._items
+        blocked = self._summed(items.count * self._flaws.holdouts.thinned(items.rows) * items.marks.waiting)
+        too_few = (
+            lots.exposure.sum(axis=0)
+            < _FEWEST_LET_THROUGH * ratio(blocked, np.maximum(self._at_stake, blocked)) ** 2
+        )
+        reasons["holdout_too_small"] = too_few
+        return np.asarray(blocked * too_few)
 
     def _of_lost_labels(self, reasons: dict[str, Bools]) -> Floats:
         lots, loss, rows = self._lots, self._flaws.loss, self._items.rows

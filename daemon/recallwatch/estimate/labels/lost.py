@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.labels.audits import Source, ranked_sources
+from recallwatch.estimate.labels.audits import Source, differ, ranked_sources
 from recallwatch.estimate.labels.horizon import Overdue, overdue_labels
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
@@ -35,6 +35,12 @@ class _Lost(NamedTuple):
     until: int
     labels: float
     value: int = _UNKNOWN
+
+
+def _by_cause(lost: list[_Lost]) -> Counter[str]:
+    return +Counter(
+        {cause: round(sum(one.labels for one in lost if one.cause == cause)) for cause in LOSS_CAUSES}
+    )
 
 
 class LabelLoss:
@@ -81,20 +87,36 @@ class LabelLoss:
         if source.settings.unmatched == "ignore" or not len(rows) or not len(self._own):
             return
         ends = self._counts.timeline_of(ARRIVALS).ends(rows["time"])
-        is_loss = concerns_us = np.ones(len(rows), bool)
-        if self._cohorts.timed and feed.first_time and feed.last_time:
-            # The others may be for predictions from before the first one, or for some that are yet to come.
-            is_loss = (rows["time"] >= feed.first_time + self._cohorts.horizon) & (ends <= feed.last_time)
+        lost, concerns_us = rows.count, np.ones(len(rows), bool)
+        if not self._counts.feeds[source.name].first_time:
+            ends = np.full(len(rows), FOREVER)
+        elif feed.first_time and feed.last_time:
             concerns_us = ends > feed.first_time
+            lost = self._of_our_time(rows, counted, feed.first_time + self._cohorts.horizon, feed.last_time)
         is_ignored = monitor.ignores_unmatched(source.settings)
         matched, unmatched = counted.count.sum(), rows.count @ concerns_us
         if unmatched > MOST_STRAYS and matched <= _NEXT_TO_NONE * unmatched * (not is_ignored):
-            is_loss = concerns_us
+            lost = rows.count * concerns_us
         elif is_ignored:
             return
-        for row in np.flatnonzero(is_loss).tolist():
+        for row in np.flatnonzero(lost).tolist():
             since, until = self._when(int(rows["time"][row]), int(ends[row]))
-            yield _Lost("unmatched", since, until, rows.count[row], int(rows["value"][row]))
+            yield _Lost("unmatched", since, until, lost[row], int(rows["value"][row]))
+
+    def _of_our_time(self, unmatched: Rows, counted: Rows, since: int, until: int) -> Floats:
+        """Earlier labels may be for predictions from before the first one, and later ones for some that are
+        yet to come. Of those later ones, as large a share is taken to be lost as was until then."""
+
+        def split(rows: Rows) -> tuple[Floats, Floats]:
+            is_later = self._counts.timeline_of(ARRIVALS).ends(rows["time"]) > until
+            count = rows.count * (rows["time"] >= since)
+            return count * ~is_later, count * is_later
+
+        (lost, later), (matched, matched_later) = split(unmatched), split(counted)
+        if not (self._cohorts.horizon or matched.any()):
+            return lost + later
+        expected = ratio(lost.sum(), matched.sum()) * matched_later.sum()
+        return lost + later * min(float(ratio(expected, later.sum())), 1)
 
     def _unreadable(self, source: Source, uncounted: Rows) -> Iterator[_Lost]:
         feed = self._counts.feeds[source.name]
@@ -131,20 +153,20 @@ class LabelLoss:
         return [one for one in lost if one.until > lately and one.cause in causes]
 
     def _summary(self, lost: list[_Lost], counted: Rows) -> LostLabels:
-        recent, by_cause = self._recent(lost, *LOSS_CAUSES), Counter[str]()
-        for one in recent:
-            by_cause[one.cause] += round(one.labels)
+        by_cause = _by_cause(recent := self._recent(lost, *LOSS_CAUSES))
         ends = self._counts.timeline_of(ARRIVALS).ends(counted["time"])
         kept = counted.count * (ends > self._lately)
         positives = sum(one.labels for one in recent if one.value == POSITIVE)
-        matters = any(
+        matters = bool(by_cause) and any(
             missing > max(_SHARE_THAT_MATTERS * (missing + present), min(MOST_STRAYS, kept.sum()))
             for missing, present in (
                 (by_cause.total(), kept.sum()),
                 (positives, kept @ (counted["value"] == POSITIVE)),
             )
         )
-        return LostLabels(dict(by_cause), round(kept.sum()), matters)
+        return LostLabels(
+            dict(by_cause), round(kept.sum()), matters, earlier=dict(_by_cause(lost) - by_cause)
+        )
 
     def _spread(self, source: Source, lost: list[_Lost], counted: Rows) -> None:
         """Adds the positives that one source's lost labels hide."""
@@ -155,6 +177,10 @@ class LabelLoss:
         positive_share = float(ratio(positives.sum(), counted.count.sum(), 1))
         labels, value = np.array([(one.labels, one.value) for one in lost]).T
         known, unknown = labels * (value == POSITIVE), labels * (value == _UNKNOWN)
+        readable = labels @ (value != _UNKNOWN)
+        is_fair = not differ(
+            np.array([known.sum(), positives.sum()]), np.array([readable, counted.count.sum()])
+        )
         for side, name in enumerate(("passed", "flagged")):
             per_item = self._per_item(source, side, lost, silent[side])
             likely, most = (known + positive_share * unknown) @ per_item, (known + unknown) @ per_item
@@ -164,7 +190,7 @@ class LabelLoss:
                     continue
                 here = own.count * (own["side"] == side)
                 scale = float(ratio(here.sum(), here @ (own["truth"] != UNLABELLED)))
-                fair = positive_share * labels @ per_item
+                fair = (known + positive_share * unknown if is_fair else positive_share * labels) @ per_item
                 likely, most = (np.maximum(each - fair, 0) * scale for each in (likely, most))
             # Lost positives fall on the two sides as the counted ones do, as far as those show it.
             self.likely[side] += likely * (positives[side] + 0.5) / (positives.sum() + 1)

@@ -1,4 +1,4 @@
-"""How many more labels a day a sample needs, and where to take them. docs/method.md has the equations."""
+"""How many more labels a day a sample needs, and where to take them. docs/labels.md has the equations."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
@@ -42,7 +42,7 @@ def label_plans(
     noise: Floats,
     alarm: float,
 ) -> list[LabelPlan]:
-    """`shares` of positives and `Stratum.noise` are by side, and `alarm` the level at which a breach is called."""
+    """`shares` of positives and `noise` are by side. `alarm` is the level at which a breach is called."""
     monitor, longest = counts.monitor, max(counts.monitor.window_lengths.values(), default=0)
     within = monitor.analysis.find_within or longest
     if not cohorts.timed:
@@ -84,7 +84,8 @@ def plan(
 
     def allocation(effort: float) -> Floats:
         """Neyman's, but no stratum gets fewer labels than it has, or more than it has items."""
-        return np.clip(effort * np.sqrt(noise) * np.maximum(errors[0][0], errors[1][0]), labels, items)
+        spread = np.sqrt(noise) * np.maximum(errors[0][0], errors[1][0])
+        return np.asarray(np.clip(effort * spread, labels, items))
 
     taken, takes = labels, None
     if days_needed(labels) * DAY > within:

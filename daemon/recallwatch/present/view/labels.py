@@ -1,6 +1,7 @@
 """Findings on the labels themselves: judges, losses, how many are needed, and the monitor's track record."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from recallwatch.model.label_quality import Judge, LabelPlan, LostLabels, MoreLabels, ShortHorizon
@@ -24,6 +25,7 @@ _LOSSES = {
 # What to do about a figure that is withheld for a flaw in the labels.
 LABEL_CURES: dict[str | None, str] = {
     "labels_lost": "Mend what loses the labels, and send them again.",
+    "holdout_too_small": "Let a larger share of the blocked items through, or wait for more.",
     "judge_too_noisy": "Audit more of the judge's verdicts, above all where it differs from the model.",
     "audits_not_random": "Pick audits at random, whatever the score, or set `audit: false` on their source.",
     "error_rates_contradicted": "Measure the judge's specificity again on passed items, or audit it.",
@@ -73,6 +75,10 @@ def label_notes(monitor: MonitorSnapshot) -> Iterator[str]:
     labels = monitor.scores.labels
     auditors = {name for judge in labels.judges for name in judge.auditors}
     yield from (judge_sentence(one) for one in labels.judges if one.auditors or one.source not in auditors)
+    if any(one.figures["recall"].withheld == "labels_lost" for one in monitor.scores.results):
+        for name, lost in labels.lost.items():
+            if lost.earlier:
+                yield f"Of the older labels from {name}, {_fates(lost.earlier)}."
     is_asked = {"find_drop", "find_within"} & monitor.settings.analysis.model_fields_set
     yield from (plan_sentence(plan, bool(auditors)) for plan in labels.plans if plan.more or is_asked)
     for one in labels.self_check.records:
@@ -136,9 +142,12 @@ def _more(more: MoreLabels) -> str:
     return f"{labels} a day of {more.side} items{scores} ({now})"
 
 
+def _fates(by_cause: dict[str, int]) -> str:
+    return listed([f"{labels:,} {_LOSSES[cause][0]}" for cause, labels in Counter(by_cause).most_common()])
+
+
 def _lost(name: str, lost: LostLabels, is_new: bool) -> Finding:
-    causes = sorted(lost.by_cause, key=lambda cause: -lost.by_cause[cause])
-    fates = listed([f"{lost.by_cause[cause]:,} {_LOSSES[cause][0]}" for cause in causes])
+    cause, fates = max(lost.by_cause, key=lost.by_cause.__getitem__), _fates(lost.by_cause)
     early = " The monitor is new, so they may be for earlier predictions. If so, this ends once some match."
     return Finding(
         "watch",
@@ -146,8 +155,8 @@ def _lost(name: str, lost: LostLabels, is_new: bool) -> Finding:
         f"Of its {counted(sum(lost.by_cause.values()) + lost.counted, 'recent label')}, {fates}. The "
         "intervals are wider by what those could change, and a figure that they could move far is withheld."
         + early
-        * (is_new and causes[0] == "unmatched"),
-        f"{_LOSSES[causes[0]][1]} Once the lost labels are sent again, set `estimation.resent_before`.",
+        * (is_new and cause == "unmatched"),
+        f"{_LOSSES[cause][1]} Once the lost labels are sent again, set `estimation.resent_before`.",
         alert="RecallwatchLabelsLost",
         event=f"labels from {name} did not count",
     )

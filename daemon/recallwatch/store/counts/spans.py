@@ -1,9 +1,10 @@
 """How far back each table reaches, and how finely, as (length, buckets)."""
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.model.time import HOUR
+from recallwatch.model.time import DAY, HOUR
 
 EDGE_PRECISION = 60  # a window's old edge, and the end of pending, are exact to this share of their length
+_AGES = 30 * 365 * DAY
 
 
 def prediction_spans(monitor: Monitor) -> list[tuple[int, int]]:
@@ -25,5 +26,5 @@ def arrival_spans(monitor: Monitor) -> list[tuple[int, int]]:
     """These must not depend on a setting that may change, since the table is never counted again."""
     horizon = monitor.horizon or HOUR
     # The long ones keep the first horizon, in which unmatched labels are no loss, apart from what follows.
-    long_ago = [(horizon * 3**power, 20) for power in range(2, 7)] if monitor.horizon else []
+    long_ago = [(horizon * 3**power, 20) for power in range(2, 20) if horizon * 3**power < _AGES]
     return [(min(HOUR, horizon), 30), (horizon // 8, 30), (3 * horizon, 180), *long_ago]
