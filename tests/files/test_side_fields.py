@@ -52,6 +52,21 @@ def test_a_score_that_contradicts_the_decisions_gives_no_curves_until_the_advice
     assert told["brier"] == approx(metrics.brier_score_loss(truth, chance), abs=1e-4)
 
 
+@pytest.mark.parametrize("scale", [1, -40])
+def test_where_lower_means_yes_the_cheapest_threshold_can_be_set_as_it_is(scale):
+    truth, chance = chances(500)
+    table = {"score": np.round(1 - chance if scale == 1 else scale * chance, 2), "label": truth}
+    options = {"score_direction": "lower", "cost": {"fn": 9, "fp": 1}}
+    best = whole(table, threshold=0.5, **options)["best_threshold"]
+    at_best = recallwatch.report(table, threshold=best["threshold"], **options)
+    assert (
+        at_best.results["cost"][0].as_py()
+        == best["cost"]
+        < whole(table, threshold=0.5, **options)["metrics"]["cost"]
+    )
+    assert "threshold in use" in at_best.to_html()
+
+
 def test_rules_that_overrule_a_few_scores_leave_the_curves():
     truth, chance = chances(500)
     overruled = (chance >= 0.5) ^ (np.arange(500) % 10 == 0)

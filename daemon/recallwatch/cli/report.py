@@ -10,6 +10,8 @@ from recallwatch.cli.file_options import reading_options
 from recallwatch.cli.process import tidy_endings, writing_output
 from recallwatch.cli.progress import progress_bar
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 @click.command()
 @click.option(
@@ -143,9 +145,11 @@ def report(files: tuple[str, ...], **options: Any) -> None:
 
     With --config and no file, the report is of the daemon's state, whether it is running or not.
     """
+    # Collections, of which the last is the longest, would take a fifth of a small report's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     from recallwatch.api import Report
 
-    atexit.register(gc.freeze)  # the last collection takes a tenth of a small report's time
     with tidy_endings():
         result = Report(files, options, may_fork=True, progress_bar=progress_bar)
     with writing_output():

@@ -10,7 +10,7 @@ from recallwatch.model.estimates import Estimate, Result
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The estimated result of flagging every score at or above `threshold`."""
+    """The estimated result of flagging every score from `threshold` on: upwards, unless lower means yes."""
 
     threshold: float
     tp: float
@@ -24,7 +24,7 @@ class OperatingPoint:
 
 @dataclass(frozen=True)
 class Curve:
-    """The same at every threshold that makes a difference, lowest first."""
+    """The same at every threshold that makes a difference, from flagging everything to flagging nothing."""
 
     threshold: Floats
     tp: Floats
@@ -32,6 +32,16 @@ class Curve:
     fn: Floats
     tn: Floats
     cost: Floats
+
+    @property
+    def points_down(self) -> bool:
+        """A lower score means positive."""
+        return bool(self.threshold[0] > self.threshold[-1])
+
+    def place_of(self, threshold: float) -> int:
+        """Of the point that flags the same items."""
+        sign = -1 if self.points_down else 1
+        return min(int((sign * self.threshold).searchsorted(sign * threshold)), len(self.threshold) - 1)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ class Publisher:
         if monitor.cost.uses_amount:
             rows = self.counts.rows(OUTCOMES).by("time")
             recent = rows["time"] >= (scores.now - longest if longest else rows["time"])
-            if lacking := round(rows.measure("no_amount") @ recent):
+            if lacking := round(float(rows.measure("no_amount") @ recent)):
                 notes.append(
                     f"The cost follows the amount, which is missing or unreadable in {lacking:,} of "
                     f"{rows.count @ recent:,.0f} predictions. A cost leaves out a stray few of them, "

@@ -27,7 +27,7 @@ from recallwatch.model.analysis import ScoreAnalysis
 from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
-from recallwatch.model.score_direction import DIRECTION_REASONS, contradiction
+from recallwatch.model.score_direction import DIRECTION_REASONS, contradiction, turned_scores
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.counts.traffic import score_bands
@@ -161,6 +161,8 @@ def _analysis(
     monitor: Monitor,
 ) -> ScoreAnalysis:
     curve = curves.curve_of(histogram, monitor.cost)
+    if monitor.predictions.score_direction == "lower":  # A threshold must be one that the user can set.
+        curve = replace(curve, threshold=turned_scores(curve.threshold))
     figures = dict.fromkeys(_AREAS, Estimate(withheld="no_positives"))
     if curve.tp[0] > 0:
         figures["average_precision"] = Estimate(curves.average_precision(curve))

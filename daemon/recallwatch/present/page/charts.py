@@ -92,13 +92,15 @@ def cost_by_threshold(view: ThresholdView) -> Chart | None:
     if np.count_nonzero(finite) < 2:
         return None
     thresholds, costs = curve.threshold[finite], curve.cost[finite]
-    x = round_axis(float(thresholds[0]), float(thresholds[-1]), _short, "threshold")
+    x = round_axis(float(thresholds.min()), float(thresholds.max()), _short, "threshold")
     y = round_axis(min(float(costs.min()), as_decided, 0), max(float(costs.max()), as_decided), _short)
-    points = sorted({*_thinned(thresholds, costs), (cheapest.threshold, cheapest.cost)})
-    # No score lies between two points, so the higher one's cost holds all the way down to the lower.
+    points = sorted(
+        {*_thinned(thresholds, costs), (cheapest.threshold, cheapest.cost)}, reverse=curve.points_down
+    )
+    # No score lies between two points, so the stricter one's cost holds all the way to the other.
     steps = [points[0]]
-    for (low, _), (high, cost) in itertools.pairwise(points):
-        steps += [(low, cost), (high, cost)]
+    for (looser, _), (stricter, cost) in itertools.pairwise(points):
+        steps += [(looser, cost), (stricter, cost)]
     marks = [
         Mark("line", "estimate", steps),
         Mark("line", "observed", [(x.low, as_decided), (x.high, as_decided)], "the decisions that were made"),
@@ -144,7 +146,7 @@ def _trade_off(view: ThresholdView, curve: Curve, *sides: tuple[str, Floats, Flo
     x, y = (part[defined] / (part + rest)[defined] for _, part, rest in sides)
     marks = [Mark("line", "estimate", _thinned(x, y))]
     if view.is_in_use and view.configured is not None:
-        at = int(curve.threshold[defined].searchsorted(view.configured))
+        at = int(defined[: curve.place_of(view.configured)].sum())
         marks.append(
             Mark("dots", "used", list(zip(x[at : at + 1], y[at : at + 1], strict=True)), _in_use(view))
         )

@@ -44,8 +44,7 @@ class ThresholdView:
         curve, threshold, cost = self.scores.curve, self.configured, self.as_decided
         if curve is None or threshold is None or cost is None:
             return False
-        at = min(int(curve.threshold.searchsorted(threshold)), len(curve.cost) - 1)
-        return math.isclose(curve.cost[at], cost, rel_tol=1e-6)
+        return math.isclose(curve.cost[curve.place_of(threshold)], cost, rel_tol=1e-6)
 
     @property
     def advice(self) -> str:

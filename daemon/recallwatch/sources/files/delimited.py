@@ -99,7 +99,7 @@ class Delimited:
         number = first = self._header_end + 1
         # Arrow reads 32 blocks ahead, so they are small until a row does not fit in one.
         small = _BLOCK // (16 if self._width < _MANY_COLUMNS else 2)
-        for block, at_once in (small, 4), (_BLOCK, 1):
+        for block, at_once in (small, 12), (_BLOCK, 1):
             skipped: deque[_Skipped] = deque()  # Arrow adds to it from another thread, at any time
             with suppress(_LongRowError):
                 for batch in self._joined(self._parsed(block, number - first, skipped), at_once):

@@ -16,7 +16,7 @@ from recallwatch.sources.files.inputs import Input
 
 LONGEST_ROW = 64 << 20
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 19
 _SAMPLED_ROWS, _SAMPLED_BLOCKS = 200, 8
 _BETWEEN_OBJECTS = b" \t\r\n,[]"
 

@@ -1,6 +1,7 @@
 """Rows of totals, which people add to a spreadsheet and which are no items."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,8 +25,11 @@ def captioned(columns: Sequence[Array]) -> Bools:
     found = np.zeros(len(columns[0]), bool)
     for cells in columns[:_CAPTION_COLUMNS] if len(found) else ():
         text = cells.buffers()[2].to_pybytes()
-        start = 0 if b"otal" in text or b"OTAL" in text else max(len(cells) - _LAST_ROWS, 0)
-        found[start:] |= as_mask(pc.match_substring_regex(cells[start:], _CAPTION))
+        if b"otal" in text or b"OTAL" in text:
+            found |= as_mask(pc.match_substring_regex(cells, _CAPTION))
+        else:  # Arrow would compile the pattern anew, which takes longer than these few rows.
+            last = cells[-_LAST_ROWS:].cast(pa.binary()).to_pylist()
+            found[-len(last) :] |= [bool(re.match(_CAPTION.encode(), cell or b"")) for cell in last]
     return found
 
 
