@@ -1,8 +1,10 @@
 """The monitor's own backtest: what it said of each window, against what that window settled to."""
 
 import bisect
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,6 +19,10 @@ from recallwatch.store.counts.timeline import WIDTHS, Timeline
 
 METRICS = ("recall", "precision", "cost")
 
+_MEANING: dict[str, Any] = {
+    **dict.fromkeys(("cost", "combine", "shadow", "threshold", "horizon", "unlabelled"), True),
+    "labels": {"__all__": {"name", "topic", "audit", "error_rates", "positives_only"}},
+}
 _LEVEL = 0.95  # of the intervals
 _POOR = 0.05  # A record is poor if intervals of that level would miss so often with less than this chance.
 _MOST_WIDENING = 4
@@ -43,6 +49,7 @@ class Ledger(msgspec.Struct, frozen=True):
     waiting: list[Statement] = []
     checked: list[Statement] = []  # oldest first
     widening: float = 1
+    meaning: int = 0  # a checksum of the settings under which the waiting ones were made
 
 
 def statement_interval(length: int, horizon: int) -> int:
@@ -56,6 +63,11 @@ def updated(ledger: Ledger, estimator: Estimator, results: Iterable[Result]) -> 
     cohorts = estimator.cohorts
     if not cohorts.timed:
         return ledger
+
+    # A figure cannot be held to one that means something else, as after a change of the costs.
+    meaning = zlib.crc32(estimator.monitor.model_dump_json(include=_MEANING).encode())
+    if meaning != ledger.meaning:
+        ledger = msgspec.structs.replace(ledger, waiting=[], meaning=meaning)
 
     def figures_of(start: int, end: int) -> dict[str, Estimate]:
         groups = estimator.estimate([Span(start, end)])
@@ -114,7 +126,8 @@ def with_settled(
                 checked.append(msgspec.structs.replace(one, settled=value * scale))
     series = [statements[-CHECKS_KEPT:] for statements in _by_figure(checked).values()]
     kept = sorted((one for statements in series for one in statements), key=lambda one: one.end)
-    return Ledger(waiting, kept, max((_widening(one, len(series)) for one in series), default=1))
+    widening = max((_widening(one, len(series)) for one in series), default=1)
+    return Ledger(waiting, kept, widening, ledger.meaning)
 
 
 def self_check(ledger: Ledger, monitor: Monitor) -> SelfCheck:
@@ -148,7 +161,7 @@ def _distance(one: Statement) -> float:
     """From the value to what it settled to, where 1 is the end of the interval on that side."""
     error = (one.settled or 0) - one.value
     reach = one.upper - one.value if error > 0 else one.value - one.lower
-    return 0 if np.isclose(error, 0) else abs(error) / reach if reach > 0 else np.inf
+    return 0 if abs(error) < 1e-8 else abs(error) / reach if reach > 0 else np.inf
 
 
 def _widening(statements: list[Statement], tests: int) -> float:

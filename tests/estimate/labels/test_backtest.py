@@ -3,6 +3,7 @@ from pytest import approx
 
 from recallwatch.alerts.self_check import Ledger
 from recallwatch.alerts.state import AlertState
+from recallwatch.config.monitor import Monitor
 from recallwatch.model.time import DAY
 from tests.estimate.labels.support import monitor
 from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments
@@ -57,3 +58,10 @@ def test_a_poor_record_widens_what_has_not_settled_and_nothing_else():
 
     assert widths("14d")[1] / widths("14d")[0] == approx(2, abs=0.3)
     assert widths("settled")[1] == approx(widths("settled")[0])
+
+
+def test_a_change_of_the_costs_is_no_error_of_the_estimates():
+    with Replay(world(40), SETTINGS) as replay:
+        assert replay.at(20 * DAY).labels.self_check.waiting == 3
+        replay.engine.counts.monitor = Monitor.model_validate(SETTINGS | {"cost": {"fn": 100}})
+        assert replay.at(40 * DAY).labels.self_check.records == []

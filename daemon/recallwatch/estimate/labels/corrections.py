@@ -168,7 +168,7 @@ class Corrections:
             rows.measure(name) * speaks * self.chance for name in ("holdout_weight", "holdout_weight_squares")
         )
         # The reports stand for plainly more items than there are, if only those let through carry the rate.
-        ever = self._lots.blocks.inside.any(axis=0)[self._items.block]
+        ever = self._lots.blocks.inside.max(axis=0)[self._items.block]
         positives, spread, items = (
             sums(self._items.lot, each * ever, len(self._lots))
             for each in (weight, squares, rows.count * held)
@@ -208,21 +208,14 @@ class Corrections:
 
     def _several_are_common(self) -> Bools:
         rows = self._items.rows
-        several, differing, positive = (
-            rows["several"] > 0,
-            rows["several"] == DIFFERING,
-            rows["truth"] == POSITIVE,
-        )
-        shares = (
-            (several, True),
-            (several & positive, positive),
-            (differing, differing | (rows["flagged"] > 0)),
-        )
-        common = [
-            ratio(*(self._of_group(self._summed(rows.count * each)) for each in share)) > _TOLERATED
-            for share in shares
-        ]
-        return np.asarray(np.any(common, axis=0))
+        several, differing = rows["several"] > 0, rows["several"] == DIFFERING
+
+        def are_common(among: Bools | bool, chosen: Bools) -> Bools:
+            items = rows.count * among
+            return self._of_group(self._summed(items * (chosen - _TOLERATED))) > 0
+
+        in_all, in_positives = are_common(True, several), are_common(rows["truth"] == POSITIVE, several)
+        return in_all | in_positives | are_common(differing | (rows["flagged"] > 0), differing)
 
     @cached_property
     def _expected(self) -> Floats:
