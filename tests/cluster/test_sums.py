@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from recallwatch.alerts.self_check import Ledger, Statement
 from recallwatch.alerts.state import AlertState
 from recallwatch.estimate.class_matrices import is_right
 from recallwatch.model.events import Tags, id_keys
@@ -200,3 +201,16 @@ def test_a_change_that_moves_only_the_squares_reaches_every_reader(tmp_path):
         run.reopen()
         for counts in (follower.counts(), run.follower().counts(), run.engine.counts):
             assert counts.rows("outcomes").by("truth").amount_squares == pytest.approx([1 + 9, 4 + 4])
+
+
+def test_the_self_check_is_sent_when_it_changes_and_survives_a_takeover(tmp_path):
+    said = [Statement("14d", "recall", day, day + 14, 0.8, 0.7, 0.9, 1, 0.81) for day in range(500)]
+    with Simulation(tmp_path) as run:
+        run.start()
+        follower, entries = run.follower(), run.log.partitions[run.topics.tables, 0]
+        run.shards[0]._cluster.alert_states["fraud"] = state = AlertState(ledger=Ledger(checked=said))
+        run.commit(0, 0)
+        assert len(entries[-1].value) < len(entries[-2].value) / 5
+        assert follower.catch_up().alert_states["fraud"] == state
+        run.take_over(0)
+        assert run.follower().catch_up().alert_states["fraud"] == state

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
+from recallwatch.alerts.self_check import Ledger
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.cluster.changelog import Extent
@@ -45,16 +46,19 @@ class Entry(msgspec.Struct):
     header: Header
     tables: SavedTables
     same_names: list[str] = []  # the monitors whose codebook is left out: that of the entry before serves
+    same_ledgers: list[str] = []  # the same for the ledger of the self-check
 
 
 class NameLog:
     """Thousands of names would outweigh the rest of an entry, so they are sent when their codes change.
 
-    Otherwise they are sent now and then, for the counts of their recent events.
+    Otherwise they are sent now and then, for the counts of their recent events. The self-check's ledger is
+    large too, and is sent when it changes.
     """
 
     def __init__(self) -> None:
         self._sent: dict[str, tuple[object, int]] = {}  # by monitor: the codes, and their entry's number
+        self._ledgers: dict[str, Ledger] = {}
 
     def entry(self, header: Header, tables: SavedTables) -> Entry:
         entry = Entry(replace(header, monitors=dict(header.monitors)), tables)
@@ -71,6 +75,11 @@ class NameLog:
                 entry.same_names.append(name)
             else:
                 self._sent[name] = book.codes, header.number
+            if tables.whole is None and self._ledgers.get(name) is saved.alert_state.ledger:
+                state = replace(saved.alert_state, ledger=Ledger())
+                entry.header.monitors[name] = replace(entry.header.monitors[name], alert_state=state)
+                entry.same_ledgers.append(name)
+            self._ledgers[name] = saved.alert_state.ledger
         return entry
 
 

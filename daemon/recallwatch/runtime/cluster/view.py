@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from copy import deepcopy
 from dataclasses import dataclass, field
 
+from msgspec import structs
+
 from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
@@ -192,6 +194,9 @@ class ClusterView:
             for name in entry.same_names:
                 book = part.header.monitors[name].engine.counts.codebook
                 header.monitors[name].engine.counts.codebook = book
+            for name in entry.same_ledgers:
+                saved, ledger = header.monitors[name], part.header.monitors[name].alert_state.ledger
+                saved.alert_state = structs.replace(saved.alert_state, ledger=ledger)
         earlier, changes = part.shares, entry.tables.changes if follows else None
         part.header, part.heard_at, part.shares = header, time.monotonic(), {}
         changed = set()
