@@ -27,6 +27,7 @@ class World:
     positive: np.ndarray
     columns: dict = field(default_factory=dict)  # score, amount, sample_rate; model as numbers
     labels: list = field(default_factory=list)
+    segments: dict = field(default_factory=dict)  # by field, each item's value
 
     def __len__(self):
         return len(self.time)
@@ -57,6 +58,9 @@ class World:
         columns = dict(self.columns)
         model = columns.pop("model", np.zeros(len(self), int))
         columns |= {"flagged": self.flagged, "model": Names(model, [f"v{n}" for n in range(model.max() + 1)])}
+        for name, values in self.segments.items():
+            distinct, codes = np.unique(values, return_inverse=True)
+            columns.setdefault("segments", {})[name] = Names(codes, [str(value) for value in distinct])
         yield PREDICTIONS, events(Predictions, np.arange(len(self)), self.time, self.time, **columns)
         for source, items, time, arrival, value in self.labels:
             yield source, events(Labels, items, time, arrival, value=value.astype(np.int64))
