@@ -11,7 +11,7 @@ from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.delays import Delay, Development, Triangle
 from recallwatch.estimate.deliveries import Deliveries, find_deliveries
 from recallwatch.estimate.rates import Walk
-from recallwatch.estimate.speed import Speed, fit_speed
+from recallwatch.estimate.speed import Hints, Speed, fit_speed
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.counts import Counts
@@ -121,8 +121,10 @@ class Side:
             jump, lost = (
                 (catches.jump[:, 0], catches.fall[:, 0]) if catches else np.zeros((2, len(blocks) - 1))
             )
-            speed = fit_speed(triangle, self.items * cohorts.recent, blocks, jump, lost)
-        delay = triangle.learn(recency(cohorts), speed.shift, prior)
+            exposure = self.items * triangle.learn().of(cohorts, 0, deliveries)
+            dispersion = _dispersion(self.positives, exposure, cohorts)
+            speed = fit_speed(triangle, self.items * cohorts.recent, blocks, Hints(jump, lost), dispersion)
+        delay = triangle.learn(None, speed.shift, prior)
         due = delay.of(cohorts, speed.mean, deliveries)
         change = _change(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
         variance = change**2 + delay.variance_of(cohorts)

@@ -13,7 +13,7 @@ from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Floats
 
 # The prior on how far the logarithm of a rate drifts in the length of the shortest window.
-_DRIFTS, _DRIFT_PRIOR = np.array([0.04, 0.12, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
+DRIFTS, DRIFT_PRIOR = np.array([0.04, 0.12, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
 JUMP_CHANCE = 0.02  # in the same time
 JUMP_VARIANCE = 0.5  # of the logarithm
 _HALF = 0.5  # Jeffreys' prior count
@@ -36,7 +36,7 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
     own = np.array([seen, exposure])
     for _ in range(2):  # The second round keeps the first one's jump from passing for drift.
         steps = jump * JUMP_VARIANCE + known_jumps
-        drift = np.exp(np.log(_DRIFTS) @ _normalised(_evidence(seen, exposure, gaps, steps))) ** 2 * gaps
+        drift = np.exp(np.log(DRIFTS) @ _normalised(_evidence(seen, exposure, gaps, steps))) ** 2 * gaps
         before = _filter(seen, exposure, steps + drift)
         after = _filter(seen[::-1], exposure[::-1], (steps + drift)[::-1])[:, ::-1]
         left, right = (before + own)[:, :-1], (after + own)[:, 1:]
@@ -90,12 +90,12 @@ def solve(exposure: Floats, stiffness: Floats, outstanding: Floats) -> Floats:
 def _evidence(seen: Floats, exposure: Floats, gaps: Floats, steps: Floats) -> Floats:
     """The log of the prior times the likelihood, by drift and series."""
     seen, exposure = seen[:, None], exposure[:, None]
-    carried = _filter(seen, exposure, steps[:, None] + (_DRIFTS**2 * gaps)[..., None])
+    carried = _filter(seen, exposure, steps[:, None] + (DRIFTS**2 * gaps)[..., None])
     expected = exposure * ratio(*carried)
     spread = 1 + expected / (carried[0] + _HALF)
     # The root of a Poisson count has a variance of a quarter, whatever its mean.
     surprise = 4 * (np.sqrt(seen + 3 / 8) - np.sqrt(expected + 3 / 8)) ** 2 * (carried[1] > 0)
-    found: Floats = np.log(_DRIFT_PRIOR)[:, None] - (surprise / spread + np.log(spread)).sum(axis=0) / 2
+    found: Floats = np.log(DRIFT_PRIOR)[:, None] - (surprise / spread + np.log(spread)).sum(axis=0) / 2
     return found
 
 

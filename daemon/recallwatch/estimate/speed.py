@@ -1,26 +1,36 @@
-"""Whether the labels of recent predictions come faster or slower than they did, and since when.
+"""How much faster or slower than usual the reports of each block of predictions come.
 
-Many early reports can mean more positives or faster labels. Both are weighed here, for every block in which
-the change could have begun, by how well they explain the labels' delays and their number.
+Many early reports can mean more positives or faster labels. So the speed and the rate of positives are
+followed together, as a hidden Markov chain on a grid. Each drifts, and now and then jumps.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax, xlogy
 
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import BIN_WIDTH, Triangle
-from recallwatch.estimate.rates import JUMP_CHANCE, JUMP_VARIANCE
+from recallwatch.estimate.rates import DRIFT_PRIOR, DRIFTS, JUMP_CHANCE, JUMP_VARIANCE
 from recallwatch.model.arrays import Floats, Ints
 
-_SHIFTS = np.arange(-12, 13)  # in bins, so from a third to three times the speed
+# The grids, in logarithms: a quarter to four times the usual speed, and a tenth to ten times the mean rate.
+_SHIFTS = np.arange(-16, 17)  # in bins of delay
 _USUAL = len(_SHIFTS) // 2
-_SPEED_VARIANCE = 0.25  # of the logarithm of a change of speed
-_CHANCE_WITH_A_JUMP = 0.25  # that the speed changes too, where the catches jump
+_SPEEDS = _SHIFTS * BIN_WIDTH
+_RATE_STEP = 0.1
+_RATES = np.arange(-23, 24) * _RATE_STEP
+
+# The prior on how far the logarithm of the speed drifts in the length of the shortest window.
+_SPEED_DRIFTS, _SPEED_DRIFT_PRIOR = np.array([0.01, 0.05, 0.12, 0.3]), np.array([0.5, 0.25, 0.15, 0.1])
+_SPEED_VARIANCE = 0.25  # of the logarithm of a jump in speed
+_CHANCE_WITH_A_JUMP = 0.1  # that the speed jumps too, where the catches do
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16  # Chance in single bins must not speak for the usual speed.
 _OUTLIERS = 0.002  # the share of labels that may come after any delay
-_ROUNDS = 5
+_ROUNDS = 4
+_TINY = 1e-30
 
 
 class Speed(NamedTuple):
@@ -34,70 +44,138 @@ class Speed(NamedTuple):
         return np.asarray(np.rint(self.mean / BIN_WIDTH), np.intp)
 
 
-def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, jump: Floats, lost: Floats) -> Speed:
-    """`items` is by cohort. At each step between blocks, `jump` is the chance that the catches jumped, and
-    `lost` how many fewer catches that leaves for each of these items."""
-    speed = Speed(*np.zeros((2, len(items))))
+class Hints(NamedTuple):
+    """What else is known of each step between blocks."""
+
+    jump: Floats  # the chance that the catches jumped
+    lost: Floats  # how many fewer catches that leaves for each item
+
+
+def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, hints: Hints, dispersion: float) -> Speed:
+    """`items` is by cohort. `dispersion` is how many times more than by chance the reports vary."""
     if len(blocks) < 2 or not (triangle.count > 0).any():
-        return speed
-    prior = np.exp(-((_SHIFTS * BIN_WIDTH) ** 2) / (2 * _SPEED_VARIANCE))
-    chance = JUMP_CHANCE * blocks.gaps + _CHANCE_WITH_A_JUMP * jump
-    log_prior = np.log(chance[:, None] * prior / prior.sum())
-    count, block = np.maximum(triangle.count, 0), blocks.of_cohort[triangle.cohort]
-    labels = sums(triangle.cohort, count, len(items))
-    lived = triangle.at_usual_speed(triangle.lived[:, None], _SHIFTS)
-    # Rows with the same range of delays share their likelihood.
-    ranges, of_row = np.unique(triangle.low * len(triangle.edges) + triangle.high, return_inverse=True)
-    by_range = sums(block * len(ranges) + of_row, count, len(blocks) * len(ranges)).reshape(len(blocks), -1)
-    low, high = (
-        triangle.at_usual_speed(edge[:, None], _SHIFTS) for edge in np.divmod(ranges, len(triangle.edges))
-    )
-    for _ in range(_ROUNDS):  # The usual curve is learned again without the change that was found.
-        density = np.maximum(np.diff(triangle.learn(shift=speed.shift).arrived), 0)
-        density = np.convolve(np.pad(density, 2, "symmetric"), _BLUR, "valid")
-        arrived = np.append(0, np.cumsum(density / density.sum()))
-        floor = _OUTLIERS / len(density)
-        delays = by_range @ np.log(arrived[high] - arrived[low] + floor)
-        delays -= blocks.sums(
-            labels[:, None] * np.log(arrived[lived] + floor * triangle.lived[:, None] + floor)
-        )
-        exposure = blocks.sums(items[:, None] * arrived[lived])
-        fit = _since(delays) / _dispersion(delays) + _counts(blocks.sums(labels), exposure, jump, lost)
-        odds = log_prior + fit - fit[:, [_USUAL]]
-        most = max(odds.max(), 0)
-        posterior = np.exp(odds - most) / (np.exp(-most) + np.exp(odds - most).sum())
-        mean, squares = (
-            np.append(0, np.cumsum(posterior @ (_SHIFTS * BIN_WIDTH) ** power)) for power in (1, 2)
-        )
-        before = speed.shift
-        speed = Speed(mean[blocks.of_cohort], np.sqrt(np.maximum(squares - mean**2, 0))[blocks.of_cohort])
-        if np.array_equal(speed.shift, before):
+        return Speed(*np.zeros((2, len(items))))
+    first = min(blocks.of_cohort[np.argmax(items > 0)], len(blocks) - 2)
+    gaps, hints = blocks.gaps[first:], Hints(*(each[first:] for each in hints))
+    block = np.maximum(blocks.of_cohort - first, 0)
+    reports = _Reports(triangle, items, block, len(gaps) + 1)
+    chance = np.minimum(JUMP_CHANCE * gaps + _CHANCE_WITH_A_JUMP * hints.jump, 1)[:, None, None]
+    moves = (1 - chance) * _drift(len(_SPEEDS), (_SPEED_DRIFTS[:, None] / BIN_WIDTH) ** 2 * gaps)
+    moves += chance * _jump(_SPEEDS, 0, _SPEED_VARIANCE)
+
+    # The delays alone tell how freely the speed drifts. The usual curve is learned again without that drift.
+    shift = np.zeros(len(items), np.intp)
+    for _ in range(_ROUNDS):
+        delays, exposure = reports.fit(shift)
+        delays /= max(dispersion, _dispersion(delays))
+        chances, evidence = _posterior(delays[:, :, None], moves, np.ones((1, len(gaps), 1, 1)))
+        weights = softmax(evidence + np.log(_SPEED_DRIFT_PRIOR))
+        mean = weights @ (chances @ _SHIFTS)
+        mean -= ratio(mean @ reports.labels, reports.labels.sum())
+        before, shift = shift, np.rint(mean).astype(np.intp)[block]
+        if np.array_equal(shift, before):
             break
-    return speed
+
+    usual = (reports.labels.sum() + 0.5) / (exposure[np.arange(len(mean)), _nearest(mean)].sum() + _TINY)
+    counts = _counts(reports.labels, usual * exposure, dispersion)
+    chances, evidence = _posterior(
+        delays[:, :, None] + counts,
+        np.tensordot(weights, moves, 1)[None],
+        _rate_moves(gaps, hints.jump, np.log1p(np.maximum(hints.lost, 0) / usual)),
+    )
+    chances = np.tensordot(softmax(evidence + np.log(DRIFT_PRIOR)), chances, 1)
+    mean, squares = chances @ _SPEEDS, chances @ _SPEEDS**2
+    return Speed(mean[block], np.sqrt(np.maximum(squares - mean**2, 0))[block])
 
 
-def _since(by_block: Floats) -> Floats:
-    """For each step between blocks, the sum over the blocks after it."""
-    return np.cumsum(by_block[:0:-1], axis=0)[::-1]
+class _Reports:
+    """Those that are in, by block."""
+
+    def __init__(self, triangle: Triangle, items: Floats, block: Ints, blocks: int) -> None:
+        self._triangle, self._items, edges = triangle, items, len(triangle.edges)
+        self._in_block = (block == np.arange(blocks)[:, None]).astype(np.float64)
+        count = np.maximum(triangle.count, 0)
+        self._by_cohort = sums(triangle.cohort, count, len(items))
+        self.labels = self._in_block @ self._by_cohort
+        self._lived = triangle.at_usual_speed(triangle.lived[:, None], _SHIFTS)
+        # Rows with the same range of delays share their likelihood.
+        ranges, of_row = np.unique(triangle.low * edges + triangle.high, return_inverse=True)
+        place = block[triangle.cohort] * len(ranges) + of_row
+        self._by_range = sums(place, count, blocks * len(ranges)).reshape(blocks, -1)
+        self._ranges = [edge[:, None] for edge in np.divmod(ranges, edges)]
+
+    def fit(self, shift: Ints) -> tuple[Floats, Floats]:
+        """By block and speed: the log likelihood of the delays, and the items that the reports speak for."""
+        triangle = self._triangle
+        density = np.maximum(np.diff(triangle.learn(shift=shift).arrived), 0)
+        density = np.convolve(np.pad(density, 2, "symmetric"), _BLUR, "valid")
+        arrived, floor = np.append(0, np.cumsum(density / density.sum())), _OUTLIERS / len(density)
+        low, high = (triangle.at_usual_speed(edge, _SHIFTS) for edge in self._ranges)
+        so_far = arrived[self._lived] + floor * (triangle.lived[:, None] + 1)
+        delays = self._by_range @ np.log(arrived[high] - arrived[low] + floor)
+        delays -= self._in_block @ (self._by_cohort[:, None] * np.log(so_far))
+        in_the_end = arrived[triangle.at_usual_speed(np.array(len(density)), _SHIFTS)] + _OUTLIERS
+        return delays, self._in_block @ (self._items[:, None] * so_far / in_the_end)
 
 
-def _counts(labels: Floats, exposure: Floats, jump: Floats, lost: Floats) -> Floats:
-    """The log likelihood of the number of labels since each step, at each speed.
+def _nearest(shifts: Floats) -> Ints:
+    return np.asarray(np.clip(np.rint(shifts) + _USUAL, 0, len(_SHIFTS) - 1), np.intp)
 
-    The rate may have jumped too: anywhere, or by as much as the catches fell.
+
+def _counts(labels: Floats, expected: Floats, dispersion: float) -> Floats:
+    """By block, speed and rate: the log likelihood of the number of labels. No count is sharper than the grid."""
+    seen, mean = labels[:, None, None], expected[:, :, None] + _TINY
+    fit = xlogy(seen, mean) + seen * _RATES - mean * np.exp(_RATES)
+    return np.asarray(fit / (dispersion + seen * _RATE_STEP**2 / 4))
+
+
+def _rate_moves(gaps: Floats, jump: Floats, moved: Floats) -> Floats:
+    """Where the catches jump, the misses are as likely to stay, to take up what was lost, or to go anywhere."""
+    drift = _drift(len(_RATES), (DRIFTS[:, None] / _RATE_STEP) ** 2 * gaps)
+    taken_up = _jump(_RATES, moved[:, None, None], JUMP_VARIANCE / 10)
+    third = jump[:, None, None] / 3
+    anywhere = np.minimum(JUMP_CHANCE * gaps[:, None, None], 1 / 3) + third
+    found: Floats = (1 - anywhere - third) * drift + (third * taken_up + anywhere * _jump(_RATES, 0, JUMP_VARIANCE))
+    return found
+
+
+@cache
+def _modes(size: int) -> tuple[Floats, Floats]:
+    """The eigenvalues and vectors of a random walk on so many points, which turns back at both ends."""
+    steps = np.diff(np.eye(size), axis=0)
+    return np.linalg.eigh(steps.T @ steps / 2)
+
+
+def _drift(size: int, variance: Floats) -> Floats:
+    """For each variance, in squared steps of the grid: the chance of going from each point to each other."""
+    values, vectors = _modes(size)
+    return np.asarray(np.maximum((vectors * np.exp(-variance[..., None, None] * values)) @ vectors.T, 0))
+
+
+def _jump(grid: Floats, mean: Floats | float, variance: float) -> Floats:
+    return np.asarray(softmax(-((grid - grid[:, None] - mean) ** 2) / (2 * variance), axis=-1))
+
+
+def _posterior(fit: Floats, speed_moves: Floats, rate_moves: Floats) -> tuple[Floats, Floats]:
+    """By forward and backward passes: each model's chances by block and speed, and its log likelihood.
+
+    `fit` is by block, speed and rate. The moves are by model and step.
     """
-    seen = _since(labels)[:, None] + 0.5
-    usual = (np.cumsum(labels)[:-1] + 0.5) / (np.cumsum(exposure[:, _USUAL])[:-1] + 1e-9)
-    surprise = np.log(seen / (usual[:, None] * _since(exposure) + 0.5))
-    moved = np.log1p(np.maximum(lost, 0) / usual)[:, None]
-
-    def likelihood(mean: Floats | float, variance: float) -> Floats:
-        spread = variance + 1 / seen
-        return np.asarray(np.exp(-((surprise - mean) ** 2) / (2 * spread)) / np.sqrt(spread))
-
-    explained = jump[:, None] / 2
-    anywhere = (likelihood(0, JUMP_VARIANCE) + likelihood(0, JUMP_VARIANCE / 10)) / 2
-    return np.log((1 - explained) * anywhere + explained * likelihood(moved, JUMP_VARIANCE / 10) + 1e-12)
+    likelihood = np.exp(fit - fit.max(axis=(1, 2), keepdims=True)) + _TINY
+    forward = np.empty((len(fit), max(len(speed_moves), len(rate_moves)), *fit.shape[1:]))
+    scales, carried = np.empty(forward.shape[:2]), np.exp(-(_SPEEDS[:, None] ** 2) / (2 * _SPEED_VARIANCE))
+    for block in range(len(fit)):
+        if block:
+            carried = speed_moves[:, block - 1].mT @ forward[block - 1] @ rate_moves[:, block - 1]
+        np.multiply(carried, likelihood[block], out=forward[block])
+        scales[block] = forward[block].sum(axis=(1, 2))
+        forward[block] /= scales[block, :, None, None]
+    later = np.ones(forward.shape[1:])
+    for block in range(len(fit) - 1, 0, -1):
+        later *= likelihood[block] / scales[block, :, None, None]
+        later = speed_moves[:, block - 1] @ later @ rate_moves[:, block - 1].mT
+        forward[block - 1] *= later
+    return forward.sum(axis=3).swapaxes(0, 1), np.log(scales).sum(axis=0)
 
 
 def _dispersion(delays: Floats) -> float:
