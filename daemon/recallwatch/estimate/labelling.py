@@ -11,7 +11,7 @@ from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.delays import Delay, Development, Triangle
 from recallwatch.estimate.deliveries import Deliveries, find_deliveries
 from recallwatch.estimate.rates import Walk
-from recallwatch.estimate.speed import Hints, Speed, fit_speed
+from recallwatch.estimate.speed import Speed, fit_speed
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.counts import Counts
@@ -118,12 +118,9 @@ class Side:
             prior, warming_up = None, False
         speed = blank.speed
         if not cohorts.warming_up and not cohorts.settled.all():
-            jump, lost = (
-                (catches.jump[:, 0], catches.fall[:, 0]) if catches else np.zeros((2, len(blocks) - 1))
-            )
             exposure = self.items * triangle.learn().of(cohorts, 0, deliveries)
             dispersion = _dispersion(self.positives, exposure, cohorts)
-            speed = fit_speed(triangle, self.items * cohorts.recent, blocks, Hints(jump, lost), dispersion)
+            speed = fit_speed(triangle, self.items * cohorts.recent, blocks, catches, dispersion)
         delay = triangle.learn(None, speed.shift, prior)
         due = delay.of(cohorts, speed.mean, deliveries)
         change = _change(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
@@ -184,7 +181,7 @@ def _change(
 ) -> Floats:
     """What such a change of speed does to the logarithm of the share that is in."""
     slower, faster = (delay.of(cohorts, speed + sign * by, deliveries) + _LEAST_SHARE for sign in (-1, 1))
-    return np.log(faster / slower) / 2
+    return np.sinh(np.log(faster / slower) / 2)
 
 
 def _dispersion(seen: Floats, exposure: Floats, cohorts: Cohorts) -> float:

@@ -7,7 +7,7 @@ its rate times `exposure`. Every series is fitted by itself, and all of them at 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import softmax, xlogy
 
 from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Floats
@@ -16,6 +16,9 @@ from recallwatch.model.arrays import Floats
 DRIFTS, DRIFT_PRIOR = np.array([0.04, 0.12, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
 JUMP_CHANCE = 0.02  # in the same time
 JUMP_VARIANCE = 0.5  # of the logarithm
+RESPONSE_VARIANCE = 0.05  # of the logarithm of the misses, about one of their responses to the catches
+_RESPONSE_RANGE = 0.2, 10  # times the misses
+_MOST_JUMPS = 3
 _HALF = 0.5  # Jeffreys' prior count
 _TINY = 1e-9
 
@@ -26,45 +29,68 @@ class Walk:
 
     rate: Floats
     variance: Floats  # of the step, in the units of the rate
+    give: Floats  # the variance that lets a smoother follow the step as far as it is likely to be real
     jump: Floats  # the chance that the step was a jump
-    fall: Floats  # the rate before the step less the rate after it, if it was one
+    # If it was one: the rate before it less the rate after it, and the logarithm of the factor between them.
+    fall: Floats
+    change: Floats
+
+    def responses(self, usual: Floats) -> Floats:
+        """If these are the catches: the logarithms of what a jump may do to misses at the `usual` rate.
+
+        They stay as they are, or move in proportion, or take up what was lost and give back what was gained.
+        """
+        taken_up = np.log(np.clip(1 + ratio(self.fall, usual), *_RESPONSE_RANGE))
+        return np.array([0 * taken_up, self.change, taken_up])
 
 
 def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats | float = 0) -> Walk:
     """`known_jumps` is further variance of each step's logarithm, where something else has shown a jump."""
     gaps, jump = gaps[:, None], np.zeros((len(gaps), seen.shape[1]))
-    own = np.array([seen, exposure])
-    for _ in range(2):  # The second round keeps the first one's jump from passing for drift.
-        steps = jump * JUMP_VARIANCE + known_jumps
-        drift = np.exp(np.log(DRIFTS) @ _normalised(_evidence(seen, exposure, gaps, steps))) ** 2 * gaps
-        before = _filter(seen, exposure, steps + drift)
-        after = _filter(seen[::-1], exposure[::-1], (steps + drift)[::-1])[:, ::-1]
-        left, right = (before + own)[:, :-1], (after + own)[:, 1:]
-        deviation, noise = _apart(*left, *right)
+    own, drifts = np.array([seen, exposure]), (DRIFTS**2 * gaps)[..., None]
+    # Every drift is weighed with no further jump, and with one at each step. A series that has one is looked
+    # at again, for a second.
+    drift, searched = np.zeros_like(jump), np.arange(seen.shape[1])
+    known = np.broadcast_to(known_jumps, jump.shape)
+    for _ in range(_MOST_JUMPS):
+        mine = own[:, :, None, searched]
+        steps = drifts + (known + jump * JUMP_VARIANCE)[:, None, searched]
+        before, after = _both_ways(mine, steps)
+        deviation, noise = _apart(*(before + mine)[:, :-1], *(after + mine)[:, 1:])
         without, with_one = (
             -(deviation / (1 + step / noise) + np.log1p(step / noise)) / 2
-            for step in (drift, drift + JUMP_VARIANCE)
+            for step in (steps, steps + JUMP_VARIANCE)
         )
-        odds = np.log(JUMP_CHANCE * gaps) + with_one - without
-        jump = np.maximum(jump, _normalised(np.vstack([np.zeros(seen.shape[1]), odds]))[1:])
-        if jump.max(initial=0) < _HALF:
+        odds = np.log(JUMP_CHANCE * gaps)[..., None] + with_one - without
+        odds = np.concatenate([np.zeros((1, *odds.shape[1:])), odds]) + _evidence(*mine, before)
+        chances = softmax(odds, axis=(0, 1))
+        found = chances[1:].sum(axis=1)
+        drift[:, searched] = np.exp(np.log(DRIFTS) @ chances.sum(axis=0)) ** 2 * gaps
+        jump[:, searched] += (1 - jump[:, searched]) * found
+        if not len(searched := searched[found.sum(axis=0) > _HALF]):
             break
+    before, after = _both_ways(own, drift + known + jump * JUMP_VARIANCE)
+    left, right = (before + own)[:, :-1], (after + own)[:, 1:]
+    _, noise = _apart(*left, *right)
     count, exposed = before + after + own
     # Half a count at the series' mean rate keeps a rate from being taken for exactly nothing.
     mean = (seen.sum(axis=0) + _HALF) / (exposure.sum(axis=0) + _TINY)
     rate = (count + _HALF) / (exposed + _HALF / mean)
-    fall = ratio(*left) - ratio(*right)
-    level = np.sqrt(rate[1:] * rate[:-1])
-    variance = level**2 * (drift + known_jumps + jump * JUMP_VARIANCE) + jump**2 * fall**2
-    return Walk(rate, variance, jump, fall)
+    earlier, later = ((seen + _HALF) / (exposed + _HALF / mean) for seen, exposed in (left, right))
+    change, steady = np.log(later / earlier), drift + known_jumps
+    leap = steady + JUMP_VARIANCE + jump * change**2
+    # A step with the variance v is followed by the share v / (v + noise). Those shares are what is averaged.
+    kept = (1 - jump) / (noise + steady) + jump / (noise + leap)
+    give = np.maximum(1 / kept - noise, steady)
+    level = rate[1:] * rate[:-1]
+    return Walk(rate, level * (steady + jump * (leap - steady)), level * give, jump, earlier - later, change)
 
 
 def share_following(seen: Floats, exposure: Floats, level: Floats, gaps: Floats, steps: Floats) -> Floats:
     """The chance that each series moves in proportion to `level`, rather than by itself."""
-    alone, along = (
-        np.logaddexp.reduce(_evidence(seen, exposure * factor, gaps[:, None], steps)) for factor in (1, level)
-    )
-    chance: Floats = _normalised(np.array([alone, along]))[1]
+    both = np.array([[seen, seen], [exposure, exposure * level]]).swapaxes(1, 2)[:, :, :, None]
+    carried = _filter(both, (steps[:, None] + (DRIFTS**2 * gaps[:, None])[..., None])[:, None])
+    chance: Floats = softmax(np.logaddexp.reduce(_evidence(*both, carried), axis=1), axis=0)[1]
     return chance
 
 
@@ -87,10 +113,8 @@ def solve(exposure: Floats, stiffness: Floats, outstanding: Floats) -> Floats:
     return weights
 
 
-def _evidence(seen: Floats, exposure: Floats, gaps: Floats, steps: Floats) -> Floats:
+def _evidence(seen: Floats, exposure: Floats, carried: Floats) -> Floats:
     """The log of the prior times the likelihood, by drift and series."""
-    seen, exposure = seen[:, None], exposure[:, None]
-    carried = _filter(seen, exposure, steps[:, None] + (DRIFTS**2 * gaps)[..., None])
     expected = exposure * ratio(*carried)
     spread = 1 + expected / (carried[0] + _HALF)
     # The root of a Poisson count has a variance of a quarter, whatever its mean.
@@ -107,17 +131,16 @@ def _apart(count: Floats, exposure: Floats, other: Floats, other_exposure: Float
     return np.maximum(deviance, 0), 2 / (count + expected) + 2 / (other + other_expected)
 
 
-def _normalised(logarithms: Floats) -> Floats:
-    chances = np.exp(logarithms - logarithms.max(axis=0))
-    normalised: Floats = chances / chances.sum(axis=0)
-    return normalised
+def _both_ways(observed: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """What the blocks before each one tell of its rate, and what those after it do."""
+    found = _filter(np.stack([observed, observed[:, ::-1]], axis=2), np.stack([steps, steps[::-1]], axis=1))
+    return found[:, :, 0], found[:, ::-1, 1]
 
 
-def _filter(seen: Floats, exposure: Floats, steps: Floats) -> Floats:
-    """What the blocks before each one tell of its rate, as a count and an exposure."""
-    observed = np.stack(np.broadcast_arrays(seen, exposure), axis=1)
-    carried = np.zeros((len(seen), 2, *np.broadcast_shapes(observed.shape[2:], steps.shape[1:])))
+def _filter(observed: Floats, steps: Floats) -> Floats:
+    """What the earlier blocks tell of each one's rate. Like `observed`, it is a count and an exposure."""
+    carried = np.zeros((observed.shape[1], 2, *np.broadcast_shapes(observed.shape[2:], steps.shape[1:])))
     for block, step in enumerate(steps):
-        known = carried[block] + observed[block]
+        known = carried[block] + observed[:, block]
         np.divide(known, 1 + step * (known[0] + _HALF), out=carried[block + 1])
     return carried.swapaxes(0, 1)

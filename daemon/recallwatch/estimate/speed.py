@@ -13,7 +13,7 @@ from scipy.special import softmax, xlogy
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import BIN_WIDTH, Triangle
-from recallwatch.estimate.rates import DRIFT_PRIOR, DRIFTS, JUMP_CHANCE, JUMP_VARIANCE
+from recallwatch.estimate.rates import DRIFT_PRIOR, DRIFTS, JUMP_CHANCE, JUMP_VARIANCE, RESPONSE_VARIANCE, Walk
 from recallwatch.model.arrays import Floats, Ints
 
 # The grids, in logarithms: a quarter to four times the usual speed, and a tenth to ten times the mean rate.
@@ -26,7 +26,7 @@ _RATES = np.arange(-23, 24) * _RATE_STEP
 # The prior on how far the logarithm of the speed drifts in the length of the shortest window.
 _SPEED_DRIFTS, _SPEED_DRIFT_PRIOR = np.array([0.01, 0.05, 0.12, 0.3]), np.array([0.5, 0.25, 0.15, 0.1])
 _SPEED_VARIANCE = 0.25  # of the logarithm of a jump in speed
-_CHANCE_WITH_A_JUMP = 0.1  # that the speed jumps too, where the catches do
+_CHANCE_WITH_A_JUMP = 0.2  # that the speed jumps too, where the catches do
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16  # Chance in single bins must not speak for the usual speed.
 _OUTLIERS = 0.002  # the share of labels that may come after any delay
 _ROUNDS = 4
@@ -44,22 +44,19 @@ class Speed(NamedTuple):
         return np.asarray(np.rint(self.mean / BIN_WIDTH), np.intp)
 
 
-class Hints(NamedTuple):
-    """What else is known of each step between blocks."""
+def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, catches: Walk | None, dispersion: float) -> Speed:
+    """`items` is by cohort. `catches` is their rate for each of those, if the reports are of misses.
 
-    jump: Floats  # the chance that the catches jumped
-    lost: Floats  # how many fewer catches that leaves for each item
-
-
-def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, hints: Hints, dispersion: float) -> Speed:
-    """`items` is by cohort. `dispersion` is how many times more than by chance the reports vary."""
+    `dispersion` is how many times more than by chance the reports vary.
+    """
     if len(blocks) < 2 or not (triangle.count > 0).any():
         return Speed(*np.zeros((2, len(items))))
     first = min(blocks.of_cohort[np.argmax(items > 0)], len(blocks) - 2)
-    gaps, hints = blocks.gaps[first:], Hints(*(each[first:] for each in hints))
+    gaps = blocks.gaps[first:]
+    jump = catches.jump[first:, 0] if catches else 0 * gaps
     block = np.maximum(blocks.of_cohort - first, 0)
     reports = _Reports(triangle, items, block, len(gaps) + 1)
-    chance = np.minimum(JUMP_CHANCE * gaps + _CHANCE_WITH_A_JUMP * hints.jump, 1)[:, None, None]
+    chance = np.minimum(JUMP_CHANCE * gaps + _CHANCE_WITH_A_JUMP * jump, 1)[:, None, None]
     moves = (1 - chance) * _drift(len(_SPEEDS), (_SPEED_DRIFTS[:, None] / BIN_WIDTH) ** 2 * gaps)
     moves += chance * _jump(_SPEEDS, 0, _SPEED_VARIANCE)
 
@@ -81,7 +78,7 @@ def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, hints: Hints, d
     chances, evidence = _posterior(
         delays[:, :, None] + counts,
         np.tensordot(weights, moves, 1)[None],
-        _rate_moves(gaps, hints.jump, np.log1p(np.maximum(hints.lost, 0) / usual)),
+        _rate_moves(gaps, jump, catches.responses(usual)[:, first:, 0] if catches else np.zeros((1, 1))),
     )
     chances = np.tensordot(softmax(evidence + np.log(DRIFT_PRIOR)), chances, 1)
     mean, squares = chances @ _SPEEDS, chances @ _SPEEDS**2
@@ -129,13 +126,12 @@ def _counts(labels: Floats, expected: Floats, dispersion: float) -> Floats:
     return np.asarray(fit / (dispersion + seen * _RATE_STEP**2 / 4))
 
 
-def _rate_moves(gaps: Floats, jump: Floats, moved: Floats) -> Floats:
-    """Where the catches jump, the misses are as likely to stay, to take up what was lost, or to go anywhere."""
-    drift = _drift(len(_RATES), (DRIFTS[:, None] / _RATE_STEP) ** 2 * gaps)
-    taken_up = _jump(_RATES, moved[:, None, None], JUMP_VARIANCE / 10)
-    third = jump[:, None, None] / 3
-    anywhere = np.minimum(JUMP_CHANCE * gaps[:, None, None], 1 / 3) + third
-    found: Floats = (1 - anywhere - third) * drift + (third * taken_up + anywhere * _jump(_RATES, 0, JUMP_VARIANCE))
+def _rate_moves(gaps: Floats, jump: Floats, responses: Floats) -> Floats:
+    """By drift and step. Where the catches `jump`, the misses show one of the `responses`."""
+    found = _drift(len(_RATES), (DRIFTS[:, None] / _RATE_STEP) ** 2 * gaps)
+    responding = _jump(_RATES, responses[..., None, None], RESPONSE_VARIANCE).mean(axis=0)
+    found += jump[:, None, None] * (responding - found)
+    found += np.minimum(JUMP_CHANCE * gaps, 1)[:, None, None] * (_jump(_RATES, 0, JUMP_VARIANCE) - found)
     return found
 
 
