@@ -16,7 +16,7 @@ from recallwatch.estimate.labelling import FLAGGED, PASSED
 from recallwatch.estimate.labels.corrections import Corrections
 from recallwatch.estimate.lots import Lots, Placed, distinct, grouped, highest
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Count, Matrix, mapped, take
-from recallwatch.estimate.rates import RESPONSE_VARIANCE, Walk, fit_walk, share_following, solve
+from recallwatch.estimate.rates import Walk, fit_walk, led_by, solve
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.rows import Rows
@@ -89,34 +89,23 @@ class Nowcast:
         # In a sample the rarer outcome carries the news, and the other is the rest.
         mostly = lots.sampled[lot] & (2 * seen.sum(axis=0) > exposure.sum(axis=0))
         rarer = np.maximum(np.where(mostly, exposure - seen, seen), 0) / noise
-        jumps = np.zeros((len(gaps), len(lot)))
+        jumps, doubts = np.zeros((len(gaps), len(lot))), np.zeros((3, *level.shape))
         if len(gaps) and len(passed := np.flatnonzero(lots.side[lot] == PASSED)):
             catches = mapped(lambda array: array[:, self._population[lot[passed]]], self._catches)
             mine, exposed = rarer[:, passed], (exposure / noise)[:, passed]
             every = grouped(lots.count, self._population, 1 + int(self._population.max())).sum(axis=0)
             usual = ratio(mine.sum(axis=0) + 0.5, exposed.sum(axis=0))
             usual *= ratio(lots.count[:, lot[passed]].sum(axis=0), every[self._population[lot[passed]]])
-            level[:, passed], jumps[:, passed] = _led_by(catches, usual, mine, exposed, gaps)
+            level[:, passed], jumps[:, passed], doubts[..., passed] = led_by(catches, usual, mine, exposed, gaps)
         exposure, outstanding = exposure * level, outstanding * level
         walk = fit_walk(rarer, exposure / noise, gaps, jumps)
         stiffness = noise * np.sqrt(walk.rate[1:] * walk.rate[:-1]) / walk.give
-        weights = solve(exposure, stiffness, outstanding[:, None] * lots.blocks.inside.T[:, :, None])
+        by_span = outstanding[:, None] * lots.blocks.inside.T[:, :, None]
+        weights = solve(exposure, stiffness, by_span)
         drift = ((stiffness**2 * walk.variance)[:, None] * np.diff(weights, axis=0) ** 2).sum(axis=0)
-        return weights, drift, np.where(mostly, np.maximum(1 - walk.rate, 0), walk.rate) * level
-
-
-def _led_by(catches: Walk, usual: Floats, seen: Floats, exposure: Floats, gaps: Floats) -> tuple[Floats, Floats]:
-    """The level that the catches suggest for the misses, and the variance that their jumps add to each step."""
-    factors, jump = np.exp(catches.responses(usual)), catches.jump
-    mean = 1 + jump * (factors.mean(axis=0) - 1)
-    squares = 1 + jump * ((factors**2).mean(axis=0) * (1 + RESPONSE_VARIANCE) - 1)
-    variance = np.maximum(squares / mean**2 - 1, 0)
-    drifts = np.diff(np.log(catches.rate), axis=0) - jump * catches.change
-    leaps, drifts = (
-        np.exp(np.cumsum(np.vstack([steps[:1] * 0, steps]), axis=0) - steps.sum(axis=0) / 2)
-        for steps in (np.log(mean), drifts)
-    )
-    return leaps * drifts ** share_following(seen, exposure * leaps, drifts, gaps, variance), variance
+        # Were the level another, the estimate would miss what the labels so far do not make up for.
+        missed = np.einsum("bws,hbs->hws", by_span - weights * exposure[:, None], doubts * walk.rate)
+        return weights, drift + (missed**2).sum(axis=0), np.where(mostly, np.maximum(1 - walk.rate, 0), walk.rate) * level
 
 
 class Series:

@@ -5,6 +5,7 @@ its rate times `exposure`. Every series is fitted by itself, and all of them at 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax, xlogy
@@ -13,7 +14,7 @@ from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Floats
 
 # The prior on how far the logarithm of a rate drifts in the length of the shortest window.
-DRIFTS, DRIFT_PRIOR = np.array([0.04, 0.12, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
+DRIFTS, DRIFT_PRIOR = np.array([0.02, 0.1, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
 JUMP_CHANCE = 0.02  # in the same time
 JUMP_VARIANCE = 0.5  # of the logarithm
 RESPONSE_VARIANCE = 0.05  # of the logarithm of the misses, about one of their responses to the catches
@@ -40,8 +41,14 @@ class Walk:
 
         They stay as they are, or move in proportion, or take up what was lost and give back what was gained.
         """
-        taken_up = np.log(np.clip(1 + ratio(self.fall, usual), *_RESPONSE_RANGE))
+        taken_up = np.log(_taken_up(self.fall, usual))
         return np.array([0 * taken_up, self.change, taken_up])
+
+
+class Lead(NamedTuple):
+    level: Floats  # a factor on each block's rate
+    jumps: Floats  # the variance that is added to the logarithm of each step
+    doubts: Floats  # by response: its relative distance from the level, times the root of its chance
 
 
 def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats | float = 0) -> Walk:
@@ -86,12 +93,34 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
     return Walk(rate, level * (steady + jump * (leap - steady)), level * give, jump, earlier - later, change)
 
 
-def share_following(seen: Floats, exposure: Floats, level: Floats, gaps: Floats, steps: Floats) -> Floats:
-    """The chance that each series moves in proportion to `level`, rather than by itself."""
-    both = np.array([[seen, seen], [exposure, exposure * level]]).swapaxes(1, 2)[:, :, :, None]
-    carried = _filter(both, (steps[:, None] + (DRIFTS**2 * gaps[:, None])[..., None])[:, None])
-    chance: Floats = softmax(np.logaddexp.reduce(_evidence(*both, carried), axis=1), axis=0)[1]
-    return chance
+def led_by(catches: Walk, usual: Floats, seen: Floats, exposure: Floats, gaps: Floats) -> Lead:
+    """What the catches suggest for misses whose `usual` rate is given in the units of the catches' rate.
+
+    Each jump may have its own response. The response to their drift is the same throughout, so the past
+    tells which it is.
+    """
+    factors, jump = np.exp(catches.responses(usual)), catches.jump
+    mean = 1 + jump * (factors.mean(axis=0) - 1)
+    squares = 1 + jump * ((factors**2).mean(axis=0) * (1 + RESPONSE_VARIANCE) - 1)
+    variance = np.maximum(squares / mean**2 - 1, 0)
+    leaps, drifts = _path(np.log(mean)), _path(np.diff(np.log(catches.rate), axis=0) - jump * catches.change)
+    taken_up = _taken_up((1 - drifts) * catches.rate.mean(axis=0), usual)
+    levels = leaps * np.array([np.ones_like(drifts), drifts, taken_up])
+    observed = np.array(np.broadcast_arrays(seen, exposure * levels)).swapaxes(1, 2)[:, :, :, None]
+    carried = _filter(observed, (variance[:, None] + (DRIFTS**2 * gaps[:, None])[..., None])[:, None])
+    chances = softmax(np.logaddexp.reduce(_evidence(*observed, carried), axis=1), axis=0)[:, None]
+    level = (chances * levels).sum(axis=0)
+    return Lead(level, variance, np.sqrt(chances) * (levels / level - 1))
+
+
+def _taken_up(fall: Floats, usual: Floats) -> Floats:
+    return np.asarray(np.clip(1 + ratio(fall, usual), *_RESPONSE_RANGE))
+
+
+def _path(steps: Floats) -> Floats:
+    """Factors by block, about 1, from the steps of their logarithm."""
+    logarithms = np.cumsum(np.vstack([0 * steps[:1], steps]), axis=0)
+    return np.asarray(np.exp(logarithms - logarithms.mean(axis=0)))
 
 
 def solve(exposure: Floats, stiffness: Floats, outstanding: Floats) -> Floats:
