@@ -12,6 +12,7 @@ from recallwatch.estimate.delays import Delay, Development, Triangle
 from recallwatch.estimate.deliveries import Deliveries, find_deliveries
 from recallwatch.estimate.rates import Walk
 from recallwatch.estimate.speed import Speed, fit_speed
+from recallwatch.estimate.spells import spell_dispersion
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.counts import Counts
@@ -47,9 +48,10 @@ class Labelling:
     delay: Delay | None = None
     sample_sources: int = 0  # a bit for each source whose labels are a sample
     warming_up: bool = False  # Slow labels have not been seen yet, and no prior stands in.
-    dispersion: float = (
-        1  # how many times more than by chance the positives vary, as when they come in clusters
-    )
+    # How many times more than by chance the positives vary: between cohorts, as when they come in clusters,
+    # and between the spells in which they are reported.
+    dispersion: float = 1
+    spells: float = 1
 
 
 def recency(cohorts: Cohorts) -> Floats:
@@ -137,6 +139,7 @@ class Side:
             speed=speed,
             delay=delay,
             warming_up=warming_up,
+            spells=spell_dispersion(triangle, delay, speed.shift, cohorts, deliveries),
         )
 
     def _outruns(self, catches: Triangle) -> bool:

@@ -141,6 +141,7 @@ class Series:
         seen = self._seen[:, live]
         squares = self._by_block(self._squares(events.count) * events.marks.pooled)[:, live]
         noise = self._dispersion[live] * ratio(squares.sum(axis=0), seen.sum(axis=0), 1)
+        noise *= np.array([max(side.spells / side.dispersion, 1) for side in lots.evidence.sides])[lots.side[lot[live]]]
         self._weights, self._drift, self._rate = nowcast.weights(
             lot[live], seen, self._exposure[:, live], noise
         )
