@@ -55,6 +55,11 @@ class Count:
     waiting: Floats
     waiting_amount: Floats
 
+    def may_be_none(self, chance: Floats) -> Bools:
+        """Whether it is at least this likely that there are none in the end, by the negative binomial."""
+        excess = np.maximum(self.variance / np.maximum(self.value, 1e-9), 1e-9)
+        return np.asarray((self.known <= 0) & (-self.value * np.log1p(excess) / excess > np.log(chance)))
+
     def certain(self) -> "Count":
         none = np.zeros_like(self.value)
         return replace(

@@ -85,11 +85,17 @@ def tallies(matrix: Matrix, level: Level) -> tuple[Tally, Tally, Tally, Tally]:
         (matrix.missed, matrix.passed_items, ~best),
     ):
         count = np.maximum(positives.value + slack * positives.slack, 0)
+        count = count * (slack | ~positives.may_be_none(_tail(level)))
         rest, thin = np.maximum(items.count - count, 0), 1 - 1 / positives.unit
         weight = positives.weight
         cells.append(Tally(count, weight * (count + positives.variance), weight * positives.unit, thin))
         cells.append(Tally(rest, items.weight * rest, items.weight + 0 * rest, thin))
     return cells[TP], cells[FP], cells[FN], cells[TN]
+
+
+def _tail(level: Level) -> Floats:
+    """The chance beyond a quantile. The median has none, as it stands for the estimate itself."""
+    return np.where(np.equal(level, 0.5), 1, np.minimum(level, np.subtract(1, level)))
 
 
 def recall_split(matrix: Matrix, level: Level) -> tuple[Tally, Tally]:
@@ -179,7 +185,7 @@ def _cost_quantile(matrix: Matrix, level: Level, cost: Cost) -> Floats:
         np.sqrt(ratio(squares, counts)), np.abs(ratio(amounts.sum(axis=0), counts.sum(axis=0)))
     )
     units = np.repeat([one.unit for one, _ in sides], 2, axis=0)
-    swings = []
+    swings, spared = [], np.zeros(())
     for cell, (one, _) in zip((TP, FN), sides, strict=True):
         dearer, by_share = fixed[cell] - fixed[cell + 1], by_amount[cell] - by_amount[cell + 1]
         variance += (
@@ -187,9 +193,12 @@ def _cost_quantile(matrix: Matrix, level: Level, cost: Cost) -> Floats:
             * (abs(dearer) * np.sqrt(one.variance) + abs(by_share) * np.sqrt(one.amount_variance)) ** 2
         )
         swings += [one.slack * dearer, one.slack_amount * by_share]
+        expected = one.value * dearer + one.amount * by_share
+        spared = spared + np.maximum(expected, 0) * one.may_be_none(_tail(level))
     unit = ((np.abs(fixed) + np.abs(by_amount) * large) * units * weights).max(axis=0)
     gross = Tally(np.abs(cells).sum(axis=0), variance, unit, 1 - 1 / units.max(axis=0))
-    return cost_quantile(cells.sum(axis=0), gross, np.array(swings), level)
+    found = cost_quantile(cells.sum(axis=0), gross, np.array(swings), level)
+    return np.where(np.less(level, 0.5), np.minimum(found, cells.sum(axis=0) - spared), found)
 
 
 class Metrics:

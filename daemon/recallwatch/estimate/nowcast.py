@@ -96,7 +96,9 @@ class Nowcast:
             every = grouped(lots.count, self._population, 1 + int(self._population.max())).sum(axis=0)
             usual = ratio(mine.sum(axis=0) + 0.5, exposed.sum(axis=0))
             usual *= ratio(lots.count[:, lot[passed]].sum(axis=0), every[self._population[lot[passed]]])
-            level[:, passed], jumps[:, passed], doubts[..., passed] = led_by(catches, usual, mine, exposed, gaps)
+            level[:, passed], jumps[:, passed], doubts[..., passed] = led_by(
+                catches, usual, mine, exposed, gaps
+            )
         exposure, outstanding = exposure * level, outstanding * level
         walk = fit_walk(rarer, exposure / noise, gaps, jumps)
         stiffness = noise * np.sqrt(walk.rate[1:] * walk.rate[:-1]) / walk.give
@@ -105,7 +107,11 @@ class Nowcast:
         drift = ((stiffness**2 * walk.variance)[:, None] * np.diff(weights, axis=0) ** 2).sum(axis=0)
         # Were the level another, the estimate would miss what the labels so far do not make up for.
         missed = np.einsum("bws,hbs->hws", by_span - weights * exposure[:, None], doubts * walk.rate)
-        return weights, drift + (missed**2).sum(axis=0), np.where(mostly, np.maximum(1 - walk.rate, 0), walk.rate) * level
+        return (
+            weights,
+            drift + (missed**2).sum(axis=0),
+            np.where(mostly, np.maximum(1 - walk.rate, 0), walk.rate) * level,
+        )
 
 
 class Series:
@@ -141,7 +147,9 @@ class Series:
         seen = self._seen[:, live]
         squares = self._by_block(self._squares(events.count) * events.marks.pooled)[:, live]
         noise = self._dispersion[live] * ratio(squares.sum(axis=0), seen.sum(axis=0), 1)
-        noise *= np.array([max(side.spells / side.dispersion, 1) for side in lots.evidence.sides])[lots.side[lot[live]]]
+        noise *= np.array([max(side.spells / side.dispersion, 1) for side in lots.evidence.sides])[
+            lots.side[lot[live]]
+        ]
         self._weights, self._drift, self._rate = nowcast.weights(
             lot[live], seen, self._exposure[:, live], noise
         )

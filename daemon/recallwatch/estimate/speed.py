@@ -13,7 +13,14 @@ from scipy.special import softmax, xlogy
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import BIN_WIDTH, Triangle
-from recallwatch.estimate.rates import DRIFT_PRIOR, DRIFTS, JUMP_CHANCE, JUMP_VARIANCE, RESPONSE_VARIANCE, Walk
+from recallwatch.estimate.rates import (
+    DRIFT_PRIOR,
+    DRIFTS,
+    JUMP_CHANCE,
+    JUMP_VARIANCE,
+    RESPONSE_VARIANCE,
+    Walk,
+)
 from recallwatch.model.arrays import Floats, Ints
 
 # The grids, in logarithms: a quarter to four times the usual speed, and a tenth to ten times the mean rate.
@@ -44,7 +51,9 @@ class Speed(NamedTuple):
         return np.asarray(np.rint(self.mean / BIN_WIDTH), np.intp)
 
 
-def fit_speed(triangle: Triangle, items: Floats, blocks: Blocks, catches: Walk | None, dispersion: float) -> Speed:
+def fit_speed(
+    triangle: Triangle, items: Floats, blocks: Blocks, catches: Walk | None, dispersion: float
+) -> Speed:
     """`items` is by cohort. `catches` is their rate for each of those, if the reports are of misses.
 
     `dispersion` is how many times more than by chance the reports vary.
@@ -120,9 +129,10 @@ def _nearest(shifts: Floats) -> Ints:
 
 
 def _counts(labels: Floats, expected: Floats, dispersion: float) -> Floats:
-    """By block, speed and rate: the log likelihood of the number of labels. No count is sharper than the grid."""
+    """By block, speed and rate: the log likelihood of the number of labels."""
     seen, mean = labels[:, None, None], expected[:, :, None] + _TINY
     fit = xlogy(seen, mean) + seen * _RATES - mean * np.exp(_RATES)
+    # However many labels there are, the peak stays wide enough for the grid to hold it.
     return np.asarray(fit / (dispersion + seen * _RATE_STEP**2 / 4))
 
 
