@@ -71,6 +71,22 @@ def mix_shifts(rng):
     )
 
 
+def a_region_speeds_up(rng):
+    """The reports of a fifth of the traffic begin to come twice as fast."""
+    fraud = _Fraud(rng)
+    small = rng.random(len(fraud.time)) < 0.2
+    reported = fraud.decide(0.8, np.where(small & fraud.after, 10, 20))
+    return fraud.case(reported, segments={"region": np.where(small, "small", "large")})
+
+
+def all_speed_up(rng):
+    """Whatever is not reported by the day of the change then takes half as long, for old predictions too."""
+    fraud = _Fraud(rng)
+    due = fraud.decide()
+    since = np.maximum(fraud.time, _AT)
+    return fraud.case(np.where(due > _AT, (since + due) / 2, due))
+
+
 def drop_in_halves(rng):
     fraud = _Fraud(rng)
     reported = fraud.decide(np.where(fraud.after, 0.5, 0.8))
@@ -162,6 +178,8 @@ CHANGES = {
     "a slow and bad region": slow_half(0.65, "region"),
     "a slow model": slow_half(0.8, "model"),
     "a slow region grows": mix_shifts,
+    "a region speeds up": a_region_speeds_up,
+    "old reports speed up too": all_speed_up,
     "weekly files": files(7),
     "monthly files": files(30),
     "a backlog cleared": backlog_cleared,

@@ -1,6 +1,6 @@
 """How long labels take, learned from cohorts that are themselves still waiting for theirs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -78,14 +78,17 @@ class Triangle:
         last = len(self.edges) - 1
         return np.where(bins == 0, 0, np.clip(bins + shift, 1, last))
 
-    def learn(
-        self, weight: Floats | None = None, shift: Ints | None = None, prior: Floats | None = None
-    ) -> Delay:
-        """The curve at the usual speed. `weight` and `shift` are by cohort."""
+    def shifted(self, shift: Ints) -> "Triangle":
+        """As it would be at the usual speed. `shift` is by cohort."""
+        low, high = (self.at_usual_speed(edge, shift[self.cohort]) for edge in (self.low, self.high))
+        return replace(
+            self, low=np.minimum(low, high - 1), high=high, lived=self.at_usual_speed(self.lived, shift)
+        )
+
+    def learn(self, weight: Floats | None = None, prior: Floats | None = None) -> Delay:
+        """`weight` is by cohort."""
         bins, count = len(self.edges) - 1, self.count if weight is None else self.count * weight[self.cohort]
-        moved = 0 if shift is None else shift[self.cohort]
-        high, lived = (self.at_usual_speed(edge, moved) for edge in (self.high, self.lived[self.cohort]))
-        low = np.minimum(self.at_usual_speed(self.low, moved), high - 1)
+        low, high, lived = self.low, self.high, self.lived[self.cohort]
         wide = high - low > 1
         exact, left = sums(low[~wide], count[~wide], bins), sums(lived, count, bins + 1)[:-1]
         if prior is not None:
@@ -128,7 +131,9 @@ def arrived_by(hazard: Floats) -> Floats:
 class Development:
     """The rows of the development table that can teach a delay."""
 
-    def __init__(self, rows: Rows, cohorts: Cohorts) -> None:
+    def __init__(self, rows: Rows, cohorts: Cohorts, oldest_age: Floats | None = None) -> None:
+        """`oldest_age` is by cohort, for rows that also hold older ones."""
+        self._oldest_age = cohorts.oldest_age if oldest_age is None else oldest_age
         self.cohorts, self.edges = cohorts, delay_edges(max(cohorts.horizon, 1))
         cohort = cohorts.of(rows)
         recent = np.flatnonzero(cohorts.recent[cohort])
@@ -145,7 +150,7 @@ class Development:
         high = low + 1
         lived = np.maximum(np.searchsorted(edges, deliveries.ages(cohorts.youngest_age), "right") - 1, 0)
         if deliveries.came.size:
-            youngest, oldest = cohorts.youngest_age[cohort], cohorts.oldest_age[cohort]
+            youngest, oldest = cohorts.youngest_age[cohort], self._oldest_age[cohort]
             earliest, latest = oldest - edges[low], youngest - edges[high]
             at = np.minimum(np.searchsorted(-deliveries.came[1], -earliest), deliveries.came.shape[1] - 1)
             start, end = deliveries.stretches[:, at]

@@ -5,23 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recallwatch.estimate.backfill import on_one_clock
 from recallwatch.estimate.blocks import Blocks
-from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.cohorts import sums
 from recallwatch.estimate.delays import Development
 from recallwatch.estimate.estimates import REASON_CODES
+from recallwatch.estimate.group_delays import GroupDelays
 from recallwatch.estimate.label_flow import LabelFlow
-from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, recency
+from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, catch_rate
 from recallwatch.estimate.labels.flaws import Flaws
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
-from recallwatch.estimate.paces import Paces, fit_paces
-from recallwatch.estimate.rates import fit_walk
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
 from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.rows import Rows
-from recallwatch.store.counts.tally import ALWAYS_BLOCKED, DELAYS, DEVELOPMENT
+from recallwatch.store.counts.tally import ALWAYS_BLOCKED
 from recallwatch.store.join.resolve import UNLABELLED
 
 
@@ -47,7 +45,7 @@ class Evidence:
         self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None, widening: float
     ) -> None:
         self.counts, self.cohorts = counts, cohorts = labels.counts, labels.cohorts
-        self.monitor, self._past = counts.monitor, labels.past
+        self.monitor = counts.monitor
         self.kinds = source_kinds(counts)
         self.downsampled = is_downsampled(labels.by_side)
         self._overdue = np.array(labels.overdue(missing_since))
@@ -56,7 +54,6 @@ class Evidence:
             name: since for name, since in missing_since.items() if labels.counts.feeds[name].last_arrival
         }
         self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away))
-        self._paces: dict[tuple[str, str], list[Paces]] = {}
 
         self.flaws = Flaws(counts, cohorts, self.kinds, widening)
         by_side, past = labels.by_side, labels.past
@@ -66,53 +63,17 @@ class Evidence:
 
         samples = sample_sources(counts, self.kinds)
         passed, flagged = (Side(side, samples[side], rows, counts, past) for side, rows in enumerate(by_side))
-        self._has_reports = [bool(side.positives.any()) for side in (passed, flagged)]
-        blocks, catches = Blocks(cohorts), None
+        self._has_reports = [bool(side.totals.positives.any()) for side in (passed, flagged)]
+        blocks = Blocks(cohorts)
         of_flags = flagged.learn(blocks, None)
-        if of_flags.design and len(blocks) > 1:
-            seen, exposure, flags, rest = (
-                blocks.sums(each)[:, None]
-                for each in (flagged.positives, flagged.exposure(of_flags), flagged.items, passed.items)
-            )
-            exposure = ratio(exposure, flags, 1) * (flags + rest)
-            catches = fit_walk(seen / of_flags.dispersion, exposure / of_flags.dispersion, blocks.gaps)
+        catches = catch_rate([passed.totals, flagged.totals], of_flags, blocks)
         self.sides = [passed.learn(blocks, catches), of_flags]
+        self.paces = GroupDelays(counts, cohorts, self.sides)
         self.strata = find_strata(counts, self._sampled, bands)
 
     def mark(self, rows: Rows, field: str | None = None) -> Marks:
         """`field` is the segment field that the rows' `value` is of."""
         return self._mark(rows, self.strata, field)
-
-    def paces(self, dimension: str, field: str | None = None) -> list[Paces]:
-        """By side, for a `model`, a `band` of scores, a `true_class`, or a `value` of the segment `field`."""
-        table = DEVELOPMENT if dimension == "true_class" else DELAYS
-        if field is not None:
-            table = f"{self.counts.codebook.segments[field].column}.{DELAYS}"
-        if (table, dimension) not in self._paces:
-            rows = on_one_clock(self.counts.rows(table), self.counts, self.cohorts)
-            if table == DEVELOPMENT:
-                rows = rows.where(rows["truth"] == POSITIVE)
-            self._paces[table, dimension] = [
-                self._fit_paces(side, rows.where(rows["side"] == side), table, dimension)
-                for side in (PASSED, FLAGGED)
-            ]
-        return self._paces[table, dimension]
-
-    def _fit_paces(self, side: int, rows: Rows, table: str, dimension: str) -> Paces:
-        cohorts, labelling, edges = self.cohorts, self.sides[side], self._past.edges
-        ends = self.counts.timeline_of(table).ends(rows["time"])
-        cohort = np.maximum(np.searchsorted(cohorts.starts, ends) - 1, 0)  # the youngest in the row's bucket
-        youngest = labelling.deliveries.ages(cohorts.youngest_age)
-        shift, last = labelling.speed.shift[cohort], len(edges) - 1
-        lived = np.minimum(np.searchsorted(edges, youngest, "right")[cohort] - 1 + shift, last)
-        delay = np.clip(rows["delay"] + shift, 0, last - 1)
-        kept = np.flatnonzero(
-            (delay < lived) & cohorts.recent[cohort] & (rows["time"] > 0) & ~cohorts.settled.all()
-        )
-        count = (rows.count * recency(cohorts)[cohort])[kept]
-        ages = (youngest + (cohorts.oldest_age - cohorts.youngest_age) / 2) * np.exp(labelling.speed.mean)
-        ages = np.where(cohorts.settled, edges[-1], ages)
-        return fit_paces(rows[dimension][kept], delay[kept], lived[kept], count, edges, ages)
 
     def _sampled(self, side: int, rows: Rows, strata: Strata) -> tuple[Rows, Ints, Floats] | None:
         """See `Sampled`."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Final
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.delays import Delay, Development, Triangle
 from recallwatch.estimate.deliveries import Deliveries, find_deliveries
-from recallwatch.estimate.rates import Walk
+from recallwatch.estimate.rates import Walk, fit_walk
 from recallwatch.estimate.speed import Speed, fit_speed
 from recallwatch.estimate.spells import spell_dispersion
 from recallwatch.model.arrays import Floats
@@ -26,7 +26,7 @@ _HALF_LIFE = 0.5  # of a cohort's weight in the delay curve, in horizons
 _SPEED_DRIFT = 0.07  # the standard deviation of the logarithm of the speed, beside its jumps
 _NEARLY_ALL = 0.9
 _SIGNIFICANT = 3  # standard errors
-_LEAST_SHARE = 1e-3  # A share that is in counts as this much at least, wherever it divides.
+LEAST_SHARE = 1e-3  # A share that is in counts as this much at least, wherever it divides.
 
 
 class Design(IntEnum):
@@ -61,35 +61,17 @@ def recency(cohorts: Cohorts) -> Floats:
     return np.where(cohorts.recent, np.exp2(-half_lives), 0)
 
 
-class Side:
-    """One side's deciding predictions, by cohort."""
+class Totals(NamedTuple):
+    """Of some deciding predictions on one side, by cohort."""
 
-    def __init__(self, side: int, sample_sources: int, rows: Rows, counts: Counts, past: Development) -> None:
-        self.side, self._sample_sources, self._past, self._monitor = (
-            side,
-            sample_sources,
-            past,
-            counts.monitor,
-        )
-        self._cohorts = cohorts = past.cohorts
-        cohort, labelled = cohorts.of(rows), rows["truth"] != UNLABELLED
-        self.items, self.labelled, self.positives = (
-            cohorts.sums(cohort, rows.count * chosen)
-            for chosen in (True, labelled, rows["truth"] == POSITIVE)
-        )
-        self._deliveries = find_deliveries(side, counts, cohorts)
+    items: Floats
+    labelled: Floats
+    positives: Floats
 
-    def learn(self, blocks: Blocks, catches: Walk | None) -> Labelling:
-        """`catches` is their rate for each passed item, if this is the passed side."""
-        unlabelled, size = self._monitor.unlabelled, len(self._cohorts)
-        negative = bool(unlabelled) and getattr(unlabelled, SIDES[self.side]) == "negative"
-        usual = Speed(*np.zeros((2, size)))
-        found = Labelling(Design.NONE, negative, np.ones((3, size)), np.zeros(size), usual, self._deliveries)
-        if self._sample_sources and (not negative or self._all_get_labels()):
-            found = self._sample(found)
-        elif negative:
-            found = self._reports(found, blocks, catches)
-        return replace(found, dispersion=_dispersion(self.positives, self.exposure(found), self._cohorts))
+    @classmethod
+    def of(cls, rows: Rows, cohorts: Cohorts) -> Self:
+        cohort, kinds = cohorts.of(rows), (True, rows["truth"] != UNLABELLED, rows["truth"] == POSITIVE)
+        return cls(*(cohorts.sums(cohort, rows.count * chosen) for chosen in kinds))
 
     def exposure(self, labelling: Labelling) -> Floats:
         """The items that the positives so far are a share of."""
@@ -98,6 +80,42 @@ class Side:
             return np.asarray(self.items * due[POSITIVE])
         return np.asarray(self.positives + (self.labelled - self.positives) * due[POSITIVE] / due[NEGATIVE])
 
+
+def catch_rate(by_side: list[Totals], of_flags: Labelling, blocks: Blocks) -> Walk | None:
+    """The catches for each item, flagged or not."""
+    if not of_flags.design or len(blocks) < 2:
+        return None
+    passed, flagged = by_side
+    seen, exposure, flags, rest = (
+        blocks.sums(each)[:, None]
+        for each in (flagged.positives, flagged.exposure(of_flags), flagged.items, passed.items)
+    )
+    exposure = ratio(exposure, flags, 1) * (flags + rest)
+    return fit_walk(seen / of_flags.dispersion, exposure / of_flags.dispersion, blocks.gaps)
+
+
+class Side:
+    """One side's deciding predictions, by cohort."""
+
+    def __init__(self, side: int, sample_sources: int, rows: Rows, counts: Counts, past: Development) -> None:
+        self.side, self._sample_sources, self._past = side, sample_sources, past
+        self._monitor, self._cohorts = counts.monitor, past.cohorts
+        self.totals = Totals.of(rows, past.cohorts)
+        self._deliveries = find_deliveries(side, counts, past.cohorts)
+
+    def learn(self, blocks: Blocks, catches: Walk | None) -> Labelling:
+        """`catches` is their rate for each item, if this is the passed side."""
+        unlabelled, size = self._monitor.unlabelled, len(self._cohorts)
+        negative = bool(unlabelled) and getattr(unlabelled, SIDES[self.side]) == "negative"
+        usual = Speed(*np.zeros((2, size)))
+        found = Labelling(Design.NONE, negative, np.ones((3, size)), np.zeros(size), usual, self._deliveries)
+        if self._sample_sources and (not negative or self._all_get_labels()):
+            found = self._sample(found)
+        elif negative:
+            found = self._reports(found, blocks, catches)
+        totals = self.totals
+        return replace(found, dispersion=_dispersion(totals.positives, totals.exposure(found), self._cohorts))
+
     def _triangle(self, truth: int | None = None, sources: int = -1) -> Triangle:
         past = self._past
         chosen = (past.side == self.side) & (past.sources & sources != 0)
@@ -105,12 +123,12 @@ class Side:
 
     def _all_get_labels(self) -> bool:
         """If so, a cohort's own share of labels tells how complete it is, even while reviews stall."""
-        cohorts = self._cohorts
+        cohorts, (items, labelled, _) = self._cohorts, self.totals
         settled = cohorts.settled & cohorts.recent
-        if cohorts.timed and not cohorts.warming_up and self.items @ settled:
-            return bool(self.labelled @ settled >= (1 - STRAY_SHARE) * (self.items @ settled))
-        due = self.items * self._triangle().learn().of(cohorts, 0, self._deliveries) * cohorts.recent
-        return bool(cohorts.timed and self.labelled @ cohorts.recent >= _NEARLY_ALL * due.sum())
+        if cohorts.timed and not cohorts.warming_up and items @ settled:
+            return bool(labelled @ settled >= (1 - STRAY_SHARE) * (items @ settled))
+        due = items * self._triangle().learn().of(cohorts, 0, self._deliveries) * cohorts.recent
+        return bool(cohorts.timed and labelled @ cohorts.recent >= _NEARLY_ALL * due.sum())
 
     def _reports(self, blank: Labelling, blocks: Blocks, catches: Walk | None) -> Labelling:
         cohorts, deliveries, triangle = self._cohorts, self._deliveries, self._triangle(POSITIVE)
@@ -120,17 +138,15 @@ class Side:
             prior, warming_up = None, False
         speed = blank.speed
         if not cohorts.warming_up and not cohorts.settled.all():
-            exposure = self.items * triangle.learn().of(cohorts, 0, deliveries)
-            dispersion = _dispersion(self.positives, exposure, cohorts)
-            speed = fit_speed(triangle, self.items * cohorts.recent, blocks, catches, dispersion)
-        delay = triangle.learn(None, speed.shift, prior)
+            items, _, positives = self.totals
+            dispersion = _dispersion(positives, items * triangle.learn().of(cohorts, 0, deliveries), cohorts)
+            speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
+        delay = triangle.shifted(speed.shift).learn(prior=prior)
         due = delay.of(cohorts, speed.mean, deliveries)
-        change = _change(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
+        change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
         variance = change**2 + delay.variance_of(cohorts)
         if deliveries.lag < 0:  # The burst may have been more positives instead.
-            variance += (
-                np.log((due + _LEAST_SHARE) / (delay.of(cohorts, speed.mean) + _LEAST_SHARE)) / 2
-            ) ** 2
+            variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
         return replace(
             blank,
             design=Design.REPORTS,
@@ -165,10 +181,10 @@ class Side:
         apart = bool((gap**2 > _SIGNIFICANT**2 * (curves[0].variance + curves[1].variance) + 1e-4).any())
         found = replace(blank, design=Design.SAMPLE, delay=delay, sample_sources=sources)
         if not apart:
-            return replace(found, due=np.tile(np.maximum(delay.of(cohorts), _LEAST_SHARE), (3, 1)))
-        due = [np.maximum(curve.of(cohorts, 0, deliveries), _LEAST_SHARE) for curve in (delay, *curves)]
+            return replace(found, due=np.tile(np.maximum(delay.of(cohorts), LEAST_SHARE), (3, 1)))
+        due = [np.maximum(curve.of(cohorts, 0, deliveries), LEAST_SHARE) for curve in (delay, *curves)]
         # A change of speed that both kinds of label share cancels out.
-        negatives, positives = (_change(curve, cohorts, 0, _SPEED_DRIFT, deliveries) for curve in curves)
+        negatives, positives = (speed_error(curve, cohorts, 0, _SPEED_DRIFT, deliveries) for curve in curves)
         variance = (positives - negatives) ** 2 + sum(curve.variance_of(cohorts) for curve in curves)
         # While one kind of label is still coming in for the oldest predictions, their mix cannot be known.
         rising = any(
@@ -179,11 +195,11 @@ class Side:
         )
 
 
-def _change(
+def speed_error(
     delay: Delay, cohorts: Cohorts, speed: Floats | float, by: Floats | float, deliveries: Deliveries
 ) -> Floats:
     """What such a change of speed does to the logarithm of the share that is in."""
-    slower, faster = (delay.of(cohorts, speed + sign * by, deliveries) + _LEAST_SHARE for sign in (-1, 1))
+    slower, faster = (delay.of(cohorts, speed + sign * by, deliveries) + LEAST_SHARE for sign in (-1, 1))
     return np.sinh(np.log(faster / slower) / 2)
 
 

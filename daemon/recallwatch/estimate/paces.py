@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import arrived_by, reverse_hazard
 from recallwatch.model.arrays import Floats, Ints
 
-_PRIOR_ODDS = 0.05  # that a group has a delay of its own
+OWN_DELAY_CHANCE = 0.05  # that a group has a delay of its own
 _DIFFERENCE_VARIANCE = 0.5  # of the logarithm of its hazard, if it has
 _LABELS_IN_A_BIN = 2  # A bin's own hazard counts for half once it has so many labels.
 _NEGLIGIBLE = 0.1  # A group that is less likely than this to differ is left with the common curve.
@@ -22,9 +22,19 @@ class Paces:
     curve_of: Ints  # by the group's code; the last entry serves every higher code
     factor: Floats  # the share of the group's labels that is in, over that share for all groups
     variance: Floats  # of its logarithm
+    chance: Floats  # by curve: that it is not the common one
 
     def curves(self, codes: Ints) -> Ints:
         return self.curve_of.take(codes, mode="clip")
+
+    def differs(self, code: int) -> bool:
+        return bool(self.chance[self.curves(np.array(code))] > 1 / 2)
+
+    def with_curve(self, code: int, factor: Floats, variance: Floats) -> "Paces":
+        curve_of = self.curves(np.arange(max(len(self.curve_of), code + 2)))
+        curve_of[code] = len(self.chance)
+        columns = np.column_stack([self.factor, factor]), np.column_stack([self.variance, variance])
+        return Paces(curve_of, *columns, np.append(self.chance, 1))
 
 
 def fit_paces(code: Ints, delay: Ints, lived: Ints, count: Floats, edges: Floats, ages: Floats) -> Paces:
@@ -32,7 +42,7 @@ def fit_paces(code: Ints, delay: Ints, lived: Ints, count: Floats, edges: Floats
     codes, group = np.unique(code, return_inverse=True)
     curve_of, bins = np.zeros(int(code.max(initial=0)) + 2, np.intp), len(edges) - 1
     if len(codes) < 2:
-        return Paces(curve_of, np.ones((len(ages), 1)), np.zeros((len(ages), 1)))
+        return Paces(curve_of, np.ones((len(ages), 1)), np.zeros((len(ages), 1)), np.zeros(1))
     within, left = (
         sums(group * (bins + 1) + at, count, len(codes) * (bins + 1)).reshape(-1, bins + 1)[:, :-1]
         for at in (delay, lived)
@@ -46,7 +56,7 @@ def fit_paces(code: Ints, delay: Ints, lived: Ints, count: Floats, edges: Floats
     # The log-rank test, as a Bayes factor.
     information = (expected * (1 - common) * (1 - ratio(at_risk, at_risk.sum(axis=0)))).sum(axis=1)
     gain = (within - expected).sum(axis=1) ** 2 / (information + 1 / _DIFFERENCE_VARIANCE)
-    differs = expit(np.log(_PRIOR_ODDS) + (gain - np.log1p(information * _DIFFERENCE_VARIANCE)) / 2)
+    differs = expit(logit(OWN_DELAY_CHANCE) + (gain - np.log1p(information * _DIFFERENCE_VARIANCE)) / 2)
     own = np.flatnonzero(differs > _NEGLIGIBLE)
     curve_of[codes[own]] = 1 + np.arange(len(own))
     within, at_risk, expected, differs = within[own], at_risk[own], expected[own], differs[own, None]
@@ -68,4 +78,4 @@ def fit_paces(code: Ints, delay: Ints, lived: Ints, count: Floats, edges: Floats
         return np.vstack([np.zeros(len(ages)), between]).T
 
     variance = differs * noise + differs * (1 - differs) * logarithm**2
-    return Paces(curve_of, np.exp(by_cohort(differs * logarithm)), by_cohort(variance))
+    return Paces(curve_of, np.exp(by_cohort(differs * logarithm)), by_cohort(variance), np.append(0, differs))

@@ -13,6 +13,7 @@ from scipy.special import softmax, xlogy
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.delays import BIN_WIDTH, Triangle
+from recallwatch.estimate.paces import OWN_DELAY_CHANCE
 from recallwatch.estimate.rates import (
     DRIFT_PRIOR,
     DRIFTS,
@@ -52,11 +53,17 @@ class Speed(NamedTuple):
 
 
 def fit_speed(
-    triangle: Triangle, items: Floats, blocks: Blocks, catches: Walk | None, dispersion: float
+    triangle: Triangle,
+    items: Floats,
+    blocks: Blocks,
+    catches: Walk | None,
+    dispersion: float,
+    curve: Floats | None = None,
 ) -> Speed:
     """`items` is by cohort. `catches` is their rate for each of those, if the reports are of misses.
 
-    `dispersion` is how many times more than by chance the reports vary.
+    `dispersion` is how many times more than by chance the reports vary. `curve` is the share that is in
+    at each edge at the usual speed, if that is known.
     """
     if len(blocks) < 2 or not (triangle.count > 0).any():
         return Speed(*np.zeros((2, len(items))))
@@ -70,13 +77,17 @@ def fit_speed(
     moves += chance * _jump(_SPEEDS, 0, _SPEED_VARIANCE)
 
     # The delays alone tell how freely the speed drifts. The usual curve is learned again without that drift.
-    shift = np.zeros(len(items), np.intp)
+    shift, start = np.zeros(len(items), np.intp), _jump(_SPEEDS, 0, _SPEED_VARIANCE)[_USUAL]
+    if curve is not None:
+        start = OWN_DELAY_CHANCE * start + (1 - OWN_DELAY_CHANCE) * (_SHIFTS == 0)
     for _ in range(_ROUNDS):
-        delays, exposure = reports.fit(shift)
+        delays, exposure = reports.fit(triangle.shifted(shift).learn().arrived if curve is None else curve)
         delays /= max(dispersion, _dispersion(delays))
-        chances, evidence = _posterior(delays[:, :, None], moves, np.ones((1, len(gaps), 1, 1)))
+        chances, evidence = _posterior(delays[:, :, None], start, moves, np.ones((1, len(gaps), 1, 1)))
         weights = softmax(evidence + np.log(_SPEED_DRIFT_PRIOR))
         mean = weights @ (chances @ _SHIFTS)
+        if curve is not None:
+            break
         mean -= ratio(mean @ reports.labels, reports.labels.sum())
         before, shift = shift, np.rint(mean).astype(np.intp)[block]
         if np.array_equal(shift, before):
@@ -86,6 +97,7 @@ def fit_speed(
     counts = _counts(reports.labels, usual * exposure, dispersion)
     chances, evidence = _posterior(
         delays[:, :, None] + counts,
+        start,
         np.tensordot(weights, moves, 1)[None],
         _rate_moves(gaps, jump, catches.responses(usual)[:, first:, 0] if catches else np.zeros((1, 1))),
     )
@@ -110,10 +122,10 @@ class _Reports:
         self._by_range = sums(place, count, blocks * len(ranges)).reshape(blocks, -1)
         self._ranges = [edge[:, None] for edge in np.divmod(ranges, edges)]
 
-    def fit(self, shift: Ints) -> tuple[Floats, Floats]:
+    def fit(self, curve: Floats) -> tuple[Floats, Floats]:
         """By block and speed: the log likelihood of the delays, and the items that the reports speak for."""
         triangle = self._triangle
-        density = np.maximum(np.diff(triangle.learn(shift=shift).arrived), 0)
+        density = np.maximum(np.diff(curve), 0)
         density = np.convolve(np.pad(density, 2, "symmetric"), _BLUR, "valid")
         arrived, floor = np.append(0, np.cumsum(density / density.sum())), _OUTLIERS / len(density)
         low, high = (triangle.at_usual_speed(edge, _SHIFTS) for edge in self._ranges)
@@ -162,14 +174,14 @@ def _jump(grid: Floats, mean: Floats | float, variance: float) -> Floats:
     return np.asarray(softmax(-((grid - grid[:, None] - mean) ** 2) / (2 * variance), axis=-1))
 
 
-def _posterior(fit: Floats, speed_moves: Floats, rate_moves: Floats) -> tuple[Floats, Floats]:
+def _posterior(fit: Floats, start: Floats, speed_moves: Floats, rate_moves: Floats) -> tuple[Floats, Floats]:
     """By forward and backward passes: each model's chances by block and speed, and its log likelihood.
 
-    `fit` is by block, speed and rate. The moves are by model and step.
+    `fit` is by block, speed and rate. `start` is the first speed's prior. The moves are by model and step.
     """
     likelihood = np.exp(fit - fit.max(axis=(1, 2), keepdims=True)) + _TINY
     forward = np.empty((len(fit), max(len(speed_moves), len(rate_moves)), *fit.shape[1:]))
-    scales, carried = np.empty(forward.shape[:2]), np.exp(-(_SPEEDS[:, None] ** 2) / (2 * _SPEED_VARIANCE))
+    scales, carried = np.empty(forward.shape[:2]), start[:, None]
     for block in range(len(fit)):
         if block:
             carried = speed_moves[:, block - 1].mT @ forward[block - 1] @ rate_moves[:, block - 1]
