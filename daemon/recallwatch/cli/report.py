@@ -122,6 +122,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
     type=click.Choice(["lost", "ignore"]),
     help="What a label with no prediction is. Ignore them if the labels cover other items too.",
 )
+@click.option(
+    "--label-kind",
+    multiple=True,
+    type=click.Choice(["sample", "reports", "auto"]),
+    help="What a label file holds: verdicts whatever the truth, or only positives. Give one for each file.",
+)
 @click.option("--no-audit", is_flag=True, help="Earlier label files hold appeals, and correct no later one.")
 @click.option(
     "--error-rates",

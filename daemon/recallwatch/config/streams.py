@@ -252,9 +252,11 @@ class LabelSource(StreamSettings):
     """What a message with no value is. To withdraw, the id must come from the key or a header."""
 
     @model_validator(mode="after")
-    def _only_a_judge_has_error_rates(self) -> Self:
+    def _reports_are_no_verdicts(self) -> Self:
         if self.error_rates and self.positives_only:
             raise ValueError("error_rates is for a judge that gives both verdicts, not for positives_only")
+        if self.sample and self.positives_only:
+            raise ValueError("a source is a sample or positives_only, so set only one of the two")
         return self
 
     @model_validator(mode="after")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Final, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,12 +15,12 @@ from recallwatch.estimate.speed import Speed, fit_speed
 from recallwatch.estimate.spells import spell_dispersion
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
+from recallwatch.model.results import SIDES
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.join.resolve import UNLABELLED
 
 PASSED, FLAGGED = 0, 1
-SIDES: Final = ("passed", "flagged")
 
 _HALF_LIFE = 0.5  # of a cohort's weight in the delay curve, in horizons
 _SPEED_DRIFT = 0.07  # the standard deviation of the logarithm of the speed, beside its jumps

@@ -14,12 +14,12 @@ from recallwatch.estimate.analysis.worst import worst_segments
 from recallwatch.estimate.cohorts import Span, ratio
 from recallwatch.estimate.estimates import REASON_NAMES
 from recallwatch.estimate.estimator import By, Estimator
-from recallwatch.estimate.labelling import FLAGGED, PASSED, SIDES
+from recallwatch.estimate.labelling import FLAGGED, PASSED
 from recallwatch.estimate.matrix import FN, TP
 from recallwatch.estimate.results import results
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import ALL, Result
-from recallwatch.model.results import DelayCurve, MonitorScores, Point, WindowEvidence
+from recallwatch.model.results import SIDES, DelayCurve, MonitorScores, Point, WindowEvidence
 from recallwatch.store.counts.timeline import PAST, WIDTHS
 
 _POWER = 0.8

@@ -1,7 +1,7 @@
 """What scoring gives. The exporter, the report and the page all read this and nothing else."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple, TypeAlias
 
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import Estimate, Result
@@ -9,6 +9,7 @@ from recallwatch.model.incidents import Incident
 from recallwatch.model.label_quality import LabelQuality
 from recallwatch.model.signals import Signals
 
+SIDES: Final = ("passed", "flagged")
 SourceKind: TypeAlias = Literal["sample", "reports"]
 # By label source: what it is for passed and for flagged items, or None where it has given no label.
 SourceKinds: TypeAlias = dict[str, tuple[SourceKind | None, SourceKind | None]]

@@ -206,6 +206,11 @@ def _monitor(monitor: MonitorSnapshot) -> Json:
             curve.side: {"delay_seconds": list(map(seconds, curve.delays)), "arrived": curve.arrived}
             for curve in scores.delay_curves
         },
+        "source_kinds": {
+            name: {"passed": passed, "flagged": flagged}
+            for name, (passed, flagged) in scores.source_kinds.items()
+        },
+        "downsampled": scores.downsampled,
         **_label_quality(scores.labels),
         "signals": scores.signals,
         "history": [

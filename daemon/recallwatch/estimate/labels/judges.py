@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import ratio, sums
-from recallwatch.estimate.labelling import SIDES
 from recallwatch.estimate.labels.audits import Source, audit_doubt, gives_verdicts, ranked_sources
 from recallwatch.estimate.labels.error_rates import Calibration, Verdicts, correct
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import Agreement, AuditDoubt, Correction, Judge
-from recallwatch.model.results import SourceKinds
+from recallwatch.model.results import SIDES, SourceKinds
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from recallwatch.model.label_quality import Judge, LabelPlan, LostLabels, MoreLabels, ShortHorizon
+from recallwatch.model.results import SIDES
 from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND, spell_duration
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.findings import Finding
@@ -32,6 +33,10 @@ LABEL_CURES: dict[str | None, str] = {
     "holdout_contradicted": "Put `holdout_rate` on every blocked item, not only on those let through.",
     "several_decisions": "Set `combine` (`--combine` in a report) to any, all, first or last. If one of the "
     "models does not decide, name it under `shadow`.",
+}
+_KINDS = {
+    "sample": "a sample of {} items, labelled whatever their truth",
+    "reports": "reports of positives among {} items",
 }
 _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
@@ -73,6 +78,7 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
 def label_notes(monitor: MonitorSnapshot) -> Iterator[str]:
     """What a reader should know even when all is well."""
     labels = monitor.scores.labels
+    yield from _source_notes(monitor)
     auditors = {name for judge in labels.judges for name in judge.auditors}
     yield from (judge_sentence(one) for one in labels.judges if one.auditors or one.source not in auditors)
     if any(one.figures["recall"].withheld == "labels_lost" for one in monitor.scores.results):
@@ -88,6 +94,32 @@ def label_notes(monitor: MonitorSnapshot) -> Iterator[str]:
                 f"what it settled to. It was off by {one.error * 100:.1f} points on average, and "
                 f"{one.coverage:.0%} of its intervals held."
             )
+
+
+def _source_notes(monitor: MonitorSnapshot) -> Iterator[str]:
+    """What each source was taken for, where the figures depend on it."""
+    scores = monitor.scores
+    if scores.downsampled:
+        yield (
+            "The predictions are read as a sample of the traffic, since nearly all have a label although "
+            "their `sample_rate` is under 1. Each stands for 1 / `sample_rate` items."
+        )
+    if not any(one.counts.pending or one.counts.unknown for one in scores.results):
+        return
+    guessed = False
+    for source, (name, kinds) in zip(monitor.settings.labels, scores.source_kinds.items(), strict=True):
+        sides = {
+            kind: [side for side, own in zip(SIDES, kinds, strict=True) if own == kind] for kind in _KINDS
+        }
+        if parts := [_KINDS[kind].format(listed(each)) for kind, each in sides.items() if each]:
+            declared = source.sample or source.positives_only
+            guessed |= not declared
+            yield f"The source {name} is {'declared' if declared else 'read'} as {', and as '.join(parts)}."
+    if guessed:
+        yield (
+            "If a source is misread, set `sample` or `positives_only` on it (`--label-kind` in a report). "
+            "Only a sample speaks for items that have no label."
+        )
 
 
 def judge_sentence(judge: Judge) -> str:

@@ -168,6 +168,7 @@ class ReportOptions(FileOptions):
     shadow: Texts
     combine: str | None = None
     unmatched: str | None = None
+    label_kind: Texts
     no_audit: bool = False
     error_rates: Nested
     find_drop: float | None = None

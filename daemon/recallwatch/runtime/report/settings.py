@@ -83,6 +83,8 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
         stream(one, "label", of_labels) | chosen("unmatched") | ({"audit": False} if options.no_audit else {})
         for one in (listed if isinstance(listed, list) else [listed])
     ]
+    if options.label_kind:
+        sources = _of_kinds(sources, options.label_kind)
     return given | {
         **chosen("task", "threshold", "horizon", "unlabelled", "combine"),
         **chosen(
@@ -95,6 +97,20 @@ def _under_options(given: dict[str, Any], options: ReportOptions) -> dict[str, A
         "cost": given.get("cost", {}) | options.cost | chosen("currency"),
         "objectives": given.get("objectives", {}) | options.objective,
     }
+
+
+def _of_kinds(sources: list[dict[str, Any]], kinds: list[str]) -> list[dict[str, Any]]:
+    if len(kinds) != len(sources) or not set(kinds) <= {"sample", "reports", "auto"}:
+        raise UsageError(
+            f"--label-kind takes sample, reports or auto, once for each of the {len(sources)} label sources, "
+            "in their order"
+        )
+    return [
+        source
+        if kind == "auto"
+        else source | {"sample": kind == "sample", "positives_only": kind == "reports"}
+        for source, kind in zip(sources, kinds, strict=True)
+    ]
 
 
 def _sides(options: ReportOptions, field: str) -> tuple[list[str], list[str]]:
