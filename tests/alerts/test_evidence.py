@@ -1,8 +1,8 @@
 """Objectives that have nothing to be judged on."""
 
 import numpy as np
-from recallwatch.alerts.idle_objectives import idle_objectives
 
+from recallwatch.alerts.idle_objectives import idle_objectives
 from tests.estimate.analysis.scenes import Scene
 
 

@@ -22,7 +22,7 @@ _CLUSTERED = 1.5  # Under this dispersion, dividing the binomial by it is as goo
 # The evidence that it takes. Each unit makes a false alarm nearly three times as rare.
 SHOWN = 8.0  # to page
 MENDED = 6.0  # to believe in a fix that nobody has named
-HINTED = 4.5  # to warn
+HINTED = 4.0  # to warn
 FADED = 3.0  # Under this, what was shown or hinted no longer stands.
 
 
@@ -85,15 +85,6 @@ class Fit:
     @property
     def worse_at_usual_speed(self) -> Floats:
         return self._worse(self._at_usual_speed)
-
-    def against(self, odds: Floats) -> Floats:
-        """For each period, the evidence that the odds from it on are under these of its own."""
-        nearest = np.abs(np.log(np.maximum(odds, _NEXT_TO_NONE) / self._odds)[:, None] - _LEVELS).argmin(
-            axis=1
-        )
-        reached = np.where(np.arange(len(_LEVELS)) >= nearest[:, None], self._onwards, -np.inf)
-        evidence: Floats = (self._onwards.max(axis=1) - reached.max(axis=1)) * self._trust
-        return evidence
 
     def changes(self, direction: int) -> Floats:
         """For each period, the evidence that the odds rose (1) or fell (-1) as it began, and not never."""

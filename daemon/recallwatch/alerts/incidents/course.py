@@ -127,7 +127,7 @@ class Course:
                 onset = inquiry.onset(first)
                 if first == start or (onset is not None and onset < start):
                     return replace(blank, onset=onset)
-        if suspicion := inquiry.suspicion(start, was_suspected=suspected is not None):
+        if suspicion := inquiry.suspicion(start, suspected.opened_at if suspected else PAST):
             grounds, onset = suspicion
             return replace(suspected or blank, state="suspected", grounds=grounds, onset=onset)
         if suspected and self._since > max(suspected.onset or FOREVER, self._floor):

@@ -47,18 +47,19 @@ class Inquiry:
         since = self._by_windows(onset)
         return replace(since, breached=verdict.breached, judged=verdict.judged) if since.is_past else verdict
 
-    def suspicion(self, start: int, *, was_suspected: bool) -> tuple[Grounds, int] | None:
-        """The grounds for one, and the time that they point to."""
-        if self.claim.metric != "recall" or not self.trails.exist or not 0 < self.claim.limit < 1:
+    def suspicion(self, start: int, suspected_at: int) -> tuple[Grounds, int] | None:
+        """The grounds for one, and the time that they point to. `suspected_at` is when one arose, or PAST."""
+        trails, cohorts = self.trails, self.estimator.cohorts
+        if self.claim.metric != "recall" or not trails.exist or not 0 < self.claim.limit < 1:
             return None
-        signs: dict[Grounds, Floats] = {
-            "catches_fell": lost_catches(self.trails.catches, self._fit, self.claim.limit)
-        }
+        lost = lost_catches(trails.catches, trails.recall, self.claim.limit)
+        signs: dict[Grounds, Floats] = {"catches_fell": self._from(cohorts.watermark - cohorts.horizon, lost)}
         if self._scans:
             signs["early_errors"] = np.where(self._fit.worse > 0, self._fit.worse_at_usual_speed, 0)
+        needed = np.where(trails.starts < suspected_at, FADED, HINTED)
         for grounds, sign in signs.items():
-            if (evidence := self._from(start, sign)).max() >= (FADED if was_suspected else HINTED):
-                return grounds, int(self.trails.starts[evidence.argmax()])
+            if (evidence := self._from(start, sign * (sign >= needed))).any():
+                return grounds, int(trails.starts[evidence.argmax()])
         return None
 
     def onset(self, start: int) -> int | None:

@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.alerts.incidents.catches import Catches
-from recallwatch.alerts.incidents.change_points import FADED, HINTED, SHOWN, Fit, Trail, pooled_odds
+from recallwatch.alerts.incidents.change_points import HINTED, SHOWN, Fit, Trail, pooled_odds
 from recallwatch.model.arrays import Floats
+
+_EARLY = 0.25  # the share of a period's misses that is in
+_FEWER_POSITIVES = 1  # the further evidence that it takes, since they are the commoner cause of fewer catches
 
 
 class Change(NamedTuple):
@@ -21,17 +24,13 @@ def shortfall(fit: Fit, catches: Catches) -> Floats:
     return worse + catches.corroboration(-1) * (worse > 0)
 
 
-def lost_catches(catches: Catches, fit: Fit, limit: float) -> Floats:
+def lost_catches(catches: Catches, trail: Trail, limit: float) -> Floats:
     """For each period, the evidence that catches fell from it on. It counts only where recall would be
-    under the limit if those catches had become misses, and the misses so far allow that they have."""
+    under the limit if those catches had become misses, and too few misses are in to say so themselves."""
     kept, evidence = catches.changes(-1)
-    if evidence.max() < FADED:
-        return evidence
-    trail = fit.trail
     first = int(evidence.argmax())
     earlier = 1 / (1 + pooled_odds(trail.hits[:first], trail.errors[:first], trail.visibility[0, :first]))
-    recall = np.clip(earlier * kept, 1e-6, 1 - 1e-6)
-    return np.where((recall < limit) & (fit.against(1 / recall - 1) < HINTED), evidence, 0)
+    return np.where((earlier * kept < limit) & (trail.visibility[0] < _EARLY), evidence - _FEWER_POSITIVES, 0)
 
 
 def likeliest_change(trail: Trail, catches: Catches | None, *, worse: bool) -> Change | None:
