@@ -16,12 +16,12 @@ from recallwatch.alerts.incidents.signs import shortfall
 from recallwatch.alerts.incidents.speeds import LOG_SPEEDS, RARITY, delay_fit, with_strays
 from recallwatch.alerts.incidents.trails import period_starts
 from recallwatch.estimate.delays import Triangle, delay_edges
-from recallwatch.estimate.labelling import recency
 from recallwatch.model.time import DAY
 from tests.simulation.fraud import CHANGE, HORIZON, RECALL, lognormal
 from tests.simulation.replay import START
 
 KEPT = 270  # days; older ones are in one bucket
+STRIDE = 8  # days between looks, while there is next to no evidence
 EDGES = delay_edges(HORIZON)
 
 
@@ -62,7 +62,7 @@ class Tallies:
         lived = np.searchsorted(EDGES, age - DAY, "right") - 1
         kept = (bins < lived[cohort]) & cohorts.recent[cohort]
         triangle = Triangle(EDGES, cohort[kept], bins[kept], bins[kept] + 1, count[kept], lived)
-        delay = with_strays(triangle.learn(recency(cohorts)), triangle)
+        delay = with_strays(triangle.learn(), triangle)
 
         times = START + np.arange(first, today) * DAY
         starts = period_starts(times, int(times[-1]), 14 * DAY, [])
@@ -80,21 +80,22 @@ class Tallies:
         return shortfall(Fit(trail, 1 / RECALL - 1), Catches(trail.hits, days)).max()
 
 
-def false_pages(seeds, frauds_a_day, cluster, every=7):
-    """In a year for each seed. Recall is exactly on its objective.
-
-    Evidence builds up over weeks. So it looks only `every` so many days while there is next to none, and
-    goes back over each day in between wherever there is some.
-    """
+def false_pages(seeds, frauds_a_day, cluster):
+    """In a year for each seed. Recall is exactly on its objective."""
     pages = 0
     for seed in seeds:
-        rng, end = np.random.default_rng([seed, frauds_a_day, cluster]), CHANGE + 365
-        evidence, paging = cache(Tallies(rng, frauds_a_day, end + every, cluster).evidence), False
-        for first in range(CHANGE, end, every):
-            if max(evidence(first), evidence(first + every)) < FADED:
-                paging = False
-                continue
-            for today in range(first, min(first + every, end)):
+        rng, paging = np.random.default_rng([seed, frauds_a_day, cluster]), False
+        evidence = cache(Tallies(rng, frauds_a_day, CHANGE + 366 + STRIDE, cluster).evidence)
+        for first in range(CHANGE, CHANGE + 365, STRIDE):
+            for today in _days_worth_a_look(evidence, first, STRIDE):
                 before, paging = paging, evidence(today) >= (FADED if paging else SHOWN)
                 pages += paging and not before
     return int(pages)
+
+
+def _days_worth_a_look(evidence, first, length):
+    """Evidence builds up over weeks, so a stretch is halved only where it is near a page at either end."""
+    if length == 1 or max(evidence(first), evidence(first + length)) < SHOWN - 1 - np.log2(length):
+        return [first]
+    half = length // 2
+    return _days_worth_a_look(evidence, first, half) + _days_worth_a_look(evidence, first + half, half)
