@@ -21,6 +21,8 @@ def spell_dispersion(
 
     `delay` is the curve at the usual speed, and `shift` each cohort's speed in bins.
     """
+    if cohorts.settled.all():
+        return 1
     length, size = cohorts.horizon / _SPELLS_IN_A_HORIZON, HORIZONS_REMEMBERED * _SPELLS_IN_A_HORIZON + 1
     edges, ages = triangle.edges, (cohorts.youngest_age + cohorts.oldest_age) / 2
     bins, cohort = np.arange(len(edges)), np.arange(len(cohorts))[:, None]
