@@ -70,7 +70,7 @@ groups:
             {{- else }} No model version, segment or class stands out.{{ end }}{{ end -}}
             {{- else -}}
             {{- if and $part (query (printf "recallwatch_names_left_out{namespace=%q,job=%q,monitor=%q}" $labels.namespace $labels.job $labels.monitor)) -}}
-            The monitor has too many names to export the figures of all. The status page has them.
+            The monitor has too many names to export the figures of all. The status page and its JSON have them.
             {{- else -}}
             The daemon has no figures at the moment. This is what it last reported.
             {{- end -}}

@@ -231,7 +231,7 @@ tests:
           - exp_labels: {job: ml, monitor: fraud, objective: recall, segment: shop, value: c, severity: warning}
             exp_annotations:
               summary: "fraud: recall misses its objective where shop is c"
-              description: The monitor has too many names to export the figures of all. The status page has them.
+              description: The monitor has too many names to export the figures of all. The status page and its JSON have them.
               advice: Look for a change in the traffic or the inputs of this segment.
               page_url: ""
               runbook_url: docs/runbooks.md#recallwatchsegmentbreached

@@ -30,6 +30,7 @@ def assert_shows_the_drop(daemon):
     assert [(one["monitor"], one["objective"]) for one in breached] == [("fraud", "recall")]
     assert scrape.value("recall_ratio", monitor="guardrail", window="14d") == pytest.approx(0.89, abs=0.07)
     assert "Recall is below its objective" in daemon.get("/")
+    assert "The likeliest cause is channel=app" in daemon.get("/")
     events = json.loads(daemon.get("/status.json"))["events"]
     assert [events[kind]["rejected"] for kind in ("predictions", "labels")] == [0, 0]
 
@@ -54,7 +55,9 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
         story = daemon.log()
     finally:
         daemon.close()
-    assert re.search(f"{daemon.url}.*Fraudsters have found.*BREACHED", story, re.DOTALL)
+    assert re.search(
+        f"{daemon.url}.*Fraudsters have found.*BREACHED.*most likely through channel=app", story, re.DOTALL
+    )
     assert not re.search("WARNING|ERROR", story)
     assert not real_state.exists()
     assert not any(scratch.iterdir())

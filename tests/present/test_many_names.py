@@ -11,6 +11,7 @@ from recallwatch.model.estimates import Estimate, Outcomes
 from recallwatch.model.results import Verdict
 from recallwatch.present import status_json
 from recallwatch.present.json import render_json
+from recallwatch.present.page import tables
 from recallwatch.present.page.render import render_page
 from recallwatch.present.prometheus.exposition import Exposition
 from recallwatch.present.status_json import Slice, render_status_json
@@ -122,6 +123,13 @@ def test_breaches_come_first_among_too_many_verdicts(monkeypatch):
     monitor = json.loads(render_status_json(snapshots.snapshot(crowded()), Slice()))["monitors"]["fraud"]
     assert [verdict["breached"] for verdict in monitor["verdicts"]] == [True] * 3
     assert "3 of 1,200 verdicts" in monitor["notes"][-1]
+
+
+def test_a_daemons_page_has_the_weakest_values_and_a_report_has_all(shown, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_LIVE_ROWS", 12)
+    pages = render_page(shown), render_page(replace(shown, daemon=None))
+    assert [page.count('<th scope="row">n') for page in pages] == [12, 30]
+    assert "These are the first 12 of 30." in pages[0]
 
 
 def test_a_monitor_that_cannot_be_shown_costs_no_other_its_figures(shown):

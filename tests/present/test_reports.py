@@ -138,7 +138,7 @@ def test_the_assumed_costs_include_the_matrix():
 
 def test_the_table_says_why_a_figure_is_withheld():
     shown = words(snapshot(monitor(results=[result(figures=WITHHELD)])))
-    assert "recall withheld at most 0.900" in shown
+    assert "recall unknown at most 0.900" in shown
     assert "No recall: the history is shorter than the horizon" in shown
 
 

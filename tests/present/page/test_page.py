@@ -15,6 +15,7 @@ from recallwatch.present.page.render import render_page
 from recallwatch.present.snapshot import Snapshot
 from recallwatch.present.words import percent
 from tests.present.page.monitors import KINDS, LIVE, MARKUP, NOW, rescored, snapshot
+from tests.present.snapshots import label_quality
 
 PHONE = {"width": 390, "height": 800}
 
@@ -176,6 +177,46 @@ def test_an_incident_is_told_and_marked_on_the_chart(show, breached):
     assert places == pytest.approx([0.5, 0.75], abs=0.01)
     page.locator(".slice").nth(3).hover()
     assert percent(monitor.scores.history[3].recall.value) in page.inner_text(".readout:visible")
+
+
+def test_a_version_that_has_left_is_not_to_be_rolled_back(breached):
+    incident = Incident(
+        "recall", "objective", 0.95, "breached", "labels", NOW - DAY, NOW, causes=(Cause(1, "v0"),)
+    )
+    gone = replace(breached.scores.verdicts[0], model="v0", retired=True)
+    monitor = rescored(breached, incidents=[incident], verdicts=[*breached.scores.verdicts, gone])
+    page = render_page(Snapshot([monitor], LIVE))
+    assert "go back to the version from before model v0" in page and "Roll back" not in page
+
+
+def test_only_the_monitor_that_is_behind_or_stopped_says_so(show, healthy):
+    daemon = replace(
+        LIVE,
+        caught_up=False,
+        monitors_caught_up={"fraud": True, "late": False, "stuck": False},
+        stoppages=(Stoppage("stuck", "registry", "The registry does not answer.", "predictions"),),
+    )
+    late = replace(healthy, name="late", lag={"labels": 1234})
+    page = show(Snapshot([healthy, late, replace(healthy, name="stuck")], daemon))
+    titles = ["Catching up with the topics", "The stream predictions has stopped", "Every objective is met"]
+    assert page.locator(".entry h2").all_inner_texts() == titles
+    assert "1,234 records still unread" in page.inner_text(".entry")
+
+
+def test_a_page_that_cannot_be_drawn_says_so(healthy):
+    page = render_page(Snapshot([rescored(healthy, history=[None])], LIVE))
+    assert "The figures cannot be shown" in page and "Every objective is met" not in page
+
+
+def test_it_says_how_the_labels_were_understood(show, healthy):
+    page = show(Snapshot([rescored(healthy, labels=label_quality())], LIVE))
+    for told in (
+        "The source labels is a sample of items, whatever their truth",
+        "90.0% of 200 audits agreed (Cohen's kappa 0.75)",
+        "92% of its intervals held",
+        "250 more labels a day of passed items",
+    ):
+        assert told in page.inner_text("#labels")
 
 
 def test_a_working_feed_says_so_and_a_surge_is_no_good_news(show, healthy):

@@ -30,6 +30,13 @@ function patch(node, wanted) {
   }
 }
 
+// The element that should stay still on the screen while things above it come and go.
+function landmark() {
+  const isInSight = ({top, bottom}) => bottom > 0 && top < innerHeight;
+  const candidates = [...content.querySelectorAll(":focus"), ...content.querySelectorAll("main > [id]")];
+  return scrollY > 0 ? candidates.find(node => isInSight(node.getBoundingClientRect())) : undefined;
+}
+
 async function refresh() {
   // The address is rebuilt because fetch refuses one that holds a password.
   const response = await fetch(location.origin + location.pathname + location.search, {
@@ -39,8 +46,9 @@ async function refresh() {
   const wanted = page.getElementById("content");
   if (!wanted) return `The daemon answers with the error ${response.status}.`;
   if ("starting" in wanted.dataset && !("starting" in content.dataset)) return "The daemon is starting again.";
-  const focused = document.activeElement;
+  const focused = document.activeElement, still = landmark(), top = still?.getBoundingClientRect().top;
   patch(content, wanted);
+  if (still?.isConnected) scrollBy(0, still.getBoundingClientRect().top - top);
   focused?.focus({preventScroll: true});
   title = page.title;
   figuresFrom = Date.now() - 1000 * response.headers.get("Age");

@@ -10,10 +10,11 @@ from markupsafe import Markup, escape
 from recallwatch import __version__
 from recallwatch.model.estimates import Estimate
 from recallwatch.present import words
+from recallwatch.present.isolation import isolated
 from recallwatch.present.page import charts, tables
 from recallwatch.present.snapshot import Snapshot
 from recallwatch.present.view.findings import TONES
-from recallwatch.present.view.overview import standings
+from recallwatch.present.view.overview import CANNOT_BE_SHOWN, Standing, standings
 
 
 def _address(monitor: str, window: str | None = None) -> str:
@@ -47,13 +48,23 @@ def render_page(snapshot: Snapshot, monitor: str | None = None, window: str | No
     monitors = standings(snapshot, window)
     is_alone = not monitor and len(monitors) == 1
     chosen = next((each for each in monitors if each.name == monitor or is_alone), None)
-    view = chosen.view if chosen else None
-    return templates.get_template("monitor.html" if view else "overview.html").render(
-        view=view,
+    if chosen and chosen.view:
+        with isolated(snapshot, chosen.view.snapshot):
+            return _render("monitor.html", snapshot, monitors, chosen, monitor)
+        chosen = chosen._replace(lead=CANNOT_BE_SHOWN, view=None)
+    return _render("overview.html", snapshot, monitors, chosen, monitor)
+
+
+def _render(
+    template: str, snapshot: Snapshot, monitors: list[Standing], chosen: Standing | None, wanted: str | None
+) -> str:
+    listed = [chosen] if chosen else monitors
+    return templates.get_template(template).render(
+        view=chosen.view if chosen else None,
         monitors=monitors,
-        by_urgency=sorted([chosen] if chosen else monitors, key=lambda each: TONES.index(each.lead.tone)),
+        by_urgency=sorted(listed, key=lambda each: TONES.index(each.lead.tone)),
         chosen=chosen,
-        is_starting=all(each.is_starting for each in ([chosen] if chosen else monitors)),
-        wanted=monitor,
+        is_starting=all(each.is_starting for each in listed),
+        wanted=wanted,
         live=snapshot.daemon is not None,
     )

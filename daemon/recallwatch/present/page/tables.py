@@ -15,6 +15,7 @@ from recallwatch.present.view.streams import stream_state
 
 _STATE_TONES: dict[IncidentState, Tone] = {"breached": "bad", "suspected": "watch", "recovering": "watch"}
 _MOST_CONFUSIONS = 50
+MOST_LIVE_ROWS = 500  # since a daemon's page is fetched again every few seconds
 
 
 class Cell(NamedTuple):
@@ -78,7 +79,8 @@ def _results(
 ) -> Table:
     is_binary = of_classes or view.settings.task == "binary"
     metrics = ["recall", "precision"] if of_classes else [each for each in view.metrics if each != "f1"]
-    rows = []
+    rows, total = [], len(results)
+    results = results[:MOST_LIVE_ROWS] if view.daemon else results
     for name, result in results:
         part = words.part_name(result.model, result.segment, name.text if of_classes else None)
         tp, fp, fn, tn = result.counts[:4]
@@ -92,6 +94,8 @@ def _results(
     columns += ["Caught", "Missed", "False alarms"] if is_binary else ["Right", "Wrong"]
     columns += [] if of_classes else ["Predictions"]
     remarks = _why_unknown((result for _, result in results), metrics)
+    if total > len(rows):
+        remarks.append(f"These are the first {len(rows):,} of {total:,}. The JSON has all of them.")
     # A series with gaps would mislead.
     return Table(title, order, columns, rows, remarks, len(rows) if heading == PERIOD else Table.unfolded)
 

@@ -78,7 +78,7 @@ def results_table(
 
 
 def _why_withheld(reasons: Collection[str]) -> list[str]:
-    return [f"{NO_VALUE} withheld: {'; or '.join(REASONS[one] for one in reasons)}."] if reasons else []
+    return [f"{NO_VALUE} unknown: {'; or '.join(REASONS[one] for one in reasons)}."] if reasons else []
 
 
 def _comparison(comparison: Comparison) -> RenderableType:

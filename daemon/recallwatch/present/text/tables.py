@@ -79,7 +79,7 @@ def _headline(result: Result) -> RenderableType:
         # With several classes, the plain ratios are the micro averages.
         title = FIGURES[f"micro_{key}" if f"micro_{key}" in result.figures else key].title
         rows.append(
-            (title, "withheld" if figure.value is None else number(key, figure.value), interval(key, figure))
+            (title, "unknown" if figure.value is None else number(key, figure.value), interval(key, figure))
         )
     return table(("", "estimate", "95% interval"), rows)
 
@@ -150,6 +150,6 @@ def _events(monitor: MonitorSnapshot) -> Iterator[RenderableType]:
         if source := monitor.scores.sources.get(name):
             remarks += [f"{source.unmatched:,} with no prediction"] if source.unmatched else []
             remarks += [f"{source.past_horizon:,} past the horizon"] if source.past_horizon else []
-            remarks += ["dead, or far thinner than its past"] if source.missing else []
+            remarks += ["far fewer labels than usual have come lately"] if source.missing else []
         if remarks:
             yield f"{name}: {', '.join(remarks)}."

@@ -13,8 +13,8 @@ from recallwatch.present.view.verdicts import VerdictView
 
 _MOST_CAUSES = 3
 GROUNDS: dict[Grounds, str] = {
-    "catches_fell": "Fewer predictions than usual turn out to be catches. Fewer positives would do that too.",
-    "early_errors": "More errors have been reported than is usual by now. Faster labels would do that too.",
+    "catches_fell": "The model catches fewer positives than usual, though there may just be fewer to catch.",
+    "early_errors": "More errors have been reported than is usual by now, though labels may just be faster.",
     "labels": "",
     "fix_failed": "The predictions since the fix miss the objective too.",
     "declared": "The setting objectives.since says that it was fixed.",
@@ -31,15 +31,18 @@ def explained(view: VerdictView, monitor: MonitorSnapshot) -> Finding:
     incident = next((each for each in incidents if each.objective == verdict.objective), None)
     if incident is None:
         return finding
+    detail = f"{GROUNDS[incident.grounds]} {finding.detail}".strip()
+    if verdict.suspected and not verdict.is_past:
+        detail += " That figure would show a drop only when more labels are in."
     finding = replace(
         finding,
-        detail=f"{GROUNDS[incident.grounds]} {finding.detail}".strip(),
+        detail=detail,
         since=tuple(_since(incident, monitor)),
         why=tuple(_why(incident)),
     )
     if not verdict.breached:
         return finding
-    advice = _remedy(incident.causes[0]) if incident.causes else finding.advice
+    advice = _remedy(incident.causes[0], monitor) if incident.causes else finding.advice
     return replace(finding, advice=advice, further_advice=tuple(_further_advice(verdict, monitor)))
 
 
@@ -83,8 +86,13 @@ def _since(incident: Incident, monitor: MonitorSnapshot) -> Iterator[str]:
         yield f"It seems fixed since {words.moment(incident.fixed_at)}."
 
 
-def _remedy(cause: Cause) -> str:
+def _remedy(cause: Cause, monitor: MonitorSnapshot) -> str:
     name = cause_name(cause)
+    if any(each.retired and each.model == cause.model for each in monitor.scores.verdicts):
+        return (
+            f"The drop began with {name}, and nothing shows that its successor does better. Look for a fault "
+            f"that they share, or go back to the version from before {name}."
+        )
     if cause.model is not None:
         return f"Roll back {name}. The alert stops once that version has left the traffic."
     return f"Look at the items of {name}, for broken inputs or a pattern that is new to the model."
@@ -98,4 +106,4 @@ def _further_advice(verdict: Verdict, monitor: MonitorSnapshot) -> Iterator[str]
         metric = words.metric_name(verdict.objective)
         yield f"Consider model {better.challenger}, which has better {metric} on the same items."
     if not monitor.files:
-        yield "After a fix, set `objectives.since` to its time and send SIGHUP. The alert then stops."
+        yield "Once it is fixed, set `objectives.since` to that time and send the daemon SIGHUP."

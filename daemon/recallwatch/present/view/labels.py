@@ -42,7 +42,7 @@ _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
     "only their own items, and the other figures are as {judge} sees them.",
     "follows_score": "They favour some ranges of the score, as escalations do. So the intervals are far "
-    "wider, and a figure that rests on correcting {judge} is withheld.",
+    "wider, and a figure that rests on correcting {judge} is not shown.",
 }
 
 
@@ -69,7 +69,7 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
             "watch",
             "Past estimates were further off than their intervals said",
             f"So the intervals of figures that have not settled are {labels.self_check.widening:.1f} times "
-            "as wide as the model of the labels would have them.",
+            "as wide as they would otherwise be.",
             "Ask whether labels now come at another pace, and rely on the longer windows meanwhile.",
             event="a poor record widens the intervals",
         )
@@ -185,7 +185,7 @@ def _lost(name: str, lost: LostLabels, is_new: bool) -> Finding:
         "watch",
         f"Labels from {name} did not count",
         f"Of its {counted(sum(lost.by_cause.values()) + lost.counted, 'recent label')}, {fates}. The "
-        "intervals are wider by what those could change, and a figure that they could move far is withheld."
+        "intervals are wider by what those could change, and a figure that they could move far is not shown."
         + early
         * (is_new and cause == "unmatched"),
         f"{_LOSSES[cause][1]} Once the lost labels are sent again, set `estimation.resent_before`.",

@@ -9,8 +9,10 @@ from recallwatch.present.view.findings import Finding
 from recallwatch.present.view.monitor import MonitorView
 from recallwatch.present.view.trust import stoppages
 
-_STARTING = Finding("unknown", "Starting up", "There are no figures yet.")
-_BROKEN = Finding(
+_STARTING = Finding(
+    "unknown", "Starting up", "The daemon is reading what it has missed.", "Wait for its first figures."
+)
+CANNOT_BE_SHOWN = Finding(
     "unknown",
     "The figures cannot be shown",
     "That is a bug in recallwatch. Counting goes on.",
@@ -48,6 +50,6 @@ def standings(snapshot: Snapshot, window: str | None = None) -> list[Standing]:
         (*daemon.monitors_caught_up, *scored, *(one.monitor for one in daemon.stoppages))
     ):
         view = views.get(name)
-        lack = _BROKEN if name in scored else next(stoppages(name, daemon), _STARTING)
+        lack = CANNOT_BE_SHOWN if name in scored else next(stoppages(name, daemon), _STARTING)
         found.append(Standing(name, view.summary.lead if view else lack, view))
     return found

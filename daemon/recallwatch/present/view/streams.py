@@ -9,7 +9,7 @@ from recallwatch.present.view.trust import is_surging
 def stream_state(monitor: MonitorSnapshot, stream: str, *, live: bool) -> tuple[Tone, str, str]:
     """Its tone, a word or two, and the figure behind them."""
     source, signals = monitor.scores.sources.get(stream), monitor.scores.signals
-    flow = "" if source is None or source.flow is None else f"{source.flow:.0%} of its usual flow"
+    flow = "" if source is None or source.flow is None else f"{source.flow:.0%} of the usual number"
     if source and source.missing:
         return "bad", "missing", flow
     if live and stream == PREDICTIONS and signals and signals.predictions_stopped:

@@ -5,6 +5,7 @@ from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding, by_urgency
 from recallwatch.present.view.labels import label_notes
 from recallwatch.present.view.quality import quality_findings
+from recallwatch.present.view.sources import source_notes
 from recallwatch.present.view.trust import confidence, trust_findings
 from recallwatch.present.view.verdicts import verdict_views
 
@@ -31,7 +32,8 @@ class Summary:
         self.lead: Finding = by_urgency(self.quality + self.doubts)[0]
         details = {finding.detail for finding in self.findings}
         self.notes = [note for note in monitor.notes if note not in details]
-        self.assumptions = list(label_notes(monitor))  # what a reader should know even when all is well
+        # What a reader should know even when all is well.
+        self.assumptions = [*source_notes(monitor), *label_notes(monitor)]
 
     @property
     def steps(self) -> list[str]:

@@ -10,7 +10,7 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
 from recallwatch.present.view.labels import LABEL_CURES, label_findings
-from recallwatch.present.words import counted, listed, moment, reason, sentence, window_name
+from recallwatch.present.words import counted, duration, listed, moment, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
 _MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
@@ -24,6 +24,12 @@ _CURES: dict[str | None, str] = {
     "passed_unlabelled": "Label a random sample of the passed items.",
     "flagged_unlabelled": "Label a random sample of the flagged items.",
     "unlabelled_scores": "Label a few items from every range of the score.",
+    "no_predictions": "Check that predictions are being sent, and that their times are read rightly.",
+    "too_early": "Wait for labels, and rely on a longer window meanwhile.",
+    "delay_changing": "Ask what has changed in how labels are sent, and rely on a longer window meanwhile.",
+    "unlabelled_part": "Label a few items from every segment, model and class.",
+    "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`.",
+    "labels_missing": "Check the job that sends the labels.",
     **LABEL_CURES,
 }
 
@@ -58,7 +64,7 @@ def stoppages(monitor: str, daemon: DaemonHealth) -> Iterator[Finding]:
             title = (
                 f"The stream {stoppage.stream} has stopped" if stoppage.stream else "The monitor has stopped"
             )
-            advice = "Remove that cause. Until then nothing watches this model."
+            advice = "Remove that cause. Until then, no alert can tell of a drop in this model."
             event = f"{stoppage.stream or 'the monitor'} has stopped"
             yield Finding("unknown", title, stoppage.message, advice, "RecallwatchMonitorStopped", event)
 
@@ -72,7 +78,7 @@ def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding
         yield Finding(
             "unknown",
             "Kafka cannot be reached",
-            "Nothing new is being read, so the figures are out of date.",
+            "No broker answers. Nothing new is being read, so the figures are out of date.",
             "Check the broker. The daemon's log has the error.",
             alert="RecallwatchKafkaUnreachable",
         )
@@ -84,21 +90,27 @@ def _outages(monitor: MonitorSnapshot, daemon: DaemonHealth) -> Iterator[Finding
             "Create the topic, or correct its name in the configuration.",
             alert="RecallwatchTopicMissing",
         )
-    elif any(
-        figure.withheld == "behind" for each in monitor.scores.results for figure in each.figures.values()
-    ):
+    elif not daemon.monitors_caught_up.get(monitor.name, daemon.caught_up):
+        unread = counted(sum(monitor.lag.values()), "record")
+        detail = f"With {unread} still unread, there are no current figures."
+        if monitor.watermark:
+            detail += f" It has read up to {moment(monitor.watermark)}."
+        if daemon.shards_behind:
+            detail += f" It waits for {counted(daemon.shards_behind, 'shard')} of the cluster's counts."
         yield Finding(
             "unknown",
             "Catching up with the topics",
-            f"With {counted(sum(monitor.lag.values()), 'record')} still unread, the figures are held back.",
-            "Wait, and see that the number of unread records falls.",
+            detail,
+            "Wait, and see that the number of unread records falls. If it does not, follow the runbook.",
             alert="RecallwatchLagging",
         )
     elif signals and signals.predictions_stopped:
+        silence = monitor.scores.now - (monitor.feeds[PREDICTIONS].last_arrival or 0)
         yield Finding(
             "unknown",
             "Predictions have stopped",
-            "None has come for far longer than is usual, so the figures tell of the past.",
+            f"None has come for {duration(silence)}, "
+            "which is far longer than usual. So the figures tell of the past.",
             "Check the service that runs the model.",
             alert="RecallwatchPredictionsStopped",
             event="predictions have stopped",
@@ -124,7 +136,7 @@ def _dead_sources(monitor: MonitorSnapshot) -> Iterator[Finding]:
                 f"Labels from {name} are missing",
                 f"{share} of the labels that it would usually send have come lately, so the model's mistakes "
                 "may go unseen.",
-                f"Check whatever writes {name}.",
+                f"Check the job that sends {name}, and send the labels that are missing.",
                 alert="RecallwatchLabelsMissing",
                 event=f"labels from {name} are missing",
             )

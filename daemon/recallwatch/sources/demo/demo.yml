@@ -17,7 +17,7 @@ monitors:
     horizon: 60d
     unlabelled: negative
     windows: [14d, 28d, 56d]
-    segments: [country]
+    segments: [channel, country]
     cost:
       currency: EUR
       fp: 8

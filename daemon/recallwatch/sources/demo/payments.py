@@ -10,7 +10,7 @@ from recallwatch.sources.demo.events import SimulatedEvents, as_events, pick, tr
 
 PAYMENTS, REVIEWS, CHARGEBACKS = "demo.payments", "demo.reviews", "demo.chargebacks"
 
-_A_DAY, _FRAUD_SHARE = 1400, 0.07
+_A_DAY, _FRAUD_SHARE, _IN_THE_APP = 1400, 0.07, 0.5
 _COUNTRIES = {"DE": 0.3, "FR": 0.22, "GB": 0.18, "US": 0.15, "BR": 0.1, "JP": 0.05}
 _SLOWEST_CHARGEBACK = 58 * DAY
 # For each model: how far fraud stands out, and the share of it that the new trick hides.
@@ -26,6 +26,7 @@ def payments(day: int, is_fooled: Callable[[Ints], Bools]) -> Iterator[Simulated
     country = pick(random, _COUNTRIES, size)
     amount = random.lognormal(3.6 + 0.6 * fraud, 0.8).round(2)
     looks, disguise = random.normal(-2.5, 1.15, size), random.random(size)
+    channel = np.where(disguise < _IN_THE_APP, "app", "web")  # The trick works only in the app.
     scores = {}
     for model, (contrast, hidden) in _MODELS.items():
         visible = fraud & ~(is_fooled(times) & (disguise < hidden))
@@ -39,6 +40,7 @@ def payments(day: int, is_fooled: Callable[[Ints], Bools]) -> Iterator[Simulated
             score=scores[model],
             amount=amount,
             country=country,
+            channel=channel,
         )
 
     flagged = scores["champion"] >= 0.5

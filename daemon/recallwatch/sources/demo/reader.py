@@ -11,7 +11,7 @@ from recallwatch.sources.demo.world import World
 from recallwatch.sources.source import Batch, Cursor, SourceStatus, StreamId
 
 TROUBLE_AFTER = 3 * DAY
-FAST_FOR = 28 * DAY  # then time slows, so that there is leisure to look at the incident
+FAST_FOR = 35 * DAY  # then time slows, so that there is leisure to look at the incident
 
 _FAST, _SLOW = DAY, HOUR  # in a second
 _LONGEST_STEP_SECONDS = 0.5
@@ -27,9 +27,8 @@ class DemoReader:
         self._polled_at = time.monotonic()
         self._world = World(present, present + TROUBLE_AFTER)
 
-    @property
-    def in_trouble(self) -> bool:
-        return bool(self._world.in_trouble(np.array([self.now]))[0])
+    def in_trouble(self, time: int) -> bool:
+        return bool(self._world.in_trouble(np.array([time]))[0])
 
     def poll(self, timeout: float, paused: Set[StreamId]) -> list[Batch[Messages]]:
         if paused:  # the world keeps no past, so all of it waits

@@ -92,7 +92,9 @@ EVIDENCE_METRICS: list[Metric[MonitorSnapshot]] = [
         lambda one: one.missing,
     ),
     _SOURCES.metric(
-        "label_flow_ratio", "Labels that came lately / labels that were due.", lambda one: one.flow
+        "label_flow_ratio",
+        "The labels that came lately, as a share of the usual number.",
+        lambda one: one.flow,
     ),
     _SOURCES.metric("labels_unmatched", "Labels with no prediction yet.", lambda one: one.unmatched),
     _SOURCES.metric(
