@@ -25,8 +25,13 @@ class ThresholdView:
     def saves(self) -> bool:
         cost, cheapest = self.as_decided, self.scores.cheapest
         return bool(
-            cost is not None and cheapest and cheapest.cost < cost and not math.isclose(cheapest.cost, cost)
+            cost is not None and cheapest and cheapest.cost < cost and not self._same(cheapest.cost, cost)
         )
+
+    def _same(self, of_curve: float, as_decided: float) -> bool:
+        """While labels are missing, the two are estimated apart, so even the same decisions differ a bit."""
+        is_exact = not any(each.counts.pending or each.counts.unknown for each in self._results)
+        return math.isclose(of_curve, as_decided, rel_tol=1e-6 if is_exact else 0.01)
 
     @property
     def configured(self) -> float | None:
