@@ -63,6 +63,7 @@ class Events:
     arrival: Ints  # when it reached the topic; equal to `time` where that is not known
     sample_rate: Floats | None = None  # the chance of being picked for labelling; NaN where not given
     classes: Tags | None = None  # for multiclass and multilabel monitors
+    reading: Ints | None = None  # which pass through its topic gave it, or SENT; None for the first pass
     ids: Names | None = None  # as text, only where they are to be listed
 
     def __len__(self) -> int:

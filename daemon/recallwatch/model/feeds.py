@@ -7,6 +7,7 @@ import msgspec
 
 from recallwatch.model.completeness import Completeness, Promise
 from recallwatch.model.losses import Loss, gathered
+from recallwatch.model.repairs import Repairs
 
 PREDICTIONS = "predictions"  # the prediction stream's name, beside those of the label sources
 
@@ -22,6 +23,7 @@ class Feed(msgspec.Struct):
     skipped: dict[str, int] = {}  # offsets that could never be read, by reason
     losses: tuple[Loss, ...] = ()  # of a label source: when it lost labels that could not be stored
     completeness: Completeness | None = None  # once its sender has said how far it has delivered
+    repairs: Repairs = msgspec.field(default_factory=Repairs)
     # Of the accepted events:
     first_time: int | None = None
     last_time: int | None = None
@@ -63,6 +65,7 @@ class Feed(msgspec.Struct):
         parts = filter(None, (self.completeness, other.completeness))
         self.completeness = min(parts, key=lambda part: part.through, default=None)
         self.lose(*other.losses)
+        self.repairs.absorb(other.repairs)
         for fate, count in other.fates.items():
             self.fates[fate] += count
         for mine, theirs in ((self.rejected, other.rejected), (self.skipped, other.skipped)):

@@ -9,7 +9,15 @@ import numpy as np
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
-from recallwatch.model.feeds import CROWDED_ID, EXPIRED, FATES, PREDICTIONS, Feed, delivered_through
+from recallwatch.model.feeds import (
+    CROWDED_ID,
+    DUPLICATE,
+    EXPIRED,
+    FATES,
+    PREDICTIONS,
+    Feed,
+    delivered_through,
+)
 from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
 from recallwatch.model.time import DAY, MINUTE
 from recallwatch.store.caps import fade_names, pause_between_reassignments, reassign_places
@@ -20,6 +28,9 @@ from recallwatch.store.join.ids import id_columns
 from recallwatch.store.join.joiner import Change, Joiner, JoinState
 from recallwatch.store.join.records import Records
 from recallwatch.store.join.score_cells import Crowding
+from recallwatch.store.repair.horizon import take_out_for_horizon
+from recallwatch.store.repair.rereading import make_way
+from recallwatch.store.repair.take_back import StreamRecords, count_records
 from recallwatch.store.upgrade import rebuild_tables
 
 _ROWS_FOR_A_MERGE_STEP = 10_000
@@ -49,10 +60,11 @@ class Engine:
         Without `configured`, the caller fills the store first, and then calls `configure`.
         """
         state = state or EngineState()
-        self.counts = Counts(monitor, state.counts)
+        counted_under = monitor.model_copy(update={"horizon": state.counts.horizon or monitor.horizon})
+        self.counts = Counts(counted_under, state.counts)
         for table, block in tables or ():
             self.counts.add(table, block)
-        self.joiner = Joiner(folder, monitor.horizon, self.counts.codebook, state.join)
+        self.joiner = Joiner(folder, counted_under.horizon, self.counts.codebook, state.join)
         self._crowding = Crowding()
         self._whole_history = whole_history
         self._history_from: int | None = None
@@ -81,14 +93,19 @@ class Engine:
         for length in monitor.window_lengths.values():
             if (length, EDGE_PRECISION) not in self.counts.state.spans and self.joiner.frontier.time:
                 self.counts.state.forgotten_when_added[length] = self.joiner.frontier.time
-        if recount:
+        if has_new_horizon := monitor.horizon != self.joiner.horizon:
+            take_out_for_horizon(self.counts, self.joiner, monitor)
+        elif recount:
             for records in self.joiner.everything():
                 self.counts.count_items(self.joiner.resolve(*records), None)
         if has_new_buckets:
             for table in self.counts.tables:  # changes cancel out only under the old ones
                 self.counts.pieces(table)
         self.counts.configure(monitor)
-        if recount:
+        if has_new_horizon:
+            for records in self.joiner.everything():
+                count_records(self.counts, self.joiner, *records, 1)
+        elif recount:
             for records in self.joiner.everything():
                 self.counts.count_items(None, self.joiner.resolve(*records))
 
@@ -116,6 +133,19 @@ class Engine:
         feed = self.counts.feeds[stream]
         feed.absorb(unjoined_fates(decoded, FOREVER if self._whole_history else self.now))
         events = decoded.events
+        if events.reading is None or events.reading.max(initial=0) <= feed.repairs.reading.finished:
+            return self._add(stream, events)
+        is_wanted = make_way(self.records_of(stream), events, events.reading)
+        fates = np.full(len(events), DUPLICATE, np.int8)
+        fates[is_wanted] = self._add(stream, events.take(np.flatnonzero(is_wanted)))
+        feed.fates["duplicate"] += int(np.count_nonzero(~is_wanted))
+        return fates
+
+    def records_of(self, stream: str) -> StreamRecords:
+        return StreamRecords(self.counts, self.joiner, stream)
+
+    def _add(self, stream: str, events: Predictions | Labels) -> Ints:
+        feed = self.counts.feeds[stream]
         if not len(events):
             return np.zeros(0, np.int8)
         if self._whole_history:

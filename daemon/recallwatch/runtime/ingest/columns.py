@@ -18,6 +18,7 @@ from recallwatch.model.events import (
     Tags,
 )
 from recallwatch.model.feeds import Feed
+from recallwatch.model.repairs import Repairs
 from recallwatch.runtime.ingest.protocol import MOST_LINES, Refusal
 from recallwatch.sources.inbox.shipment import Shipment, unpack_shipment
 from recallwatch.sources.source import StreamId
@@ -89,4 +90,5 @@ def _tells_only_of_unjoined_rows(feed: Feed) -> bool:
         and feed.rejected.keys() <= set(REJECTION_REASONS)
         and sum(feed.fates.values()) == feed.fates["filtered"] + feed.fates["rejected"]
         and not (feed.skipped or feed.completeness or feed.first_time or feed.last_time)
+        and feed.repairs == Repairs()
     )

@@ -40,6 +40,7 @@ class CountsState(msgspec.Struct):
     feeds: dict[str, Feed] = {}
     time: int = 0  # that both the clock and a record have reached; the buckets are merged for it
     spans: list[tuple[int, int]] = []
+    horizon: int | None = None  # that the remembered items are counted under
     forgotten_when_added: dict[int, int] = {}  # by a window's length: before this, its buckets are too coarse
     faded_at: int = 0  # when the names' recent events were last aged
     is_format_1: bool = False  # The tables are as that format counted them, and have yet to be rebuilt.
@@ -59,7 +60,7 @@ class Counts:
     def configure(self, monitor: Monitor) -> None:
         self.monitor, self.journal = monitor, None
         self.codebook.configure(monitor)
-        self.state.spans = prediction_spans(monitor)
+        self.state.spans, self.state.horizon = prediction_spans(monitor), monitor.horizon
         for stream in (PREDICTIONS, *monitor.source_names):
             self.feeds.setdefault(stream, Feed())
         columns = {segment.column for segment in self.codebook.segments.values()}

@@ -23,7 +23,7 @@ def group_delay_spans(monitor: Monitor) -> list[tuple[int, int]]:
 
 
 def arrival_spans(monitor: Monitor) -> list[tuple[int, int]]:
-    """These must not depend on a setting that may change, since the table is never counted again."""
+    """These depend on the horizon alone, since no other setting has the table counted again."""
     horizon = monitor.horizon or HOUR
     # The long ones keep the first horizon, in which unmatched labels are no loss, apart from what follows.
     long_ago = [(horizon * 3**power, 20) for power in range(2, 20) if horizon * 3**power < _AGES]

@@ -168,6 +168,8 @@ class Codebook(msgspec.Struct):
 
     def _encode(self, events: Events, monitor: Monitor) -> Records:
         records = Records(key=events.key, time=events.time.astype(np.int64, copy=False))
+        if events.reading is not None:
+            records["reading"] = events.reading.astype(np.int64)
         if events.sample_rate is not None:
             records["weight"] = np.rint(np.nan_to_num(WEIGHT_UNIT / events.sample_rate)).astype(np.int64)
         if events.classes is not None:

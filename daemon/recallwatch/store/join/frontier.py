@@ -28,10 +28,12 @@ class Frontier(msgspec.Struct):
     # such times are closed to new events, and the grace of those that were taken runs out.
     held_since: int | None = None
     closed: int = NO_TIME
+    labels_from: int | None = None  # Older labels were forgotten under a shorter horizon.
 
     def for_labels(self, horizon: int | None) -> int:
         # A label may be dated up to a horizon before its prediction.
-        return self.time - (horizon or 0)
+        oldest = self.time - (horizon or 0)
+        return oldest if self.labels_from is None else max(oldest, self.labels_from)
 
     @property
     def oldest_welcome(self) -> int:

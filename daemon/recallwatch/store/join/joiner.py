@@ -15,6 +15,7 @@ from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
 from recallwatch.model.feeds import ACCEPTED, DUPLICATE, EXPIRED, REJECTED
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.combine import scoring_identity, second_scorings
+from recallwatch.store.join.editions import in_edition, markers_for, without_voided
 from recallwatch.store.join.frontier import Frontier, Retention
 from recallwatch.store.join.items import (
     CLAIMED,
@@ -64,7 +65,7 @@ class Joiner:
             order = order[fresh[order]]
         predictions, labels = self.find(batch["key"].take(order))
         accepted, fates = self._admit(predictions, batch, order, are_labels=False)
-        self.predictions.add(accepted)
+        _keep(self.predictions, accepted)
         # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
         shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
         before = self.resolve(predictions, labels)
@@ -84,7 +85,7 @@ class Joiner:
         accepted, fates = self._admit(labels, batch, order[alive], are_labels=True)
         if (is_claimed := self._are_claimed(predictions, accepted)).any():
             accepted = Records(accepted, claim=CLAIMED * is_claimed)
-        self.labels.add(accepted)
+        _keep(self.labels, accepted)
         before = self.resolve(predictions, labels)
         after = self.resolve(predictions, merge_by_key([labels, accepted]))
         return Change(before, after, None, accepted, fates)
@@ -92,7 +93,43 @@ class Joiner:
     def note_claims(self, predictions: Records, labels: Records) -> None:
         """Stores that these predictions have claimed labels which were stored before them."""
         unclaimed = labels.take(labels["claim"] == 0)
-        self.labels.add(claims_for(unclaimed.take(self._are_claimed(predictions, unclaimed))))
+        _keep(self.labels, claims_for(unclaimed.take(self._are_claimed(predictions, unclaimed))))
+
+    def are_orphans(self, predictions: Records, labels: Records) -> Bools:
+        """Which labels were claimed by a prediction that has since been forgotten."""
+        orphans: Bools = (labels["claim"] > 0) & ~self._are_claimed(predictions, labels)
+        return orphans
+
+    def restate(
+        self,
+        predictions: Records,
+        labels: Records,
+        lost_predictions: Bools,
+        lost_labels: Bools,
+        orphans: Bools,
+    ) -> tuple[Records, Records]:
+        """Stores and gives these ids' records as they would be, had the lost ones never come.
+
+        Which are one item, which are repeats, and which labels are claimed is worked out afresh.
+        """
+        numbered = Records(predictions, row=np.arange(predictions.size)).take(~lost_predictions)
+        # An item that is partly forgotten stays as it is, or a repeat would count beside its original.
+        is_begun = numbered["time"] - numbered["into_item"] < self.frontier.time
+        begun, others = numbered.take(is_begun), numbered.take(~is_begun)
+        others = others.take(np.lexsort((others["time"], others["repeat"])))
+        others = Records({name: one for name, one in others.items() if name not in ("into_item", "repeat")})
+        admitted, _ = self._admit(begun, others, np.argsort(others["key"]), are_labels=False)
+        restated = merge_by_key([begun, admitted])
+        rows, is_same = restated.pop("row", np.zeros(0, np.int64)), np.zeros(predictions.size, bool)
+        is_same[rows] = np.all(
+            [restated[one] == predictions[one][rows] for one in ("into_item", "repeat")], 0
+        )
+        _new_edition(self.predictions, predictions, restated, ~is_same)
+
+        claims = CLAIMED * (orphans | self._are_claimed(restated, labels))
+        claimed = Records(labels, claim=claims).take(~lost_labels)
+        _new_edition(self.labels, labels, claimed, lost_labels | (claims != labels["claim"]))
+        return restated, claimed
 
     def find(self, keys: Keys) -> tuple[Records, Records]:
         """The remembered predictions and labels of sorted keys."""
@@ -172,9 +209,20 @@ def remembered(
 ) -> tuple[Records, Records]:
     """Files expire whole and so hold forgotten records, which must make no difference."""
     return (
-        predictions.take(predictions["time"] >= frontier.time),
-        with_claims_applied(labels.take(labels["time"] >= frontier.for_labels(horizon))),
+        without_voided(predictions.take(predictions["time"] >= frontier.time)),
+        with_claims_applied(without_voided(labels.take(labels["time"] >= frontier.for_labels(horizon)))),
     )
+
+
+def _keep(store: Store, records: Records) -> None:
+    store.add(in_edition(records, store.edition))
+
+
+def _new_edition(store: Store, before: Records, after: Records, has_changed: Bools) -> None:
+    """Of the ids of which some record has changed."""
+    if len(keys := before["key"][has_changed]):
+        before, after = (records.take(np.isin(records["key"], keys)) for records in (before, after))
+        store.add(in_edition(merge_by_key([markers_for(before), after]), store.edition + 1))
 
 
 def _horizon_keys(labels: Records, horizon: int) -> Keys:

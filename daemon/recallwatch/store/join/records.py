@@ -17,6 +17,9 @@ NEVER_LET_THROUGH = 1  # stands for a hold-out rate of 0, whose inverse is no nu
 COLUMNS = {
     "key": "the hash of the id",
     "time": "the event's own time",
+    "edition": "see `editions`",
+    "voids": "1 if it is no event, but a marker: see `editions`",
+    "reading": "which pass through its topic gave it, or SENT",
     "weight": "1 / sample rate, in WEIGHT_UNIT; 0 if none was given",
     "class": "the code of the class, for multiclass",
     "tags.": "a bit for each class, 64 to a column, for multilabel",

@@ -34,7 +34,7 @@ class Run:
     def __init__(
         self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints], claims: int
     ) -> None:
-        self.claims = claims  # how many of its records are no event
+        self.claims = claims  # how many of its records are no event, and how many they void
         self.keys = keys
         self.words = words
         self.spans = spans
@@ -52,6 +52,7 @@ class Run:
         }
         columns = {name: span.narrow(records[name]) for name, span in spans.items() if span.high > span.low}
         claims = np.count_nonzero(records["claim"] == CLAIM_ONLY) if "claim" in records else 0
+        claims += 2 * np.count_nonzero(records["voids"]) if "voids" in records else 0
         return Run(keys, words, spans, columns, int(claims))
 
     def __len__(self) -> int:

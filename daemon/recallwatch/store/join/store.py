@@ -52,7 +52,13 @@ class Store:
 
     @property
     def events(self) -> int:
-        return len(self) - sum(run.claims for run in (*self._files, *self._recent))
+        return max(len(self) - sum(run.claims for run in (*self._files, *self._recent)), 0)
+
+    @property
+    def edition(self) -> int:
+        """The latest that any record has. See `editions`."""
+        spans = (run.spans.get("edition") for run in (*self._files, *self._recent))
+        return max((span.high for span in spans if span), default=0)
 
     @property
     def disk_bytes(self) -> int:

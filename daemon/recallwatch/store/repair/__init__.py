@@ -1,0 +1,1 @@
+"""Repairs. Each takes some ids out of the tables, restates their records, and counts them again."""
