@@ -50,6 +50,7 @@ def send(
     stream: str,
     monitor: str | None = None,
     complete_through: str | date | None = None,
+    replace: str | tuple[str | date, str | date] | None = None,
     url: str | None = None,
     **options: Any,
 ) -> Sent:
@@ -59,6 +60,7 @@ def send(
     `config` is the daemon's configuration file, which has the mapping, the address and the token.
     `stream` is "predictions" or the name of a label source.
     `complete_through` says that the stream has now delivered all that was known by then.
+    `replace` first takes back the stream's events dated from its start up to its end.
     A time with no zone is UTC.
     `url` is the daemon's address, where it is not that of `http.listen`.
     The other options are the command's, such as `dates="day-first"`.
@@ -69,7 +71,7 @@ def send(
     from recallwatch.runtime.send.options import SendOptions
     from recallwatch.runtime.send.sending import send_rows
 
-    options |= {"config": config, "stream": stream, "monitor": monitor, "url": url}
+    options |= {"config": config, "stream": stream, "monitor": monitor, "url": url, "replace": replace}
     return send_rows([table], SendOptions.of(options | {"complete_through": complete_through}))
 
 

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from recallwatch.alerts.feeds import check_feeds
 from recallwatch.alerts.objectives import Judgement, unjudged
+from recallwatch.alerts.repairs import after_repairs
 from recallwatch.alerts.self_check import self_check, updated
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.signals import signals
@@ -36,6 +37,7 @@ def assess(
     overdue past it. `behind` withholds every estimate and leaves the verdicts and outages as they were.
     Without `details`, the history, the analysis and the segments' verdicts are left out.
     """
+    state = state if behind else after_repairs(state, counts)
     delivered = delivered_through(watermark, map(counts.feeds.__getitem__, counts.monitor.source_names))
     labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)

@@ -23,6 +23,7 @@ class AlertState(msgspec.Struct, frozen=True):
     anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate
     model_anomalies: dict[str, list[Anomaly]] = msgspec.field(default_factory=dict, name="model_incidents")
     ledger: Ledger = msgspec.field(default_factory=Ledger)  # of the self-check
+    repairs: list[tuple[str, int, int]] = []  # each stream's that all this has taken into account
 
     @property
     def missing_since(self) -> int | None:

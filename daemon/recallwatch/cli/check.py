@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from recallwatch.cli.options import config_option
+from recallwatch.cli.options import accept_option, config_option, read_again_option
 
 
 @click.command()
@@ -15,9 +15,16 @@ from recallwatch.cli.options import config_option
     help="How many of each topic's newest messages to try.",
 )
 @click.option("--fields", is_flag=True, help="List each topic's fields even where every path finds one.")
-def check(config: Path, messages: int, fields: bool) -> None:
-    """Validate the configuration, and show how the newest messages would be read."""
+@accept_option
+@read_again_option
+def check(
+    config: Path, messages: int, fields: bool, accept: tuple[str, ...], read_again: tuple[str, ...]
+) -> None:
+    """Validate the configuration, and show how the newest messages would be read.
+
+    It also tells what `run` with the same options would do to the state, whether the daemon runs or not.
+    """
     from recallwatch.runtime.check.command import check_lines
 
-    for line in check_lines(config, messages, list_fields=fields):
+    for line in check_lines(config, messages, list_fields=fields, accept=accept, read_again=read_again):
         click.echo(line)

@@ -17,6 +17,11 @@ from recallwatch.cli.progress import progress_bar
     metavar="TIME",
     help="Says that the stream has now delivered all that was known by this time, such as 2026-06-01T02:00Z.",
 )
+@click.option(
+    "--replace",
+    metavar="START/END",
+    help="First take back the stream's events dated from START up to END. It needs http.admin_token.",
+)
 @click.option("--url", metavar="URL", help="The daemon's address, where it is not that of http.listen.")
 @reading_options
 def send(files: tuple[str, ...], **options: Any) -> None:

@@ -68,7 +68,7 @@ class Daemon:
             with _beating(self.server):
                 worker = self._start_worker(closing)
             if worker.inbox and self.settings.http.takes_sends:
-                self.server.ingest.open(self.settings, worker.inbox, self._clock)
+                self.server.ingest.open(self.settings, worker.inbox, worker.replacements, self._clock)
             self.is_running = True
             self._loop(worker)
             worker.save()
@@ -87,7 +87,7 @@ class Daemon:
             self.server.beat()
             statuses, now = worker.statuses(), self._clock()
             is_fresh = schedule.collect()
-            is_fresh |= self._reload(schedule)
+            is_fresh |= self._reload(schedule, worker)
             schedule.start_due(statuses, now)
             if is_fresh or time.monotonic() >= publish_at:
                 self._publish(schedule, statuses, worker.health(), now)
@@ -116,7 +116,7 @@ class Daemon:
         for listener in self.listeners:
             listener(snapshot)
 
-    def _reload(self, schedule: ScoringSchedule) -> bool:
+    def _reload(self, schedule: ScoringSchedule, worker: Worker) -> bool:
         load, self._load_again = self._load_again, None
         if load is None:
             return False
@@ -129,7 +129,9 @@ class Daemon:
             return True
         self._reload_failed = False
         schedule.reload(self.settings.monitors)
-        log.info("Reloaded objectives and costs")
+        worker.reload(self.settings)
+        self.server.ingest.reload(self.settings)
+        log.info("Reloaded objectives and costs, and any exchange rates")
         if self.settings != wanted:
             log.warning("The file has other changes too, which take effect at the next start")
         return True

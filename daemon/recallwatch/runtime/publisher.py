@@ -11,6 +11,7 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import MonitorScores
 from recallwatch.model.time import spell_duration, spell_time
 from recallwatch.present.snapshot import MonitorSnapshot
+from recallwatch.present.view.outdated import outdated_findings
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES
 from recallwatch.store.join.vocabulary import OTHER_NAME
@@ -84,7 +85,7 @@ class Publisher:
                     f"{rows.count @ recent:,.0f} predictions. A cost leaves out a stray few of them, "
                     "and is withheld where they are more."
                 )
-        return notes
+        return notes + [one.detail for one in outdated_findings(self.name, monitor, self.counts.feeds, 0)]
 
 
 def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:

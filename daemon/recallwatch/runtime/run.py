@@ -12,19 +12,21 @@ from recallwatch.config.root import Settings
 from recallwatch.errors import RecallwatchError
 from recallwatch.runtime.daemon import Daemon
 from recallwatch.runtime.logs import start_logging
+from recallwatch.runtime.state.fingerprint import accepted_keys
 
 log = logging.getLogger(__name__)
 
 _SECONDS_UNTIL_A_THREAD_YIELDS = 0.0005
 
 
-def run_daemon(config: Path, accepted: Collection[str]) -> None:
+def run_daemon(config: Path, accept: Collection[str], read_again: Collection[str] = ()) -> None:
     def load() -> Settings:
         settings = load_settings(config)
         require_daemon_settings(settings)
         return settings
 
-    daemon = Daemon(load(), accepted=accepted)
+    settings = load()
+    daemon = Daemon(settings, accepted=accepted_keys(settings, accept, read_again))
     start_logging(daemon.settings.log)
     signal.signal(signal.SIGHUP, lambda *_: daemon.reload(load))
     try:

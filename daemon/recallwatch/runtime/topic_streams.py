@@ -58,6 +58,14 @@ class TopicStreams:
         """For a pipeline. `has_events` tells whether a stream has ever given an event."""
         return {stream: partial(self._decode, has_events, stream) for stream in self.topics}
 
+    def reload(self, settings: Settings) -> None:
+        for stream in self.topics:
+            before, after = (one.monitors[stream.monitor] for one in (self._settings, settings))
+            scales = [one.amount_scale_of(one.streams[stream.name]) for one in (before, after)]
+            if scales[0] != scales[1]:
+                self._decoders[stream] = stream_decoder(after, stream.name)
+        self._settings = settings
+
     def close(self) -> None:
         self._dead_letters.close()
 

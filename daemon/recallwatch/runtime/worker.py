@@ -4,9 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from recallwatch.alerts.state import AlertState
+from recallwatch.config.root import Settings
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.present.snapshot import DaemonHealth
 from recallwatch.runtime.clock import Clock
+from recallwatch.runtime.ingest.replacements import ReplacementGate
 from recallwatch.sources.inbox.shipment import Inbox
 from recallwatch.store.counts.counts import Counts
 
@@ -38,6 +40,13 @@ class Worker(Protocol):
     @property
     def inbox(self) -> Inbox | None:
         """It takes sent events, from any thread."""
+
+    @property
+    def replacements(self) -> ReplacementGate:
+        """Any thread may wait at it."""
+
+    def reload(self, settings: Settings) -> None:
+        """Takes the exchange rates of settings that differ from its own only in what can be reloaded."""
 
     def step(self, timeout: float) -> set[str]:
         """Reads and counts for about this many seconds at most. Gives the monitors whose counts changed."""

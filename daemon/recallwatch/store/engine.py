@@ -144,6 +144,13 @@ class Engine:
     def records_of(self, stream: str) -> StreamRecords:
         return StreamRecords(self.counts, self.joiner, stream)
 
+    def keep_for_repair(self, stream: str, start: int) -> int:
+        """Gives the earliest time that can be repaired. If `start` is no earlier, it stays so for a while."""
+        earliest = self.records_of(stream).repairable_from
+        if start >= earliest:
+            self._hold(start - (self.monitor.horizon or 0) * (stream != PREDICTIONS))
+        return earliest
+
     def _add(self, stream: str, events: Predictions | Labels) -> Ints:
         feed = self.counts.feeds[stream]
         if not len(events):

@@ -11,6 +11,8 @@ from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
 from recallwatch.present.view.labels import LABEL_CURES, label_findings
 from recallwatch.present.words import counted, duration, listed, moment, reason, sentence, window_name
+from recallwatch.present.view.outdated import outdated_findings
+from recallwatch.present.words import counted, listed, moment, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
 _MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
@@ -41,6 +43,7 @@ def trust_findings(monitor: MonitorSnapshot, result: Result, daemon: DaemonHealt
         *(outages or _withheld(monitor, result)),
         *label_findings(monitor),
         *_losses(monitor),
+        *_outdated(monitor),
         *_surges(monitor),
         *_reload(daemon),
     ]
@@ -186,6 +189,13 @@ def _losses(monitor: MonitorSnapshot) -> Iterator[Finding]:
                 "Check that labels and predictions spell their ids alike.",
                 alert="RecallwatchLabelsUnmatched",
             )
+
+
+def _outdated(monitor: MonitorSnapshot) -> Iterator[Finding]:
+    """An older part is only in the window `all`, and is left to a note."""
+    settings, newest = monitor.settings, monitor.feeds[PREDICTIONS].last_time or 0
+    reach = max(2 * (settings.horizon or 0), *settings.window_lengths.values(), 0)
+    return outdated_findings(monitor.name, settings, monitor.feeds, min(monitor.scores.now, newest) - reach)
 
 
 def is_surging(flow: float | None) -> bool:

@@ -1,6 +1,6 @@
 """How the newest messages of each topic would be read. It changes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,28 @@ from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decode
 from recallwatch.errors import UsageError
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.check.advice import advise, compare_ids, doubts
+from recallwatch.runtime.check.changes import StateCheck
 from recallwatch.runtime.check.sample import Sample
 from recallwatch.runtime.clock import Clock
+from recallwatch.runtime.state.fingerprint import accepted_keys
 from recallwatch.sources.kafka.newest import newest_messages
 
 
-def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]:
+def check_lines(
+    config: Path,
+    count: int,
+    *,
+    list_fields: bool,
+    accept: Collection[str] = (),
+    read_again: Collection[str] = (),
+) -> Iterator[str]:
     """The lines to show. After the last, it raises if a stream would give the daemon nothing."""
     settings = load_settings(config)
     require_daemon_settings(settings)
     streams = {name: _streams(name, monitor) for name, monitor in settings.monitors.items()}
+    state = StateCheck(settings, accepted_keys(settings, accept, read_again))
     yield f"{config} is valid."
+    yield from state.lines()
 
     @cache
     def newest(topic: str | None) -> Messages:
@@ -53,7 +64,10 @@ def check_lines(config: Path, count: int, *, list_fields: bool) -> Iterator[str]
         unusable += [sample.key for sample in samples if sample.is_unusable]
     if unusable:
         raise UsageError(f"no event can be read for {' or '.join(unusable)}")
-    yield from ("", f"Start the daemon with: recallwatch run --config {config}")
+    if state.refused:
+        raise UsageError(f"the daemon would not start, because of {', '.join(dict.fromkeys(state.refused))}")
+    options = [*(f" --accept {key}" for key in accept), *(f" --read-again {key}" for key in read_again)]
+    yield from ("", f"Start the daemon with: recallwatch run --config {config}{''.join(options)}")
 
 
 def _streams(name: str, monitor: Monitor) -> list[tuple[str, PredictionStream | LabelSource, Decoder[Any]]]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
+from recallwatch.model.arrays import Ints
 from recallwatch.model.combining import combine_events
-from recallwatch.model.feeds import FATES, PREDICTIONS
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.cluster.changelog import Changelog, Extent
 from recallwatch.runtime.cluster.entries import Header
@@ -20,12 +21,13 @@ from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.ingest.counting import count_shipment
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import plain_name
-from recallwatch.sources.inbox.shipment import Shipment
+from recallwatch.sources.inbox.shipment import SHARD_REPLACED, Shipment
 from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Blocks
 from recallwatch.store.engine import Engine
 from recallwatch.store.join.records import concatenate
 from recallwatch.store.join.store import Store
+from recallwatch.store.repair.rereading import note_coverage
 
 
 def shards_folder(state_dir: Path) -> Path:
@@ -85,7 +87,7 @@ class JoiningHalf:
 
     def join(self, messages: Messages, now: int, alert_states: Mapping[str, AlertState]) -> bool:
         """Messages of the events topic. True if there were events among them, and not marks alone."""
-        batches, marks = unpack_all(messages.values)
+        batches, marks, coverages = unpack_all(messages.values)
         for engine in self.engines.values():
             engine.advance(now)
         for stream, parts in batches.items():
@@ -95,6 +97,10 @@ class JoiningHalf:
                 refuse_stranger(self._accepted, stream)
         self._header.heard |= marks
         shards = self._topics.cluster.shards
+        for reader, covered in coverages.items():
+            for (name, source), coverage in covered:
+                if source in self._streams(name):
+                    note_coverage(self.engines[name].records_of(source), reader, coverage, shards, now)
         for name, engine in self.engines.items():
             heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
             engine.advance(now, earliest(heard), alert_states[name].missing_since)
@@ -124,16 +130,20 @@ class JoiningHalf:
         for has_instructions, run in groupby(parts, lambda part: bool(part.instructions)):
             if has_instructions:
                 for part in run:
-                    count_shipment(engine, part)
+                    self._note_fates(part, count_shipment(engine, part))
                 continue
             some = list(run)
             events = combine_events([part.events for part in some])  # type: ignore[type-var]
             fates = count_shipment(engine, Shipment(some[0].stream, events))
             for part, end in zip(some, accumulate(map(len, some)), strict=True):
-                if part.awaited_as:
-                    counts = np.bincount(fates[end - len(part) : end], minlength=len(FATES))
-                    earlier = self._header.fates.get(part.awaited_as, 0)
-                    self._header.fates[part.awaited_as] = (counts + earlier).tolist()
+                self._note_fates(part, fates[end - len(part) : end])
+
+    def _note_fates(self, part: Shipment, fates: Ints) -> None:
+        if part.awaited_as:
+            counts = np.bincount(fates, minlength=SHARD_REPLACED + 1)
+            counts[SHARD_REPLACED] = bool(part.instructions.replacement)
+            earlier = self._header.fates.get(part.awaited_as, 0)
+            self._header.fates[part.awaited_as] = (counts + earlier).tolist()
 
     def _streams(self, monitor: str) -> tuple[str, ...]:
         return (PREDICTIONS, *self.engines[monitor].monitor.source_names) if monitor in self.engines else ()

@@ -61,7 +61,8 @@ class OwnedShards:
 
     def follow(self, assigned: Set[int], reader: TopicReader) -> None:
         """Gives up and takes over shards. The cluster view must have been checked since it last changed."""
-        for number in self._shards.keys() - assigned:
+        staying = {number for number, shard in self._shards.items() if not shard.misses_a_reading}
+        for number in self._shards.keys() - (assigned & staying):
             self._give_up(number, reader)
         # In a new cluster one shard goes first, so that of two replicas that disagree only one ever writes.
         may_start = assigned if self._cluster.has_begun else assigned & {LEADING_SHARD}

@@ -11,6 +11,7 @@ from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.ingest.counting import shipment_decoders
 from recallwatch.runtime.pipeline import Pipeline
+from recallwatch.runtime.state.rereading import as_read, coverage_of
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.inbox.shipment import Shipment
 from recallwatch.sources.inbox.topic import PartitionInbox
@@ -64,7 +65,8 @@ class ReadingHalf:
                 self._feed(stream).absorb(delivery.skipped)
             if delivery.decoded:
                 unjoined = unjoined_fates(delivery.decoded, self._clock())
-                self._pass_on(Shipment(stream, delivery.decoded.events, unjoined))
+                read = as_read(self._feed(stream).repairs.reading, delivery.records, delivery.decoded)
+                self._pass_on(Shipment(stream, read.events, unjoined))
         for delivery in self._sent.step(0):
             self._pass_on(delivery.records)
         self._header.inbox = self.inbox.cursor
@@ -86,5 +88,12 @@ class ReadingHalf:
         while self._outbox:
             for shard, value in pack_shipments(*self._outbox.popitem(), shards):
                 yield Outgoing(self._topics.events, shard, value)
-        watermarks = pack_watermarks(self._number, watermarks_of(self._header.monitors))
+        monitors = self._header.monitors
+        # They go with every commit, since a shard may begin a reading after this one has finished it.
+        coverages = [
+            (stream, coverage)
+            for stream in self.source.subscription.topics
+            if (coverage := coverage_of(monitors[stream.monitor], stream.name))
+        ]
+        watermarks = pack_watermarks(self._number, watermarks_of(monitors), coverages)
         yield from (Outgoing(self._topics.events, shard, watermarks) for shard in range(shards))

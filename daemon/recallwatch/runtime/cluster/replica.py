@@ -22,6 +22,7 @@ from recallwatch.runtime.cluster.shard import Surroundings
 from recallwatch.runtime.cluster.startup_check import StartupCheck
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
+from recallwatch.runtime.ingest.replacements import Application, ReplacementGate
 from recallwatch.runtime.single.database import unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.topic_streams import TopicStreams
@@ -43,7 +44,8 @@ class Replica:
         closing.enter_context(lock_folder(settings.state_dir))
         refuse_unseeded(settings.state_dir)
         shutil.rmtree(shards_folder(settings.state_dir), ignore_errors=True)
-        streams = TopicStreams(settings)
+        streams = self._streams = TopicStreams(settings)
+        self.replacements = ReplacementGate()
         closing.callback(streams.close)
         self._cluster = ClusterView(self._topics, accepted)
         self._owned = OwnedShards(Surroundings(self._topics, self._cluster, clock, streams, accepted))
@@ -63,6 +65,7 @@ class Replica:
             if self._membership:
                 self._check_others()
                 self._owned.follow(self._membership.shards, self._reader)
+                self.replacements.answer(self._earliest_for)
             else:
                 self._enter()
             return self._read(timeout)
@@ -96,6 +99,15 @@ class Replica:
 
     def save(self) -> None:
         self._owned.save(self._reader)
+
+    def reload(self, settings: Settings) -> None:
+        self._streams.reload(settings)
+
+    def _earliest_for(self, application: Application) -> int | None:
+        """The cluster view has only what is committed, so what it shows as read is saved too."""
+        name, stream = application.stream
+        is_read = (self._cluster.watermarks(name)[stream] or 0) >= application.made_at
+        return self._cluster.repairable_from(application.stream) if is_read else None
 
     def _open_reader(self, positions: Positions) -> None:
         self._started = self._clock()

@@ -122,7 +122,9 @@ def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:
     counts = deepcopy(saved.engine.counts)
     if shard:
         counts.feeds = {
-            stream: Feed(first_arrival=feed.first_arrival, completeness=feed.completeness)
+            stream: Feed(
+                first_arrival=feed.first_arrival, completeness=feed.completeness, repairs=feed.repairs
+            )
             for stream, feed in counts.feeds.items()
         }
     progress = {}

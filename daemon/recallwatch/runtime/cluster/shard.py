@@ -21,6 +21,7 @@ from recallwatch.runtime.cluster.view import LEADING_SHARD, ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing, Writer
 from recallwatch.runtime.pipeline import Progress
 from recallwatch.runtime.state.fingerprint import fingerprint_of
+from recallwatch.runtime.state.rereading import start_readings
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.kafka.reader import Fetched, Positions
@@ -61,7 +62,7 @@ class Shard:
         self.number, self._writer = number, writer
         self._topics, self._cluster, self._clock = around.topics, around.cluster_view, around.clock
         self._header, tables = self._cluster.state_of(number)
-        self._adopt_settings()
+        self._adopt_settings(around.accepted)
         self.reading = ReadingHalf(
             number,
             self._topics,
@@ -85,6 +86,16 @@ class Shard:
     def is_awaited(self) -> bool:
         """Whether a sender is waiting for its next commit."""
         return bool(self._header.fates) or self.reading.is_awaited
+
+    @property
+    def misses_a_reading(self) -> bool:
+        """Whether another shard has begun to read a topic again, which this one does once rebuilt."""
+        return any(
+            reading.number > saved.repairs(stream).reading.number
+            for name, saved in self._header.monitors.items()
+            for stream, reading in self._cluster.readings(name).items()
+            if stream in saved.engine.counts.feeds
+        )
 
     def reads(self, topic: str, partition: int) -> bool:
         needs_it = self.is_restored != (topic in self._topics.records)
@@ -169,7 +180,7 @@ class Shard:
         self._writer.close()
         self.joining.close()
 
-    def _adopt_settings(self) -> None:
+    def _adopt_settings(self, accepted: Collection[str]) -> None:
         header, monitors = self._header, self._topics.settings.monitors
         header.monitors = {
             name: header.monitors.get(name) or SavedMonitor(fingerprint_of(monitor))
@@ -179,6 +190,7 @@ class Shard:
         for name, saved in header.monitors.items():
             unused = {stream for stream in saved.unused_streams if (name, stream) not in header.passed_on}
             saved.adopt(monitors[name], unused)
+            start_readings(name, saved, monitors[name], accepted, self._cluster.readings(name))
             takers = monitors[name].streams if self._topics.takes_sends else ()
             saved.sent = {stream: saved.sent.get(stream) or Progress() for stream in takers}
         header.fates = {}  # The last owner has told them.

@@ -12,6 +12,7 @@ from recallwatch.model.arrays import Ints, Keys
 from recallwatch.model.combining import combine_events
 from recallwatch.model.events import Labels, Predictions
 from recallwatch.model.packing import events_of, lean, pack, unpack
+from recallwatch.model.repairs import Coverage
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.state.saved import SavedMonitor
@@ -19,6 +20,7 @@ from recallwatch.sources.inbox.shipment import Instructions, Shipment
 from recallwatch.sources.source import StreamId
 
 Watermarks: TypeAlias = dict[str, dict[str, int | None]]  # by monitor and stream
+Coverages: TypeAlias = list[tuple[StreamId, Coverage]]  # of the topics that a shard has read again
 EventBatch: TypeAlias = Predictions | Labels
 
 _MOST_EVENTS_IN_A_MESSAGE = 15_000
@@ -32,17 +34,33 @@ def shard_of(keys: Keys, shards: int) -> Ints:
 def pack_shipments(
     stream: StreamId, shipments: Sequence[Shipment], shards: int
 ) -> Iterator[tuple[int, bytes]]:
-    """Messages for each shard, in order. Every shard gets a shipment's instructions, after its events."""
+    """Messages for each shard, in order. Every shard gets a shipment's instructions: a replacement before its
+    events, and a promise after them."""
     for is_plain, run in groupby(shipments, lambda shipment: shipment.is_plain):
         if is_plain:
             yield from pack_events(stream, [shipment.events for shipment in run], shards)
             continue
         for shipment in run:
-            yield from pack_events(stream, [shipment.events], shards, awaited_as=shipment.awaited_as)
-            if shipment.instructions:
-                nothing = lean(shipment.events.take(np.arange(0)))
-                packed = pack({"stream": stream, "events": nothing, "instructions": shipment.instructions})
-                yield from ((shard, packed) for shard in range(shards))
+            asked, awaited_as = shipment.instructions, shipment.awaited_as
+            if asked.replacement:
+                yield from _to_every_shard(shipment, Instructions(replacement=asked.replacement), shards)
+            with_events = Instructions(keeps_arrivals=asked.keeps_arrivals)
+            yield from pack_events(
+                stream, [shipment.events], shards, awaited_as=awaited_as, instructions=with_events
+            )
+            if asked.promise:
+                yield from _to_every_shard(shipment, Instructions(asked.promise), shards)
+
+
+def _to_every_shard(
+    shipment: Shipment, instructions: Instructions, shards: int
+) -> Iterator[tuple[int, bytes]]:
+    nothing = lean(shipment.events.take(np.arange(0)))
+    awaited_as = shipment.awaited_as if instructions.replacement else None
+    packed = pack(
+        {"stream": shipment.stream, "events": nothing, "instructions": instructions, "awaited_as": awaited_as}
+    )
+    return ((shard, packed) for shard in range(shards))
 
 
 def pack_events(
@@ -75,20 +93,22 @@ def slowest_watermark(heard: dict[int, Watermarks], shards: int, monitor: str, s
     return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
 
 
-def pack_watermarks(shard: int, marks: Watermarks) -> bytes:
+def pack_watermarks(shard: int, marks: Watermarks, coverages: Coverages) -> bytes:
     """All that this shard has read up to these times lies before this message."""
-    return pack({"shard": shard, "marks": marks})
+    return pack({"shard": shard, "marks": marks, "coverages": coverages})
 
 
 def unpack_all(
     values: Sequence[bytes | None],
-) -> tuple[dict[StreamId, list[Shipment]], dict[int, Watermarks]]:
-    """Each stream's messages in their order, and each reading shard's latest watermarks."""
+) -> tuple[dict[StreamId, list[Shipment]], dict[int, Watermarks], dict[int, Coverages]]:
+    """Each stream's messages in their order, and each reading shard's latest watermarks and coverages."""
     parts: dict[StreamId, list[Shipment]] = defaultdict(list)
     marks: dict[int, Watermarks] = {}
+    coverages: dict[int, Coverages] = {}
     for message in map(unpack, filter(None, values)):
         if "marks" in message:
             marks[message["shard"]] = message["marks"]
+            coverages[message["shard"]] = msgspec.convert(message.get("coverages", []), Coverages)
         else:
             stream = StreamId(*message["stream"])
             part = Shipment(
@@ -98,4 +118,4 @@ def unpack_all(
                 awaited_as=message.get("awaited_as"),
             )
             parts[stream].append(part)
-    return parts, marks
+    return parts, marks, coverages

@@ -10,6 +10,7 @@ from msgspec import structs
 from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.repairs import Reading
 from recallwatch.model.time import SECOND
 from recallwatch.runtime.cluster.entries import Entry, EntryReader, Header, settings_digest
 from recallwatch.runtime.cluster.merged import MergedCounts
@@ -24,6 +25,7 @@ from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
 from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Blocks, Counts
+from recallwatch.store.repair.take_back import earliest_repairable
 
 LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
 
@@ -49,6 +51,7 @@ class ClusterView:
         self._parts = [_ShardState() for _ in range(topics.cluster.shards)]
         self._merged: dict[str, MergedCounts] = {}
         self.alert_states = {name: AlertState() for name in self.monitors}
+        self._readings: dict[str, dict[str, Reading]] = {name: {} for name in self.monitors}
         self.is_leading = False
         self.watermark = 0
         self.on_fates: Callable[[dict[int, list[int]]], None] = lambda _: None  # is told each header's
@@ -150,6 +153,18 @@ class ClusterView:
             for stream in (PREDICTIONS, *self.monitors[name].source_names)
         }
 
+    def readings(self, name: str) -> dict[str, Reading]:
+        """By stream, the latest time that any shard has begun to read its topic again."""
+        return self._readings[name]
+
+    def repairable_from(self, stream: StreamId) -> int:
+        first = self.counts(stream.monitor).feeds[PREDICTIONS].first_time
+        saved = (header.monitors[stream.monitor] for header in self._headers())
+        horizon = self.monitors[stream.monitor].horizon or 0
+        return max(
+            earliest_repairable(one.engine.join.frontier, horizon, first, stream.name) for one in saved
+        )
+
     def statuses(self, now: int, since: int) -> dict[str, MonitorStatus]:
         """A monitor is whole once every shard has read all that was in the topics at `since`."""
         shards_lack = bool(self.shards_behind(now))
@@ -203,6 +218,11 @@ class ClusterView:
         for name in header.monitors.keys() & self.monitors.keys():
             saved, before = header.monitors[name], earlier.get(name)
             counts = Counts(self.monitors[name], saved.engine.counts)
+            for stream in self.monitors[name].streams.keys() & counts.feeds.keys():
+                if (reading := saved.repairs(stream).reading).number > self._readings[name].get(
+                    stream, Reading()
+                ).number:
+                    self._readings[name][stream] = reading
             if before is None or changes is None:
                 part.shares[name] = Share(counts, (whole or {}).get(name, []))
                 self._merged.pop(name, None)

@@ -36,8 +36,10 @@ from recallwatch.runtime.ingest.protocol import (
     Receipt,
     Refusal,
     moment_of,
+    range_of,
     too_large,
 )
+from recallwatch.runtime.ingest.replacements import ReplacementGate
 from recallwatch.sources.inbox.shipment import Inbox
 from recallwatch.sources.source import StreamId
 
@@ -56,11 +58,19 @@ class Ingest(HTTPServerConnectionDelegate):
         self._lanes: dict[str, dict[str, Lane]] | None = None
         self.room = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_LARGE_BODIES_AT_ONCE))
 
-    def open(self, settings: Settings, inbox: Inbox, clock: Clock) -> None:
+    def open(self, settings: Settings, inbox: Inbox, gate: ReplacementGate, clock: Clock) -> None:
         self._lanes = {
-            name: {stream: Lane(StreamId(name, stream), monitor, inbox, clock) for stream in monitor.streams}
+            name: {
+                stream: Lane(StreamId(name, stream), monitor, inbox, gate, clock)
+                for stream in monitor.streams
+            }
             for name, monitor in settings.monitors.items()
         }
+
+    def reload(self, settings: Settings) -> None:
+        for name, lanes in (self._lanes or {}).items():
+            for lane in lanes.values():
+                lane.reload(settings.monitors[name])
 
     def start_request(self, server_conn: object, request_conn: HTTPConnection) -> HTTPMessageDelegate:
         return _Exchange(self, cast(HTTP1Connection, request_conn))
@@ -68,7 +78,7 @@ class Ingest(HTTPServerConnectionDelegate):
     def admit(self, request: RequestStartLine, headers: HTTPHeaders) -> tuple[Lane, Post]:
         if not self.tokens:
             raise Refusal(404, "this daemon takes no sent events. Set http.ingest_token, and restart it")
-        if not self.tokens.name_of(headers.get("Authorization", "")):
+        if not (token := self.tokens.name_of(headers.get("Authorization", ""))):
             raise Refusal(
                 401, "this needs `Authorization: Bearer TOKEN`, with the daemon's http.ingest_token"
             )
@@ -80,17 +90,27 @@ class Ingest(HTTPServerConnectionDelegate):
             raise Refusal(
                 409,
                 f"the daemon (release {__version__}) would read these rows otherwise than the sender has. "
-                "Give both the same release and configuration, and restart the daemon after a change",
+                "Give both the same release and configuration, and restart the daemon after a change, "
+                "or for new exchange rates send it SIGHUP",
             )
         for key, value in parse_qsl(query.replace("+", "%2B"), keep_blank_values=True):
-            if key != "complete_through":
-                raise Refusal(400, "the only parameter that the query may have is complete_through")
-            if lane.monitor.streams[lane.stream.name].topic:
+            if key not in ("complete_through", "replace"):
+                raise Refusal(
+                    400, "the only parameters that the query may have are complete_through and replace"
+                )
+            if key == "replace" and token != "admin_token":
+                raise Refusal(403, "replacing events needs the daemon's http.admin_token")
+            if key == "complete_through" and lane.monitor.streams[lane.stream.name].topic:
                 raise Refusal(400, "a stream with a topic is complete as far as that has been read")
             try:
-                post.complete_through = moment_of(value)
+                if key == "replace":
+                    post.replaces = range_of(value)
+                else:
+                    post.complete_through = moment_of(value)
             except ValueError as error:
-                raise Refusal(400, f"complete_through {error}") from None
+                raise Refusal(400, f"{key} {error}") from None
+        if (length := headers.get("Content-Length", "")).isdecimal() and float(length) > post.largest_body:
+            raise too_large("the body is too large")
         return lane, post
 
     def _lane(self, path: str) -> Lane:
@@ -106,8 +126,6 @@ class Ingest(HTTPServerConnectionDelegate):
 
 
 def _post(headers: HTTPHeaders) -> Post:
-    if (length := headers.get("Content-Length", "")).isdecimal() and float(length) > LARGEST_BODY:
-        raise too_large("the body is too large")
     if (encoding := headers.get("Content-Encoding", "identity").lower()) not in ("identity", "gzip"):
         raise Refusal(415, "the body must be plain, or have Content-Encoding: gzip")
     post = Post(is_gzipped=encoding == "gzip", is_shipment=headers.get("Content-Type") == SHIPMENT_TYPE)
@@ -146,7 +164,7 @@ class _Exchange(HTTPMessageDelegate):
         self._received += len(chunk)
         if self._is_answered:
             return None
-        if self._received > LARGEST_BODY:
+        if self._received > self._post.largest_body:
             self._refuse(too_large("the body is too large"))
             return None
         self._body.write(chunk)

@@ -41,10 +41,10 @@ _RANGES = {
 }
 
 
-def checked_shipment(body: bytes, stream: StreamId, monitor: Monitor) -> Shipment:
+def checked_shipment(body: bytes, stream: StreamId, monitor: Monitor, most_events: int) -> Shipment:
     try:
         shipment = unpack_shipment(body)
-        is_sound = shipment.stream == stream and _is_sound(shipment, monitor)
+        is_sound = shipment.stream == stream and len(shipment) <= most_events and _is_sound(shipment, monitor)
     except (msgspec.MsgspecError, ValueError, TypeError, AttributeError, LookupError, OverflowError):
         is_sound = False
     if not is_sound:
@@ -56,8 +56,7 @@ def _is_sound(shipment: Shipment, monitor: Monitor) -> bool:
     events, kinds = shipment.events, get_type_hints(type(shipment.events))
     numbers = ((getattr(events, name, None), *limits) for name, limits in _RANGES.items())
     return (
-        len(events) <= MOST_LINES
-        and all(_has_shape(column, kinds[name], len(events)) for name, column in vars(events).items())
+        all(_has_shape(column, kinds[name], len(events)) for name, column in vars(events).items())
         and not any(((one < low) | (one > high)).any() for one, low, high in numbers if one is not None)
         and (events.classes is None) == (monitor.task == "binary")
         and _tells_only_of_unjoined_rows(shipment.unjoined)

@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -23,12 +22,25 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.completeness import Promise
 from recallwatch.model.events import FUTURE_TOLERANCE
+from recallwatch.model.repairs import Replacement
 from recallwatch.model.time import MINUTE, spell_time
+from recallwatch.present.words import counted
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.ingest.columns import checked_shipment
+from recallwatch.runtime.ingest.counting import as_sent
 from recallwatch.runtime.ingest.lines import LineDecoder, Share, count_fates
-from recallwatch.runtime.ingest.protocol import LARGEST_BODY, Receipt, Refusal, mapping_digest, too_large
-from recallwatch.sources.inbox.shipment import Inbox, Instructions, Shipment
+from recallwatch.runtime.ingest.protocol import (
+    LARGEST_BODY,
+    LARGEST_REPLACEMENT,
+    MOST_LINES,
+    MOST_REPLACING_EVENTS,
+    Receipt,
+    Refusal,
+    mapping_digest,
+    too_large,
+)
+from recallwatch.runtime.ingest.replacements import Application, ReplacementGate
+from recallwatch.sources.inbox.shipment import TAKEN_BACK, Inbox, Instructions, Shipment
 from recallwatch.sources.kafka.failures import RareWarnings
 from recallwatch.sources.source import StreamId
 
@@ -45,13 +57,19 @@ class Post:
     is_gzipped: bool = False
     is_shipment: bool = False  # otherwise it is JSON Lines
     complete_through: int | None = None
+    replaces: tuple[int, int] | None = None  # from a time, and up to another
     sent_at: int | None = None  # by the sender's clock
     receipt: asyncio.Future[Receipt] = field(default_factory=asyncio.Future)
 
     @property
     def goes_alone(self) -> bool:
         """Such a post is answered once it has been counted, in a cluster too, which slows a bulk sender."""
-        return self.is_shipment or self.complete_through is not None or len(self.body) > SMALL_BODY
+        has_instructions = self.complete_through is not None or self.replaces is not None
+        return self.is_shipment or has_instructions or len(self.body) > SMALL_BODY
+
+    @property
+    def largest_body(self) -> int:
+        return LARGEST_REPLACEMENT if self.replaces and self.is_shipment else LARGEST_BODY
 
 
 @dataclass(frozen=True)
@@ -64,16 +82,20 @@ class _Stored:
 class Lane:
     """Only the port's event loop may call it. It works in threads, so that no lane holds up another."""
 
-    def __init__(self, stream: StreamId, monitor: Monitor, inbox: Inbox, clock: Clock) -> None:
+    def __init__(
+        self, stream: StreamId, monitor: Monitor, inbox: Inbox, gate: ReplacementGate, clock: Clock
+    ) -> None:
         self.stream, self.monitor, self._inbox, self._clock = stream, monitor, inbox, clock
         self._waiting: list[Post] = []
         self._working: asyncio.Task[None] | None = None
         self._warnings = RareWarnings(log)
-        self._decoder = LineDecoder(stream, monitor)
+        self._gate = gate
+        self._decoder, self.mapping = LineDecoder(stream, monitor), mapping_digest(monitor, stream.name)
 
-    @cached_property
-    def mapping(self) -> str:
-        return mapping_digest(self.monitor, self.stream.name)
+    def reload(self, monitor: Monitor) -> None:
+        """Any thread may call it."""
+        if (mapping := mapping_digest(monitor, self.stream.name)) != self.mapping:
+            self._decoder, self.mapping = LineDecoder(self.stream, monitor), mapping
 
     def submit(self, post: Post) -> None:
         self._waiting.append(post)
@@ -149,15 +171,36 @@ class Lane:
         latest = max(now, wall)  # While the clock is in doubt, an event may rightly lie ahead of it.
         instructions = self._instructions(first, now, latest)
         if first.is_shipment:
-            shipment = _dated(checked_shipment(first.body, self.stream, self.monitor), now, latest)
+            most = MOST_REPLACING_EVENTS if first.replaces else MOST_LINES
+            shipment = _dated(checked_shipment(first.body, self.stream, self.monitor, most), now, latest)
             shares = [Share.of_all(shipment)]
         else:
             arrival = instructions.promise.through if instructions.promise else now
             shipment, shares = self._decoder.decode([post.body for post in posts], arrival, latest)
         if self._clock.in_doubt and len(shipment):
             self._clock.witness(self.stream.name, shipment.events.time, False)
-        shipment = replace(shipment, instructions=instructions)
+        events = as_sent(shipment.events, self.monitor, self.stream.name)  # type: ignore[type-var]
+        shipment = replace(shipment, events=events, instructions=instructions)
+        if first.replaces:
+            shipment = self._replacing(shipment, shares[0], first, now)
         return _Stored(posts, shares, self._inbox.put(shipment, wants_fates=first.goes_alone))
+
+    def _replacing(self, shipment: Shipment, share: Share, post: Post, now: int) -> Shipment:
+        assert post.replaces
+        if rejected := share.unjoined.rejected:
+            causes = "".join(f" Line {one.lines[0]}: {one.detail}." for one in share.unjoined.rejections)
+            raise Refusal(
+                422, f"nothing was replaced, since {counted(rejected, 'row')} cannot be read.{causes}"
+            )
+        self._gate.pass_through(Application(self.stream, post.replaces[0], now), self.monitor)
+        events, promise = shipment.events, shipment.instructions.promise
+        if not post.is_shipment:  # Lines that name no arrival count as on time, as a file's rows do.
+            is_undated = events.arrival == (promise.through if promise else now)
+            events = replace(
+                events, arrival=np.where(is_undated, np.minimum(events.time, now), events.arrival)
+            )
+        instructions = Instructions(promise, Replacement(*post.replaces, now), keeps_arrivals=True)
+        return replace(shipment, events=events, instructions=instructions)
 
     def _instructions(self, post: Post, now: int, latest: int) -> Instructions:
         if post.complete_through is None:
@@ -170,8 +213,11 @@ class Lane:
 def _answer(stored: _Stored) -> None:
     fates = None if stored.fates is None or stored.fates.cancelled() else stored.fates.result()
     for post, share in zip(stored.posts, stored.shares, strict=True):
+        receipt = count_fates(share, fates)
+        if post.replaces and fates is not None:
+            receipt.taken_back = int(np.count_nonzero(fates == TAKEN_BACK))
         if not post.receipt.done():
-            post.receipt.set_result(count_fates(share, fates))
+            post.receipt.set_result(receipt)
 
 
 def _decompressed(body: bytes) -> bytes:

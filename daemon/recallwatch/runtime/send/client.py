@@ -13,7 +13,7 @@ import msgspec
 from recallwatch.config.http import HttpSettings
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.printable import printable
-from recallwatch.runtime.http.tokens import read_token, refuse_plain_http
+from recallwatch.runtime.http.tokens import TokenName, read_token, refuse_plain_http
 from recallwatch.runtime.ingest.protocol import MAPPING_HEADER, SHIPMENT_TYPE, Receipt, path_of
 from recallwatch.sources.source import StreamId
 
@@ -34,13 +34,22 @@ class _Unanswered(Exception):
 class Client:
     """Several threads may post at once. A post is repeated until it is answered, since repeats count once."""
 
-    def __init__(self, settings: HttpSettings, url: str | None, stream: StreamId, mapping: str) -> None:
+    def __init__(
+        self,
+        settings: HttpSettings,
+        url: str | None,
+        stream: StreamId,
+        mapping: str,
+        *,
+        as_admin: bool = False,
+    ) -> None:
         """Without `url`, the daemon is at `settings.listen`."""
-        token = read_token(settings, "ingest_token") or read_token(settings, "admin_token")
+        name: TokenName = "admin_token" if as_admin else "ingest_token"
+        token = read_token(settings, name) or read_token(settings, "admin_token")
         if not token:
             raise UsageError(
-                "sending needs http.ingest_token, the same as the daemon's. "
-                "Set it in the configuration, or as RECALLWATCH_HTTP__INGEST_TOKEN"
+                f"{'--replace' if as_admin else 'sending'} needs http.{name}, the same as the daemon's. "
+                f"Set it in the configuration, or as RECALLWATCH_HTTP__{name.upper()}"
             )
         self.url = url.rstrip("/") if url else _own_url(settings)
         try:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from recallwatch.runtime.ingest.protocol import moment_of
+from recallwatch.runtime.ingest.protocol import moment_of, range_of
 from recallwatch.runtime.report.options import FileOptions
 
 
@@ -14,3 +14,4 @@ class SendOptions(FileOptions):
     stream: str
     url: str | None = None
     complete_through: Annotated[int, BeforeValidator(moment_of)] | None = None
+    replace: Annotated[tuple[int, int], BeforeValidator(range_of)] | None = None

@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec import UNSET
+
 from recallwatch.background import in_background
 from recallwatch.config.loading.file import load_settings
 from recallwatch.config.monitor import Monitor
@@ -23,7 +25,7 @@ from recallwatch.runtime.ingest.protocol import Receipt, mapping_digest
 from recallwatch.runtime.report.counting import ProgressBar, no_progress_bar
 from recallwatch.runtime.send.client import Client
 from recallwatch.runtime.send.options import SendOptions
-from recallwatch.runtime.send.packing import pack_file
+from recallwatch.runtime.send.packing import pack_file, pack_replacement
 from recallwatch.runtime.send.sent import Sent
 from recallwatch.sources.files.reading import FileOrTable
 from recallwatch.sources.files.scratch import scratch_folder
@@ -41,33 +43,59 @@ def send_rows(
     stream = choose_stream(settings.monitors, options.monitor, options.stream)
     monitor = settings.monitors[stream.monitor]
     _refuse_false_promise(options, monitor, now)
-    client = Client(settings.http, options.url, stream, mapping_digest(monitor, stream.name))
+    client = Client(
+        settings.http,
+        options.url,
+        stream,
+        mapping_digest(monitor, stream.name),
+        as_admin=bool(options.replace),
+    )
     no_events = pack_shipment(LineDecoder(stream, monitor).decode([b""], now, now)[0])
     client.post(no_events)  # A wrong address, token or mapping shows before a long file is read.
     through = options.complete_through
-    promise = (
-        {"complete_through": datetime.fromtimestamp(through / SECOND, UTC).isoformat()} if through else {}
-    )
+    query = {"complete_through": _in_iso(through)} if through else {}
+    if options.replace:
+        query["replace"] = "/".join(map(_in_iso, options.replace))
     with scratch_folder() as scratch:
         layout = lay_out_stream(stream, monitor, given, options.spelling, scratch, may_be_empty=True)
         history = History(layout, Reading(options.spelling), scratch, for_report=False)
         with progress_bar("Reading") as progress:
-            packed = pack_file(history, now, scratch, progress)
+            if options.replace:
+                packed = pack_replacement(history, now, scratch, progress)
+            else:
+                packed = pack_file(history, now, scratch, progress)
         try:
             with progress_bar("Sending") as progress:
                 receipts = list(_post_all(client, packed.bodies[:-1], progress))
                 # The promise goes with the last rows, once all the others are in.
                 last = packed.bodies[-1].read_bytes() if packed.bodies else no_events
-                receipts.append(client.post(last, **promise))
+                receipts.append(client.post(last, **query))
         except RecallwatchError as error:
+            if options.replace:
+                may_have = ". It may have been made all the same, wholly. Run it again" * client.has_repeated
+                raise type(error)(f"{error}{may_have}") from None
             raise type(error)(
                 f"{error}. Some rows may have arrived. Send all again: a repeat counts once"
             ) from None
     fates = {fate: sum(getattr(one, fate) for one in receipts) for fate in (*FATES, "queued")}
     summary = f"Sent to the monitor {stream.monitor} at {client.url}:\n"
+    taken_back = None
+    if options.replace:
+        taken_back = None if receipts[-1].taken_back is UNSET else receipts[-1].taken_back
+        what = "The events" if taken_back is None else counted(taken_back, "event")
+        summary += "  {} taken back, dated from {} up to {}\n".format(what, *map(spell_time, options.replace))
     summary += f"  {fates_in_words(stream.name, packed.span, fates)}"
     summary += f"\n  It is complete through {spell_time(min(through, now))}." if through else ""
-    return Sent(**fates, summary=summary, notes=[*history.findings.notes, *_notes(receipts, client)])
+    return Sent(
+        **fates,
+        taken_back=taken_back,
+        summary=summary,
+        notes=[*history.findings.notes, *_notes(receipts, client)],
+    )
+
+
+def _in_iso(time: int) -> str:
+    return datetime.fromtimestamp(time / SECOND, UTC).isoformat()
 
 
 def _refuse_false_promise(options: SendOptions, monitor: Monitor, now: int) -> None:

@@ -13,6 +13,7 @@ class Sent:
     filtered: int  # left out by `filter` or `ignore`
     rejected: int  # unreadable; `notes` has the causes and the first lines
     queued: int  # stored, but not counted when the daemon answered
+    taken_back: int | None  # by `replace`; None without it, or where it was not counted yet
     summary: str
     notes: list[str]
 

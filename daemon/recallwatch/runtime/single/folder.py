@@ -15,6 +15,7 @@ from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.single.database import DATABASE, Database, unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_removal
+from recallwatch.runtime.state.rereading import start_readings
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog, plain_name
 from recallwatch.sources.inbox.journal import JOURNAL, Journal
 from recallwatch.sources.source import StreamId
@@ -75,6 +76,8 @@ class StateFolder:
             monitor, folder = settings.monitors[name], monitor_folder(self.path, name)
             with self.guarding(name):
                 saved.adopt(monitor, saved.unused_streams - waiting[name])
+                for stream in start_readings(name, saved, monitor, accepted, {}):
+                    log.info("%s: reading the topic of %s again from its start", name, stream)
                 engine = self.engines[name] = Engine(monitor, folder, saved.engine, tables.pop(name, []))
                 self.counts[name] = engine.counts
                 opened.callback(engine.close)

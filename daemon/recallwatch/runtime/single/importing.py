@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 from recallwatch.config.loading.file import load_settings, require_daemon_settings
@@ -15,6 +16,7 @@ from recallwatch.runtime.files.account import Account
 from recallwatch.runtime.files.history import History, Reading, choose_monitor, choose_stream
 from recallwatch.runtime.files.layout import lay_out, lay_out_stream
 from recallwatch.runtime.files.loaded import EXPIRED_NOTE, Span, fates_in_words
+from recallwatch.runtime.ingest.counting import as_sent
 from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.runtime.report.options import FileOptions
 from recallwatch.runtime.single.folder import StateFolder
@@ -44,6 +46,9 @@ def import_history(
             spans = defaultdict[str, Span](Span)
             engine.advance(time.time_ns() // 1_000_000)
             for delivery in history.read(progress):
+                if decoded := delivery.decoded:
+                    events = as_sent(decoded.events, monitor, delivery.stream.name)
+                    delivery = replace(delivery, decoded=replace(decoded, events=events))
                 delivery.count_in(engine)
                 if delivery.decoded and len(times := delivery.decoded.events.time):
                     spans[delivery.stream.name].add(times)

@@ -3,16 +3,20 @@
 import logging
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
+from recallwatch.model.feeds import Feed
 from recallwatch.model.time import SECOND
 from recallwatch.present.snapshot import DaemonHealth
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.pipeline import Pipeline, Progress, earliest
+from recallwatch.runtime.ingest.replacements import Application, ReplacementGate
+from recallwatch.runtime.pipeline import Delivery, Pipeline, Progress, earliest
 from recallwatch.runtime.single.database import StateInUseError
 from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.single.sent import SentEvents
+from recallwatch.runtime.state.rereading import as_read, coverage_of
 from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.runtime.worker import MonitorStatus
@@ -20,6 +24,7 @@ from recallwatch.sources.kafka.source import KafkaSource
 from recallwatch.sources.source import LiveSource, NoSource, StreamId
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
+from recallwatch.store.repair.rereading import note_coverage
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +46,8 @@ class SingleWorker:
         clock.resume(
             state.saved.time, state.saved.clock_in_doubt, newest_record(state.saved.monitors.values())
         )
-        streams = TopicStreams(settings)
+        streams = self._topic_streams = TopicStreams(settings)
+        self.replacements = ReplacementGate()
         closing.callback(streams.close)
         self._topics = streams.topics
         self._streams = {
@@ -69,6 +75,11 @@ class SingleWorker:
             closing.callback(self.inbox.close)
         self._source_status = self._source.status()
         self._may_merge = set(state.engines)
+        self._read_again = {
+            one
+            for one in self._topics
+            if state.counts[one.monitor].feeds.get(one.name, Feed()).repairs.reading.is_under_way
+        }
         self._unsaved, self._last_checkpoint = False, state.saved.time or None
         self._saved_at, self._checkpoint_seconds = time.monotonic(), 0.0
 
@@ -82,8 +93,10 @@ class SingleWorker:
         for delivery in self._pipeline.step(timeout):
             if (name := delivery.stream.monitor) in self._state.engines:
                 with self._state.guarding(name):
-                    delivery.count_in(self._advanced(name))
+                    self._count(delivery)
                 changed.add(name)
+        changed |= self._finish_readings()
+        self.replacements.answer(self._earliest_for)
         if self._sent:
             changed |= self._sent.step(0 if self._topics else timeout, self._advanced)
         self._source_status = self._source.status()
@@ -149,6 +162,42 @@ class SingleWorker:
             self._checkpoint_seconds = time.monotonic() - started
         self._may_merge = set(self._state.engines)
         self._saved_at = time.monotonic()
+
+    def reload(self, settings: Settings) -> None:
+        self._topic_streams.reload(settings)
+
+    def _count(self, delivery: Delivery) -> None:
+        engine = self._advanced(delivery.stream.monitor)
+        if delivery.decoded:
+            reading = engine.counts.feeds[delivery.stream.name].repairs.reading
+            delivery = replace(delivery, decoded=as_read(reading, delivery.records, delivery.decoded))
+        delivery.count_in(engine)
+
+    def _finish_readings(self) -> set[str]:
+        """Gives the monitors of the streams that have now been read again to their end."""
+        finished = set()
+        for name, stream in [one for one in self._read_again if one.monitor in self._state.engines]:
+            if coverage := coverage_of(self._state.saved.monitors[name], stream):
+                self._read_again.remove(StreamId(name, stream))
+                with self._state.guarding(name):
+                    note_coverage(self._state.engines[name].records_of(stream), 0, coverage, 1, self._clock())
+                    log.info("%s: the topic of %s has been read again", name, stream)
+                finished.add(name)
+        return finished
+
+    def _earliest_for(self, application: Application) -> int | None:
+        name, stream = application.stream
+        has_topic = application.stream in self._topics
+        if name not in self._state.engines or (
+            has_topic and (self._watermarks(name)[stream] or 0) < application.made_at
+        ):
+            return None
+        earliest = self._advanced(name).keep_for_repair(stream, application.start)
+        if has_topic and application.start >= earliest:
+            self._unsaved = True
+            self.save()
+            return None if self._unsaved else earliest
+        return earliest
 
     def _advanced(self, monitor: str) -> Engine:
         """An engine learns the time only when it is used, so that an idle monitor costs nothing."""

@@ -1,12 +1,13 @@
 """Which settings stored counts depend on, and what to say when one of them changes."""
 
 from collections.abc import Collection, Iterator
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
 from recallwatch.config import streams
 from recallwatch.config.monitor import Monitor
+from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import spell_duration
@@ -14,7 +15,39 @@ from recallwatch.model.time import spell_duration
 Fingerprint: TypeAlias = dict[str, Any]  # by the setting's key within its monitor
 
 # What is stored cannot be read under another value of these.
-_FIXED = ("task", "horizon", "negative_class")
+_FIXED = ("task", "negative_class")
+_READ_AGAIN = "read again: "  # before a stream's key, among the accepted ones
+_BY_CURRENCY = "by currency"  # Exchange rates are of their day, so new ones leave old amounts right.
+
+
+class ChangedSetting(NamedTuple):
+    key: str  # within its monitor
+    before: Any
+    after: Any
+    stream: str | None = None  # for a setting of one stream
+
+    @property
+    def alters_meaning(self) -> bool:
+        """Whether events that are counted already would now be read otherwise."""
+        return bool(self.stream) and self.key != f"{stream_key(self.stream or '')}.topic"
+
+    @property
+    def effect(self) -> str:
+        if self.key == "horizon":
+            shorter = ", and then forget what the shorter one no longer needs" * (self.after < self.before)
+            return f"count what is remembered again under the new horizon{shorter}"
+        if self.key == "labels":
+            return (
+                "keep the state and go on under it. A new source in the place of an old one then takes over "
+                "its labels; those of a source that is simply left out stop counting"
+            )
+        if self.alters_meaning:
+            return "use it for new events only, and keep the past as it was counted"
+        return "keep the state and go on under it"
+
+    def account(self, monitor: str) -> str:
+        before, after = _spell(self.key, self.before), _spell(self.key, self.after)
+        return f"monitors.{monitor}.{self.key} was {before} when the state was counted, and is {after} now"
 
 
 def fingerprint_of(monitor: Monitor) -> Fingerprint:
@@ -30,7 +63,14 @@ def fingerprint_of(monitor: Monitor) -> Fingerprint:
     fingerprint[PREDICTIONS] = streams.meaning(monitor.predictions)
     for name, source in zip(monitor.source_names, monitor.labels, strict=True):
         fingerprint[stream_key(name)] = streams.meaning(source)
-    return msgspec.msgpack.decode(msgspec.msgpack.encode(fingerprint))  # type: ignore[no-any-return]
+    return without_rates(msgspec.msgpack.decode(msgspec.msgpack.encode(fingerprint)))
+
+
+def without_rates(fingerprint: Fingerprint) -> Fingerprint:
+    for part in fingerprint.values():
+        if isinstance(part, dict) and isinstance(part.get("amount_scale"), dict):
+            part["amount_scale"] = _BY_CURRENCY
+    return fingerprint
 
 
 def stream_key(stream: str) -> str:
@@ -43,30 +83,50 @@ def renamed_sources(stored: Fingerprint, current: Fingerprint) -> dict[str, str]
     return {old: new for old, new in pairs if old not in current["labels"] and new not in stored["labels"]}
 
 
+def accepted_keys(settings: Settings, accept: Collection[str], read_again: Collection[str]) -> set[str]:
+    """What `--accept` and `--read-again` allow. A stream that is read again may have any new mapping."""
+    topics = {
+        f"monitors.{name}.{stream_key(stream)}": section.topic
+        for name, monitor in settings.monitors.items()
+        for stream, section in monitor.streams.items()
+    }
+    for key in read_again:
+        if key not in topics:
+            raise UsageError(f"--read-again {key} names no stream; give one of: {', '.join(topics)}")
+        if not topics[key]:
+            raise UsageError(f"{key} has no topic to read again. Use `recallwatch send --replace` for it")
+    return {*accept, *(_READ_AGAIN + key for key in read_again)}
+
+
+def is_read_again(name: str, stream: str, accepted: Collection[str]) -> bool:
+    return f"{_READ_AGAIN}monitors.{name}.{stream_key(stream)}" in accepted
+
+
 def refuse_changes(
     name: str, stored: Fingerprint, monitor: Monitor, unused: Collection[str], accepted: Collection[str]
 ) -> None:
     """`unused` are the streams of which no event was accepted, whose settings may be put right freely."""
-    for key, before, after in _changes(stored, fingerprint_of(monitor), unused):
-        setting = f"monitors.{name}.{key}"
-        if key in _FIXED:
-            way = (
-                "Put it back, or give the monitor a new name: that counts afresh from what the topics hold, "
-                "and the old monitor can run beside it"
-            )
-        elif setting in accepted:
-            continue
-        else:
-            way = f"Put it back, or start once with --accept {setting} to keep the state and go on under it"
-            if key == "labels":
-                way += (
-                    ". A new source in the place of an old one then takes over its labels; "
-                    "those of a source that is simply left out stop counting"
-                )
-        raise UsageError(
-            f"{setting} was {_spell(key, before)} when the state was counted, "
-            f"and is {_spell(key, after)} now. {way}"
+    for change in changes_of(stored, monitor, unused):
+        if refusal := refusal_of(name, change, monitor, accepted):
+            raise UsageError(refusal)
+
+
+def refusal_of(name: str, change: ChangedSetting, monitor: Monitor, accepted: Collection[str]) -> str | None:
+    setting, stream = f"monitors.{name}.{change.key}", change.stream
+    if change.key in _FIXED:
+        return (
+            f"{change.account(name)}. Put it back, or give the monitor a new name: that counts afresh from "
+            "what the topics hold, and the old monitor can run beside it"
         )
+    if setting in accepted or (stream and is_read_again(name, stream, accepted)):
+        return None
+    way = f"Put it back, or start once with --accept {setting} to {change.effect}"
+    if stream and change.alters_meaning and monitor.streams[stream].topic:
+        way += (
+            f". If the old mapping was wrong, start with --read-again monitors.{name}.{stream_key(stream)} "
+            "instead, which replaces all that the topic still holds"
+        )
+    return f"{change.account(name)}. {way}"
 
 
 def refuse_removal(name: str, accepted: Collection[str]) -> None:
@@ -77,15 +137,14 @@ def refuse_removal(name: str, accepted: Collection[str]) -> None:
         )
 
 
-def _changes(
-    stored: Fingerprint, current: Fingerprint, unused: Collection[str]
-) -> Iterator[tuple[str, Any, Any]]:
-    for key in (*_FIXED, "unlabelled", "class_case"):
+def changes_of(stored: Fingerprint, monitor: Monitor, unused: Collection[str]) -> Iterator[ChangedSetting]:
+    current = fingerprint_of(monitor)
+    for key in (*_FIXED, "horizon", "unlabelled", "class_case"):
         if stored.get(key) != current.get(key):
-            yield key, stored.get(key), current.get(key)
+            yield ChangedSetting(key, stored.get(key), current.get(key))
     used = [source for source in stored["labels"] if source not in unused]
     if [source for source in current["labels"] if source in used] != used:
-        yield "labels", stored["labels"], current["labels"]
+        yield ChangedSetting("labels", stored["labels"], current["labels"])
     for stream in (PREDICTIONS, *used):
         key = stream_key(stream)
         if stream in unused or key not in current:
@@ -94,7 +153,7 @@ def _changes(
             before, after = stored[key].get(part), current[key].get(part)
             only_added = part == "values" and (before or {}).items() <= (after or {}).items()
             if before != after and not only_added:
-                yield f"{key}.{part}", before, after
+                yield ChangedSetting(f"{key}.{part}", before, after, stream)
 
 
 def _spell(key: str, value: Any) -> str:

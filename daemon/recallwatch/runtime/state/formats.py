@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from recallwatch.errors import UsageError
+from recallwatch.runtime.state.fingerprint import without_rates
 
 FORMAT_VERSION = 2
 
@@ -31,7 +32,8 @@ def decode_saved(packed: bytes, version: int, kind: type[Saved]) -> Saved:
 
 def _from_format_1(monitor: dict[str, Any]) -> None:
     """A field that format 1 lacks takes its default, and one that only format 1 has is ignored."""
-    monitor["fingerprint"], monitor["alert_state"] = monitor["meaning"], monitor["memory"]
+    monitor["fingerprint"], monitor["alert_state"] = without_rates(monitor["meaning"]), monitor["memory"]
+    monitor["engine"]["counts"]["horizon"] = monitor["meaning"]["horizon"]
     for progress in monitor["progress"].values():
         progress["cursor"], progress["watermark"] = progress["positions"], progress["read_up_to"]
     frontier = monitor["engine"]["join"]["frontier"]

@@ -10,9 +10,11 @@ from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS, Feed
+from recallwatch.model.repairs import Outdated, Repairs
 from recallwatch.runtime.pipeline import Progress, earliest
 from recallwatch.runtime.state.fingerprint import (
     Fingerprint,
+    changes_of,
     fingerprint_of,
     refuse_changes,
     renamed_sources,
@@ -47,6 +49,9 @@ class SavedMonitor(msgspec.Struct):
         ways = [self.progress.get(stream, Progress())] if has_topic else []
         return earliest(one.watermark for one in (*ways, self.sent.get(stream)) if one)
 
+    def repairs(self, stream: str) -> Repairs:
+        return self.engine.counts.feeds[stream].repairs
+
     def check(self, name: str, monitor: Monitor, accepted: Collection[str], waiting: Set[str]) -> None:
         """The `waiting` streams have sent events that are stored and not counted yet."""
         if waiting or not self.is_unused:
@@ -63,15 +68,20 @@ class SavedMonitor(msgspec.Struct):
         for old, new in renamed_sources(self.fingerprint, fingerprint).items():
             if old not in unused and new not in self.engine.counts.codebook.sources:
                 self._rename_source(old, new)
+        self._mark_outdated(monitor, unused)
         for stream in list(self.progress):
             before, after = (
                 self.fingerprint.get(stream_key(stream), {}),
                 fingerprint.get(stream_key(stream), {}),
             )
             feed = self.engine.counts.feeds[stream]
+            if stream not in unused and (
+                self.engine.counts.is_format_1 or before.get("topic") != after.get("topic")
+            ):
+                feed.repairs.reading.has_strangers = True
             if stream in unused and (before != after or feed.fates["rejected"]):
                 # Nothing of it was of use, so settings that were put right get to see all of it.
-                self.engine.counts.feeds[stream] = Feed(completeness=feed.completeness)
+                self.engine.counts.feeds[stream] = Feed(completeness=feed.completeness, repairs=feed.repairs)
                 del self.progress[stream]
             elif before.get("topic") != after.get("topic"):
                 del self.progress[stream]
@@ -80,6 +90,14 @@ class SavedMonitor(msgspec.Struct):
         self.fingerprint = fingerprint
         for stream in (PREDICTIONS, *monitor.source_names):
             self.progress.setdefault(stream, Progress())
+
+    def _mark_outdated(self, monitor: Monitor, unused: Collection[str]) -> None:
+        for change in changes_of(self.fingerprint, monitor, unused):
+            if feed := self.engine.counts.feeds.get(change.stream or ""):
+                feed.repairs.reading.mapping = ""
+                if change.alters_meaning and feed.first_time and feed.last_time:
+                    setting = change.key.removeprefix(f"{stream_key(change.stream or '')}.")
+                    feed.repairs.outdate([Outdated(setting, feed.first_time, feed.last_time + 1)])
 
     def _rename_source(self, old: str, new: str) -> None:
         counts = self.engine.counts

@@ -11,15 +11,22 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.completeness import Promise
 from recallwatch.model.events import Labels, Predictions
-from recallwatch.model.feeds import Feed
+from recallwatch.model.feeds import FATES, Feed
 from recallwatch.model.packing import events_of, lean, pack, unpack
+from recallwatch.model.repairs import Replacement
 from recallwatch.sources.source import StreamId
+
+# A replacement's fates have one of the first for each event that it took back, and in a cluster one of the
+# second for each shard that has done so.
+TAKEN_BACK, SHARD_REPLACED = len(FATES), len(FATES) + 1
 
 
 class Instructions(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """What a sender asks for beside its events."""
 
     promise: Promise | None = None  # holds once the events are in
+    replacement: Replacement | None = None  # comes before the events
+    keeps_arrivals: bool = False  # The events count as having come when those that they replace should have.
 
     def __bool__(self) -> bool:
         return self != Instructions()

@@ -23,6 +23,7 @@ from recallwatch.config.kafka import KafkaSettings
 from recallwatch.model.arrays import Ints
 from recallwatch.model.time import MINUTE, SECOND
 from recallwatch.sources.inbox.shipment import (
+    TAKEN_BACK,
     InboxUnavailable,
     Shipment,
     pack_shipment,
@@ -46,7 +47,7 @@ _LONGEST_WAIT_FOR_A_PIECE = 10 * MINUTE  # far longer than its writer keeps tryi
 
 @dataclass
 class _Awaited:
-    events: int
+    answers: int  # one for each event, and for a replacement one from each shard
     fates: Future[Ints] = field(default_factory=Future)
     counted: Counter[int] = field(default_factory=Counter)
 
@@ -66,8 +67,9 @@ class TopicInbox:
         if self.refusal:
             raise InboxUnavailable(self.refusal)
         number, awaited = secrets.randbits(63) + 1, None
-        if wants_fates and len(shipment):
-            awaited = self._awaited[number] = _Awaited(len(shipment))
+        answers = len(shipment) + self._partitions * bool(shipment.instructions.replacement)
+        if wants_fates and answers:
+            awaited = self._awaited[number] = _Awaited(answers)
             awaited.fates.add_done_callback(lambda _: self._awaited.pop(number))
         partition = crc32("/".join(shipment.stream).encode()) % self._partitions
         try:
@@ -82,7 +84,7 @@ class TopicInbox:
         for number, counts in by_shipment.items():
             if awaited := self._awaited.get(number):
                 awaited.counted.update(dict(enumerate(counts)))
-                if awaited.counted.total() >= awaited.events:
+                if awaited.counted.total() - awaited.counted[TAKEN_BACK] >= awaited.answers:
                     tell_fates(
                         awaited.fates, np.repeat(list(awaited.counted), list(awaited.counted.values()))
                     )

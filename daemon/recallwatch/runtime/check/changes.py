@@ -1,0 +1,113 @@
+"""What a start with this file would do to the state that there is. The daemon may be running."""
+
+from collections.abc import Collection, Iterator
+from contextlib import closing
+
+from recallwatch.config.monitor import Monitor
+from recallwatch.config.root import Settings
+from recallwatch.errors import UsageError
+from recallwatch.model.time import spell_duration, spell_time
+from recallwatch.runtime.cluster.offline import read_cluster_view
+from recallwatch.runtime.cluster.topics import Topics
+from recallwatch.runtime.single.database import DATABASE, Database
+from recallwatch.runtime.state.fingerprint import changes_of, is_read_again, refusal_of, refuse_removal
+from recallwatch.runtime.state.saved import SavedMonitor
+from recallwatch.sources.kafka.reach import explained
+from recallwatch.store.counts.spans import EDGE_PRECISION
+
+
+class StateCheck:
+    def __init__(self, settings: Settings, accepted: Collection[str]) -> None:
+        self._settings, self._accepted = settings, accepted
+        self.refused: list[str] = []  # the settings for which the daemon would not start
+
+    def lines(self) -> Iterator[str]:
+        place, stored = self._stored()
+        if not stored:
+            return
+        monitors, effects = self._settings.monitors, []
+        for name in stored.keys() - monitors.keys():
+            effects += self._of_removal(name, stored[name])
+        for name, monitor in monitors.items():
+            if name in stored and not all(saved.is_unused for saved in stored[name]):
+                # Shards differ only during a change, and then each difference is told once.
+                effects += dict.fromkeys(
+                    one for saved in stored[name] for one in self._of(name, saved, monitor)
+                )
+            elif name not in stored:
+                effects.append(f"monitors.{name} is new, and counts from the start of its topics.")
+        if not effects:
+            yield from ("", f"A start with this file leaves the counts in {place} as they are.")
+            return
+        yield from ("", f"What a start with this file would do to the counts in {place}:")
+        yield from (f"  {effect}" for effect in effects)
+
+    def _stored(self) -> tuple[str, dict[str, list[SavedMonitor]]]:
+        """By monitor, what is saved of it: one, or one for each shard."""
+        settings, stored = self._settings, dict[str, list[SavedMonitor]]()
+        if not settings.cluster:
+            if (settings.state_dir / DATABASE).exists():
+                with (
+                    closing(Database(settings.state_dir, read_only=True)) as database,
+                    database.reading() as read,
+                ):
+                    stored = {name: [saved] for name, saved in read[0].monitors.items()}
+            return str(settings.state_dir), stored
+        topics = Topics(settings)
+        place = f"the cluster {topics.cluster.name}"
+        with explained(settings.kafka, f"read {place}"):
+            view = read_cluster_view(topics)
+        for shard in range(topics.cluster.shards):
+            for name, saved in view.state_of(shard)[0].monitors.items():
+                stored.setdefault(name, []).append(saved)
+        return place, stored
+
+    def _of_removal(self, name: str, parts: list[SavedMonitor]) -> Iterator[str]:
+        try:
+            if not all(saved.is_unused for saved in parts):
+                refuse_removal(name, self._accepted)
+                yield f"monitors.{name} is gone, and all its counts are deleted."
+        except UsageError as refusal:
+            self.refused.append(f"monitors.{name}")
+            yield f"It would be refused: {refusal}."
+
+    def _of(self, name: str, saved: SavedMonitor, monitor: Monitor) -> Iterator[str]:
+        forgotten = saved.engine.join.frontier.time
+        older = ""
+        if forgotten:  # Shards forget at slightly different times, so the day has to do.
+            older = (
+                f" Predictions before {spell_time(forgotten, '%Y-%m-%d')} are forgotten and stay as counted."
+            )
+        unused = () if self._settings.cluster else saved.unused_streams
+        for change in changes_of(saved.fingerprint, monitor, unused):
+            if refusal := refusal_of(name, change, monitor, self._accepted):
+                self.refused.append(f"monitors.{name}.{change.key}")
+                yield f"It would be refused: {refusal}."
+            else:
+                is_repaired = change.stream and is_read_again(name, change.stream, self._accepted)
+                effect = (
+                    "" if is_repaired else f" The daemon will {change.effect}.{older * (not change.stream)}"
+                )
+                yield f"{change.account(name)}.{effect}"
+        for stream in monitor.streams:
+            if is_read_again(name, stream, self._accepted):
+                yield (
+                    f"The topic of {stream} in monitors.{name} is read again, unless it has been under this "
+                    f"mapping. What it still holds replaces what was counted from it.{older}"
+                )
+        yield from (f"monitors.{name}.{line}" for line in _of_free_settings(saved, monitor, older))
+
+
+def _of_free_settings(saved: SavedMonitor, monitor: Monitor, older: str) -> Iterator[str]:
+    """Those that need no --accept."""
+    counts = saved.engine.counts
+    book = counts.codebook
+    for field in book.segments.keys() - set(monitor.segments):
+        yield f"segments no longer has {field}, and its counts are deleted."
+    for field in (field for field in monitor.segments if field not in book.segments):
+        yield f"segments gains {field}, which is counted for the predictions that are read from now on."
+    if monitor.combine != book.combine:
+        yield f"combine changes, and what is remembered is counted again.{older}"
+    for length in monitor.window_lengths.values():
+        if (length, EDGE_PRECISION) not in counts.spans:
+            yield f"windows gains {spell_duration(length)}, and what is remembered is counted again for it."
