@@ -49,9 +49,9 @@ class Log:
 class Follower:
     """A replica's view of the cluster, which reads only when it is asked."""
 
-    def __init__(self, topics, log):
+    def __init__(self, topics, log, accepted=()):
         self.topics, self._log, self._offsets = topics, log, Counter()
-        self.cluster_view = ClusterView(topics, ())
+        self.cluster_view = ClusterView(topics, accepted)
 
     def catch_up(self):
         for shard in range(SHARDS):
@@ -67,6 +67,7 @@ class Follower:
 
 class Simulation:
     in_doubt = is_borne_out = False  # it is the shards' clock too
+    accepted = ()
 
     def __init__(self, folder, **changes):
         self.now, self.log, self.shards, self.single = NOW, Log(), {}, None
@@ -102,7 +103,7 @@ class Simulation:
         if self.single:
             self.single.checkpoint()
             self.single.__exit__(None, None, None)
-        self.single = StateFolder(self.topics.settings)
+        self.single = StateFolder(self.topics.settings, self.accepted)
         self.engine.advance(self.now)
 
     def start(self, seeded=False):
@@ -111,7 +112,7 @@ class Simulation:
         self.take_over(*range(SHARDS))
 
     def follower(self):
-        return Follower(self.topics, self.log)
+        return Follower(self.topics, self.log, self.accepted)
 
     def take_over(self, *numbers):
         for number in numbers:

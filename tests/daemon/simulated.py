@@ -35,7 +35,7 @@ class Machine:
         streams = {stream: {"topic": stream} for stream in STREAMS}
         monitor = streams | {"unlabelled": "negative"} | monitor
         self.settings = Settings(state_dir=folder, monitors={"m": monitor}, checkpoint_interval="1h")
-        self.now, self.error, self.worker = START, 0, None
+        self.now, self.error, self.worker, self.accepted = START, 0, None, ()
         self._batch, self._topics = batch, {stream: [] for stream in STREAMS}
         self._closing, self._patches = ExitStack(), ExitStack()
 
@@ -54,7 +54,10 @@ class Machine:
         ]
 
     def start(self):
-        self.state, self.clock = self._closing.enter_context(StateFolder(self.settings)), clock.Clock()
+        self.state, self.clock = (
+            self._closing.enter_context(StateFolder(self.settings, self.accepted)),
+            clock.Clock(),
+        )
         progress = self.state.saved.monitors["m"].progress
         self._offsets = {stream: progress[stream].cursor or 0 for stream in STREAMS}
         self.worker = SingleWorker(self.settings, self.state, self.clock, self._closing, self)
@@ -118,10 +121,14 @@ class ClusterMachine(Machine):
         self._own_topics, self._log = Topics(self.settings), Log()
 
     def start(self):
-        self._follower, self.clock, self.worker = Follower(self._own_topics, self._log), clock.Clock(), []
+        self._follower, self.clock, self.worker = (
+            Follower(self._own_topics, self._log, self.accepted),
+            clock.Clock(),
+            [],
+        )
         view = self._follower.catch_up()
         self.clock.resume(view.newest.time, view.newest.clock_in_doubt, view.newest_record)
-        around = Surroundings(self._own_topics, view, self.clock, TopicStreams(self.settings), ())
+        around = Surroundings(self._own_topics, view, self.clock, TopicStreams(self.settings), self.accepted)
         for number in range(SHARDS):
             self.worker.append(shard := Shard(number, self._log, around))
             self._closing.callback(shard.close)

@@ -72,7 +72,7 @@ def test_a_segment_that_comes_back_counts_from_then_on(folder):
 @pytest.mark.parametrize(
     ("change", "key", "can_be_accepted"),
     [
-        ({"horizon": "20d"}, "horizon", False),
+        ({"horizon": "20d"}, "horizon", True),
         ({"task": "multilabel"}, "task", False),
         ({"unlabelled": "unknown"}, "unlabelled", True),
         ({"predictions": {"topic": "elsewhere"}}, "predictions.topic", True),
