@@ -21,10 +21,12 @@ from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.single.worker import SingleWorker
 from recallwatch.runtime.topic_streams import TopicStreams
 from recallwatch.sources.kafka.reader import Fetched, Position
+from recallwatch.sources.kafka.subscription import topic_cursor
 from recallwatch.sources.source import Batch, SourceStatus, StreamId
 from tests.cluster.simulated import SHARDS, Follower, Log
 
 START = 1_790_000_000_000
+_START = Position(0, -1, "")
 STREAMS = ("predictions", "labels")
 
 
@@ -59,7 +61,9 @@ class Machine:
             clock.Clock(),
         )
         progress = self.state.saved.monitors["m"].progress
-        self._offsets = {stream: progress[stream].cursor or 0 for stream in STREAMS}
+        self._offsets = {
+            stream: topic_cursor(progress[stream].cursor).get(0, _START).offset for stream in STREAMS
+        }
         self.worker = SingleWorker(self.settings, self.state, self.clock, self._closing, self)
 
     def stop(self, *, save=True):
@@ -68,8 +72,11 @@ class Machine:
         self._closing.close()
         self.worker = None
 
+    def step(self):
+        return self.worker.step(0)
+
     def catch_up(self):
-        while self.worker and (self.worker.step(0) or any(self.status().lag.values())):
+        while self.worker and (self.step() or any(self.status().lag.values())):
             pass
 
     @property
@@ -88,7 +95,11 @@ class Machine:
         batches = []
         for stream in STREAMS:
             messages, self._offsets[stream], watermark = self._fetch(stream, self._offsets[stream])
-            batches.append(Batch(StreamId("m", stream), messages, self._offsets[stream], watermark))
+            batches.append(
+                Batch(
+                    StreamId("m", stream), messages, {0: Position(self._offsets[stream], -1, "")}, watermark
+                )
+            )
         return batches
 
     def _fetch(self, stream, first):
@@ -140,8 +151,11 @@ class ClusterMachine(Machine):
     def stop(self, *, save=True):
         super().stop(save=False)
 
+    def step(self):
+        return sum(map(self._step, self.worker))
+
     def catch_up(self):
-        while self.worker and sum(map(self._step, self.worker)):
+        while self.worker and self.step():
             pass
 
     @property

@@ -1,10 +1,8 @@
 """`send --replace`, as its users meet it."""
 
-import json
 import random
 import re
 import time
-from datetime import UTC, datetime
 
 import pytest
 
@@ -19,16 +17,12 @@ from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.store.repair.replacing import take_back_range
 from tests.daemon.traffic import now
 from tests.files.support import report
-from tests.send.support import MONITOR, InProcess, fates
+from tests.send.support import MONITOR, InProcess, between, fates
 from tests.services.tools import wait_for
 from tests.state import states
 from tests.store import events
 
 ADMIN = "a-token-for-replacing"
-
-
-def between(start, end):
-    return "/".join(datetime.fromtimestamp(one / 1000, UTC).isoformat() for one in (start, end))
 
 
 def fraud(moment, days=40):
@@ -118,7 +112,6 @@ def test_forgotten_time_is_refused_with_the_earliest_start_that_does(tmp_path):
             status, answer = daemon.post("predictions", [], query=query, token=ADMIN)
             return status == 409 and answer["error"]
 
-        # An accepted replacement keeps its time for a while, so the old event has to be forgotten first.
         fates(daemon.post("predictions", [{"id": "old", "time": start - DAY, "prediction": 0}]))
         for _ in range(30):
             fates(daemon.post("predictions", [{"id": now(), "time": now(), "prediction": 0}]))
@@ -127,7 +120,7 @@ def test_forgotten_time_is_refused_with_the_earliest_start_that_does(tmp_path):
         query = f"?replace={earliest}/2100-01-01"
         assert fates(daemon.post("predictions", [], query=query, token=ADMIN))["taken_back"] > 0
         status, answer = daemon.post("chargebacks", [], query=f"?replace={between(1, 2)}", token=ADMIN)
-        assert (status, "older labels may be for predictions" in json.dumps(answer)) == (409, True)
+        assert (status, "older labels may be for predictions" in answer["error"]) == (409, True)
 
 
 def test_the_self_check_drops_what_it_said_and_found_under_the_bad_labels(tmp_path):
@@ -146,6 +139,6 @@ def test_the_self_check_drops_what_it_said_and_found_under_the_bad_labels(tmp_pa
         assert [one for one in after.ledger.waiting if one.end < states.NOW] == [early]
         assert (after.ledger.checked, after.ledger.widening) == ([sound], 1)
         _, again = assess(
-            engine.counts, states.NOW, states.NOW, type(after)(ledger=ledger, repairs=after.repairs)
+            engine.counts, states.NOW, states.NOW, AlertState(ledger=ledger, repairs=after.repairs)
         )
         assert again.ledger.widening == 4

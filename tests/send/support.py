@@ -5,6 +5,7 @@ import json
 import threading
 import urllib.request
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 
 import yaml
 
@@ -30,6 +31,10 @@ def post(address, stream, body, monitor="fraud", query="", token=TOKEN, headers=
         connection.request(method, path, json_lines(body) if isinstance(body, list) else body, headers)
         response = connection.getresponse()
         return response.status, json.loads(response.read())
+
+
+def between(start, end):
+    return "/".join(datetime.fromtimestamp(one / 1000, UTC).isoformat() for one in (start, end))
 
 
 def fates(answer):

@@ -1,4 +1,4 @@
-"""Any mix of topics, sends, retries and kills gives the counts of a plain dict join."""
+"""Any mix of topics, sends, retries, replacements and kills gives the counts of a plain dict join."""
 
 import http.client
 import random
@@ -15,12 +15,13 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.runtime.send import client
 from tests.cluster.replicas import Replicas, command, first_offsets
 from tests.daemon.traffic import DAY, Traffic, now
-from tests.send.support import TOKEN, InProcess, fates, json_lines, post
+from tests.send.support import TOKEN, InProcess, between, fates, json_lines, post
 from tests.services.daemon import Daemon
 from tests.services.tools import wait_for
 from tests.store import oracle
 
-ENVIRONMENT = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN}
+ADMIN = "a-token-for-replacing"
+ENVIRONMENT = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN, "RECALLWATCH_HTTP__ADMIN_TOKEN": ADMIN}
 STREAMS = ("predictions", "reviews", "chargebacks")
 
 
@@ -38,20 +39,23 @@ class Mix:
         topics = self.traffic.topics
         labels = [{"name": "reviews", "topic": topics[1]}, {"name": "chargebacks"}]
         self.monitors = {"fraud": self.traffic.monitor(labels=labels)}
-        self.answered = self.sent = 0
+        self.answered = self.sent = self.replacements = self.attempts = 0
+        self.taken_back, self.taken_again = 0, 0  # of predictions; the second is at most so many
         self.config = InProcess(folder, self.monitors).config
 
-    def post(self, stream, events):
+    def post(self, stream, events, **options):
         """Repeated until one answer is a success, and never after that."""
 
         def attempt():
+            self.attempts += 1
             try:
-                status, answer = post(random.choice(self.daemons).address, stream, events)
+                status, answer = post(random.choice(self.daemons).address, stream, events, **options)
             except (OSError, http.client.HTTPException):
                 return None
             return status != 503 and (status, answer)
 
         counts = fates(wait_for(attempt, 90, "a success"))
+        self.replacements += counts.pop("taken_back", 0) > 0
         assert sum(counts.values()) == len(events)
         self.answered += 1
         return counts
@@ -87,6 +91,19 @@ class Mix:
         for one in posts:
             one.result()
 
+    def replace(self):
+        """Some days of one stream give way to half of their events, with the opposite verdict."""
+        stream, start = self.random.choice(STREAMS), now() - self.random.randrange(5, 20) * DAY
+        known, field = getattr(self.traffic, stream), "prediction" if stream == "predictions" else "label"
+        bad = [one for one in known if start <= one["time"] < start + 6 * DAY]
+        known[:] = [one for one in known if not start <= one["time"] < start + 6 * DAY]
+        known += (right := [one | {field: int(not one[field])} for one in bad[::2]])
+        first_attempt = self.attempts + 1
+        self.post(stream, right, query=f"?replace={between(start, start + 6 * DAY)}", token=ADMIN)
+        if stream == "predictions":
+            self.taken_back += len(oracle.standing_predictions(bad))
+            self.taken_again += (self.attempts - first_attempt) * len(right)
+
     def run(self, faults):
         """Each fault strikes while posts are under way."""
         done = threading.Event()
@@ -95,6 +112,8 @@ class Mix:
             with ThreadPoolExecutor(8) as pool:
                 while not done.is_set():
                     self.round(pool, self.random.choice([20, 20, 1200]))
+                    if self.random.random() < 0.5 or not self.replacements:
+                        self.replace()
                     time.sleep(0.05)
 
         with ThreadPoolExecutor(1) as background:
@@ -112,8 +131,10 @@ class Mix:
         assert self.sent
         daemon.wait_until_ready()
         scrape = daemon.wait_for_outcomes(self.traffic.expected())
-        standing = oracle.standing_predictions(self.traffic.predictions)
-        assert scrape.value("events_total", stream="predictions", fate="accepted") == len(standing)
+        assert self.replacements
+        once = len(oracle.standing_predictions(self.traffic.predictions)) + self.taken_back
+        accepted = scrape.value("events_total", stream="predictions", fate="accepted")
+        assert once <= accepted <= once + self.taken_again
         daemon.wait_for_outcomes(self.traffic.expected("DE"), name="segment_outcomes", value="DE")
 
 

@@ -41,6 +41,7 @@ class Coverage(NamedTuple):
 
     reading: int
     complete_from: int  # Kafka has deleted no message with this timestamp or a later one.
+    first_timestamp: int
     earliest: int  # of its messages' timestamps and its events' times
 
 
@@ -56,8 +57,8 @@ class Reading(msgspec.Struct):
     number: int = 0
     mapping: str = ""  # a digest of the settings under which it began
     finished: int = 0  # the number of the last one that every reader has finished
-    has_strangers: bool = False  # Records that came some other way may look as if they were of this topic.
     heads: dict[int, PartitionHead] = {}
+    first_timestamp: int = FOREVER
     earliest: int = FOREVER
     own: Coverage | None = None  # once this reader has reached the end
     heard: dict[int, Coverage] = {}  # by reader

@@ -19,9 +19,9 @@ def outdated_findings(
         for setting, start, end in feeds[stream].repairs.outdated:
             if end > since:
                 parts[setting].append(f"from {moment(start)} to {moment(end)}")
-        for setting, dates in parts.items():
+        for setting, spans in parts.items():
             if setting != HORIZON:
-                keys[listed(dates)].append(setting)
+                keys[listed(spans)].append(setting)
         if HORIZON in parts:
             yield Finding(
                 "watch",

@@ -25,7 +25,7 @@ class StateCheck:
         place, stored = self._stored()
         if not stored:
             return
-        monitors, effects = self._settings.monitors, []
+        monitors, effects = self._settings.monitors, list[str]()
         for name in stored.keys() - monitors.keys():
             effects += self._of_removal(name, stored[name])
         for name, monitor in monitors.items():

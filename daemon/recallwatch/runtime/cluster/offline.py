@@ -62,6 +62,8 @@ def _read_to_end(topics: Topics, names: list[str], shard: int | None) -> Iterato
         while min(read or 0 for read in reader.watermark.values()) < started:
             fetched = reader.poll(0.2)
             yield fetched
+            if topics.tables in reader.missing_topics:  # The cluster has never started.
+                return
             if fetched.messages:
                 heard_at = time.monotonic()
             if time.monotonic() - heard_at > kafka.client.bootstrap_timeout_ms / SECOND:

@@ -35,9 +35,7 @@ def start_readings(
         if is_read_again(name, stream, accepted) and mapping != (wanted := _digest(saved, monitor, stream)):
             number, mapping = number + 1, wanted
         if number > own.number:
-            _start(
-                saved, stream, Reading(number, mapping, own.finished, own.has_strangers, losses=own.losses)
-            )
+            _start(saved, stream, Reading(number, mapping, own.finished, losses=own.losses))
             started.append(stream)
     return started
 
@@ -86,7 +84,7 @@ def _note_heads(reading: Reading, messages: Messages) -> None:
         newest = np.maximum(np.maximum.accumulate(stamps), head.newest)
         disorder = max(head.disorder, int((newest - stamps).max()))
         reading.heads[partition] = PartitionHead(head.first, int(newest[-1]), disorder)
-        reading.earliest = min(reading.earliest, int(stamps.min()))
+        reading.first_timestamp = min(reading.first_timestamp, int(stamps.min()))
 
 
 def coverage_of(saved: SavedMonitor, stream: str) -> Coverage | None:
@@ -97,5 +95,7 @@ def coverage_of(saved: SavedMonitor, stream: str) -> Coverage | None:
         starts = [head.first + head.disorder + 1 for head in reading.heads.values() if head.first is not None]
         if any(at.offset and one not in reading.heads for one, at in topic_cursor(progress.cursor).items()):
             starts.append(progress.watermark)  # Kafka has deleted all of a partition.
-        reading.own, reading.heads = Coverage(reading.number, max(starts, default=0), reading.earliest), {}
+        first = reading.first_timestamp
+        reading.own = Coverage(reading.number, max(starts, default=0), first, min(first, reading.earliest))
+        reading.heads = {}
     return reading.own

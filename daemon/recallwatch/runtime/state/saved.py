@@ -75,10 +75,6 @@ class SavedMonitor(msgspec.Struct):
                 fingerprint.get(stream_key(stream), {}),
             )
             feed = self.engine.counts.feeds[stream]
-            if stream not in unused and (
-                self.engine.counts.is_format_1 or before.get("topic") != after.get("topic")
-            ):
-                feed.repairs.reading.has_strangers = True
             if stream in unused and (before != after or feed.fates["rejected"]):
                 # Nothing of it was of use, so settings that were put right get to see all of it.
                 self.engine.counts.feeds[stream] = Feed(completeness=feed.completeness, repairs=feed.repairs)

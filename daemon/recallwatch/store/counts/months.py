@@ -14,7 +14,8 @@ def months_of(times: Ints) -> Ints:
     if first == last and times.min() > NO_TIME:
         return np.full(len(times), first.astype(np.int64) + 1)
     months = np.arange(first.astype(np.int64), last.astype(np.int64) + 1) + 1
-    return months[np.searchsorted(month_starts(months), times, "right") - 1] * (times > NO_TIME)
+    found: Ints = months[np.searchsorted(month_starts(months), times, "right") - 1]
+    return np.where(times > NO_TIME, found, NO_MONTH)
 
 
 def month_starts(months: Ints) -> Ints:

@@ -28,8 +28,10 @@ def take_out_for_horizon(counts: Counts, joiner: Joiner, monitor: Monitor) -> No
                 resolved.take(resolved["time"] >= frontier.for_labels(joiner.horizon)), resolved
             )
         labels = labels.take(is_kept)
-        nothing = (np.zeros(one.size, bool) for one in (predictions, labels))
-        joiner.restate(predictions, labels, *nothing, earlier.are_orphans(predictions, labels))
+        orphans = earlier.are_orphans(predictions, labels)
+        joiner.restate(
+            predictions, labels, np.zeros(predictions.size, bool), np.zeros(labels.size, bool), orphans
+        )
     feed = counts.feeds[PREDICTIONS]
     if feed.first_time and feed.first_time < frontier.time:
         feed.repairs.outdate([Outdated(HORIZON, feed.first_time, frontier.time)])

@@ -55,8 +55,8 @@ def note_coverage(stream: StreamRecords, reader: int, coverage: Coverage, reader
         return False
     whole_from = max(one.complete_from for one in reading.heard.values())
     earliest = min(one.earliest for one in reading.heard.values())
-    # A topic that has no message vouches for no time.
-    if reading.has_strangers or earliest == FOREVER:
+    # Events that came before the topic's first message were imported, or are of an earlier topic.
+    if min(one.first_timestamp for one in reading.heard.values()) > (stream.feed.first_arrival or NO_TIME):
         whole_from = max(whole_from, earliest)
     _sweep(stream, reading.number, whole_from)
     stream.feed.lose(*(loss for loss in reading.losses if loss.since < whole_from))
@@ -69,8 +69,9 @@ def _sweep(stream: StreamRecords, number: int, whole_from: int) -> None:
     repairs, welcome = stream.feed.repairs, stream.joiner.frontier.oldest_welcome
 
     def is_left_over(records: Records) -> Bools:
-        is_old = (records["reading"] != SENT) & (records["reading"] < number)
-        return is_old & (records["time"] >= welcome) & (records["time"] + records["lag"] >= whole_from)
+        is_old: Bools = (records["reading"] != SENT) & (records["reading"] < number)
+        is_covered: Bools = (records["time"] >= welcome) & (records["time"] + records["lag"] >= whole_from)
+        return is_covered & is_old
 
     outdated_until = stream.repairable_from if (stream.feed.first_time or FOREVER) < welcome else NO_TIME
     for records in stream.everything():

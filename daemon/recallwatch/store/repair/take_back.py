@@ -94,7 +94,7 @@ class StreamRecords:
         if not (taken := sum(map(np.count_nonzero, gone))):
             return 0
         count_records(self.counts, joiner, predictions, labels, -1)
-        count_records(self.counts, joiner, *joiner.restate(predictions, labels, *gone, orphans), 1)
+        count_records(self.counts, joiner, *joiner.restate(predictions, labels, gone[0], gone[1], orphans), 1)
         return int(taken)
 
 
