@@ -125,7 +125,8 @@ def test_what_is_forgotten_stays_as_it_was_and_is_named(tmp_path, kind):
 
 
 def notes(daemon):
-    return " ".join(json.loads(daemon.get("/status.json"))["monitors"][0]["notes"])
+    (monitor,) = json.loads(daemon.get("/status.json"))["monitors"].values()
+    return " ".join(monitor["notes"])
 
 
 def test_a_daemon_says_what_is_outdated_and_keeps_what_its_topic_has_lost(broker):
