@@ -124,16 +124,16 @@ def with_settled(
                 # Buckets have merged since, so a total is scaled to the length that was spoken of.
                 scale = (end - start) / (last - first) if one.metric == "cost" else 1
                 checked.append(msgspec.structs.replace(one, settled=value * scale))
-    return _ledger(waiting, checked)
+    return _with(ledger, waiting, checked)
 
 
 def without_statements(ledger: Ledger, since: int, horizon: int) -> Ledger:
     """Less those that events dated `since` or later had a part in, when they were made or checked."""
     waiting = [one for one in ledger.waiting if one.end <= since]
-    return _ledger(waiting, [one for one in ledger.checked if one.end + horizon <= since])
+    return _with(ledger, waiting, [one for one in ledger.checked if one.end + horizon <= since])
 
 
-def _ledger(waiting: list[Statement], checked: list[Statement]) -> Ledger:
+def _with(ledger: Ledger, waiting: list[Statement], checked: list[Statement]) -> Ledger:
     series = [statements[-CHECKS_KEPT:] for statements in _by_figure(checked).values()]
     kept = sorted((one for statements in series for one in statements), key=lambda one: one.end)
     widening = max((_widening(one, len(series)) for one in series), default=1)
