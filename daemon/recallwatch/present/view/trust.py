@@ -10,9 +10,8 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding
 from recallwatch.present.view.labels import LABEL_CURES, label_findings
-from recallwatch.present.words import counted, duration, listed, moment, reason, sentence, window_name
 from recallwatch.present.view.outdated import outdated_findings
-from recallwatch.present.words import counted, listed, moment, reason, sentence, window_name
+from recallwatch.present.words import counted, duration, listed, moment, reason, sentence, window_name
 
 _NEARLY_ALL = 0.99
 _MANY_REJECTED, _MANY_UNMATCHED, _FEWEST_UNMATCHED = 0.01, 0.1, 10  # as in the alert rules
