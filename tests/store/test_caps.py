@@ -197,3 +197,23 @@ def test_ten_thousand_merchants_and_twenty_models_are_all_counted_by_default(tmp
             assert by_name(counts, "country", "value", "truth")["m8", POSITIVE] == 1
             assert by_name(counts, "country", "value") == {(f"m{n}",): 2 for n in range(10_000)}
             assert by_name(counts, "outcomes", "model") == {(f"v{n}",): 1000 for n in range(20)}
+
+
+def test_the_settings_may_spell_a_name_in_the_other_normalisation(tmp_path):
+    composed, decomposed = "caf\N{LATIN SMALL LETTER E WITH ACUTE}", "cafe\N{COMBINING ACUTE ACCENT}"
+    with Simulation(tmp_path, shadow=[decomposed]) as run:
+        run.add("predictions", events.predictions(made(run, [1], country=composed), ["country"]))
+        assert by_name(run.engine.counts, "outcomes", "model", "shadow") == {(composed, 1): 1}
+    decoder = support.labels({"values": {decomposed: 1}})
+    read = decoder.decode(support.messages({"id": 1, "label": composed}), support.NOW).events
+    assert read.value.tolist() == [POSITIVE]
+
+
+def test_a_report_gives_a_shop_that_comes_after_a_load_test_its_place(tmp_path):
+    rows = [{"prediction": 0, "label": 0, "shop": f"test-{number}"} for number in range(50)]
+    rows += [{"prediction": number < 10, "label": 1, "shop": "real"} for number in range(100)]
+    (tmp_path / "rows.jsonl").write_text(json_lines(rows))
+    (tmp_path / "config.yml").write_text("monitors: {m: {segments: [shop], limits: {segment_values: 10}}}")
+    result = report(tmp_path / "rows.jsonl", "--config", tmp_path / "config.yml")
+    assert result.cells(shop="real") == {"tp": 10, "fn": 90}
+    assert result.cells(shop=OTHER_NAME) == {"tn": 41}

@@ -1,8 +1,9 @@
 """What every section of the configuration shares."""
 
 from typing import Annotated
+from unicodedata import normalize
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
 from recallwatch.model.time import DURATION_PART, parse_duration
 
@@ -22,6 +23,9 @@ def as_switch(given: object) -> object:
     """For a section that `true` turns on with its defaults."""
     return {"true": {}, "false": None}.get(str(given).lower(), given)
 
+
+# Of a model or a class, in the Unicode form that the names in events are brought into.
+Name = Annotated[str, AfterValidator(lambda name: normalize("NFC", name))]
 
 Duration = Annotated[
     int,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from recallwatch.config.base import Duration, Section
+from recallwatch.config.base import Duration, Name, Section
 from recallwatch.config.calendar import Closed, ClosedDays
 from recallwatch.config.estimation import Estimation, default_windows
 from recallwatch.config.quality import AnalysisSettings, Cost, Objectives, check_classes
@@ -53,9 +53,9 @@ class Monitor(Section):
         ),
     ] = Field(default=[LabelSource()], min_length=1, max_length=MOST_LABEL_SOURCES)
     """Where the labels come from, and how to read them. An earlier source outranks a later one."""
-    threshold: float | dict[str, float] | None = None
+    threshold: float | dict[Name, float] | None = None
     """Decides where an event has a score but no prediction. One number, or one for each model."""
-    shadow: list[str] = Field(default_factory=list)
+    shadow: list[Name] = Field(default_factory=list)
     """Models that score the same ids without deciding."""
     combine: Literal["any", "all", "first", "last"] | None = None
     """The one decision of an item with several deciding predictions, by two models or a second scoring."""
@@ -82,9 +82,9 @@ class Monitor(Section):
     thirds of the horizon; for a horizon of up to a day, a quarter of it, all of it, and a day."""
     segments: list[str] = Field(default_factory=list, max_length=32)
     """Fields of a prediction to split the figures by."""
-    classes: list[str] | None = None
+    classes: list[Name] | None = None
     """With several classes: the only ones that are valid. By default any name is."""
-    negative_class: str | None = None
+    negative_class: Name | None = None
     """For multiclass: the class that means "nothing found", and that silence stands for."""
     class_case: Literal["keep", "ignore"] | None = None
     """Whether names that differ only in case are two classes. By default they are, unless one is listed."""

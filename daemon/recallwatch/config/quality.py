@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from recallwatch.config.base import Duration, Section
+from recallwatch.config.base import Duration, Name, Section
 from recallwatch.config.calendar import Moment
 
 Ratio = Annotated[float, Field(ge=0, le=1)]
@@ -37,7 +37,7 @@ class Cost(Section):
     """The cost of a miss."""
     tn: CellCost = UnitCost()
     """The cost of an item that was rightly passed."""
-    matrix: dict[str, dict[str, CellCost]] = Field(default_factory=dict)
+    matrix: dict[Name, dict[Name, CellCost]] = Field(default_factory=dict)
     """For multiclass: the cost by true class, then by predicted class.
 
     An error that is not listed costs `fp` if the truth is the negative class, and `fn` otherwise.
@@ -92,7 +92,7 @@ class Objectives(SegmentObjectives):
     """The least mean of the classes' F1, weighted by their true sizes."""
     each_class: RatioObjectives = RatioObjectives()
     """What every class has to reach, the negative one aside."""
-    classes: dict[str, RatioObjectives] = Field(default_factory=dict)
+    classes: dict[Name, RatioObjectives] = Field(default_factory=dict)
     """What single classes have to reach, by name. These outrank `each_class`."""
     segments: SegmentObjectives | None = None
     """What every segment has to reach. By default, what the monitor has to; `{}` sets nothing."""

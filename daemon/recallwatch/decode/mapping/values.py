@@ -3,6 +3,7 @@
 import math
 from enum import Enum, auto
 from typing import NamedTuple
+from unicodedata import normalize
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import Scalar, StreamSettings
@@ -36,7 +37,7 @@ class Meaning(NamedTuple):
 
 
 def folded(text: str) -> str:
-    return without_fraction(text.strip()).casefold()
+    return normalize("NFC", without_fraction(text.strip())).casefold()
 
 
 def is_letter(text: str) -> bool:
