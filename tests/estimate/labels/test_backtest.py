@@ -5,8 +5,8 @@ from recallwatch.alerts.self_check import Ledger
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.time import DAY
-from tests.estimate.labels.support import monitor
-from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments
+from tests.estimate.labels.support import monitor, text
+from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, traffic
 from tests.simulation.replay import Replay, result
 
 SETTINGS = PAYMENTS | {"horizon": "12d", "windows": ["14d"]}
@@ -65,3 +65,14 @@ def test_a_change_of_the_costs_is_no_error_of_the_estimates():
         assert replay.at(20 * DAY).labels.self_check.waiting == 3
         replay.engine.counts.monitor = Monitor.model_validate(SETTINGS | {"cost": {"fn": 100}})
         assert replay.at(40 * DAY).labels.self_check.records == []
+
+
+def test_waves_of_late_reports_give_a_poor_record(reported):
+    rng = np.random.default_rng(1)
+    world = traffic(rng, 30_000, 60 * DAY, 0.3, 0.7, 0.02)
+    delay = np.where(world.time // (5 * DAY) % 3 == 1, 7.5 * DAY, rng.uniform(0, DAY, len(world)))
+    world.label("reviews", world.flagged).label("chargebacks", world.positive & ~world.flagged, delay)
+    said = text(
+        reported(world, SETTINGS | {"horizon": "8d", "windows": ["8d"]}, "--backtest", format="table")
+    )
+    assert "Past estimates were further off than their intervals said" in said

@@ -2,10 +2,12 @@ import gzip
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
+import recallwatch
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.estimate.labels.support import assert_right, breaches, figure, monitor, text
 from tests.simulation.imperfect_labels import (
@@ -153,3 +155,16 @@ def test_a_short_file_of_corrections_is_no_audit(reported):
     world, judged, verdict = guardrail(10, sensitivity=0.9, specificity=1, size=10_000)
     world.label("people", judged & (verdict != world.positive), 2 * MINUTE)
     assert monitor(reported(world, AUDITED))["judges"][-1]["corrected_by"] == "nothing"
+
+
+def test_with_several_classes_an_erring_judge_is_pointed_out():
+    ids = np.arange(600)
+    right = np.resize(["cat", "dog", "eel"], len(ids))
+    audits, verdicts = (
+        {"id": ids[:200], "label": right[:200]},
+        {"id": ids, "label": np.where(ids % 5, right, "cat")},
+    )
+    found = recallwatch.report(
+        pa.table({"id": ids, "prediction": right}), [pa.table(audits), pa.table(verdicts)], task="multiclass"
+    )
+    assert "Audits overturn 13.0% of the verdicts" in found.to_html()

@@ -1,7 +1,7 @@
 """What flaws in the labels do to the lots of any groups. Every route to a figure passes through here."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,9 +23,7 @@ _TOLERATED = 0.02  # the bias that a figure may have and still be shown
 _MOST_AT_STAKE = 0.2  # what lost labels may change at worst
 _NOISIEST = 0.15  # the standard error of a judge's correction
 
-_FEWEST_LET_THROUGH = (
-    16  # if the blocked items are all that is at stake; the standard error is then a quarter
-)
+_FEWEST_LET_THROUGH = 16  # They give a standard error of a quarter of the blocked items.
 _STANDARD_ERRORS = 4  # from a corrected count to what is taken as certain
 
 
@@ -41,13 +39,10 @@ class Corrections:
 
     def _chances(self, *apart: Ints) -> Floats:
         """Each stretch between the ends of spans has its own share of positives, so that spans add up."""
-        items, edges = (
-            self._items,
-            np.unique([*self._lots.spans, *self._lots.evidence.cohorts.windows.values()]),
-        )
-        (lot, *_), population = distinct(
-            items.lot, np.searchsorted(edges, items.rows["time"], "right"), *apart
-        )
+        lots, items = self._lots, self._items
+        edges = np.unique([*lots.spans, *lots.evidence.cohorts.windows.values()])
+        stretch = np.searchsorted(edges, items.rows["time"], "right")
+        (lot, *_), population = distinct(items.lot, stretch, *apart)
         return self._flaws.judges.judged(items.rows, population, len(lot)).chance
 
     @property
@@ -68,10 +63,9 @@ class Corrections:
             rows = Rows(rows.dimensions, {name: column * chance for name, column in rows.measures.items()})
             count, amount = count * chance, amount * chance
         if "holdout_amount" in rows.measures:  # Large amounts may be let through less often.
-            evenly = rows.measure("amount") * self._flaws.holdouts.inverse_rates(rows)
-            amount = amount * ratio(
-                rows.measure("holdout_amount"), evenly * self._flaws.holdouts.thinned(rows), 1
-            )
+            holdouts = self._flaws.holdouts
+            evenly = rows.measure("amount") * holdouts.inverse_rates(rows) * holdouts.thinned(rows)
+            amount = amount * ratio(rows.measure("holdout_amount"), evenly, 1)
         marks = mapped(lambda column: column[at], items.marks)
         return Placed(rows, marks, items.lot[at], items.block[at], count, amount)
 
@@ -96,16 +90,15 @@ class Corrections:
         # A corrected verdict tells less than a true label, and a test of the evidence must know that.
         worth = ratio(count.value + count.variance + 1, count.value + count.variance + 1 + variance)
         worth *= reason == count.reason
-        pending = total(
-            self._summed(self._items.count * ~lots.evidence.cohorts.settled[self._items.marks.cohort])
-        )
+        settled = lots.evidence.cohorts.settled[self._items.marks.cohort]
+        pending = total(self._summed(self._items.count * ~settled))
+        # A poor record widens a span in full if half of it has yet to settle.
         widened = (flaws.widening**2 - 1) * np.minimum(2 * ratio(pending, items), 1)
+        of_amounts = variance * mean**2 + widened * (count.amount_squares + count.amount_variance)
         count = replace(
             count,
             variance=count.variance + variance + widened * (count.value + count.variance),
-            amount_variance=count.amount_variance * (1 + widened)
-            + variance * mean**2
-            + widened * count.amount_squares,
+            amount_variance=count.amount_variance + of_amounts,
             slack=count.slack + slack,
             slack_amount=count.slack_amount + slack * mean,
             reason=reason,
@@ -119,10 +112,8 @@ class Corrections:
         none, unknown = np.zeros_like(items), reason >= REASON_CODES[UNBOUNDED[0]]
         if not unknown.any():
             return count
-        anything = replace(
-            count, known=none, known_amount=none, waiting=items, waiting_amount=amounts
-        ).certain()
-        return mapped(lambda nothing_known, found: np.where(unknown, nothing_known, found), anything, count)
+        anything = replace(count, known=none, known_amount=none, waiting=items, waiting_amount=amounts)
+        return mapped(partial(np.where, unknown), anything.certain(), count)
 
     @cached_property
     def _doubts(self) -> tuple[Floats, Floats, Ints]:
@@ -180,11 +171,8 @@ class Corrections:
     def _of_small_holdouts(self, reasons: dict[str, Bools]) -> Floats:
         lots, items = self._lots, self._items
         blocked = self._summed(items.count * self._flaws.holdouts.thinned(items.rows) * items.marks.waiting)
-        too_few = (
-            lots.exposure.sum(axis=0)
-            < _FEWEST_LET_THROUGH * ratio(blocked, np.maximum(self._at_stake, blocked)) ** 2
-        )
-        reasons["holdout_too_small"] = too_few
+        share = ratio(blocked, np.maximum(self._at_stake, blocked))
+        reasons["holdout_too_small"] = too_few = lots.exposure.sum(axis=0) < _FEWEST_LET_THROUGH * share**2
         return np.asarray(blocked * too_few)
 
     def _of_lost_labels(self, reasons: dict[str, Bools]) -> Floats:
@@ -200,9 +188,8 @@ class Corrections:
                 each += is_held * self._expected * ratio(each @ passed, self._expected @ passed)[:, None]
         likely, most = (self._of_decision(each) for each in hidden)
         moved = [ratio(each, self._at_stake + each * (lots.flagged != FLAGGED)) for each in (likely, most)]
-        reasons["labels_lost"] = ((moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)) & (
-            not loss.are_strays
-        )
+        if not loss.are_strays:
+            reasons["labels_lost"] = (moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)
         slack: Floats = hidden[1] + self._expected * loss.seems_late[lots.side]
         return slack
 
@@ -222,9 +209,8 @@ class Corrections:
         """A rough count of the positives, at each lot's usual rate."""
         lots, positives = self._lots, self.positives
         seen = sums(positives.lot, lots.labels(positives) * positives.marks.pooled, len(lots))
-        return np.asarray(
-            lots.blocks.inside @ lots.count * np.minimum(ratio(seen, lots.exposure.sum(axis=0)), 1)
-        )
+        rate = np.minimum(ratio(seen, lots.exposure.sum(axis=0)), 1)
+        return np.asarray(lots.blocks.inside @ lots.count * rate)
 
     @cached_property
     def _at_stake(self) -> Floats:

@@ -11,6 +11,7 @@ from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.findings import Finding
 from recallwatch.present.words import counted, duration, listed, percent, sentence, window_name
 
+_GOOD_JUDGE = 0.98  # its agreement with the audits
 # By cause: what became of the labels, and what to do.
 _LOSSES = {
     "unmatched": (
@@ -55,6 +56,14 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
         if lost.short_horizon:
             yield _short_horizon(name, lost.short_horizon, monitor.settings.horizon or 0)
     for judge in labels.judges:
+        if judge.corrected_by == "nothing" and judge.agreement and judge.agreement.agreement < _GOOD_JUDGE:
+            yield Finding(
+                "watch",
+                f"The errors of {judge.source} are in the figures",
+                f"Audits overturn {percent(1 - judge.agreement.agreement)} of the verdicts that they check. "
+                "With several classes, the other verdicts cannot be corrected.",
+                "For the class that matters most, add a binary monitor, in which audits correct the judge.",
+            )
         for auditor, doubt in judge.doubts.items():
             if doubt in _DOUBTS:
                 yield Finding(
