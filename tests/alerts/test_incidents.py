@@ -103,6 +103,17 @@ def test_labels_that_come_twice_as_fast_only_warn():
         assert {state(on(replay, day)) for day in (5, 8, 12, 18, 40)} == {"suspected", "fine"}
 
 
+def test_nights_with_less_fraud_are_not_suspected():
+    rng = np.random.default_rng(0)
+    world = traffic(rng, 30 * DAY, 300_000)
+    by_day = world.time % DAY > 8 * HOUR
+    world.positive &= by_day
+    world.label("reviews", world.flagged, MINUTE)
+    world.label("chargebacks", world.positive & ~world.flagged, rng.uniform(0, 10 * DAY, len(world)))
+    with Replay(world, SETTINGS | {"horizon": "10d", "windows": ["14d"]}) as replay:
+        assert state(replay.at(29 * DAY + 8 * HOUR)) == "fine"
+
+
 @pytest.mark.parametrize(("frauds", "cluster"), [(10, 4), (1000, 1)])
 def test_a_steady_year_does_not_page(frauds, cluster):
     assert tallies.false_pages([0], frauds, cluster) == 0

@@ -14,7 +14,7 @@ from recallwatch.alerts.incidents.catches import Catches
 from recallwatch.alerts.incidents.change_points import FADED, SHOWN, Fit, Trail, dispersion_of
 from recallwatch.alerts.incidents.signs import shortfall
 from recallwatch.alerts.incidents.speeds import LOG_SPEEDS, RARITY, delay_fit, with_strays
-from recallwatch.alerts.incidents.trails import period_starts
+from recallwatch.alerts.incidents.trails import periods
 from recallwatch.estimate.delays import Triangle, delay_edges
 from recallwatch.model.time import DAY
 from tests.simulation.fraud import CHANGE, HORIZON, RECALL, lognormal
@@ -65,7 +65,7 @@ class Tallies:
         delay = with_strays(triangle.learn(), triangle)
 
         times = START + np.arange(first, today) * DAY
-        starts = period_starts(times, int(times[-1]), 14 * DAY, [])
+        starts, _ = periods(times, int(times[-1]), 14 * DAY, [])
         firsts, period = times.searchsorted(starts), starts.searchsorted(times, "right") - 1
         by_day = [self.catches[first:today], misses, delay.variance_of(cohorts), np.ones(len(age))]
         hits, errors, variance, days = np.add.reduceat(by_day, firsts, axis=1)

@@ -47,7 +47,8 @@ class Catches:
     def corroboration(self, direction: int) -> Floats:
         """For each period, what such a change adds to the evidence that recall changed as it began."""
         evidence = self.changes(direction)[1]
-        return np.clip(evidence - HINTED, 0, _CORROBORATION) * (evidence > evidence.max(initial=0) - HINTED)
+        likely = evidence > evidence.max(initial=0) - HINTED
+        return np.where(likely, np.clip(evidence - HINTED, 0, _CORROBORATION), 0)
 
     def latest(self, periods: int) -> "Catches":
         first = len(self.seen) - periods

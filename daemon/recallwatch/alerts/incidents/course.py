@@ -216,7 +216,8 @@ class Course:
         if not self._versions.releases or incident.onset is None:
             return []
         times = self._inquiry.plausible_onsets(self._floor)
-        times = times if incident.onset in times else [incident.onset]
+        onset = self._inquiry.estimator.cohorts.timeline.start_of(incident.onset)
+        times = times if onset in times else [onset]
         return [name for name, time in self._versions.releases.items() if time in times]
 
     def _spans(self, incident: Incident) -> tuple[Span, Span]:

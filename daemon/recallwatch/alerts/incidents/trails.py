@@ -21,8 +21,9 @@ from recallwatch.store.counts.timeline import PAST, Timeline
 _PERIODS = 21  # in one and a half of the shortest window; half as many each time that the age doubles
 
 
-def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> Ints:
-    """Of the cohorts' `starts`, those that begin a period. A period begins at each of the `edges` too."""
+def periods(starts: Ints, now: int, window: int, edges: Sequence[int]) -> tuple[Ints, Ints]:
+    """Of the cohorts' `starts`, those that begin a period, as each of the `edges` does too. With them, when
+    the whole period that each lies in is over."""
     age = now - int(starts[starts > PAST].min(initial=now))
     window = max(min(window, age), _PERIODS)  # A short history is cut finer.
     doublings = max(age // window, 1).bit_length()
@@ -30,7 +31,8 @@ def period_starts(starts: Ints, now: int, window: int, edges: Sequence[int]) -> 
     firsts = np.union1d(
         np.unique(timeline.starts(starts), return_index=True)[1], np.searchsorted(starts, edges)
     )
-    return starts[firsts[firsts < len(starts)]]
+    starts = starts[firsts[firsts < len(starts)]]
+    return starts, timeline.ends(timeline.starts(starts))
 
 
 def labels_of(matrix: Matrix, metric: str) -> tuple[Floats, Floats, Floats]:
@@ -67,11 +69,15 @@ class Trails:
         self._edges = [*edges, *(time for one in incidents for time in (one.onset, one.fixed_at) if time)]
         self.exist = self._cohorts.timed and len(self._cohorts) > 1
 
-    @cached_property
+    @property
     def starts(self) -> Ints:
+        return self._periods[0]
+
+    @cached_property
+    def _periods(self) -> tuple[Ints, Ints]:
         cohorts = self._cohorts
         window = min(cohorts.window_lengths, default=cohorts.horizon)
-        return period_starts(cohorts.starts, min(cohorts.now, int(cohorts.starts[-1])), window, self._edges)
+        return periods(cohorts.starts, min(cohorts.now, int(cohorts.starts[-1])), window, self._edges)
 
     @property
     def misses_are_reported(self) -> bool:
@@ -115,7 +121,9 @@ class Trails:
 
     @cached_property
     def catches(self) -> Catches:
-        return Catches(self.recall.hits, (catch_exposure(self._groups) * self._known)[:, 0])
+        """A period that is not over is left out: a night may have fewer positives than a whole day."""
+        over = self._periods[1] <= self._cohorts.now
+        return Catches(self.recall.hits * over, (catch_exposure(self._groups) * self._known)[:, 0] * over)
 
     @cached_property
     def _groups(self) -> Groups:
