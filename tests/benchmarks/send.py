@@ -119,8 +119,9 @@ def one_event_a_request(clients, seconds):
         daemon.wait_for_outcomes({"pending": len(waits)})
     middle, high = np.percentile(waits, [50, 99]) * 1000
     print(
-        f"{clients} clients: {len(waits) / taken:,.0f} requests a second, {len(waits) / cpu:,.0f} for each "
-        f"CPU-second of the daemon; median {middle:.0f} ms, 99% within {high:.0f} ms; all there after kill -9"
+        f"{clients} clients: {len(waits) / taken:,.0f} requests a second, "
+        f"{cpu / len(waits) * 1e6:.0f} µs of the daemon's CPU each; "
+        f"median {middle:.0f} ms, 99% within {high:.0f} ms; all there after kill -9"
     )
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.services.process import Process, Service
-from tests.services.tools import ToolError, free_port, require, run
+from tests.services.tools import CACHE, ToolError, free_port, install_from_conda, require, run
 
 
 class Postgres(Service):
@@ -28,6 +28,9 @@ class Postgres(Service):
         if os.geteuid() == 0:  # It refuses to run as root.
             shutil.chown(self.directory, "nobody")
             options["user"] = "nobody"
+            if self.programs.is_relative_to(CACHE.resolve()):
+                # Only root may enter the cache, and a copy would still look for its files there.
+                self.programs = install_from_conda("postgres", self.directory)
         (password := self.directory / "password").write_text(self.environment["PGPASSWORD"])
         setup = (
             "--username=tester",

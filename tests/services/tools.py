@@ -96,11 +96,14 @@ def _on_path(tool):
     return shutil.which(tool) or shutil.which(DEBIAN_PROGRAM_NAMES.get(tool, tool))
 
 
-def _from_conda(tool):
-    def install(directory):
-        run("micromamba", "create", "-y", "-p", directory / "env", "-c", "conda-forge", CONDA_PACKAGES[tool])
+def install_from_conda(tool, directory):
+    """Gives the folder of its programs."""
+    run("micromamba", "create", "-y", "-p", directory / "env", "-c", "conda-forge", CONDA_PACKAGES[tool])
+    return directory / "env" / "bin"
 
-    return str(cached(tool, install) / "env" / "bin" / tool)
+
+def _from_conda(tool):
+    return str(cached(tool, functools.partial(install_from_conda, tool)) / "env" / "bin" / tool)
 
 
 def _from_debian(tool):
