@@ -23,6 +23,7 @@ def snapshot(
     *,
     size=20_000,
     scored=True,
+    spread=lambda score: score,
     models=("v1",),
     countries=("DE", "FR"),
     class_names=(),
@@ -62,7 +63,7 @@ def snapshot(
         arrival=time,
         model=drawn(models),
         flagged=flagged,
-        score=score if scored else None,
+        score=spread(score) if scored else None,
         classes=predicted,
         segments={"country": drawn(countries)},
     )
@@ -95,6 +96,11 @@ KINDS = {
         {"objectives": {"cost_per_prediction": 0.01}},
         "bad",
         "Cost per prediction is above its objective",
+    ),
+    "the largest scores": (
+        {"spread": lambda score: np.where(score < 0.5, -1e308, 1e308)},
+        "good",
+        "Every objective is met",
     ),
     "no scores": ({"scored": False}, "good", "Every objective is met"),
     "a report with no horizon": (

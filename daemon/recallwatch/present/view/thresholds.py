@@ -49,7 +49,7 @@ class ThresholdView:
         curve, threshold, cost = self.scores.curve, self.configured, self.as_decided
         if curve is None or threshold is None or cost is None:
             return False
-        return math.isclose(curve.cost[curve.place_of(threshold)], cost, rel_tol=1e-6)
+        return self._same(curve.cost[curve.place_of(threshold)], cost)
 
     @property
     def advice(self) -> str:
@@ -58,8 +58,9 @@ class ThresholdView:
             return f"No threshold is recommended: {words.reason(self.scores.withheld)}."
         made, least = self._money(self.as_decided), self._money(cheapest.cost)
         if not self.saves:
+            beaten = "clearly beaten" if cheapest.cost < self.as_decided and least != made else "beaten"
             return (
-                f"No threshold would have beaten the decisions that were made, which cost {made}. "
+                f"No threshold would have {beaten} the decisions that were made, which cost {made}. "
                 f"The cheapest, {cheapest.threshold:.15g}, would have cost {least}."
             )
         return (
