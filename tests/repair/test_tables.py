@@ -1,14 +1,17 @@
 """After a repair, every table is that of a monitor that never needed one, in a folder and in a cluster."""
 
 import random
+from collections import defaultdict
 
 import pytest
 
 from recallwatch.alerts.assess import assess
 from recallwatch.alerts.state import AlertState
+from recallwatch.config.monitor import Monitor
 from recallwatch.model.repairs import Replacement
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.publisher import Publisher
+from recallwatch.store.engine import Engine
 from recallwatch.store.repair.replacing import take_back_range
 from tests.cluster.simulated import SHARDS, Simulation, named, without
 from tests.state.states import NOW
@@ -161,3 +164,29 @@ def test_what_is_forgotten_keeps_its_counts_under_another_horizon(tmp_path, hori
             assert (positives.total(), positives[(("truth", 2),)]) == (180, earlier[(("truth", 2),)] - late)
             notes = Publisher("fraud", counts, AlertState()).snapshot(run.now, run.now).notes
             assert any("forgotten before the horizon was changed" in note for note in notes)
+
+
+def test_a_longer_horizon_learns_nothing_from_predictions_that_the_old_one_cut_short(tmp_path):
+    """Recall is 0.7. A miss takes up to 28 days to be reported, so a horizon of 10 shows about 0.86."""
+    rng, due, shown = random.Random(1), defaultdict(list), {}
+    settings = {"unlabelled": "negative", "windows": ["14d"]}
+    engine = Engine(Monitor(horizon="10d", **settings), tmp_path)
+    for day in range(0, 74, 2):
+        made = []
+        for number in range(200):
+            time, is_caught = NOW + day * DAY + rng.randrange(2 * DAY), rng.random() < 0.7
+            made.append({"id": f"{day}-{number}", "time": time, "prediction": is_caught})
+            made.append({"id": f"{day}-{number}-honest", "time": time, "prediction": rng.random() < 0.2})
+            time += rng.randrange((2 if is_caught else 28) * DAY)
+            due[(time - NOW) // (2 * DAY) * 2].append({"id": f"{day}-{number}", "time": time, "label": 1})
+        engine.advance(now := NOW + (day + 2) * DAY)
+        engine.add("predictions", events.predictions(made))
+        engine.add("labels", events.labels(due[day]))
+        events.pass_time(engine, now)
+        if day == 40:
+            engine.configure(Monitor(horizon="30d", **settings))
+        if day in (44, 72):
+            scores = assess(engine.counts, now, now, AlertState(), details=False)[0]
+            shown[day] = scores.results[0].figures["recall"]
+    assert (shown[44].value, shown[44].lower) == (None, None)
+    assert shown[72].value == pytest.approx(0.7, abs=0.05)

@@ -7,6 +7,7 @@ import numpy as np
 from recallwatch.model.arrays import Bools, Floats, Ints, run_starts
 from recallwatch.model.estimates import ALL, SETTLED
 from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.repairs import HORIZON
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import OUTCOMES
@@ -49,6 +50,8 @@ class Cohorts:
         # Those that delays and shares are learned from. They stay when the traffic stops.
         newest = min(self.watermark, last)
         self.recent: Bools = (self.starts > PAST) & (ends > newest - HORIZONS_REMEMBERED * horizon)
+        # Those that were forgotten under another horizon would teach that no label comes later than it.
+        self.recent &= self.starts >= feed.repairs.outdated_until(HORIZON)
         items = self.sums(cohort := self.of(rows), rows.count)
         self.items = self.sums(cohort, rows.count * (rows["shadow"] == 0))  # of the deciding models
         waiting = float(self.sums(cohort, rows.count * (rows["truth"] == UNLABELLED)) @ ~self.settled)

@@ -75,6 +75,9 @@ class Repairs(msgspec.Struct):
     replaced: tuple[Replacement, ...] = ()  # while their times are remembered
     reading: Reading = msgspec.field(default_factory=Reading)
 
+    def outdated_until(self, setting: str) -> int:
+        return max((part.end for part in self.outdated if part.setting == setting), default=0)
+
     def outdate(self, parts: Iterable[Outdated]) -> None:
         """Parts of one setting that overlap become one."""
         united: list[Outdated] = []

@@ -34,6 +34,8 @@ def overdue_labels(
     """
     silence = monitor.unlabelled
     rows = uncounted.where((uncounted["overdue"] > 0) & (uncounted["value"] == POSITIVE))
+    # Those within the horizon were late only for an earlier one.
+    rows = rows.where(DELAY_EDGES[rows["overdue"] + 1] > cohorts.horizon)
     if not (silence and cohorts.timed and len(rows)):
         return None
     # A sample that lacks its slowest labels is only smaller.

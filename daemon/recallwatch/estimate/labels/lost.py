@@ -14,6 +14,7 @@ from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.label_quality import LOSS_CAUSES, LostLabels
 from recallwatch.model.losses import FOREVER
+from recallwatch.model.repairs import HORIZON
 from recallwatch.model.time import SECOND
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.delay_grid import DELAY_EDGES
@@ -221,6 +222,13 @@ class LabelLoss:
 
         since, until = np.maximum(cohorts.watermark - np.array([one[1:3] for one in lost], np.float64), 0).T
         during = np.maximum(share_in(until) - share_in(np.maximum(since, until + SECOND)), 0)
+        # After a change of horizon, an unmatched label is taken to be for a prediction that was forgotten
+        # under the old one, for as long as it can be.
+        if forgotten := self._counts.feeds[PREDICTIONS].repairs.outdated_until(HORIZON):
+            is_too_late = [
+                one.cause == "unmatched" and one.since < forgotten + cohorts.horizon for one in lost
+            ]
+            during[np.ix_(is_too_late, cohorts.starts >= forgotten)] = 0
         exposure = (during @ silent)[:, None]
         projected = ratio(ratio(during, exposure), share_in(np.zeros(1)))
         # A loss that fits no prediction's time came with history that was written later.
