@@ -12,7 +12,7 @@ from tests.services.kafka import Broker
 
 ITEMS, DAYS = 300_000, 20
 CASES = {"200 models, 1,000 values": (200, 1000), "3,000 merchants": (1, 3000)}
-PATHS = ("/metrics", "/", "/status.json", "/status.json?model=m0&value=v7")
+PATHS = ("/", "/status.json", "/status.json?model=m0&value=v7")
 
 
 def write(broker, topics, models, values):
@@ -36,12 +36,11 @@ def measure(broker, models, values):
     with Daemon(broker, {"fraud": monitor}) as daemon:
         daemon.wait_for(lambda: "recallwatch_segment_recall_ratio{" in daemon.get("/metrics"), 300)
         process = psutil.Process(daemon.process.pid)
+        yield f"/metrics: {daemon.get('/metrics').count('monitor=')} series"
         for path in PATHS:
             before = sum(process.cpu_times()[:2])
-            text = daemon.get(path)
-            series = f", {text.count('monitor=')} series" * (path == "/metrics")
-            spent = sum(process.cpu_times()[:2]) - before
-            yield f"{path}: {len(text) / 1e6:.2f} MB{series}, {spent:.2f} CPU-s"
+            size = len(daemon.get(path))
+            yield f"{path}: {size / 1e6:.2f} MB, {sum(process.cpu_times()[:2]) - before:.2f} CPU-s"
         yield f"resident memory: {process.memory_info().rss / 1e6:.0f} MB"
 
 
