@@ -43,8 +43,7 @@ class Run:
     @staticmethod
     def of(records: Records) -> "Run":
         keys = records["key"]
-        words = np.zeros(word_count(len(keys)), np.uint64)
-        Probe(keys).add_to(words)
+        words = Probe(keys).filter_part(word_count(len(keys)), 0, word_count(len(keys)))
         spans = {
             name: ValueRange(int(column.min()), int(column.max()))
             for name, column in records.items()

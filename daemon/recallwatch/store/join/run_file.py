@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from recallwatch.errors import DamagedStateError
 from recallwatch.model.arrays import Ints
-from recallwatch.store.join.key_filter import Probe, word_count
+from recallwatch.store.join.key_filter import Probe, word_count, word_of
 from recallwatch.store.join.run import Run, ValueRange, as_bytes, joint_spans, key_ranges, read_range
 
 _BLOCK_ROWS = 4096
@@ -115,7 +115,7 @@ class RunFile(Run):
         claims = sum(run.claims for run in runs)
         entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs), claims=claims)
         layout, size = entry.layout()
-        words = np.zeros(word_count(entry.rows), np.uint64)
+        words, last_word = word_count(entry.rows), (0, np.uint64(0))
 
         def put(row: int, parts: dict[str, NDArray[Any]]) -> None:
             # The file is closed between steps, since any number of merges may be under way.
@@ -132,12 +132,21 @@ class RunFile(Run):
                 zeros = np.zeros(records.size, np.int64)  # Old files may have columns that are unknown now.
                 columns = {name: entry.spans[name].narrow(records.get(name, zeros)) for name in stored}
                 put(written, {"key": records["key"], **columns})
-                Probe(records["key"]).add_to(words)
+                first, last = word_of(low, words), word_of(high, words)
+                part = Probe(records["key"]).filter_part(words, first, last + 1)
+                if last_word[0] == first:  # Two ranges of keys can share a word.
+                    part[0] |= last_word[1]
+                put(first, {"words": part})
+                last_word = last, part[-1]
                 written += records.size
             yield
         draft = cls(path.parent, entry)
-        checksums = [draft._block_checksum(block) for block in range(len(draft._checksums))]
-        put(0, {"words": words, "checksums": np.array(checksums, np.uint64)})
+        checksums = np.zeros(len(draft._checksums), np.uint64)
+        for block in range(len(checksums)):
+            checksums[block] = draft._block_checksum(block)
+            if block % _BLOCKS_IN_A_STEP == _BLOCKS_IN_A_STEP - 1:
+                yield
+        put(0, {"checksums": checksums})
         run = cls(path.parent, entry)
         run.entry = msgspec.structs.replace(entry, checksum=xxh3_64_intdigest(run._index.data))
         run._unchecked[:] = False

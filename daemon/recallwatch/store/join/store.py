@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,7 +17,7 @@ from recallwatch.store.join.run_file import RunEntry, RunFile, sync
 
 _MOST_ROWS_IN_MEMORY = 1 << 18
 _LARGEST_MERGE_IN_MEMORY = 1 << 16
-_LARGEST_MERGE = 1 << 24
+_LARGEST_MERGE = 1 << 28  # Every event is looked up in every file, so even a huge state has few.
 _SLICES_IN_A_HORIZON = 8
 _MOST_SLICES = 24
 
@@ -29,6 +29,12 @@ class Manifest(msgspec.Struct, frozen=True):
     files_made: int = 0
 
 
+class _Merge(NamedTuple):
+    runs: list[RunFile]
+    path: Path
+    steps: Generator[None]
+
+
 class Store:
     """A file that a saved manifest names is deleted only after `committed` says that none does."""
 
@@ -38,9 +44,7 @@ class Store:
         self._files = [RunFile(folder, entry) for entry in manifest.runs]
         self._recent: list[Run] = []
         self._committed = {entry.name for entry in manifest.runs}
-        self._merge: Generator[None] | None = None
-        self._merging: list[RunFile] = []
-        self._merge_path: Path | None = None
+        self._merges: list[_Merge] = []  # Each has interrupted the one before it.
         self.journal: list[Records] | None = None  # if set, it is given all that is added
         self.dropped_before = NO_TIME
         self._scrub = self._check_files()
@@ -110,13 +114,15 @@ class Store:
 
     def merge_step(self) -> bool:
         """Do a few milliseconds of merging. False if there was none to do."""
-        if self._merge is None:
-            self._merging = self._next_merge()
-            if not self._merging:
-                return False
-            self._merge = self._replace(self._merging)
-        if next(self._merge, True):
-            self._merge, self._merging, self._merge_path = None, [], None
+        # A much smaller merge goes first, or new files would pile up for as long as a large one takes.
+        most_rows = sum(map(len, self._merges[-1].runs)) // 4 if self._merges else _LARGEST_MERGE
+        if runs := self._next_merge(most_rows):
+            path = self._new_path()
+            self._merges.append(_Merge(runs, path, self._replace(runs, path)))
+        if not self._merges:
+            return False
+        if next(self._merges[-1].steps, True):
+            self._merges.pop()
         return True
 
     def scrub_step(self) -> None:
@@ -133,7 +139,7 @@ class Store:
     def drop_before(self, time: int) -> None:
         self.dropped_before = time
         self._recent = [run for run in self._recent if run.newest >= time]
-        self._retire([run for run in self._files if run.newest < time and run not in self._merging])
+        self._retire([run for run in self._not_merging() if run.newest < time])
 
     def prepare(self) -> Manifest:
         """Make everything durable, and say what a checkpoint has to record."""
@@ -146,13 +152,14 @@ class Store:
     def committed(self) -> None:
         """The prepared manifest is saved: delete every file that it leaves out, a crash's leftovers too."""
         self._committed = {run.entry.name for run in self._files}
+        wanted = self._committed | {merge.path.name for merge in self._merges}
         for path in self._folder.glob("*.run"):
-            if path.name not in self._committed and path != self._merge_path:
+            if path.name not in wanted:
                 path.unlink()
 
     def close(self) -> None:
-        if self._merge:
-            self._merge.close()
+        for merge in self._merges:
+            merge.steps.close()
         self._scrub = iter(())  # It refers back to the store, and would keep the files mapped.
 
     def _check_files(self) -> Iterator[None]:
@@ -169,9 +176,8 @@ class Store:
         run = yield from RunFile.write(path, runs)
         self._files.append(run)
 
-    def _replace(self, runs: list[RunFile]) -> Generator[None]:
-        self._merge_path = self._new_path()
-        yield from self._write(self._merge_path, runs)
+    def _replace(self, runs: list[RunFile], path: Path) -> Generator[None]:
+        yield from self._write(path, runs)
         self._retire(runs)
 
     def _retire(self, runs: list[RunFile]) -> None:
@@ -181,15 +187,19 @@ class Store:
                 with suppress(PermissionError):  # Windows keeps a mapped file, which is then deleted later
                     run.path.unlink()
 
-    def _next_merge(self) -> list[RunFile]:
+    def _not_merging(self) -> list[RunFile]:
+        merging = {run for merge in self._merges for run in merge.runs}
+        return [run for run in self._files if run not in merging]
+
+    def _next_merge(self, most_rows: int) -> list[RunFile]:
         """Only runs that expire at about the same time are merged."""
-        runs = sorted(self._files, key=lambda run: run.newest)
+        runs = sorted(self._not_merging(), key=lambda run: run.newest)
         width = max(self._horizon // _SLICES_IN_A_HORIZON, 1) if self._horizon else 1 << 62
         while len({run.newest // width for run in runs}) > _MOST_SLICES:
             width *= 2
         for number, peers in itertools.groupby(runs, lambda run: run.newest // width):
             still_filling = number == runs[-1].newest // width
-            if chosen := _worth_merging(list(peers), 4 if still_filling else 1.5, _LARGEST_MERGE):
+            if chosen := _worth_merging(list(peers), 4 if still_filling else 1.5, most_rows):
                 return chosen
         return []
 
