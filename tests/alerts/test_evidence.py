@@ -1,9 +1,11 @@
-"""Objectives that have nothing to be judged on."""
+"""Objectives in a set of predictions that is scored once."""
 
 import numpy as np
+import pytest
 
 from recallwatch.alerts.idle_objectives import idle_objectives
-from tests.estimate.analysis.scenes import Scene
+from recallwatch.model.time import DAY, HOUR
+from tests.estimate.analysis.scenes import NOW, Scene
 
 
 def test_precision_is_not_breached_where_nothing_was_flagged():
@@ -23,3 +25,12 @@ def test_a_class_or_a_segment_that_never_occurs_is_pointed_out():
     assert "the class 'Spam'" in of_class
     assert of_class.endswith("Did you mean 'spam'?")
     assert "the segment 'contry'" in of_segment
+
+
+def test_a_test_set_with_times_has_an_onset_and_is_still_judged_as_a_whole():
+    item = np.arange(3000)
+    time, bad = NOW - (3000 - item) * HOUR, (item >= 1000) & (item < 2000)
+    scene = Scene(windows=["200d"], objectives={"recall": 0.85})
+    scene.predict(item % 10 < np.where(bad, 5, 9), time=time)
+    [incident] = scene.label(item >= 0).score().incidents
+    assert (incident.state, incident.onset) == ("breached", pytest.approx(time[1000], abs=4 * DAY))

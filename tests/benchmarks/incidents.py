@@ -4,6 +4,7 @@ python -m tests.benchmarks.incidents [PART ...] [--runs N] [--years N] [--seed N
 """
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from tests.simulation import tallies
 from tests.simulation.fraud import HARMLESS, SETTINGS, fraud_world
 from tests.simulation.incidents import GUILTY, ONSET, Story, day_of, first_day, on, state
 from tests.simulation.real_delays import real_case
-from tests.simulation.replay import Replay
+from tests.simulation.replay import START, Replay
 
 FAULTS = ("drop", "new fraud")
 FIX = 25  # days after the onset
@@ -121,15 +122,23 @@ def steady(options):
 
 
 def real(options):
-    """The objective is the recall of the whole set, so no margin hides a false alarm."""
+    """The objective is the recall of the whole set, so the true recall is often under it.
+
+    An alert is false if the predictions from its onset on turn out to meet the objective.
+    """
     for path in sorted(options.delays.glob("*/monitor.json")) if options.delays else ():
         for reviewed in (True, False):
             case = real_case(path.parent, reviewed, looks=150)
-            objectives = {"recall": case.world.flagged[case.world.positive].mean()}
-            with Replay(case.world, case.settings | {"objectives": objectives}) as replay:
-                states = np.array([state(replay.at(time)) for time in case.times])
-            shares = [f"{name} {(states == name).mean():.1%}" for name in ("suspected", "breached")]
-            print(f"{path.parent.name}, {reviewed=}, of {len(states)} days:", *shares, flush=True)
+            world, found = case.world, Counter()
+            limit = world.flagged[world.positive].mean()
+            with Replay(world, case.settings | {"objectives": {"recall": limit}}) as replay:
+                for time in case.times:
+                    scores = replay.at(time)
+                    if (now := state(scores)) != "fine":
+                        since = (world.time >= scores.incidents[0].onset - START) & (world.time <= time)
+                        caught = world.flagged[world.positive & since]
+                        found[now, "true" if caught.sum() < limit * len(caught) else "false"] += 1
+            print(f"{path.parent.name}, {reviewed=}, of {len(case.times)} days:", dict(found), flush=True)
 
 
 def main():

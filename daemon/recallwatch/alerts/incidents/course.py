@@ -144,7 +144,9 @@ class Course:
             return replace(incident, state="recovering", grounds="declared", fixed_at=self._since)
         if bad_from is not None and (left_at := self._left_at(incident)) > bad_from:
             return replace(incident, state="recovering", grounds="version_left", fixed_at=left_at)
-        if bad_from is not None and (fix := inquiry.improvement(bad_from)) and inquiry.is_good(fix):
+        # Without a horizon the predictions are a test set, which is judged as a whole.
+        fix = inquiry.improvement(bad_from) if bad_from and inquiry.estimator.cohorts.timed else None
+        if fix and inquiry.is_good(fix):
             return _ended(replace(incident, fixed_at=fix), "labels", now)
         if incident.breached_at is None or inquiry.verdict(self._start(incident), was_breached=True).breached:
             return incident
@@ -224,7 +226,7 @@ class Course:
         """The predictions just before it, and its own."""
         cohorts = self._inquiry.estimator.cohorts
         onset = cohorts.timeline.start_of(incident.onset or PAST)
-        reach = max(cohorts.horizon, *cohorts.window_lengths, 0)
+        reach = max(cohorts.horizon, *cohorts.window_lengths, 0) or onset
         fixed = incident.fixed_at if incident.state != "breached" else None
         return Span(min(max(onset - reach, self._floor), onset), onset), Span(onset, fixed or FOREVER)
 

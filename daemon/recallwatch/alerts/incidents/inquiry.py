@@ -50,7 +50,11 @@ class Inquiry:
     def suspicion(self, start: int, suspected_at: int) -> tuple[Grounds, int] | None:
         """The grounds for one, and the time that they point to. `suspected_at` is when one arose, or PAST."""
         trails, cohorts = self.trails, self.estimator.cohorts
-        if self.claim.metric != "recall" or not trails.exist or not 0 < self.claim.limit < 1:
+        if (
+            self.claim.metric != "recall"
+            or not (trails.exist and cohorts.timed)
+            or not 0 < self.claim.limit < 1
+        ):
             return None
         lost = lost_catches(trails.catches, trails.recall, self.claim.limit)
         signs: dict[Grounds, Floats] = {"catches_fell": self._from(cohorts.watermark - cohorts.horizon, lost)}

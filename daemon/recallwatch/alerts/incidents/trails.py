@@ -67,7 +67,7 @@ class Trails:
     ) -> None:
         self.estimator, self._past, self._cohorts = estimator, past, estimator.cohorts
         self._edges = [*edges, *(time for one in incidents for time in (one.onset, one.fixed_at) if time)]
-        self.exist = self._cohorts.timed and len(self._cohorts) > 1
+        self.exist = len(self._cohorts) > 1
 
     @property
     def starts(self) -> Ints:
@@ -76,7 +76,7 @@ class Trails:
     @cached_property
     def _periods(self) -> tuple[Ints, Ints]:
         cohorts = self._cohorts
-        window = min(cohorts.window_lengths, default=cohorts.horizon)
+        window = min(cohorts.window_lengths, default=cohorts.horizon or FOREVER)
         return periods(cohorts.starts, min(cohorts.now, int(cohorts.starts[-1])), window, self._edges)
 
     @property
