@@ -1,6 +1,7 @@
 """`report --config F` with no file, and the amount that a label carries."""
 
 import random
+import shutil
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 
@@ -14,8 +15,11 @@ from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.runtime.stored import open_stored
 from tests.cluster.replicas import Replicas
 from tests.daemon.traffic import Traffic, now
+from tests.files.support import recallwatch as command
 from tests.files.support import report
 from tests.send.support import MONITOR, InProcess, fates, json_lines
+from tests.state import states
+from tests.state.test_formats import FORMATS
 from tests.store import events, oracle
 
 COST = {"fn": {"amount": 1}, "fp": 5}
@@ -132,3 +136,39 @@ def test_the_amount_of_a_label_outranks_that_of_the_prediction(tmp_path, fields,
         (tmp_path / f"{name}.jsonl").write_bytes(json_lines(rows))
     outcome = report("--config", config, *(tmp_path / f"{name}.jsonl" for name in streams))
     assert outcome.row()["metrics"]["cost"] == pytest.approx(cost)
+
+
+def test_a_state_of_the_first_format_is_read_and_left_in_that_format(tmp_path):
+    folder = shutil.copytree(FORMATS / "1", tmp_path / "state")
+    (config := tmp_path / "recallwatch.yml").write_text(
+        yaml.safe_dump({"monitors": {"fraud": states.MONITOR}})
+    )
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    found = periods(report("--config", config, "--period", "month"))
+    totals = {month: sum(row["counts"].values()) for month, row in found.items()}
+    assert totals == Counter(map(month_of, states.streams(3)[0]))
+    assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
+def test_the_months_of_a_state_with_classes_are_those_of_its_files(tmp_path):
+    rng, monitor = random.Random(2), MONITOR | {"task": "multiclass", "unlabelled": "unknown"}
+    rows = [
+        {
+            "id": n,
+            "time": now() - rng.randrange(20 * DAY, 90 * DAY),
+            "prediction": rng.choice("abc"),
+            "label": rng.choice("abc"),
+        }
+        for n in range(200)
+    ]
+    (file := tmp_path / "rows.jsonl").write_bytes(json_lines(rows))
+    config = InProcess(tmp_path, {"fraud": monitor}).config
+    assert command("import", "--config", config, file, file).status == 0
+    of_state, of_files = (
+        periods(report("--config", config, "--period", "month", *more)) for more in ([], [file])
+    )
+    assert len(of_state) >= 3
+    for month, row in of_files.items():
+        right = [one["prediction"] == one["label"] for one in rows if month_of(one) == month]
+        assert of_state[month]["counts"] == row["counts"]
+        assert of_state[month]["metrics"]["accuracy"] == pytest.approx(sum(right) / len(right))

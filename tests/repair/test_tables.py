@@ -190,3 +190,32 @@ def test_a_longer_horizon_learns_nothing_from_predictions_that_the_old_one_cut_s
             shown[day] = scores.results[0].figures["recall"]
     assert (shown[44].value, shown[44].lower) == (None, None)
     assert shown[72].value == pytest.approx(0.7, abs=0.05)
+
+
+@pytest.mark.parametrize("stream", ["predictions", "chargebacks"])
+def test_the_earliest_start_that_is_allowed_leaves_no_trace_though_much_is_forgotten(tmp_path, stream):
+    def play(run, is_left_out):
+        for day in range(0, 30, 2):
+            made = [
+                {"id": f"{day}-{n}", "time": run.now, "prediction": n < 3, "country": "A"} for n in range(11)
+            ]
+            labels = [
+                {"id": f"{day - age}-{age}", "time": run.now, "label": 1} for age in (0, 2, 10) if age <= day
+            ]
+            for name, rows in (("predictions", made), ("chargebacks", labels)):
+                add(run, name, [one for one in rows if not (name == stream and is_left_out(one))])
+            add(run, "reviews", [{"id": f"{day}-5", "time": run.now, "label": 0}])
+            run.wait(2 * DAY)
+
+    with Simulation(tmp_path / "a", grace="5d") as run, Simulation(tmp_path / "b", grace="5d") as clean:
+        run.start()
+        play(run, lambda _: False)
+        earliest = run.engine.records_of(stream).repairable_from
+        assert NOW < run.engine.joiner.frontier.time <= earliest
+        assert replace(run, stream, earliest, run.now)
+        play(clean, lambda one: one["time"] >= earliest)
+        assert_alike(run, clean)
+        for field in ("first_time", "last_time", "first_arrival", "last_arrival"):
+            assert getattr(run.engine.counts.feeds[stream], field) == getattr(
+                clean.engine.counts.feeds[stream], field
+            )

@@ -123,7 +123,11 @@ def _share(topics: Topics, saved: SavedMonitor, shard: int) -> SavedMonitor:
     if shard:
         counts.feeds = {
             stream: Feed(
-                first_arrival=feed.first_arrival, completeness=feed.completeness, repairs=feed.repairs
+                first_time=feed.first_time,
+                last_time=feed.last_time,
+                first_arrival=feed.first_arrival,
+                completeness=feed.completeness,
+                repairs=feed.repairs,
             )
             for stream, feed in counts.feeds.items()
         }
