@@ -215,7 +215,9 @@ def test_the_earliest_start_that_is_allowed_leaves_no_trace_though_much_is_forgo
         assert replace(run, stream, earliest, run.now)
         play(clean, lambda one: one["time"] >= earliest)
         assert_alike(run, clean)
-        for field in ("first_time", "last_time", "first_arrival", "last_arrival"):
-            assert getattr(run.engine.counts.feeds[stream], field) == getattr(
-                clean.engine.counts.feeds[stream], field
-            )
+        ours, theirs = (one.engine.counts.feeds[stream] for one in (run, clean))
+        assert (ours.first_time, ours.first_arrival) == (theirs.first_time, theirs.first_arrival)
+        # Where nothing that is remembered is left, the last one is known only to be before the frontier.
+        assert (
+            ours.last_time == ours.last_arrival == (earliest if stream == "predictions" else theirs.last_time)
+        )

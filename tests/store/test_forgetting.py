@@ -134,3 +134,13 @@ def test_a_constant_wrong_date_cannot_stop_forgetting(tmp_path):
         engine.committed()
     assert engine.stored["predictions"] < 60
     assert engine.counts.feeds["predictions"].fates["expired"] > 130
+
+
+def test_a_history_that_is_loaded_in_parts_is_not_taken_for_a_producer_with_a_stuck_date(tmp_path):
+    engine = Engine(Monitor(horizon="10d", unlabelled="negative"), tmp_path)
+    now = 1_800_000_000_000
+    for second, ages in enumerate([[30], [50, 12], [45, 13]]):
+        engine.advance(now + second * 1000, now + second * 1000)
+        made = [{"id": age, "time": now - age * DAY, "prediction": 0} for age in ages]
+        engine.add("predictions", events.predictions(made))
+    assert engine.counts.feeds["predictions"].fates["accepted"] == 5

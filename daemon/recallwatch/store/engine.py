@@ -126,7 +126,7 @@ class Engine:
         present = min(watermark, self.counts.state.time)
         delivered = min(missing_since or present, *(feed.delivered_by_date for feed in feeds))
         self._hold(max(delivered - retention.horizon, retention.oldest_owed(present)))
-        self.joiner.forget(present, retention)
+        self.joiner.forget(present, self.now, retention)
 
     def add(self, stream: str, decoded: Decoded[Predictions] | Decoded[Labels]) -> Ints:
         """`stream` is PREDICTIONS or the name of a label source. Gives each event's place in FATES."""

@@ -49,13 +49,14 @@ class Frontier(msgspec.Struct):
         self.holds = [(made, kept) for made, kept in self.holds if made < now and kept < oldest]
         self.holds.append((until, oldest))
 
-    def advance(self, present: int, retention: Retention, oldest_kept: int | None) -> None:
+    def advance(self, present: int, now: int, retention: Retention, oldest_kept: int | None) -> None:
         """Every partition of every stream has been read up to `present`, and records bear that time out."""
         horizon, grace, _ = retention
         self.holds = [hold for hold in self.holds if hold[0] + grace > present]
         time = min([present - horizon - grace, *(oldest for _, oldest in self.holds)])
         explained = retention.oldest_owed(present) - 2 * grace
-        self.held_since = (self.held_since or present) if time < explained else None
+        # That while begins by the clock, since `present` races through a history that is being loaded.
+        self.held_since = min(self.held_since or now, now) if time < explained else None
         if self.held_since and present - self.held_since > _LONGEST_HOLD * grace:
             self.closed = max(self.closed, explained)
         # Until something has to be forgotten, older history is still welcome.

@@ -145,9 +145,9 @@ class Joiner:
             predictions, labels = self.predictions.between(low, high), self.labels.between(low, high)
             yield remembered(predictions, labels, self.frontier, self.horizon)
 
-    def forget(self, present: int, retention: Retention) -> None:
+    def forget(self, present: int, now: int, retention: Retention) -> None:
         kept = [time for store in self.stores.values() if (time := store.oldest()) is not None]
-        self.frontier.advance(present, retention, min(kept, default=None))
+        self.frontier.advance(present, now, retention, min(kept, default=None))
         self.predictions.drop_before(self.frontier.time)
         self.labels.drop_before(self._label_frontier)
 
