@@ -170,6 +170,8 @@ VARIANTS = {
     "1kb-events": {"features": 68},
     "single-record-batches": {"batch_records": 1},
     "all-labelled": {"labelled": 1.0},
+    "lz4": {"codec": "lz4"},
+    "zstd": {"codec": "zstd"},
 }
 
 
