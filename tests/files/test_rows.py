@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from recallwatch.runtime.files import repeats
+from recallwatch.sources.files import parquet
 from tests.files.support import CELLS, PAIRS, as_table, report
 
 ROWS = [{"prediction": flag, "label": truth} for flag, truth in PAIRS]
@@ -195,3 +196,17 @@ def test_a_huge_text_that_parquet_holds_once_is_refused_before_it_is_copied_to_e
     pyarrow.parquet.write_table(table, tmp_path / "f", store_schema=False, compression="zstd")
     assert "a row is over 1 MiB" in report(tmp_path / "f").refusal
     assert report(tmp_path / "f", "--model", "").cells() == {"tp": 8000}
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_a_long_text_in_every_row_of_a_small_parquet_file_is_refused(tmp_path, monkeypatch, store_schema):
+    monkeypatch.setattr(parquet, "_ALWAYS_UNPACKED", 1 << 20)
+
+    def with_models(codes):
+        models = pa.DictionaryArray.from_arrays(codes, ["v1", "x" * 400_000])
+        table = pa.table({"model": models, "prediction": [1] * len(codes), "label": [1] * len(codes)})
+        pyarrow.parquet.write_table(table, tmp_path / "f.parquet", store_schema=store_schema)
+        return report(tmp_path / "f.parquet")
+
+    assert "1,000 times its size" in with_models([1] * 20_000).refusal
+    assert with_models([1] + [0] * 300).cells() == {"tp": 301}

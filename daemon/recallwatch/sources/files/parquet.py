@@ -18,6 +18,8 @@ _BUFFER = 1 << 16  # without it a row group is read whole, however large
 _BYTES_IN_A_BATCH = 32 << 20
 _LONGEST_ROW = 1 << 20
 _BYTES_IN_A_VALUE = 32  # as an object in a list
+# Only what rows hold beyond a usual size counts as growth, since plain columns may pack to next to nothing.
+_USUAL_ROW, _ALWAYS_UNPACKED, _MOST_GROWTH = 1 << 14, 256 << 20, 1000
 
 
 class Parquet:
@@ -41,10 +43,18 @@ class Parquet:
 
     def chunks(self) -> Iterator[Chunk]:
         done, rows = 0, min(_ROWS, _BYTES_IN_A_BATCH // self._row_size())
+        unpacked = 0
         with self._open() as file:
             for batch in file.iter_batches(rows, columns=self._names, use_threads=False):
                 lines = np.arange(len(batch)) + done + 1
                 done += len(batch)
+                if rows < _BYTES_IN_A_BATCH // _USUAL_ROW:  # or no row is longer than usual
+                    unpacked += sum(map(_unpacked_size, batch.columns)) - _USUAL_ROW * len(batch)
+                if unpacked > max(_ALWAYS_UNPACKED, _MOST_GROWTH * self.input.size):
+                    raise UsageError(
+                        f"{self.input.name} repeats long values, and so unpacks to over {_MOST_GROWTH:,} "
+                        f"times its size. Check what the columns {', '.join(self._names)} hold"
+                    )
                 self.input.share_read = done / max(file.metadata.num_rows, 1)
                 yield self._columns.chunk(dict(zip(self._read, batch.columns, strict=True)), lines)
 
@@ -82,6 +92,10 @@ class Parquet:
                 f"{self.input.name}: with the column {column!r}, a row is over {_LONGEST_ROW >> 20} MiB. "
                 "Check that it holds the field that it is read for"
             )
+
+
+def _unpacked_size(array: Any) -> int:
+    return int((array.dictionary_decode() if pa.types.is_dictionary(array.type) else array).nbytes)
 
 
 def _longest_text(array: Any) -> int:
