@@ -44,6 +44,11 @@ def test_every_alert_links_to_a_runbook_that_gives_its_severity():
     assert len({rule["annotations"]["runbook_url"].partition("#")[0] for rule in ALERTS.values()}) == 1
 
 
+def test_every_alert_says_what_happened_and_what_to_do():
+    needed = {"summary", "description", "advice"}
+    assert [name for name, rule in ALERTS.items() if not needed <= rule["annotations"].keys()] == []
+
+
 def test_only_critical_alerts_page():
     for severity, receiver in {"critical": "pager", "warning": "tickets", "info": "tickets"}.items():
         assert (

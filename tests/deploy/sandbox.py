@@ -36,7 +36,7 @@ class Sandbox:
     def moved(self, text):
         text = re.sub(r"(?<![\w/])(?=/(etc|var|export)/)", str(self.root), text)
         text = re.sub(r"(kafka|localhost):9092", self._broker or "", text)
-        return re.sub(r"([\w-]*recallwatch)?:10465", self.address, text)
+        return re.sub(r"([\w-]*recallwatch|127\.0\.0\.1)?:10465", self.address, text)
 
     def path(self, inside):
         return Path(self.moved(inside))

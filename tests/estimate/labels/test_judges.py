@@ -74,7 +74,7 @@ def test_agreement_and_kappa_equal_scikit_learns_and_the_assumption_is_stated(re
 def test_without_audits_the_figures_are_said_to_be_the_judges(reported):
     world, *_ = guardrail(4)
     said = text(reported(world, GUARDRAIL | {"labels": [{"name": "judge"}]}, format="table"))
-    assert "the figures are as the judge sees them" in said
+    assert "so its labels are taken to be right" in said
 
 
 @pytest.mark.parametrize(("specificity", "withheld"), [(0.99, None), (0.95, "error_rates_contradicted")])

@@ -136,7 +136,7 @@ def judge_sentence(judge: Judge) -> str:
     if judge.corrected_by == "error_rates":
         return f"The verdicts of {name} are corrected by its `error_rates`, which are taken on trust."
     if not agreement:
-        return f"Nothing audits the verdicts of {name}, so the figures are as the judge sees them."
+        return f"Nothing audits the source {name}, so its labels are taken to be right."
     kappa = "" if agreement.kappa is None else f" (Cohen's kappa {agreement.kappa:.2f})"
     agreed = f"{percent(agreement.agreement)} of {counted(agreement.audited, 'audit')} agreed{kappa}"
     if judge.corrected_by == "nothing":
