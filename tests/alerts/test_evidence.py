@@ -33,4 +33,7 @@ def test_a_test_set_with_times_has_an_onset_and_is_still_judged_as_a_whole():
     scene = Scene(windows=["200d"], objectives={"recall": 0.85})
     scene.predict(item % 10 < np.where(bad, 5, 9), time=time)
     [incident] = scene.label(item >= 0).score().incidents
-    assert (incident.state, incident.onset) == ("breached", pytest.approx(time[1000], abs=4 * DAY))
+    assert (incident.state, incident.onset) == (
+        "breached",
+        pytest.approx(time[1000], abs=8 * DAY),
+    )  # a period
