@@ -5,7 +5,7 @@ from pytest import approx
 from recallwatch.model.time import DAY, HOUR
 from tests.estimate.labels.support import assert_right, figure, monitor, text
 from tests.files.support import report
-from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, truth
+from tests.simulation.imperfect_labels import PAYMENTS, charged_back_payments, lose_ids, payments, truth
 from tests.simulation.replay import START, Replay, result
 
 
@@ -145,3 +145,17 @@ def test_a_file_of_labels_may_cover_more_time_than_the_predictions(reported, hor
     world.time = np.where(abs(world.time - 100 * DAY) < 50 * DAY, world.time, np.inf)
     found = reported(world, {key: PAYMENTS[key] for key in ("unlabelled", "labels")} | horizon, at=200 * DAY)
     assert_right(figure(found), truth(world, "recall", 50 * DAY, 150 * DAY), 0.001)
+
+
+def test_a_loss_while_every_flag_had_its_label_leaves_todays_flags_alone():
+    world, delay = payments(np.random.default_rng(1), size=20_000)
+    world.label("reviews", world.flagged, 4 * DAY).label(
+        "chargebacks", world.positive & ~world.flagged, delay
+    )
+    old = world.flagged & world.positive & (abs(world.time - 60 * DAY) < 10 * DAY)
+    world.label("reviews", old, 4 * DAY)
+    name, items, *rest = world.labels.pop()
+    world.labels.append((name, items + len(world), *rest))
+    with Replay(world, PAYMENTS | {"horizon": "30d", "windows": ["14d"], "unlabelled": "negative"}) as replay:
+        found = result(replay.at(200 * DAY), "14d").figures["precision"]
+    assert_right(found, truth(world, "precision", 186 * DAY), 0.05)

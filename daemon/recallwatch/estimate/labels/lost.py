@@ -203,7 +203,8 @@ class LabelLoss:
     def _per_item(self, source: Source, side: int, lost: list[_Lost], silent: Floats) -> Floats:
         """[loss, cohort]: what one lost label takes from each silent item, by the time that all are in."""
         cohorts = self._cohorts
-        evenly = np.full((len(lost), len(cohorts)), ratio(np.array(1.0), silent.sum()))
+        earlier = 1.0 * (cohorts.starts <= np.array([one.until for one in lost])[:, None])
+        evenly = ratio(earlier, (earlier @ silent)[:, None])
         if not cohorts.timed:
             return evenly
         steps = self._counts.rows(DEVELOPMENT)
@@ -232,4 +233,4 @@ class LabelLoss:
         exposure = (during @ silent)[:, None]
         projected = ratio(ratio(during, exposure), share_in(np.zeros(1)))
         # A loss that fits no prediction's time came with history that was written later.
-        return np.where(exposure > 1e-6, projected, evenly)
+        return np.where((during @ cohorts.items)[:, None] > 1e-6, projected, evenly)
