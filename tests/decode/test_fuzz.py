@@ -16,7 +16,7 @@ from recallwatch.decode.expressions.paths import Expression
 from recallwatch.decode.formats.payloads import Format
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.scalars import MISSING
-from recallwatch.sources.kafka.values import Values
+from recallwatch.sources.kafka.values import FetchedValues
 from tests.decode.support import NOW, labels, messages, predictions, rows
 from tests.services.kafka import Record
 
@@ -110,7 +110,7 @@ def as_fetched(batch):
     lengths = np.array([-1 if value is None else len(value) for value in batch.values], np.int64)
     data = np.frombuffer(bytearray().join(filter(None, batch.values)), np.uint8)
     sizes = np.maximum(lengths, 0)
-    return replace(batch, values=Values(data, np.cumsum(sizes) - sizes, lengths))
+    return replace(batch, values=FetchedValues(data, np.cumsum(sizes) - sizes, lengths))
 
 
 def account(decoded):

@@ -28,7 +28,8 @@ def text_bytes(texts: Array) -> bytes:
 
 def _text_offsets(texts: Array) -> Ints:
     width = np.int64 if texts.type == pa.large_string() else np.int32
-    return np.frombuffer(texts.buffers()[1], width, texts.offset + len(texts) + 1)[texts.offset :]
+    offsets: NDArray[Any] = np.frombuffer(texts.buffers()[1], width, texts.offset + len(texts) + 1)
+    return offsets[texts.offset :]
 
 
 def as_numpy(array: Array, dtype: type[np.generic]) -> NDArray[Any]:

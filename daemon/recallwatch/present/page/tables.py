@@ -26,7 +26,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     """The first cell of a row names it. On a screen, rows past `unfolded` show on request."""
 
     title: str
@@ -37,7 +37,7 @@ class Table:
     unfolded: int = 8
 
 
-def breakdowns(view: MonitorView) -> Iterator[Table]:
+def breakdowns(view: MonitorView) -> Iterator[PageTable]:
     """Where the errors are."""
     yield _outliers(view)
     if len(view.models) > 1:
@@ -76,7 +76,7 @@ def _results(
     heading: str,
     results: list[tuple[Cell, Result]],
     of_classes: bool = False,
-) -> Table:
+) -> PageTable:
     is_binary = of_classes or view.settings.task == "binary"
     metrics = ["recall", "precision"] if of_classes else [each for each in view.metrics if each != "f1"]
     rows, total = [], len(results)
@@ -97,10 +97,12 @@ def _results(
     if total > len(rows):
         remarks.append(f"These are the first {len(rows):,} of {total:,}. The JSON has all of them.")
     # A series with gaps would mislead.
-    return Table(title, order, columns, rows, remarks, len(rows) if heading == PERIOD else Table.unfolded)
+    return PageTable(
+        title, order, columns, rows, remarks, len(rows) if heading == PERIOD else PageTable.unfolded
+    )
 
 
-def _outliers(view: MonitorView) -> Table:
+def _outliers(view: MonitorView) -> PageTable:
     results = {result.segment: result for values in view.segments.values() for _, result in values}
     rows = []
     for worst in view.analysis.worst_segments:
@@ -118,10 +120,10 @@ def _outliers(view: MonitorView) -> Table:
                 ]
             )
     columns = ("Segment", "Figure", "Here", "Elsewhere", "Errors so far", "Predictions")
-    return Table("Segments that stand out", "worse than the rest by more than chance", columns, rows)
+    return PageTable("Segments that stand out", "worse than the rest by more than chance", columns, rows)
 
 
-def _comparisons(view: MonitorView) -> Iterator[Table]:
+def _comparisons(view: MonitorView) -> Iterator[PageTable]:
     tones: dict[str, Tone] = {"better": "good", "worse": "bad"}
     for comparison in view.analysis.comparisons:
         rows = []
@@ -136,10 +138,10 @@ def _comparisons(view: MonitorView) -> Iterator[Table]:
             rows.append([name, size, Cell(verdict, "", tones.get(verdict, "plain"), is_prose=True)])
         title = f"{comparison.challenger} against {comparison.champion}"
         shared = f"on {words.counted(comparison.pairs, 'item')} that both scored"
-        yield Table(title, shared, ("Figure", "Difference", "Verdict"), rows)
+        yield PageTable(title, shared, ("Figure", "Difference", "Verdict"), rows)
 
 
-def _confusions(view: MonitorView) -> Table:
+def _confusions(view: MonitorView) -> PageTable:
     cells = (cell for matrix in view.analysis.matrices for cell in matrix.cells.items())
     errors = sorted((-count, pair) for pair, count in cells if pair[0] != pair[1])
     rows = [
@@ -147,10 +149,10 @@ def _confusions(view: MonitorView) -> Table:
         for count, (truth, said) in errors[:_MOST_CONFUSIONS]
     ]
     remarks = [f"The JSON has all {len(errors):,}."] if len(errors) > len(rows) else []
-    return Table("Confusions", "commonest first", ("True class", "Taken for", "Times"), rows, remarks)
+    return PageTable("Confusions", "commonest first", ("True class", "Taken for", "Times"), rows, remarks)
 
 
-def windows(view: MonitorView) -> Table:
+def windows(view: MonitorView) -> PageTable:
     rows = []
     for name, result in view.windows.items():
         evidence = view.scores.evidence.get(name)
@@ -173,10 +175,10 @@ def windows(view: MonitorView) -> Table:
         *_why_unknown(view.windows.values(), view.metrics),
     ]
     is_one = not (view.settings.horizon or view.settings.window_lengths)
-    return Table("Every window", "", columns, [] if is_one else rows, remarks, len(rows))
+    return PageTable("Every window", "", columns, [] if is_one else rows, remarks, len(rows))
 
 
-def incidents(view: MonitorView) -> Table:
+def incidents(view: MonitorView) -> PageTable:
     rows = []
     for each in view.scores.incidents:
         ended = "" if each.ended_at is None else f"{words.moment(each.ended_at)}. "
@@ -195,10 +197,10 @@ def incidents(view: MonitorView) -> Table:
             ]
         )
     columns = ("Figure", "State", "Onset", "Likeliest cause", "Level", "Extra misses", "Extra cost")
-    return Table("Incidents", "open ones first", columns, rows)
+    return PageTable("Incidents", "open ones first", columns, rows)
 
 
-def traffic(view: MonitorView) -> Table:
+def traffic(view: MonitorView) -> PageTable:
     signals = view.scores.signals
     rates = signals.traffic if signals and view.daemon else []
     expected = {
@@ -224,10 +226,10 @@ def traffic(view: MonitorView) -> Table:
         "It cannot see positives that have learnt to look harmless."
     )
     columns = ("Model", "Flagged lately", "Usually", "Score shift", "Expected recall")
-    return Table("Signals that need no label", "", columns, rows, [remark])
+    return PageTable("Signals that need no label", "", columns, rows, [remark])
 
 
-def streams(view: MonitorView) -> Table:
+def streams(view: MonitorView) -> PageTable:
     monitor, live, rows = view.snapshot, view.daemon is not None, []
     for name, feed in monitor.feeds.items():
         tone, state, flow = stream_state(monitor, name, live=live)
@@ -246,4 +248,6 @@ def streams(view: MonitorView) -> Table:
         last = "never" if feed.last_arrival is None else words.ago(view.scores.now - feed.last_arrival)
         rows.append([*row, _count(monitor.lag.get(name)), Cell(last)] if live else row)
     columns = ["Stream", "State", "Accepted", "Rejected", "Repeats", "Too old", "Unmatched"]
-    return Table("Streams", "", [*columns, "Unread", "Last event"] if live else columns, rows, [], len(rows))
+    return PageTable(
+        "Streams", "", [*columns, "Unread", "Last event"] if live else columns, rows, [], len(rows)
+    )

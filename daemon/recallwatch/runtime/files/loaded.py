@@ -16,7 +16,7 @@ _IN_WORDS = {
 
 
 @dataclass
-class Span:
+class EventTimes:
     """The times of a stream's events, from the first to the last."""
 
     _ends: list[int] = field(default_factory=list)
@@ -29,7 +29,7 @@ class Span:
         return " to ".join(datetime.fromtimestamp(end / SECOND, UTC).date().isoformat() for end in self._ends)
 
 
-def fates_in_words(stream: str, span: Span, fates: dict[str, int]) -> str:
+def fates_in_words(stream: str, span: EventTimes, fates: dict[str, int]) -> str:
     counts = (
         f"{count:,} {_IN_WORDS.get(fate, fate)}"
         for fate, count in fates.items()

@@ -26,7 +26,7 @@ from recallwatch import __version__
 from recallwatch.config.http import HttpSettings
 from recallwatch.config.root import Settings
 from recallwatch.runtime.clock import Clock
-from recallwatch.runtime.http.tokens import Tokens
+from recallwatch.runtime.http.tokens import SendTokens
 from recallwatch.runtime.ingest.lane import SMALL_BODY, Lane, Post
 from recallwatch.runtime.ingest.protocol import (
     LARGEST_BODY,
@@ -54,7 +54,7 @@ class Ingest(HTTPServerConnectionDelegate):
     """It bypasses Tornado's request handlers, which would take as long as all the rest of a small request."""
 
     def __init__(self, settings: HttpSettings) -> None:
-        self.tokens = Tokens(settings)
+        self.tokens = SendTokens(settings)
         self._lanes: dict[str, dict[str, Lane]] | None = None
         self.room = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_LARGE_BODIES_AT_ONCE))
 

@@ -37,7 +37,7 @@ def refuse_plain_http(settings: HttpSettings, host: str, because: str) -> None:
         )
 
 
-class Tokens:
+class SendTokens:
     def __init__(self, settings: HttpSettings) -> None:
         tokens = {name: token for name in _TOKEN_NAMES if (token := read_token(settings, name))}
         password = read_secret(settings.password, settings.password_file, "http.password")

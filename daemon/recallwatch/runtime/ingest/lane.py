@@ -28,7 +28,7 @@ from recallwatch.present.words import counted
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.ingest.columns import checked_shipment
 from recallwatch.runtime.ingest.counting import as_sent
-from recallwatch.runtime.ingest.lines import LineDecoder, Share, count_fates
+from recallwatch.runtime.ingest.lines import LineDecoder, RequestPart, count_fates
 from recallwatch.runtime.ingest.protocol import (
     LARGEST_BODY,
     LARGEST_REPLACEMENT,
@@ -75,7 +75,7 @@ class Post:
 @dataclass(frozen=True)
 class _Stored:
     posts: list[Post]
-    shares: list[Share]
+    shares: list[RequestPart]
     fates: Future[Ints] | None
 
 
@@ -173,7 +173,7 @@ class Lane:
         if first.is_shipment:
             most = MOST_REPLACING_EVENTS if first.replaces else MOST_LINES
             shipment = _dated(checked_shipment(first.body, self.stream, self.monitor, most), now, latest)
-            shares = [Share.of_all(shipment)]
+            shares = [RequestPart.of_all(shipment)]
         else:
             arrival = instructions.promise.through if instructions.promise else now
             shipment, shares = self._decoder.decode([post.body for post in posts], arrival, latest)
@@ -185,7 +185,7 @@ class Lane:
             shipment = self._replacing(shipment, shares[0], first, now)
         return _Stored(posts, shares, self._inbox.put(shipment, wants_fates=first.goes_alone))
 
-    def _replacing(self, shipment: Shipment, share: Share, post: Post, now: int) -> Shipment:
+    def _replacing(self, shipment: Shipment, share: RequestPart, post: Post, now: int) -> Shipment:
         assert post.replaces
         if rejected := share.unjoined.rejected:
             causes = "".join(f" Line {one.lines[0]}: {one.detail}." for one in share.unjoined.rejections)

@@ -28,7 +28,7 @@ _CROWDED = f"the id has {MOST_RECORDS_FOR_AN_ID} events already, so it is taken 
 
 
 @dataclass(frozen=True)
-class Share:
+class RequestPart:
     """One request's part of a shipment."""
 
     events: slice
@@ -40,7 +40,7 @@ class Share:
         return cls(slice(0, len(shipment)), Receipt(filtered=fates["filtered"], rejected=fates["rejected"]))
 
 
-def count_fates(share: Share, fates: Ints | None) -> Receipt:
+def count_fates(share: RequestPart, fates: Ints | None) -> Receipt:
     """`fates` are those of the whole shipment, where they are known."""
     receipt = msgspec.structs.replace(share.unjoined)
     if fates is None:
@@ -64,13 +64,13 @@ class LineDecoder:
         self._decoder: Decoder[Any] = stream_decoder(monitor, stream.name)
         self._has_lists = bool(monitor.streams[stream.name].each)
 
-    def decode(self, bodies: Sequence[bytes], arrival: int, now: int) -> tuple[Shipment, list[Share]]:
+    def decode(self, bodies: Sequence[bytes], arrival: int, now: int) -> tuple[Shipment, list[RequestPart]]:
         """A line with no time of its own is dated at `arrival`."""
         requests = [_numbered_lines(body) for body in bodies]
         # Where a line holds a list, only its own decoding tells how many of its events were filtered out.
         groups = [[one] for one in requests] if self._has_lists else [requests]
         parts: list[Decoded[Any]] = []
-        shares: list[Share] = []
+        shares: list[RequestPart] = []
         for group in groups:
             decoded, own = self._decode(group, arrival, now, shares[-1].events.stop if shares else 0)
             parts.append(decoded)
@@ -80,7 +80,7 @@ class LineDecoder:
 
     def _decode(
         self, requests: list[dict[int, bytes]], arrival: int, now: int, events_before: int
-    ) -> tuple[Decoded[Any], list[Share]]:
+    ) -> tuple[Decoded[Any], list[RequestPart]]:
         lines = [line for request in requests for line in request.values()]
         parts, origins = {}, []
         for start in range(0, len(lines) or 1, _LINES_AT_ONCE):
@@ -100,7 +100,7 @@ class LineDecoder:
             filtered = decoded.filtered if self._has_lists else len(request) - (last - first) - (high - low)
             causes = _causes(decoded.rejections[low:high], request, start) if high > low else []
             unjoined = Receipt(filtered=filtered, rejected=high - low, rejections=causes)
-            shares.append(Share(slice(first, last), unjoined))
+            shares.append(RequestPart(slice(first, last), unjoined))
         return decoded, shares
 
 

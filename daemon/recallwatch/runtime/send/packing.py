@@ -12,7 +12,7 @@ from recallwatch.model.combining import combine_events
 from recallwatch.model.feeds import Feed
 from recallwatch.present.words import counted
 from recallwatch.runtime.files.history import History
-from recallwatch.runtime.files.loaded import Span
+from recallwatch.runtime.files.loaded import EventTimes
 from recallwatch.runtime.ingest.protocol import (
     LARGEST_BODY,
     LARGEST_REPLACEMENT,
@@ -32,7 +32,7 @@ _TOO_LARGE = (
 @dataclass
 class Packed:
     bodies: list[Path] = field(default_factory=list)
-    span: Span = field(default_factory=Span)
+    span: EventTimes = field(default_factory=EventTimes)
 
 
 def pack_file(history: History, now: int, scratch: Path, progress: Callable[[float], None]) -> Packed:

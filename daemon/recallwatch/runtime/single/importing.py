@@ -15,7 +15,7 @@ from recallwatch.model.feeds import FATES, PREDICTIONS
 from recallwatch.runtime.files.account import Account
 from recallwatch.runtime.files.history import History, Reading, choose_monitor, choose_stream
 from recallwatch.runtime.files.layout import lay_out, lay_out_stream
-from recallwatch.runtime.files.loaded import EXPIRED_NOTE, Span, fates_in_words
+from recallwatch.runtime.files.loaded import EXPIRED_NOTE, EventTimes, fates_in_words
 from recallwatch.runtime.ingest.counting import as_sent
 from recallwatch.runtime.report.counting import ProgressBar
 from recallwatch.runtime.report.options import FileOptions
@@ -43,7 +43,7 @@ def import_history(
         with StateFolder(settings) as state, progress_bar("Importing") as progress:
             engine = state.engines[name]
             before = deepcopy(engine.counts.feeds)
-            spans = defaultdict[str, Span](Span)
+            spans = defaultdict[str, EventTimes](EventTimes)
             engine.advance(time.time_ns() // 1_000_000)
             for delivery in history.read(progress):
                 if decoded := delivery.decoded:

@@ -7,7 +7,7 @@ from kafka.errors import KafkaTimeoutError
 
 from recallwatch.config.kafka import KafkaSettings
 from recallwatch.config.secrets import read_secret
-from recallwatch.sources.kafka.credentials import Tokens, tls_context
+from recallwatch.sources.kafka.credentials import OAuthTokens, tls_context
 from recallwatch.sources.kafka.logins import pace_logins
 
 _FETCH_SETTINGS = {"fetch_max_wait_ms", "fetch_max_bytes", "max_partition_fetch_bytes"}
@@ -31,7 +31,7 @@ def client_options(settings: KafkaSettings) -> dict[str, Any]:
         options["sasl_mechanism"] = sasl.mechanism
         options["sasl_plain_username"] = sasl.username
         options["sasl_plain_password"] = read_secret(sasl.password, sasl.password_file, "kafka.sasl.password")
-        options["sasl_oauth_token_provider"] = Tokens(sasl)
+        options["sasl_oauth_token_provider"] = OAuthTokens(sasl)
     return options
 
 

@@ -53,7 +53,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-class Tokens(AbstractTokenProvider):  # type: ignore[misc]
+class OAuthTokens(AbstractTokenProvider):  # type: ignore[misc]
     """Raises RecallwatchError when refused, and ConnectionError for trouble that may pass."""
 
     def __init__(self, sasl: SaslSettings) -> None:

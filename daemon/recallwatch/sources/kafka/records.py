@@ -10,7 +10,7 @@ import numpy as np
 from recallwatch.model.messages import Headers
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.kernels import Bytes, Longs
-from recallwatch.sources.kafka.values import Values
+from recallwatch.sources.kafka.values import FetchedValues
 
 MOST_ITEMS = 1_000_000  # records and headers in one batch
 _SNAPPY = 2
@@ -62,12 +62,12 @@ class SplitRecords:
     def select(self, wanted: Any) -> "SplitRecords":
         return SplitRecords(self.data, self.fields.compress(wanted, axis=1))
 
-    def values(self) -> Values:
+    def values(self) -> FetchedValues:
         # Copies, so that the other fields can go.
-        return Values(self.data, *self.fields[[kernels.VALUE_AT, kernels.VALUE_LENGTH]])
+        return FetchedValues(self.data, *self.fields[[kernels.VALUE_AT, kernels.VALUE_LENGTH]])
 
     def keys(self) -> list[bytes | None]:
-        return Values(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).all()
+        return FetchedValues(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).all()
 
     def headers(self) -> list[Headers]:
         counts = self.fields[kernels.HEADER_COUNT]
@@ -75,8 +75,10 @@ class SplitRecords:
         starts, stops = self.fields[kernels.HEADERS_AT], self.fields[kernels.END]
         if not kernels.locate_headers(self.data, starts, stops, counts, found):
             raise MalformedError
-        names = map(bytes.decode, Values(self.data, *found[:2]).all(), repeat("utf-8"), repeat("replace"))
-        pairs = list(zip(names, Values(self.data, *found[2:]).all(), strict=True))
+        names = map(
+            bytes.decode, FetchedValues(self.data, *found[:2]).all(), repeat("utf-8"), repeat("replace")
+        )
+        pairs = list(zip(names, FetchedValues(self.data, *found[2:]).all(), strict=True))
         ends = np.cumsum(counts)
         return list(map(pairs.__getitem__, map(slice, (ends - counts).tolist(), ends.tolist())))
 

@@ -17,7 +17,7 @@ from recallwatch.sources.kafka.kernels import Bytes, Longs
 _BYTES_AT_ONCE = 1 << 17
 
 
-class Values(PackedValues):
+class FetchedValues(PackedValues):
     def __init__(self, data: Bytes, starts: Longs, lengths: Longs) -> None:
         """A negative length is a null."""
         self._data, self._starts, self.lengths = data, starts, lengths
@@ -41,7 +41,7 @@ class Values(PackedValues):
     def __getitem__(self, rows: Any) -> Any:
         start, length = self._starts[rows], self.lengths[rows]
         if isinstance(rows, slice):
-            return Values(self._data, start, length)
+            return FetchedValues(self._data, start, length)
         return None if length < 0 else self._data[start : start + length].tobytes()
 
     def all(self) -> list[Any]:
