@@ -5,6 +5,7 @@ import re
 import time
 
 import pytest
+from msgspec import structs
 
 import recallwatch
 from recallwatch.alerts.assess import assess
@@ -17,7 +18,8 @@ from recallwatch.runtime.single.folder import StateFolder
 from recallwatch.store.repair.replacing import take_back_range
 from tests.daemon.traffic import now
 from tests.files.support import report
-from tests.send.support import MONITOR, InProcess, between, fates
+from tests.send.support import MONITOR, TOKEN, InProcess, between, fates, post
+from tests.services.daemon import Daemon
 from tests.services.tools import wait_for
 from tests.state import states
 from tests.store import events
@@ -134,6 +136,8 @@ def test_the_self_check_drops_what_it_said_and_found_under_the_bad_labels(tmp_pa
     with StateFolder(states.settings(tmp_path)) as state:
         engine, since = state.engines["fraud"], states.NOW - 5 * DAY
         events.pass_time(engine, states.NOW)
+        meaning = assess(engine.counts, states.NOW, states.NOW, AlertState())[1].ledger.meaning
+        ledger = structs.replace(ledger, meaning=meaning)
         take_back_range(engine.records_of("reviews"), Replacement(since, states.NOW, states.NOW), states.NOW)
         _, after = assess(engine.counts, states.NOW, states.NOW, AlertState(ledger=ledger))
         assert [one for one in after.ledger.waiting if one.end < states.NOW] == [early]
@@ -142,3 +146,18 @@ def test_the_self_check_drops_what_it_said_and_found_under_the_bad_labels(tmp_pa
             engine.counts, states.NOW, states.NOW, AlertState(ledger=ledger, repairs=after.repairs)
         )
         assert again.ledger.widening == 4
+
+
+def test_a_crash_does_not_bring_back_what_a_topic_gave(broker):
+    topic, moment = broker.create_topic(), now()
+    monitors = {"fraud": MONITOR | {"predictions": {"topic": topic}}}
+    environment = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN, "RECALLWATCH_HTTP__ADMIN_TOKEN": ADMIN}
+    made = [{"id": n, "time": moment - n * DAY, "prediction": 0} for n in range(9)]
+    with Daemon(broker, monitors, env=environment, checkpoint_interval="1h") as daemon:
+        broker.produce(topic, made)
+        query = f"?replace={between(moment - 5 * DAY, moment)}"
+        answer = post(daemon.address, "predictions", made[1:2], query=query, token=ADMIN)
+        assert fates(answer) == {"taken_back": 5, "accepted": 1}
+        daemon.kill()
+        daemon.start()
+        daemon.wait_for_outcomes({"pending": 5})
