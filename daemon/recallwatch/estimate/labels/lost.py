@@ -229,7 +229,7 @@ class LabelLoss:
             is_too_late = [
                 one.cause == "unmatched" and one.since < forgotten + cohorts.horizon for one in lost
             ]
-            during[np.ix_(is_too_late, cohorts.starts >= forgotten)] = 0
+            during[np.ix_(np.array(is_too_late), cohorts.starts >= forgotten)] = 0
         exposure = (during @ silent)[:, None]
         projected = ratio(ratio(during, exposure), share_in(np.zeros(1)))
         # A loss that fits no prediction's time came with history that was written later.
