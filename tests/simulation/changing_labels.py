@@ -189,3 +189,10 @@ CHANGES = {
     "riskiest first, no scores": riskiest_first("unknown", with_scores=False),
     "riskiest first, all in the end": riskiest_first("negative"),
 }
+# For so many days after these changes, which is the median delay, the labels cannot yet tell their size.
+SUDDEN = {
+    **dict.fromkeys(("a drop to 0.5", "a rise to 0.95", "twice as fast", "a region speeds up"), 20),
+    **dict.fromkeys(("slower", "slower, and a drop to 0.65"), 30),
+    "old reports speed up too": 20,
+    "a slow region grows": 30,
+}

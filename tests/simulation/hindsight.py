@@ -80,8 +80,13 @@ def record(rows, relative=False):
     )
 
 
-def looks(case):
-    """`said_and_true` at each of a case's times."""
+def scorings(case):
     with Replay(case.world, case.settings | MISSES_AS_COST, case.written_at) as replay:
         for time in case.times:
-            yield from said_and_true(case.world, time, replay.at(time, details=bool(case.world.segments)))
+            yield time, replay.at(time, details=bool(case.world.segments))
+
+
+def in_hindsight(case):
+    """`said_and_true` at each of a case's times."""
+    for time, scores in scorings(case):
+        yield from said_and_true(case.world, time, scores)

@@ -4,14 +4,20 @@ python -m tests.benchmarks.estimation [PART ...] [--runs N] [--years N] [--fraud
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from recallwatch.model.time import DAY
 from tests.benchmarks.estimation import speed
 from tests.simulation import measures, worlds
-from tests.simulation.fraud import HARMLESS
+from tests.simulation.changing_labels import CHANGES, SUDDEN
+from tests.simulation.fraud import CHANGE, HARMLESS
+from tests.simulation.hindsight import in_hindsight, record, records, said_and_true, scorings
 from tests.simulation.measures import breached, days_until, feed_missing
+from tests.simulation.peeking import told_apart
+from tests.simulation.real_delays import real_case
 from tests.simulation.replay import result
 
 # By frauds a day: the most that is acceptable.
@@ -94,6 +100,51 @@ def users(options):
     )
 
 
+def changes(options):
+    for name in options.scenarios or CHANGES:
+        found = defaultdict(list)
+        for seed in range(options.seed, options.seed + options.runs):
+            case = CHANGES[name](np.random.default_rng([seed, *name.encode()]))
+            for time, scores in scorings(case):
+                young = name in SUDDEN and 0 < time / DAY - CHANGE < SUDDEN[name]
+                for (metric, window, part), row in said_and_true(case.world, time, scores):
+                    if metric == ("precision" if name.startswith("riskiest") else "recall"):
+                        found[window, part or "monitor", young].append(row)
+        for (window, part, young), rows in sorted(found.items()):
+            one = record(rows)
+            passes = one.withheld == 1 or (one.coverage >= 0.9 and (young or abs(one.bias) <= 0.02))
+            line(f"{name}: {part}, {window}{', just after' * young}", one, passes)
+
+
+def real(options):
+    for folder in options.delays:
+        case = real_case(folder, reviewed=True)
+        parts = next(iter(case.world.segments.values()), np.array([]))
+        large = [
+            part for part, size in zip(*np.unique(parts, return_counts=True), strict=True) if size >= 9000
+        ]
+        alone = [(f"{part} alone", True, part) for part in large]
+        for name, reviewed, only in [("as it is", False, None), ("flags reviewed", True, None), *alone]:
+            case = real_case(folder, reviewed, only=only)
+            case.world.segments.clear()
+            for (metric, window, _), one in sorted(records(in_hindsight(case)).items()):
+                if metric != "precision":
+                    line(
+                        f"{folder.name}, {name}: {metric}, {window}",
+                        one,
+                        one.coverage >= (0.88 if only else 0.92),
+                    )
+
+
+def peeking(options):
+    wronged = sum(told_apart(10, 60, seed) for seed in range(options.runs))
+    line(
+        f"of {10 * options.runs} equal challengers, ever told apart in 60 days",
+        wronged,
+        wronged <= options.runs / 2,
+    )
+
+
 def cpu(_):
     for name in speed.MONITORS:
         quick, full = (speed.milliseconds(name, details) for details in (False, True))
@@ -101,13 +152,20 @@ def cpu(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (detection, quiet, harmless, others, users, cpu)}
+    parts = {
+        part.__name__: part
+        for part in (detection, quiet, harmless, others, users, changes, real, peeking, cpu)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--years", type=int, default=5)
     parser.add_argument("--frauds", type=int, nargs="+", choices=list(BIAS), default=list(BIAS))
     parser.add_argument("--scenarios", nargs="+", help="only these, of one part")
+    parser.add_argument("--seed", type=int, default=100, help="the first, for `changes`")
+    parser.add_argument(
+        "--delays", type=Path, nargs="+", default=[], help="folders of real delays, for `real`"
+    )
     options = parser.parse_args()
     for name in options.parts or parts:
         parts[name](options)

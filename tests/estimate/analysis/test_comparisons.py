@@ -15,6 +15,7 @@ from tests.estimate.analysis.scenes import (
     label_by_chargebacks,
     one,
 )
+from tests.simulation.peeking import told_apart
 
 COST = {"fn": {"fixed": 10, "amount": 1}, "fp": 5, "tp": 2}
 
@@ -195,3 +196,7 @@ def test_a_challenger_that_scores_old_items_has_no_champion_in_its_window():
     scene = Scene(task="multiclass", shadow=["new"], horizon="30d", windows=["2d"])
     scene.predict(["a"], model="old", time=NOW - 5 * DAY).predict(["b"], model="new").label(["a"])
     assert one(scene.score().analysis.comparisons, "2d").differences["recall"].withheld == "several_classes"
+
+
+def test_equal_models_are_not_told_apart_by_looking_every_day():
+    assert told_apart(challengers=6, days=30, seed=0) == 0

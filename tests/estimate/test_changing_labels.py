@@ -1,0 +1,81 @@
+"""Delays that differ and change, in brief. The benchmark's parts `changes` and `real` have the full runs."""
+
+import numpy as np
+import pytest
+
+from recallwatch.model.time import DAY
+from tests.simulation.changing_labels import CHANGES
+from tests.simulation.fraud import CHANGE
+from tests.simulation.hindsight import in_hindsight, records
+from tests.simulation.real_delays import real_case
+from tests.simulation.replay import Replay, result
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def case_at(name, *days):
+    return CHANGES[name](np.random.default_rng(11))._replace(times=(CHANGE + np.array(days)) * DAY)
+
+
+def recalls(case, window="28d"):
+    return [figure for (metric, own, _), figure in in_hindsight(case) if (metric, own) == ("recall", window)]
+
+
+@pytest.mark.parametrize(
+    ("name", "day"),
+    [
+        ("a drop to 0.5", 21),
+        ("a rise to 0.95", 21),
+        ("twice as fast", 14),
+        ("slower", 30),
+        ("slower, and a drop to 0.65", 42),
+        ("drifting delay", 25),
+        ("a slow and bad region", 0),
+        ("a slow model", 0),
+        ("a slow region grows", 28),
+        ("monthly files", 8),
+        ("a backlog cleared", 4),
+        ("an outage", 11),
+        ("a backfill", 0.1),
+    ],
+)
+def test_recall_is_right_for_the_monitor_and_its_parts(name, day):
+    for value, lower, upper, truth in recalls(case_at(name, day)):
+        assert lower <= truth <= upper
+        assert value == pytest.approx(truth, abs=0.04)
+
+
+@pytest.mark.parametrize("name", ["a drop to 0.5", "slower", "a region speeds up"])
+def test_the_interval_holds_while_a_change_is_young(name):
+    for _, lower, upper, truth in recalls(case_at(name, 10, 14)):
+        assert lower <= truth <= upper
+
+
+def test_a_queue_that_is_worked_riskiest_first_does_not_flatter_precision():
+    def precision(name):
+        case = CHANGES[name](np.random.default_rng(11))._replace(times=(85 * DAY,))
+        return next(figure for key, figure in in_hindsight(case) if key[0] == "precision")
+
+    value, lower, upper, truth = precision("riskiest first")
+    assert value is None
+    assert lower < truth < upper
+    value, _, _, truth = precision("riskiest first, all in the end")
+    assert value == pytest.approx(truth, abs=0.02)
+
+
+def test_a_window_never_costs_more_than_a_longer_one():
+    case = case_at("a drop to 0.5", 3, 10, 21)
+    with Replay(case.world, case.settings) as replay:
+        for scores in map(replay.at, case.times):
+            costs = [result(scores, window).figures["cost"].value for window in ("14d", "28d", "56d", "all")]
+            assert costs == sorted(costs)
+
+
+@pytest.mark.parametrize(("name", "window", "error"), [("commits", "28d", 0.04), ("dengue", "14d", 0.07)])
+def test_real_delays(shared_data, name, window, error):
+    case = real_case(shared_data.parent / "delays" / name, reviewed=True, looks=12)
+    case.world.segments.clear()
+    found = records(in_hindsight(case))["recall", window, None]
+    assert found.error <= error
+    assert found.coverage >= 0.8
+    assert not found.withheld
