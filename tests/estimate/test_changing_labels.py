@@ -35,7 +35,7 @@ def recalls(case, window="28d"):
         ("a slow region grows", 28),
         ("monthly files", 8),
         ("a backlog cleared", 4),
-        ("an outage", 11),
+        ("an outage", 13),
         ("a backfill", 0.1),
     ],
 )

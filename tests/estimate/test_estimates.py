@@ -117,9 +117,11 @@ def test_slow_negatives_are_not_taken_for_high_precision_in_the_first_days(rng):
     assert found.lower < 0.5 < found.upper
 
 
-def test_scores_that_get_no_labels_give_bounds_and_no_point(rng):
+@pytest.mark.parametrize("flagged", ["unknown", "negative"])
+def test_scores_that_get_no_labels_give_bounds_and_no_point(rng, flagged):
     case = blocked_unseen(rng)
-    figures = result(scored(case.world, case.times[0], case.settings), "all").figures
+    settings = case.settings | {"unlabelled": {"flagged": flagged, "passed": "negative"}}
+    figures = result(scored(case.world, case.times[0], settings), "all").figures
     for metric, worst, best in (("precision", 60 / 1000, 760 / 1000), ("recall", 60 / 230, 760 / 930)):
         assert figures[metric] == (
             None,
@@ -128,6 +130,23 @@ def test_scores_that_get_no_labels_give_bounds_and_no_point(rng):
             "unlabelled_scores",
         )
         assert figures[metric].lower < worst < best < figures[metric].upper
+
+
+def test_items_whose_sample_rate_brings_no_labels_give_bounds(rng):
+    case = blocked_unseen(rng)
+    case.world.columns = {"sample_rate": np.where(case.world.columns["score"] >= 0.8, 0.1, 1)}
+    precision = result(scored(case.world, case.times[0], case.settings), "all").figures["precision"]
+    assert precision.withheld == "unlabelled_rate"
+    assert precision.lower < 0.69 < precision.upper
+
+
+@pytest.mark.parametrize(("share", "withheld"), [(0.01, None), (0.3, "unlabelled_part")])
+def test_a_segment_with_no_labels_withholds_the_whole_only_if_it_is_large(rng, share, withheld):
+    world = traffic(rng, 10 * DAY, 40_000)
+    world.segments["shop"] = np.where(unreached := rng.random(len(world)) < share, "far", "near")
+    world.label("labels", ~unreached & (rng.random(len(world)) < 0.5), HOUR)
+    scores = scored(world, 11 * DAY, SAMPLED | {"segments": ["shop"]})
+    assert result(scores, "all").figures["recall"].withheld == withheld
 
 
 def test_stalled_reviews_do_not_lower_recall(rng):

@@ -16,7 +16,7 @@ INTERVAL = np.array([0.025, 0.975])[:, None, None]
 UNBOUNDED = ("error_rates_contradicted", "holdout_contradicted", "several_decisions")
 # Why the truth of some items cannot be estimated. Where several reasons apply, the last one is given.
 _UNKNOWN = (
-    *("too_early", "delay_changing", "warming_up", "labels_follow_segment", "labels_follow_score"),
+    *("too_early", "unlabelled_rate", "warming_up", "labels_follow_segment", "labels_follow_score"),
     *(
         "unlabelled_scores",
         "unlabelled_part",

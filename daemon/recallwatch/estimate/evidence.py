@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import structs
 
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import sums
@@ -15,7 +16,8 @@ from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, catch_
 from recallwatch.estimate.labels.flaws import Flaws
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
-from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata
+from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata, has_large_tables
+from recallwatch.estimate.unspoken import has_unreviewed_flags, lacks_a_rate
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.rows import Rows
@@ -65,11 +67,24 @@ class Evidence:
         passed, flagged = (Side(side, samples[side], rows, counts, past) for side, rows in enumerate(by_side))
         self._has_reports = [bool(side.totals.positives.any()) for side in (passed, flagged)]
         blocks = Blocks(cohorts)
+        bands = bands if bands and has_large_tables(counts) else None
         of_flags = flagged.learn(blocks, None)
+        unreviewed = of_flags.design is Design.REPORTS and samples[FLAGGED] > 0
+        if unreviewed := unreviewed and (
+            bands[FLAGGED].unreviewed if bands else has_unreviewed_flags(counts, cohorts)
+        ):
+            of_flags = flagged.learn(blocks, None, trust_silence=False)
         catches = catch_rate([passed.totals, flagged.totals], of_flags, blocks)
         self.sides = [passed.learn(blocks, catches), of_flags]
         self.paces = GroupDelays(counts, cohorts, self.sides)
+        self._lacks_a_rate = [
+            labelling.design is Design.SAMPLE
+            and not self.downsampled
+            and lacks_a_rate(rows, sources, cohorts)
+            for labelling, rows, sources in zip(self.sides, by_side, samples, strict=True)
+        ]
         self.strata = find_strata(counts, self._sampled, bands)
+        self.strata.bands[FLAGGED] = structs.replace(self.strata.bands[FLAGGED], unreviewed=unreviewed)
 
     def mark(self, rows: Rows, field: str | None = None) -> Marks:
         """`field` is the segment field that the rows' `value` is of."""
@@ -127,6 +142,8 @@ class Evidence:
     def _reason(self, side: int) -> int:
         if self.sides[side].design is Design.NONE:
             return self.unlabelled_reason(side)
+        if self._lacks_a_rate[side]:
+            return REASON_CODES["unlabelled_rate"]
         return REASON_CODES["warming_up"] * self.sides[side].warming_up
 
     def unlabelled_reason(self, side: int) -> int:

@@ -40,14 +40,9 @@ class GroupDelays:
     def __call__(self, dimension: str, field: str | None = None) -> list[Paces]:
         """By side, for a `model`, a `band` of scores, a `true_class`, or a `value` of the segment `field`."""
         if (dimension, field) not in self._found:
-            counts, items, table = (
-                self._counts,
-                OUTCOMES,
-                DEVELOPMENT if dimension == "true_class" else DELAYS,
-            )
+            counts, table = self._counts, DEVELOPMENT if dimension == "true_class" else DELAYS
             if field is not None:
-                items = counts.codebook.segments[field].column
-                table = f"{items}.{DELAYS}"
+                table = f"{counts.codebook.segments[field].column}.{DELAYS}"
             rows = on_one_clock(counts.rows(table), counts, self._cohorts)
             if table == DEVELOPMENT:
                 rows = rows.where(rows["truth"] == POSITIVE)
@@ -63,7 +58,7 @@ class GroupDelays:
                 paces = self._relative(side, mine, cohort, dimension)
                 if dimension in ("model", "value"):
                     mine = mine.replace(time=starts[cohort])
-                    paces = self._with_own_speeds(paces, side, mine, items, dimension, lumped)
+                    paces = self._with_own_speeds(paces, side, mine, dimension, field, lumped)
                 found.append(paces)
         return self._found[dimension, field]
 
@@ -81,17 +76,19 @@ class GroupDelays:
         return fit_paces(rows[dimension][kept], delay[kept], lived[kept], count, edges, ages)
 
     def _with_own_speeds(
-        self, paces: Paces, side: int, reports: Rows, table: str, dimension: str, lumped: Ints
+        self, paces: Paces, side: int, reports: Rows, dimension: str, field: str | None, lumped: Ints
     ) -> Paces:
-        """`table` has the items, and `lumped` is the cohort that stands for each one among the `reports`."""
+        """`lumped` is the cohort that stands for each one among the `reports`."""
         cohorts, labelling = self._cohorts, self._sides[side]
         if labelling.design is not Design.REPORTS or cohorts.warming_up or cohorts.settled.all():
             return paces
         sizes = sums(reports[dimension], reports.count * cohorts.recent[cohorts.of(reports)], 1)
         large = (sizes >= max(_LARGE_SHARE * sizes.sum(), _LARGE_COUNT)) & (sizes < sizes.sum())
+        if not large.any():
+            return paces
+        every = self._counts.segment_rows(field, models=False) if field else self._counts.rows(OUTCOMES)
         for code in np.flatnonzero(large).tolist():
-            items = self._counts.rows(table)
-            items = items.where((items[dimension] == code) & (items["shadow"] == 0))
+            items = every.where((every[dimension] == code) & (every["shadow"] == 0))
             totals = [Totals.of(items.where(items["side"] == each), cohorts) for each in (PASSED, FLAGGED)]
             if totals[side].items @ ~cohorts.settled:
                 mine = reports.where(reports[dimension] == code)

@@ -103,10 +103,10 @@ class Side:
         self.totals = Totals.of(rows, past.cohorts)
         self._deliveries = find_deliveries(side, counts, past.cohorts)
 
-    def learn(self, blocks: Blocks, catches: Walk | None) -> Labelling:
+    def learn(self, blocks: Blocks, catches: Walk | None, *, trust_silence: bool = True) -> Labelling:
         """`catches` is their rate for each item, if this is the passed side."""
         unlabelled, size = self._monitor.unlabelled, len(self._cohorts)
-        negative = bool(unlabelled) and getattr(unlabelled, SIDES[self.side]) == "negative"
+        negative = trust_silence and bool(unlabelled) and getattr(unlabelled, SIDES[self.side]) == "negative"
         usual = Speed(*np.zeros((2, size)))
         found = Labelling(Design.NONE, negative, np.ones((3, size)), np.zeros(size), usual, self._deliveries)
         if self._sample_sources and (not negative or self._all_get_labels()):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from scipy.special import xlogy
 
-from recallwatch.estimate.cohorts import ratio, sums
+from recallwatch.estimate.cohorts import STRAY_SHARE, ratio, sums
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.events import POSITIVE
@@ -20,7 +20,7 @@ MOST_STRATA = 16  # in one dimension
 HOLDOUT_STRATA = 1 << 24  # Blocked items with a hold-out rate have strata from here on.
 _SMALL_TABLE = 20_000  # rows, which take no time to read
 # The log likelihood ratio that a cut must gain. An even sample reaches it about once in 100,000 looks.
-_LEVEL = 15
+LEVEL = 15
 _MATTERS = 3  # the same for a difference in the share of positives, where the labels are known to be uneven
 
 
@@ -30,6 +30,7 @@ class Bands(msgspec.Struct, frozen=True):
     cuts: tuple[int, ...] = ()  # the first score bin of each band but the lowest
     field: str | None = None  # a segment field whose values are labelled at different rates
     of_value: tuple[int, ...] = ()  # the stratum of each of its values, by code
+    unreviewed: bool = False  # Part of the side gets no verdicts, so silence is not taken for a negative.
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,17 @@ class Strata:
 Sampled: TypeAlias = Callable[[int, Rows, Strata], tuple[Rows, Ints, Floats] | None]
 
 
+def has_large_tables(counts: Counts) -> bool:
+    tables = [SCORES, *(segment.column for segment in counts.codebook.segments.values())]
+    return sum(map(counts.size, tables)) > _SMALL_TABLE
+
+
 def find_strata(counts: Counts, sampled: Sampled, earlier: list[Bands] | None) -> Strata:
     """Each dimension is tested within the cohorts, and within the strata of those before it."""
     strata, book, binary = Strata(), counts.codebook, counts.monitor.task == "binary"
     dimensions = [("contested", OUTCOMES), ("model", OUTCOMES)]
     if counts.monitor.task == "multiclass":
         dimensions.append(("class", CLASSES))
-    large = [SCORES, *(segment.column for segment in book.segments.values())]
     for side in (0, 1):
         if not (found := sampled(side, counts.rows(OUTCOMES), strata)) or not len(found[0]):
             continue
@@ -92,7 +97,7 @@ def find_strata(counts: Counts, sampled: Sampled, earlier: list[Bands] | None) -
                 and (of_code := group_codes(*by_code(dimension, table)[:2])).any()
             ):
                 strata.of_code[side][dimension] = of_code
-        if earlier and sum(map(counts.size, large)) > _SMALL_TABLE:
+        if earlier:
             strata.bands[side] = earlier[side]
             continue
         if binary and counts.size(SCORES):
@@ -110,7 +115,7 @@ def find_strata(counts: Counts, sampled: Sampled, earlier: list[Bands] | None) -
                 not rates_given
                 and _fit(positives, labels).sum() - _fit(positives.sum(), labels.sum()) > _MATTERS
             )
-            if of_value.any() and (matters or not labels[due > 0].all()):
+            if of_value.any() and (matters or due @ (labels == 0) > STRAY_SHARE * due.sum()):
                 strata.bands[side] = Bands(field=name, of_value=tuple(of_value.tolist()))
                 break
     return strata
@@ -138,7 +143,7 @@ def cut_ranges(labels: Floats, due: Floats) -> list[int]:
         cuts = np.arange(low + 1, high)
         parts = _fit(seen[cuts] - seen[low], expected[cuts] - expected[low])
         parts += _fit(seen[high] - seen[cuts], expected[high] - expected[cuts])
-        if len(cuts) and parts.max() - _fit(seen[high] - seen[low], expected[high] - expected[low]) > _LEVEL:
+        if len(cuts) and parts.max() - _fit(seen[high] - seen[low], expected[high] - expected[low]) > LEVEL:
             found.append(cut := int(cuts[parts.argmax()]))
             unsplit += [(low, cut), (cut, high)]
     cuts_at: list[int] = used[sorted(found)].tolist()
@@ -151,7 +156,7 @@ def group_codes(labels: Floats, due: Floats) -> Ints:
     for _ in range(2):  # The usual rate is taken again without the codes that stand out.
         common = ~apart if due[~apart].any() else np.arange(len(due)) == due.argmax()
         expected = due * ratio(labels[common].sum(), due[common].sum()) + 1e-9
-        apart = xlogy(labels, labels / expected) - labels + expected > _LEVEL
+        apart = xlogy(labels, labels / expected) - labels + expected > LEVEL
     own = np.flatnonzero(apart)
     own = own[np.argsort(ratio(labels, due)[own])]
     strata = np.zeros(len(labels) + 1, np.intp)

@@ -20,7 +20,7 @@ REASONS = {
     "too_early": "the window is too young for more than a few of its labels to have come",
     "labels_follow_score": "labels depend on the score, and these counts are not kept by score",
     "labels_follow_segment": "labels depend on a segment field, and these counts are not kept by that field",
-    "delay_changing": "labels have begun to come faster or slower, and it is too soon to say by how much",
+    "unlabelled_rate": "the items with a low sample_rate get no labels, so only bounds are known",
     "unlabelled_part": "some segment, model or class gets no labels, so only bounds are known",
     "only_confirmations": "every label on a flagged item is positive, so false alarms cannot be seen",
     "nothing_flagged": "nothing was flagged, and no positive is known",

@@ -27,7 +27,7 @@ _CURES: dict[str | None, str] = {
     "unlabelled_scores": "Label a few items from every range of the score.",
     "no_predictions": "Check that predictions are being sent, and that their times are read rightly.",
     "too_early": "Wait for labels, and rely on a longer window meanwhile.",
-    "delay_changing": "Ask what has changed in how labels are sent, and rely on a longer window meanwhile.",
+    "unlabelled_rate": "Label those items too. For blocked items that are let through, send `holdout_rate`.",
     "unlabelled_part": "Label a few items from every segment, model and class.",
     "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`.",
     "labels_missing": "Check the job that sends the labels.",

@@ -1,0 +1,61 @@
+"""Tests for a part of the items that no label speaks for, although the settings say that labels reach all."""
+
+import numpy as np
+
+from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio, sums
+from recallwatch.estimate.strata import LEVEL
+from recallwatch.model.events import NEGATIVE
+from recallwatch.store.counts.counts import Counts
+from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.tally import OUTCOMES, SCORES
+from recallwatch.store.join.resolve import UNLABELLED
+
+_NEARLY_ALL = 0.8
+
+
+def has_unreviewed_flags(counts: Counts, cohorts: Cohorts) -> bool:
+    """Whether no flag of some model, range of scores or segment has a label, while others get verdicts.
+
+    Were its flags all false alarms, the reviews would have said so. Its silence is therefore no verdict.
+    """
+
+    def is_unreviewed(dimension: str, rows: Rows) -> bool:
+        rows = rows.where((rows["side"] == 1) & (rows["shadow"] == 0) & (rows["holdout"] == 0))
+        cohort, code = cohorts.of(rows), rows[dimension]
+        refuted = ratio(
+            *(cohorts.sums(cohort, rows.count * each) for each in (rows["truth"] == NEGATIVE, True))
+        )
+        due = sums(code, rows.count * refuted[cohort], 1)
+        labelled = sums(code, rows.count * (rows["truth"] != UNLABELLED), 1) > 0
+        due_without = due * ~labelled
+        if dimension == "bin":  # Neighbouring scores with no label make one range.
+            due_without = sums(np.cumsum(labelled), due_without, 1)
+        return bool(due_without.max() > max(LEVEL, STRAY_SHARE * due.sum()))
+
+    return (
+        is_unreviewed("model", counts.rows(OUTCOMES))
+        or is_unreviewed("bin", counts.rows(SCORES))
+        or any(
+            is_unreviewed("value", counts.segment_rows(one, models=False)) for one in counts.codebook.segments
+        )
+    )
+
+
+def lacks_a_rate(rows: Rows, sample_sources: int, cohorts: Cohorts) -> bool:
+    """Whether the items with a low `sample_rate` get next to none of the labels that it promises.
+
+    Labelled items, each counted by its weight, must have the same mean weight as all the items.
+    """
+    if not rows.measure("extra_weight").any():
+        return False
+    sampled, cohort = (
+        (rows["truth"] != UNLABELLED) & (rows["sources"] & sample_sources != 0),
+        cohorts.of(rows),
+    )
+    labels, weight, squares = (each @ sampled for each in (rows.count, rows.weight, rows.weight_squares))
+    # Each cohort counts as far as its labels are in.
+    share = ratio(cohorts.sums(cohort, rows.weight * sampled), cohorts.sums(cohort, rows.count))[cohort]
+    all_weight, all_squares = rows.weight @ share, rows.weight_squares @ share
+    shortfall, heavy = all_weight - squares, all_squares / max(all_weight, 1)
+    without_any = all_weight - weight**2 / max(labels, 1)
+    return bool(shortfall > max(_NEARLY_ALL * without_any, LEVEL * heavy * (heavy - 1)) > 0)
