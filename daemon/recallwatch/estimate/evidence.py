@@ -77,6 +77,9 @@ class Evidence:
         catches = catch_rate([passed.totals, flagged.totals], of_flags, blocks)
         self.sides = [passed.learn(blocks, catches), of_flags]
         self.paces = GroupDelays(counts, cohorts, self.sides)
+        self.mixture = self.paces.mixture(
+            filter(None, [bands[PASSED].mixed]) if bands else self.monitor.segments
+        )
         self._lacks_a_rate = [
             labelling.design is Design.SAMPLE
             and not self.downsampled
@@ -84,6 +87,8 @@ class Evidence:
             for labelling, rows, sources in zip(self.sides, by_side, samples, strict=True)
         ]
         self.strata = find_strata(counts, self._sampled, bands)
+        mixed = self.mixture.field if self.mixture else None
+        self.strata.bands[PASSED] = structs.replace(self.strata.bands[PASSED], mixed=mixed)
         self.strata.bands[FLAGGED] = structs.replace(self.strata.bands[FLAGGED], unreviewed=unreviewed)
 
     def mark(self, rows: Rows, field: str | None = None) -> Marks:

@@ -1,6 +1,8 @@
 """The delays of single models, segments, classes and ranges of score, worked out when asked for."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,11 +33,21 @@ from recallwatch.store.counts.tally import DELAYS, DEVELOPMENT, OUTCOMES
 _LARGE_SHARE, _LARGE_COUNT = 0.08, 100
 
 
+class Mixture(NamedTuple):
+    """The monitor's reports of misses as the sum of its groups', which allows for their shares to move."""
+
+    field: str | None  # None if the groups are the models
+    # By cohort, as in `Paces`.
+    factor: Floats
+    variance: Floats
+
+
 class GroupDelays:
     def __init__(self, counts: Counts, cohorts: Cohorts, sides: list[Labelling]) -> None:
         self._counts, self._cohorts, self._sides = counts, cohorts, sides
         self._edges = delay_edges(max(cohorts.horizon, 1))
         self._found: dict[tuple[str, str | None], list[Paces]] = {}
+        self._mixed: set[tuple[str, str | None, int]] = set()  # where a large group has a delay of its own
 
     def __call__(self, dimension: str, field: str | None = None) -> list[Paces]:
         """By side, for a `model`, a `band` of scores, a `true_class`, or a `value` of the segment `field`."""
@@ -62,6 +74,41 @@ class GroupDelays:
                 found.append(paces)
         return self._found[dimension, field]
 
+    def mixture(self, fields: Iterable[str]) -> Mixture | None:
+        """That of the models, or else of the first of these fields, that has a large group with its own delay."""
+        cohorts, due = self._cohorts, self._sides[PASSED].due[POSITIVE]
+        if not self._has_speeds(PASSED):
+            return None
+        for field in (None, *fields):
+            dimension = "value" if field else "model"
+            paces = self(dimension, field)[PASSED]
+            if (dimension, field, PASSED) not in self._mixed:
+                continue
+            rows = self._items(field)
+            rows = rows.where((rows["side"] == PASSED) & (rows["shadow"] == 0))
+            size = len(paces.chance)
+            place = cohorts.of(rows) * size + paces.curves(rows[dimension])
+            items, positives = (
+                sums(place, rows.count * chosen, paces.factor.size).reshape(-1, size)
+                for chosen in (True, rows["truth"] == POSITIVE)
+            )
+            expected = items * ratio(
+                cohorts.recent @ positives, (cohorts.recent * due) @ (items * paces.factor)
+            )
+            shares = ratio(expected * paces.factor, expected.sum(axis=1, keepdims=True))
+            factor = np.where(shares.any(axis=1), shares.sum(axis=1), 1)
+            return Mixture(field, factor, (shares**2 * paces.variance).sum(axis=1) / factor**2)
+        return None
+
+    def _items(self, field: str | None) -> Rows:
+        return self._counts.segment_rows(field, models=False) if field else self._counts.rows(OUTCOMES)
+
+    def _has_speeds(self, side: int) -> bool:
+        cohorts = self._cohorts
+        return self._sides[side].design is Design.REPORTS and not (
+            cohorts.warming_up or cohorts.settled.all()
+        )
+
     def _relative(self, side: int, rows: Rows, cohort: Ints, dimension: str) -> Paces:
         """Every group's curve, as if its speed had changed along with the monitor's."""
         cohorts, labelling, edges = self._cohorts, self._sides[side], self._edges
@@ -79,20 +126,22 @@ class GroupDelays:
         self, paces: Paces, side: int, reports: Rows, dimension: str, field: str | None, lumped: Ints
     ) -> Paces:
         """`lumped` is the cohort that stands for each one among the `reports`."""
-        cohorts, labelling = self._cohorts, self._sides[side]
-        if labelling.design is not Design.REPORTS or cohorts.warming_up or cohorts.settled.all():
+        cohorts = self._cohorts
+        if not self._has_speeds(side):
             return paces
         sizes = sums(reports[dimension], reports.count * cohorts.recent[cohorts.of(reports)], 1)
         large = (sizes >= max(_LARGE_SHARE * sizes.sum(), _LARGE_COUNT)) & (sizes < sizes.sum())
         if not large.any():
             return paces
-        every = self._counts.segment_rows(field, models=False) if field else self._counts.rows(OUTCOMES)
+        every = self._items(field)
         for code in np.flatnonzero(large).tolist():
             items = every.where((every[dimension] == code) & (every["shadow"] == 0))
             totals = [Totals.of(items.where(items["side"] == each), cohorts) for each in (PASSED, FLAGGED)]
             if totals[side].items @ ~cohorts.settled:
                 mine = reports.where(reports[dimension] == code)
-                paces = paces.with_curve(code, *self._own(side, mine, totals, lumped, paces.differs(code)))
+                if differs := paces.differs(code):
+                    self._mixed.add((dimension, field, side))
+                paces = paces.with_curve(code, *self._own(side, mine, totals, lumped, differs))
         return paces
 
     def _own(

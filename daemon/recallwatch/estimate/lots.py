@@ -178,6 +178,7 @@ class Lots:
         at = rows["side"], cohort
         due = np.array([one.due[POSITIVE] for one in evidence.sides])[at]
         error = np.array([one.error for one in evidence.sides])[at]
+        common = rows["side"] == PASSED
         for side, labelling in enumerate(evidence.sides):
             for dimension in paced if labelling.design is Design.REPORTS and self._open.any() else ():
                 table = "true_class" if dimension == "class" else dimension
@@ -186,6 +187,10 @@ class Lots:
                     own = cohort, paces.curves(rows[dimension]) * (rows["side"] == side)
                     due = np.minimum(due * paces.factor[own], np.maximum(due, 1))
                     error = np.sqrt(error**2 + paces.variance[own])
+                    common &= own[1] == 0
+        if mixture := evidence.mixture:
+            due = due * np.where(common, mixture.factor[cohort], 1)
+            error = np.sqrt(error**2 + common * mixture.variance[cohort])
         return due, error
 
     def _reasons(self, placed: Placed, due: Floats, labels: Floats) -> tuple[Ints, Bools]:

@@ -30,6 +30,7 @@ class Bands(msgspec.Struct, frozen=True):
     cuts: tuple[int, ...] = ()  # the first score bin of each band but the lowest
     field: str | None = None  # a segment field whose values are labelled at different rates
     of_value: tuple[int, ...] = ()  # the stratum of each of its values, by code
+    mixed: str | None = None  # a segment field in which a large value has a delay of its own
     unreviewed: bool = False  # Part of the side gets no verdicts, so silence is not taken for a negative.
 
 
