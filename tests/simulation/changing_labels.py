@@ -93,6 +93,19 @@ def drop_in_halves(rng):
     return fraud.case(reported, segments={"half": np.where(fraud.half, "a", "b")})
 
 
+def slide(rng):
+    """Recall falls steadily, by 0.2 in 60 days."""
+    fraud = _Fraud(rng)
+    return fraud.case(fraud.decide(0.8 - 0.2 * fraud.after * (fraud.time - _AT) / (60 * DAY)))
+
+
+def thin_feed(rng):
+    """Recall falls to 0.7, and from the same day on the feed loses 40% of its reports for good."""
+    fraud = _Fraud(rng, 100)
+    due = fraud.decide(np.where(fraud.after, 0.7, 0.8))
+    return fraud.case(np.where((due > _AT) & (rng.random(len(due)) < 0.4), np.inf, due))
+
+
 def drifting(rng):
     """The median delay falls steadily, from 30 days to 12."""
     fraud = _Fraud(rng)
@@ -173,6 +186,8 @@ CHANGES = {
     "twice as fast": change(median=10),
     "slower": change(median=30),
     "slower, and a drop to 0.65": change(0.65, 30),
+    "a slow slide": slide,
+    "a thin feed, and a drop to 0.7": thin_feed,
     "drifting delay": drifting,
     "a slow region": slow_half(0.8, "region"),
     "a slow and bad region": slow_half(0.65, "region"),

@@ -75,7 +75,7 @@ class GroupDelays:
         return self._found[dimension, field]
 
     def mixture(self, fields: Iterable[str]) -> Mixture | None:
-        """That of the models, or else of the first of these fields, that has a large group with its own delay."""
+        """That of the models, or else of the first of these fields, where a large group's delay differs."""
         cohorts, due = self._cohorts, self._sides[PASSED].due[POSITIVE]
         if not self._has_speeds(PASSED):
             return None

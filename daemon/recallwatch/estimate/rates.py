@@ -18,6 +18,8 @@ DRIFTS, DRIFT_PRIOR = np.array([0.02, 0.1, 0.35, 1.0]), np.array([0.4, 0.3, 0.2,
 JUMP_CHANCE = 0.02  # in the same time
 JUMP_VARIANCE = 0.5  # of the logarithm
 RESPONSE_VARIANCE = 0.05  # of the logarithm of the misses, about one of their responses to the catches
+# A slow move of the catches is mostly one of all positives, so that the misses move in proportion.
+_RESPONSE_PRIOR = np.array([0.15, 0.7, 0.15])
 _RESPONSE_RANGE = 0.2, 10  # times the misses
 _MOST_JUMPS = 3
 _HALF = 0.5  # Jeffreys' prior count
@@ -108,7 +110,8 @@ def led_by(catches: Walk, usual: Floats, seen: Floats, exposure: Floats, gaps: F
     levels = leaps * np.array([np.ones_like(drifts), drifts, taken_up])
     observed = np.array(np.broadcast_arrays(seen, exposure * levels)).swapaxes(1, 2)[:, :, :, None]
     carried = _filter(observed, (variance[:, None] + (DRIFTS**2 * gaps[:, None])[..., None])[:, None])
-    chances = softmax(np.logaddexp.reduce(_evidence(*observed, carried), axis=1), axis=0)[:, None]
+    evidence = np.logaddexp.reduce(_evidence(*observed, carried), axis=1)
+    chances = softmax(evidence + np.log(_RESPONSE_PRIOR)[:, None], axis=0)[:, None]
     level = (chances * levels).sum(axis=0)
     return Lead(level, variance, np.sqrt(chances) * (levels / level - 1))
 
