@@ -187,7 +187,7 @@ CHANGES = {
     "slower": change(median=30),
     "slower, and a drop to 0.65": change(0.65, 30),
     "a slow slide": slide,
-    "a thin feed, and a drop to 0.7": thin_feed,
+    "a thin feed": thin_feed,
     "drifting delay": drifting,
     "a slow region": slow_half(0.8, "region"),
     "a slow and bad region": slow_half(0.65, "region"),
@@ -208,6 +208,6 @@ CHANGES = {
 SUDDEN = {
     **dict.fromkeys(("a drop to 0.5", "a rise to 0.95", "twice as fast", "a region speeds up"), 20),
     **dict.fromkeys(("slower", "slower, and a drop to 0.65"), 30),
-    "old reports speed up too": 20,
+    **dict.fromkeys(("old reports speed up too", "a thin feed"), 20),
     "a slow region grows": 30,
 }

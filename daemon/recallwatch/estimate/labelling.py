@@ -12,7 +12,7 @@ from recallwatch.estimate.delays import Delay, Development, Triangle
 from recallwatch.estimate.deliveries import Deliveries, find_deliveries
 from recallwatch.estimate.rates import Walk, fit_walk
 from recallwatch.estimate.speed import Speed, fit_speed
-from recallwatch.estimate.spells import spell_dispersion
+from recallwatch.estimate.spells import Spells, fit_spells
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.model.results import SIDES
@@ -136,15 +136,14 @@ class Side:
         warming_up = prior is None and cohorts.warming_up
         if self.side == FLAGGED and cohorts.warming_up and self._outruns(triangle):
             prior, warming_up = None, False
-        speed = blank.speed
+        size = len(cohorts)
+        speed, spells = blank.speed, Spells(1, triangle, np.ones(size), np.zeros(size))
         if not cohorts.warming_up and not cohorts.settled.all():
-            items, _, positives = self.totals
-            dispersion = _dispersion(positives, items * triangle.learn().of(cohorts, 0, deliveries), cohorts)
-            speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
-        delay = triangle.shifted(speed.shift).learn(prior=prior)
-        due = delay.of(cohorts, speed.mean, deliveries)
+            speed, spells = self._changes(triangle, blocks, catches)
+        delay = spells.evened.shifted(speed.shift).learn(prior=prior)
+        due = spells.due(delay.of(cohorts, speed.mean, deliveries))
         change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
-        variance = change**2 + delay.variance_of(cohorts)
+        variance = change**2 + delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
         if deliveries.lag < 0:  # The burst may have been more positives instead.
             variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
         return replace(
@@ -155,8 +154,17 @@ class Side:
             speed=speed,
             delay=delay,
             warming_up=warming_up,
-            spells=spell_dispersion(triangle, delay, speed.shift, cohorts, deliveries),
+            spells=spells.dispersion,
         )
+
+    def _changes(self, triangle: Triangle, blocks: Blocks, catches: Walk | None) -> tuple[Speed, Spells]:
+        """By the time of the prediction, and by that of the report."""
+        cohorts, deliveries, (items, _, positives) = self._cohorts, self._deliveries, self.totals
+        usual = triangle.learn()
+        dispersion = _dispersion(positives, items * usual.of(cohorts, 0, deliveries), cohorts)
+        speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
+        usual = triangle.shifted(speed.shift).learn()
+        return speed, fit_spells(triangle, usual, speed.shift, cohorts, deliveries)
 
     def _outruns(self, catches: Triangle) -> bool:
         """Whether catches are confirmed far sooner than the prior for slow reports would have it."""

@@ -16,7 +16,7 @@ from recallwatch.model.arrays import Floats
 # The prior on how far the logarithm of a rate drifts in the length of the shortest window.
 DRIFTS, DRIFT_PRIOR = np.array([0.02, 0.1, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
 JUMP_CHANCE = 0.02  # in the same time
-JUMP_VARIANCE = 0.5  # of the logarithm
+JUMP_VARIANCE, SMALL_JUMP_VARIANCE = 0.5, 0.03  # of the logarithm. Half of the jumps are small.
 RESPONSE_VARIANCE = 0.05  # of the logarithm of the misses, about one of their responses to the catches
 # A slow move of the catches is mostly one of all positives, so that the misses move in proportion.
 _RESPONSE_PRIOR = np.array([0.15, 0.7, 0.15])
@@ -66,11 +66,11 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
         steps = drifts + (known + jump * JUMP_VARIANCE)[:, None, searched]
         before, after = _both_ways(mine, steps)
         deviation, noise = _apart(*(before + mine)[:, :-1], *(after + mine)[:, 1:])
-        without, with_one = (
+        without, small, large = (
             -(deviation / (1 + step / noise) + np.log1p(step / noise)) / 2
-            for step in (steps, steps + JUMP_VARIANCE)
+            for step in (steps, steps + SMALL_JUMP_VARIANCE, steps + JUMP_VARIANCE)
         )
-        odds = np.log(JUMP_CHANCE * gaps)[..., None] + with_one - without
+        odds = np.log(JUMP_CHANCE * gaps / 2)[..., None] + np.logaddexp(small, large) - without
         odds = np.concatenate([np.zeros((1, *odds.shape[1:])), odds]) + _evidence(*mine, before)
         chances = softmax(odds, axis=(0, 1))
         found = chances[1:].sum(axis=1)
