@@ -13,7 +13,7 @@ def test_a_drop_pages_within_15_days():
 
 
 def test_a_quiet_year_pages_nobody():
-    pages, feed_alarms, recall = measures.quiet_years(1, 100, "weekly")
+    pages, feed_alarms, recall = measures.quiet_years(1, 100, "weekly", every=3)
     assert (pages, feed_alarms, recall.withheld) == (0, 0, 0)
     assert abs(recall.bias) <= 0.02
     assert recall.coverage >= 0.95

@@ -62,12 +62,12 @@ class Quiet(NamedTuple):
     recall: Accuracy
 
 
-def quiet_years(years, frauds_a_day, scenario):
+def quiet_years(years, frauds_a_day, scenario, every=1):
     """Recall sits exactly on its objective, so every page is a false one."""
     onsets, figures = np.zeros(2, int), []
     for seed in range(years):
         states = [(False, False)]
-        for scores in daily(seed, frauds_a_day, scenario, 365):
+        for scores in daily(seed, frauds_a_day, scenario, 365, every):
             states.append((breached(scores), feed_missing(scores)))
             figures.append(result(scores, "28d").figures["recall"])
         onsets += (np.diff(np.array(states, int), axis=0) > 0).sum(axis=0)

@@ -143,7 +143,9 @@ class Side:
         delay = spells.evened.shifted(speed.shift).learn(prior=prior)
         due = spells.due(delay.of(cohorts, speed.mean, deliveries))
         change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
-        variance = change**2 + delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
+        variance = (
+            change**2 + spells.dispersion * delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
+        )
         if deliveries.lag < 0:  # The burst may have been more positives instead.
             variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
         return replace(

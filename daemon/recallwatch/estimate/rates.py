@@ -71,7 +71,7 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
             for step in (steps, steps + SMALL_JUMP_VARIANCE, steps + JUMP_VARIANCE)
         )
         odds = np.log(JUMP_CHANCE * gaps / 2)[..., None] + np.logaddexp(small, large) - without
-        odds = np.concatenate([np.zeros((1, *odds.shape[1:])), odds]) + _evidence(*mine, before)
+        odds = np.concatenate([np.zeros((1, *odds.shape[1:])), odds]) + _evidence(mine, before)
         chances = softmax(odds, axis=(0, 1))
         found = chances[1:].sum(axis=1)
         drift[:, searched] = np.exp(np.log(DRIFTS) @ chances.sum(axis=0)) ** 2 * gaps
@@ -110,7 +110,7 @@ def led_by(catches: Walk, usual: Floats, seen: Floats, exposure: Floats, gaps: F
     levels = leaps * np.array([np.ones_like(drifts), drifts, taken_up])
     observed = np.array(np.broadcast_arrays(seen, exposure * levels)).swapaxes(1, 2)[:, :, :, None]
     carried = _filter(observed, (variance[:, None] + (DRIFTS**2 * gaps[:, None])[..., None])[:, None])
-    evidence = np.logaddexp.reduce(_evidence(*observed, carried), axis=1)
+    evidence = np.logaddexp.reduce(_evidence(observed, carried), axis=1)
     chances = softmax(evidence + np.log(_RESPONSE_PRIOR)[:, None], axis=0)[:, None]
     level = (chances * levels).sum(axis=0)
     return Lead(level, variance, np.sqrt(chances) * (levels / level - 1))
@@ -145,8 +145,9 @@ def solve(exposure: Floats, stiffness: Floats, outstanding: Floats) -> Floats:
     return weights
 
 
-def _evidence(seen: Floats, exposure: Floats, carried: Floats) -> Floats:
+def _evidence(observed: Floats, carried: Floats) -> Floats:
     """The log of the prior times the likelihood, by drift and series."""
+    seen, exposure = observed
     expected = exposure * ratio(*carried)
     spread = 1 + expected / (carried[0] + _HALF)
     # The root of a Poisson count has a variance of a quarter, whatever its mean.

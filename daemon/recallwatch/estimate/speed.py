@@ -29,7 +29,7 @@ _SHIFTS = np.arange(-16, 17)  # in bins of delay
 _USUAL = len(_SHIFTS) // 2
 _SPEEDS = _SHIFTS * BIN_WIDTH
 _RATE_STEP = 0.1
-_RATES = np.arange(-23, 24) * _RATE_STEP
+_RATES = np.arange(-23, 24, dtype=np.float64) * _RATE_STEP
 
 # The prior on how far the logarithm of the speed drifts in the length of the shortest window.
 _SPEED_DRIFTS, _SPEED_DRIFT_PRIOR = np.array([0.01, 0.05, 0.12, 0.3]), np.array([0.5, 0.25, 0.15, 0.1])

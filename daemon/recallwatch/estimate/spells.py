@@ -1,8 +1,8 @@
 """How freely reports have come in calendar time, for predictions of every age alike.
 
 One inquiry may turn up dozens of old misses in a day. The more the flow varies in such spells, the less a
-period's first reports say about its rate. The flow may also take a step, as when a team begins to work off its
-backlog. Both show in the cohorts that were waiting at the time, given each one's number of reports so far.
+period's first reports say about its rate. The flow may also take a step, as when a team begins to work
+off its backlog. Both show in the cohorts that were waiting then, given each one's number of reports so far.
 """
 
 from dataclasses import dataclass, replace

@@ -22,9 +22,8 @@ def has_unreviewed_flags(counts: Counts, cohorts: Cohorts) -> bool:
     def is_unreviewed(dimension: str, rows: Rows) -> bool:
         rows = rows.where((rows["side"] == 1) & (rows["shadow"] == 0) & (rows["holdout"] == 0))
         cohort, code = cohorts.of(rows), rows[dimension]
-        refuted = ratio(
-            *(cohorts.sums(cohort, rows.count * each) for each in (rows["truth"] == NEGATIVE, True))
-        )
+        negatives = cohorts.sums(cohort, rows.count * (rows["truth"] == NEGATIVE))
+        refuted = ratio(negatives, cohorts.sums(cohort, rows.count))
         due = sums(code, rows.count * refuted[cohort], 1)
         labelled = sums(code, rows.count * (rows["truth"] != UNLABELLED), 1) > 0
         due_without = due * ~labelled
@@ -52,10 +51,12 @@ def lacks_a_rate(rows: Rows, sample_sources: int, cohorts: Cohorts) -> bool:
         (rows["truth"] != UNLABELLED) & (rows["sources"] & sample_sources != 0),
         cohorts.of(rows),
     )
-    labels, weight, squares = (each @ sampled for each in (rows.count, rows.weight, rows.weight_squares))
+    labels, weight, squares = (
+        float(each @ sampled) for each in (rows.count, rows.weight, rows.weight_squares)
+    )
     # Each cohort counts as far as its labels are in.
     share = ratio(cohorts.sums(cohort, rows.weight * sampled), cohorts.sums(cohort, rows.count))[cohort]
-    all_weight, all_squares = rows.weight @ share, rows.weight_squares @ share
+    all_weight, all_squares = float(rows.weight @ share), float(rows.weight_squares @ share)
     shortfall, heavy = all_weight - squares, all_squares / max(all_weight, 1)
     without_any = all_weight - weight**2 / max(labels, 1)
     return bool(shortfall > max(_NEARLY_ALL * without_any, LEVEL * heavy * (heavy - 1)) > 0)

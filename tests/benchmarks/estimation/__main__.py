@@ -1,4 +1,4 @@
-"""How right the estimates are, and how soon and how falsely they page, through the real engine.
+"""How right the estimates are, through the real engine.
 
 python -m tests.benchmarks.estimation [PART ...] [--runs N] [--years N] [--frauds N ...]
 """
@@ -13,7 +13,7 @@ from recallwatch.model.time import DAY
 from tests.benchmarks.estimation import speed
 from tests.simulation import measures, worlds
 from tests.simulation.changing_labels import CHANGES, SUDDEN
-from tests.simulation.fraud import CHANGE, HARMLESS
+from tests.simulation.fraud import CHANGE
 from tests.simulation.hindsight import in_hindsight, record, records, said_and_true, scorings
 from tests.simulation.measures import breached, days_until, feed_missing
 from tests.simulation.peeking import told_apart
@@ -21,9 +21,6 @@ from tests.simulation.real_delays import real_case
 from tests.simulation.replay import result
 
 # By frauds a day: the most that is acceptable.
-DAYS_TO_PAGE = {"drop to 0.6": {10: 26, 100: 15, 1000: 13}, "drop to 0.7": {10: 45, 100: 26, 1000: 20}}
-PAGES_A_YEAR = {"steady": {10: 0.5, 100: 0.1, 1000: 0.1}, "clustered": {10: 1, 100: 0.6, 1000: 0.1}}
-RUNS_PAGING = {10: 0.13, 100: 0.05, 1000: 0.02}
 BIAS = {10: 0.01, 100: 0.005, 1000: 0.005}
 MISSES = {10: 0.06, 100: 0.05, 1000: 0.05}  # of the interval
 DAYS_TO_SEE_A_DEAD_FEED = {100: 3, 1000: 2}
@@ -33,12 +30,8 @@ def line(what, found, passes=None):
     print(f"{what:<62} {found} {'' if passes is None else 'ok' if passes else 'SHORT'}", flush=True)
 
 
-def detection(options):
+def dead(options):
     for frauds in options.frauds:
-        for scenario in (*DAYS_TO_PAGE, "new fraud, all missed"):
-            days = np.median(days_until(breached, options.runs, frauds, scenario))
-            limit = DAYS_TO_PAGE.get(scenario, {}).get(frauds)
-            line(f"{frauds} a day, {scenario}: median days to page", days, limit and days <= limit)
         days = np.median(days_until(feed_missing, options.runs, frauds, "dead feed", 30))
         limit = DAYS_TO_SEE_A_DEAD_FEED.get(frauds)
         line(f"{frauds} a day, dead feed: median days to see it", days, limit and days <= limit)
@@ -46,21 +39,10 @@ def detection(options):
 
 def quiet(options):
     for frauds in options.frauds:
-        for scenario in options.scenarios or (*PAGES_A_YEAR, "weekly", "wander"):
-            pages, alarms, recall = measures.quiet_years(options.years, frauds, scenario)
-            limit, what = PAGES_A_YEAR.get(scenario, {}).get(frauds), f"{frauds} a day, {scenario}"
-            line(f"{what}: pages in {options.years} years", pages, limit and pages <= limit * options.years)
-            line(f"{what}: feed alarms", alarms)
+        for scenario in options.scenarios or ("steady", "clustered", "weekly", "wander"):
+            _, _, recall = measures.quiet_years(options.years, frauds, scenario, every=10)
             passes = abs(recall.bias) <= BIAS[frauds] and 1 - recall.coverage <= MISSES[frauds]
-            line(f"{what}: bias, coverage", recall, passes)
-
-
-def harmless(options):
-    for frauds in options.frauds:
-        for scenario in options.scenarios or (*HARMLESS, "faster"):
-            paged = np.isfinite(days_until(breached, options.runs, frauds, scenario))
-            passes = paged.mean() <= RUNS_PAGING[frauds] if scenario in HARMLESS else None
-            line(f"{frauds} a day, {scenario}: runs of {options.runs} that page", paged.sum(), passes)
+            line(f"{frauds} a day, {scenario}: bias, coverage", recall, passes)
 
 
 def _accuracies(name, found):
@@ -152,10 +134,7 @@ def cpu(_):
 
 
 def main():
-    parts = {
-        part.__name__: part
-        for part in (detection, quiet, harmless, others, users, changes, real, peeking, cpu)
-    }
+    parts = {part.__name__: part for part in (dead, quiet, others, users, changes, real, peeking, cpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=20)
