@@ -203,7 +203,7 @@ class LabelLoss:
     def _per_item(self, source: Source, side: int, lost: list[_Lost], silent: Floats) -> Floats:
         """[loss, cohort]: what one lost label takes from each silent item, by the time that all are in."""
         cohorts = self._cohorts
-        earlier = 1.0 * (cohorts.starts <= np.array([one.until for one in lost])[:, None])
+        earlier = (cohorts.starts <= np.array([one.until for one in lost])[:, None]).astype(np.float64)
         evenly = ratio(earlier, (earlier @ silent)[:, None])
         if not cohorts.timed:
             return evenly
