@@ -143,9 +143,11 @@ class Side:
         delay = spells.evened.shifted(speed.shift).learn(prior=prior)
         due = spells.due(delay.of(cohorts, speed.mean, deliveries))
         change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
-        variance = (
-            change**2 + spells.dispersion * delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
+        # Clusters disturb the curve in full. A spell is spread over many delays, so it disturbs it less.
+        noise = np.sqrt(
+            spells.dispersion * _dispersion(self.totals.positives, self.totals.items * due, cohorts)
         )
+        variance = change**2 + noise * delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
         if deliveries.lag < 0:  # The burst may have been more positives instead.
             variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
         return replace(
