@@ -4,6 +4,7 @@ import numpy as np
 
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio, sums
 from recallwatch.estimate.strata import LEVEL
+from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
@@ -55,8 +56,17 @@ def lacks_a_rate(rows: Rows, sample_sources: int, cohorts: Cohorts) -> bool:
         float(each @ sampled) for each in (rows.count, rows.weight, rows.weight_squares)
     )
     # Each cohort counts as far as its labels are in.
-    share = ratio(cohorts.sums(cohort, rows.weight * sampled), cohorts.sums(cohort, rows.count))[cohort]
+    share = ratio(cohorts.sums(cohort, rows.weight * sampled), cohorts.sums(cohort, rows.count))
+    least = ratio(cohorts.sums(cohort, rows.count * sampled), cohorts.sums(cohort, _most_promised(rows)))
+    share = np.maximum(share, least)[cohort]
     all_weight, all_squares = float(rows.weight @ share), float(rows.weight_squares @ share)
     shortfall, heavy = all_weight - squares, all_squares / max(all_weight, 1)
     without_any = all_weight - weight**2 / max(labels, 1)
     return bool(shortfall > max(_NEARLY_ALL * without_any, LEVEL * heavy * (heavy - 1)) > 0)
+
+
+def _most_promised(rows: Rows) -> Floats:
+    """The largest sum of sample rates that fits a row's weights: some rates are 1, and the rest alike."""
+    extra = rows.weight - rows.count
+    others = ratio(extra**2, rows.weight_squares - rows.weight - extra)
+    return rows.count - others + ratio(others**2, others + extra)

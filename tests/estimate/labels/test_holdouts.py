@@ -29,6 +29,11 @@ def test_each_report_on_a_hold_out_of_one_percent_stands_for_a_hundred(reported)
     assert found.cells() == {"tp": 390, "fp": 700, "fn": 1000, "tn": 19_000, "unknown": 9910}
     assert not breaches(found)
 
+    world.columns = {"sample_rate": np.where(n < 21_000, 1, 0.01)}  # the wrong field for it
+    mistaken = reported(world, settings | {"objectives": {"precision": 0.7, "recall": 0.85}})
+    assert figure(mistaken, "precision").withheld == "unlabelled_rate"
+    assert not breaches(mistaken)
+
 
 def test_it_holds_for_cost_segments_models_and_thresholds(reported):
     rng = np.random.default_rng(1)
