@@ -173,7 +173,7 @@ class Estimator:
         """A row for each kind of item, and for multilabel a row for each of their tags."""
         counts, task = self.counts, self.monitor.task
         models = by.model or any("model" in side for side in self.evidence.strata.of_code)
-        of_segment = partial(counts.segment_rows, models=models)
+        of_segment = partial(counts.segment_rows, models=models, only=by.only)
         plain = of_segment(by.field) if by.field else self._stratified(field)
         tables = [plain]
         if task != "binary":

@@ -10,6 +10,8 @@ from recallwatch.estimate.estimates import Level
 from recallwatch.model.arrays import Floats
 
 _TINY = 1e-12
+_FEW = 500  # quantiles, among which it does not pay to look for repeats
+_HASH_FACTOR, _HASH_BITS = np.uint64(0x9E3779B97F4A7C15), 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def share_quantile(part: Tally, rest: Tally, level: Level) -> Floats:
     """Of part / (part + rest)."""
     direction = np.sign(np.subtract(level, 0.5))
     (part_shape, part_scale), (rest_shape, rest_scale) = part.gamma(direction), rest.gamma(-direction)
-    drawn = betaincinv(part_shape, rest_shape, level)
+    drawn = _once_each(betaincinv, part_shape, rest_shape, level)
     share = ratio(part_scale * drawn, part_scale * drawn + rest_scale * (1 - drawn))
     return np.where(direction > 0, np.where(rest.count > 0, share, 1), np.where(part.count > 0, share, 0))
 
@@ -51,7 +53,24 @@ def sum_quantile(tally: Tally, level: Level) -> Floats:
     direction = np.sign(np.subtract(level, 0.5))
     shape, scale = tally.gamma(direction)
     possible = (tally.count > 0) | (direction > 0) & (tally.unit > 0)
-    return np.where(possible, scale * gammaincinv(shape, level), 0)
+    return np.where(possible, scale * _once_each(gammaincinv, shape, level), 0)
+
+
+def _once_each(function: np.ufunc, *arguments: Level) -> Floats:
+    """These functions are slow, and among many small groups most arguments are repeats of the same few."""
+    whole = np.broadcast(*arguments)
+    if whole.size < _FEW:
+        return np.asarray(function(*arguments))
+    columns = np.array(np.broadcast_arrays(*arguments), np.float64).reshape(len(arguments), -1)
+    hashes, places = np.zeros(whole.size, np.uint64), np.arange(whole.size)
+    for bits in columns.view(np.uint64):
+        hashes = (hashes ^ hashes >> 32 ^ bits) * _HASH_FACTOR
+    slot, examples = (hashes >> 64 - _HASH_BITS).astype(np.intp), np.empty(1 << _HASH_BITS, np.intp)
+    examples[slot] = places
+    twin = np.where((columns.take(examples[slot], axis=1) == columns).all(axis=0), examples[slot], places)
+    found, needed = np.empty(whole.size), np.flatnonzero(twin == places)
+    found[needed] = function(*columns.take(needed, axis=1))
+    return found[twin].reshape(whole.shape)
 
 
 def effective_size(part: Tally, rest: Tally) -> Floats:

@@ -59,7 +59,8 @@ def _of_models(estimator: Estimator, own: list[Result]) -> list[Result]:
 
 
 def _analysis(estimator: Estimator) -> Analysis:
-    of_fields = {field: results(estimator.windowed(By(field=field))) for field in estimator.monitor.segments}
+    fields = estimator.monitor.segments
+    of_fields = {field: results(estimator.windowed(By(field=field)), lazily=True) for field in fields}
     return Analysis(
         score_analyses(estimator),
         [one for of_field in of_fields.values() for one in of_field if any(one.counts)],
@@ -73,7 +74,7 @@ def _analysis(estimator: Estimator) -> Analysis:
 def _segments_of(estimator: Estimator, model: str) -> list[Result]:
     spans = [*estimator.windows.values()]
     fields = (estimator.estimate(spans, By(True, field, only=model)) for field in estimator.monitor.segments)
-    return [one for groups in fields for one in results(groups) if any(one.counts)]
+    return [one for groups in fields for one in results(groups, lazily=True) if any(one.counts)]
 
 
 def _history(estimator: Estimator) -> list[Point]:

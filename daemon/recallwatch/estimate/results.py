@@ -1,8 +1,8 @@
 """Estimates as the plain records that are shown and exported."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,15 +11,18 @@ from recallwatch.estimate.class_metrics import RATIOS
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.estimator import Groups
 from recallwatch.estimate.matrix import TN
-from recallwatch.model.estimates import Outcomes, Result
+from recallwatch.model.estimates import Estimate, Outcomes, Result
 
 _OF_A_CLASS = (*RATIOS, "false_positive_rate", "prevalence")
 
 
-def results(groups: Groups, names: Sequence[str] | None = None) -> list[Result]:
-    """For each of the monitor's windows, one for each group."""
+def results(groups: Groups, names: Sequence[str] | None = None, *, lazily: bool = False) -> list[Result]:
+    """For each of the monitor's windows, one for each group.
+
+    With `lazily`, a metric is worked out when it is first read. Of a segment's, most never are.
+    """
     monitor, windows = groups.estimator.monitor, groups.estimator.windows
-    figures = {name: groups[name].listed() for name in names or groups.metric_names}
+    figures = _figures(groups, names or groups.metric_names, lazily)
     observed = metrics.observed(groups.matrix)
     if names is None:
         priced = groups.classes and groups.classes.cost
@@ -32,7 +35,7 @@ def results(groups: Groups, names: Sequence[str] | None = None) -> list[Result]:
             window,
             subject.model,
             Outcomes(*counts),
-            dict(zip(figures, row, strict=True)),
+            row,
             {name: value for name, value in zip(observed, plain, strict=True) if not math.isnan(value)},
             subject.segment,
             subject.model in monitor.shadow,
@@ -41,11 +44,36 @@ def results(groups: Groups, names: Sequence[str] | None = None) -> list[Result]:
         for (window, group, subject), counts, row, plain in zip(
             ((window, *each) for window in windows for each in enumerate(groups.subjects)),
             np.rint(groups.outcomes).astype(np.int64).reshape(-1, 6).tolist(),
-            zip(*figures.values(), strict=True),
+            figures,
             np.column_stack([each.ravel() for each in observed.values()]).tolist(),
             strict=True,
         )
     ]
+
+
+def _figures(groups: Groups, names: Sequence[str], lazily: bool) -> Iterator[Mapping[str, Estimate]]:
+    listed = cache(lambda name: groups[name].listed())
+    if lazily:
+        return (_LazyFigures(names, listed, at) for at in range(groups.matrix.flags.size))
+    return (dict(zip(names, row, strict=True)) for row in zip(*map(listed, names), strict=True))
+
+
+class _LazyFigures(Mapping[str, Estimate]):
+    __slots__ = ("_at", "_listed", "_names")
+
+    def __init__(self, names: Sequence[str], listed: Callable[[str], list[Estimate]], at: int) -> None:
+        self._names, self._listed, self._at = names, listed, at
+
+    def __getitem__(self, name: str) -> Estimate:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._listed(name)[self._at]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 class _Classes:

@@ -35,7 +35,7 @@ class Result:
     # precision, recall, f1, accuracy, cost, cost_per_prediction, balanced_accuracy, mcc, fbeta, specificity,
     # false_positive_rate, prevalence, recall_by_amount, and accuracy_ and cost_ before flagging_nothing and
     # flagging_everything; with several classes, macro_, micro_ and weighted_ before precision, recall and f1.
-    figures: dict[str, Estimate]
+    figures: Mapping[str, Estimate]
     observed: dict[str, float]  # precision, recall, f1 and cost by the plain formulas, where defined
     segment: tuple[str, str] | None = None  # field and value
     shadow: bool = False

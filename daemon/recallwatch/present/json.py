@@ -56,7 +56,7 @@ def _segment(segment: tuple[str, str] | None) -> dict[str, str]:
     return dict([segment]) if segment else {}
 
 
-def _figures(figures: dict[str, Estimate], always: dict[str, None]) -> Json:
+def _figures(figures: Mapping[str, Estimate], always: dict[str, None]) -> Json:
     metrics: Json = always.copy()
     intervals, withheld = {}, {}
     for key, (value, lower, upper, reason) in figures.items():
@@ -68,7 +68,7 @@ def _figures(figures: dict[str, Estimate], always: dict[str, None]) -> Json:
     return {"metrics": metrics, "intervals": intervals, "withheld": withheld}
 
 
-def _result(result: Result, figures: dict[str, Estimate], always: dict[str, None]) -> Json:
+def _result(result: Result, figures: Mapping[str, Estimate], always: dict[str, None]) -> Json:
     return {"counts": result.counts._asdict(), **_figures(figures, always), "observed": result.observed}
 
 
@@ -101,7 +101,7 @@ def row_maker(monitor: MonitorSnapshot) -> Callable[[Result], Json]:
             "window": result.window,
             "segment": _segment(result.segment),
             "shadow": result.shadow,
-            **_result(result, result.figures | scores.figures if scores else result.figures, _IN_EVERY_ROW),
+            **_result(result, {**result.figures, **(scores.figures if scores else {})}, _IN_EVERY_ROW),
             **(_thresholds(scores) if scores else {"best_threshold": None}),
         }
         if monitor.settings.task != "binary":

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from recallwatch.model.analysis import Analysis
@@ -54,10 +55,15 @@ def without(monitor: MonitorSnapshot, left_out: dict[Dimension, set[str]]) -> Mo
             result, classes={name: one for name, one in result.classes.items() if name not in classes}
         )
 
+    values = {dimension.field: names for dimension, names in left_out.items() if dimension.kind == "segment"}
+
+    def has_place(segment: tuple[str, str] | None) -> bool:
+        return segment is not None and segment[1] not in values.get(segment[0], ())
+
     analysis = scores.analysis and replace(
         scores.analysis,
         scores=[one for one in scores.analysis.scores if one.model not in models],
-        segments=[one for one in scores.analysis.segments if one.segment and is_kept(*_of(one.segment))],
+        segments=[one for one in scores.analysis.segments if has_place(one.segment)],
         comparisons=[
             one
             for one in scores.analysis.comparisons
@@ -72,7 +78,7 @@ def without(monitor: MonitorSnapshot, left_out: dict[Dimension, set[str]]) -> Mo
     verdicts = [
         one if kept else replace(one, window=None)
         for one in scores.verdicts
-        if (kept := is_kept(*_subject(one))) or one.breached
+        if (kept := has_place(one.segment) if one.segment else is_kept(*_subject(one))) or one.breached
     ]
     results = [with_fewer_classes(one) for one in scores.results if one.model not in models]
     return replace(
@@ -100,7 +106,12 @@ def _size(results: list[Result], window: str, dimension: Dimension) -> int:
 
 
 def _of(segment: tuple[str, str]) -> tuple[Dimension, str]:
-    return Dimension("segment", segment[0]), segment[1]
+    return _dimension_of(segment[0]), segment[1]
+
+
+@cache
+def _dimension_of(field: str) -> Dimension:
+    return Dimension("segment", field)
 
 
 def _subject(verdict: Verdict) -> tuple[Dimension, str]:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping, Set
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from recallwatch.background import in_background
@@ -28,6 +29,9 @@ log = logging.getLogger(__name__)
 _LEAST_PATIENCE, _MOST_PATIENCE = 30 * SECOND, 5 * MINUTE  # for a watermark that trails the clock
 _MOST_JOBS = 8  # at one time; a few slow monitors then leave room for the quick ones
 _SECONDS_OF_A_QUICK_JOB = 1
+# Segments are judged with the details, so these are not left to wait for their usual share of the time.
+_SECONDS_UNTIL_SEGMENTS_ARE_JUDGED = 7
+_LEAST_REST = 1.5  # even then, between two runs, as a multiple of their cost
 
 
 class _Budget(NamedTuple):
@@ -52,10 +56,15 @@ class _Pace:
     cost: float = 0  # of the last run, in CPU seconds
     is_stale: bool = True  # counts have changed since the last run began
 
-    def is_due(self, *, hurry: bool, busy: int, monitors: int, bucket: float) -> bool:
-        """`busy` of the monitors have changing counts. Without `hurry`, reading needs the time more."""
+    def is_due(self, *, hurry: bool, busy: int, monitors: int, bucket: float, deadline: float) -> bool:
+        """`busy` of the monitors have changing counts. Without `hurry`, reading needs the time more.
+
+        A change should show within `deadline` seconds, even if it comes just after a run has begun.
+        """
         budget = self.budget
-        wait = max(budget.pause, self.cost / min(budget.share, budget.joint_share / max(busy, 1)))
+        wait = self.cost / min(budget.share, budget.joint_share / max(busy, 1))
+        rest = self.cost * max(_LEAST_REST, (busy - 1) / budget.joint_share)
+        wait = max(min(wait, max(deadline - 2 * self.cost, rest)), budget.pause)
         if not (self.is_stale and hurry):
             wait = max(wait, min(self.cost * monitors / budget.idle_share, budget.longest_idle_pause))
         if not self.is_stale:  # windows slide by whole buckets, which in a short one pass quickly
@@ -86,6 +95,11 @@ class _Scorer:
         self.is_urgent = True  # what is shown is wrong or missing, so the budget does not apply
         shortest = min(settings.horizon or HOUR, *settings.window_lengths.values(), DAY)
         self.bucket = shortest // EDGE_PRECISION
+
+    @property
+    def deadline(self) -> float:
+        judges_segments = self.settings.segments and self.settings.objectives.segment_limits
+        return _SECONDS_UNTIL_SEGMENTS_ARE_JUDGED if judges_segments else math.inf
 
     def is_behind(self, status: MonitorStatus, now: int) -> bool:
         watermark = earliest(status.watermarks.values())
@@ -185,11 +199,15 @@ class ScoringSchedule:
             status = statuses[scorer.name]
             behind = scorer.is_behind(status, now)
             urgent = scorer.is_urgent or behind != scorer.scored_behind
-            headline, details = (
-                pace.is_due(hurry=not behind, busy=busy, monitors=len(scorers), bucket=scorer.bucket / SECOND)
-                for pace in (scorer.headline, scorer.details)
+            is_due = partial(
+                _Pace.is_due,
+                hurry=not behind,
+                busy=busy,
+                monitors=len(scorers),
+                bucket=scorer.bucket / SECOND,
             )
-            details &= not behind
+            headline = is_due(scorer.headline, deadline=math.inf)
+            details = not behind and is_due(scorer.details, deadline=scorer.deadline)
             idle = not (urgent or scorer.headline.is_stale or (details and scorer.details.is_stale))
             if urgent or ((headline or details) and (may_idle or not idle)):
                 # After a failure nothing stands from before, so the details are needed too.

@@ -138,8 +138,8 @@ class MonitorView:
 
 def strength(result: Result) -> tuple[float, int]:
     """The best that recall or precision can be, so that a group of two items is not the weakest by chance."""
-    bounds = (result.figures.get(metric, Estimate()).upper for metric in ("recall", "precision"))
-    best = min((bound for bound in bounds if bound is not None), default=1)
+    recall, precision = result.figures["recall"].upper, result.figures["precision"].upper
+    best = min(1 if recall is None else recall, 1 if precision is None else precision)
     return best, -result.counts.fp - result.counts.fn
 
 

@@ -108,10 +108,15 @@ class Counts:
         """About how many rows reading it has to go through."""
         return len(self.tables.get(table, ()))
 
-    def segment_rows(self, field: str, *, classes: bool = False, models: bool = True) -> Rows:
-        """Without `models` they are added up, piece by piece, which spares much memory."""
+    def segment_rows(
+        self, field: str, *, classes: bool = False, models: bool = True, only: str | None = None
+    ) -> Rows:
+        """Without `models` they are added up, and `only` picks one. Either spares much memory."""
         column = self.codebook.segments[field].column
         table = f"{column}.{CLASSES}" if classes else column
+        if only is not None:
+            code = self.codebook.models.code(only)
+            return stack([rows.where(rows["model"] == code) for rows in self.pieces(table)])
         if models:
             return self.rows(table)
         return stack(
