@@ -138,7 +138,9 @@ class Course:
         inquiry, now = self._inquiry, self._now
         if incident.fixed_at is None and self._is_young(incident):
             first = self._floor if self._since > (incident.onset or PAST) else self._start(None)
-            incident = replace(incident, onset=inquiry.onset(first))
+            # A recovery blurs the drop, which must not move the onset back to the beginning.
+            if inquiry.plausible_onsets(first):
+                incident = replace(incident, onset=inquiry.onset(first))
         bad_from = incident.fixed_at or incident.onset
         if self._since > (bad_from or PAST):
             return replace(incident, state="recovering", grounds="declared", fixed_at=self._since)
@@ -148,7 +150,10 @@ class Course:
         fix = inquiry.improvement(bad_from) if bad_from and inquiry.estimator.cohorts.timed else None
         if fix and inquiry.is_good(fix):
             return _ended(replace(incident, fixed_at=fix), "labels", now)
-        if incident.breached_at is None or inquiry.verdict(self._start(incident), was_breached=True).breached:
+        start = self._start(incident)
+        if incident.breached_at is None or inquiry.verdict(start).breached:
+            return incident
+        if inquiry.verdict(max(start, incident.onset or PAST), was_breached=True).breached:
             return incident
         # What no longer shows was chance if it never became clear, and else has faded away.
         was_chance = incident.estimate is None or self.claim.sign * (incident.estimate - incident.limit) >= 0
