@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
+from random import Random
 
 import fastavro
 import msgspec
@@ -16,9 +17,10 @@ from tests.benchmarks.workload import COUNTRIES, DAY, SPAN, THRESHOLD
 from tests.decode.recipes import RECIPES
 from tests.decode.registry import proto_class, proto_fields, record_schema
 from tests.decode.support import messages
-from tests.services.kafka import Record
+from tests.services.kafka import Record, encode
 
 LABELLED = 0.25  # of the items
+SOUND_EVERY = 10  # of the messages on a damaged topic
 RECIPE_SPAN = DAY // 2  # within the shortest horizon
 
 
@@ -28,6 +30,7 @@ class Traffic:
     topics: dict  # by the names in `monitor`: events with a `time`, or records
     events: int  # as the monitor counts them, which is not by message
     rejected: int = 0
+    is_damaged: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,12 @@ def payments(size, now, verdicts=scored, segments=(), models=1, shadows=0):
     return Traffic(monitor, {"predictions": predictions, "labels": labels}, len(predictions) + len(labels))
 
 
+def mostly_malformed(size, now):
+    traffic = payments(size, now)
+    sound = sum(len(events[::SOUND_EVERY]) for events in traffic.topics.values())
+    return replace(traffic, rejected=traffic.events - sound, is_damaged=True)
+
+
 def from_recipe(build, size, now):
     """Copies of the tests' events, traps included, for the recipe's last monitor."""
     sample = build(now)
@@ -152,6 +161,26 @@ def encoder(wire, sample, registry):
     return in_avro
 
 
+def records(traffic, topic, wire, registry):
+    """A damaged message is cut short, printed as Python prints it, or noise."""
+    events, random = traffic.topics[topic], Random(0)
+    write = encoder(wire, events[0], registry)
+    for number, event in enumerate(events):
+        if isinstance(event, Record):
+            yield replace(event, value=encode(event.value))
+            continue
+        value = write(event)
+        if traffic.is_damaged and number % SOUND_EVERY:
+            value = random.choice([value[:-1], repr(event).encode(), b"?" + random.randbytes(len(value))])
+        yield Record(value, key=event.get("id"), timestamp=event["time"])
+
+
+def on_wire(monitor, wire, registry):
+    framing = {} if wire == "json" else {"format": wire, "registry": registry.url}
+    labels = [source | framing for source in monitor["labels"]]
+    return monitor | {"predictions": monitor["predictions"] | framing, "labels": labels}
+
+
 def _classes(task, classes, share=1, **options):
     verdicts = partial(classified, classes=classes, task=task, **options)
     return Case(partial(payments, verdicts=verdicts), share=share)
@@ -168,6 +197,14 @@ CASES = {
     "JSON Schema": Case(payments, wire="json_schema", files=None),
     "Avro": Case(payments, wire="avro", files=None),
     "Protobuf": Case(payments, wire="protobuf", files=None),
+    "malformed JSON": Case(mostly_malformed, files=None),
+    "malformed JSON Schema": Case(mostly_malformed, wire="json_schema", files=None),
+    "malformed Avro": Case(mostly_malformed, wire="avro", files=None),
+    "malformed Protobuf": Case(mostly_malformed, wire="protobuf", files=None),
+    "Stripe recipe": _recipe("stripe-disputes", files=None),
+    "Debezium recipe": _recipe("debezium-rows", files=None),
+    "OpenAI recipe": _recipe("openai-moderation", files=None),
+    "Llama Guard recipe": _recipe("llama-guard", files=None),
     "Adyen recipe": _recipe("adyen-notifications"),
     "KServe recipe": _recipe("kserve-inference-logs", files=None),
     "OpenTelemetry recipe": _recipe("opentelemetry-evaluations"),

@@ -5,7 +5,6 @@ from dataclasses import replace
 from unittest.mock import patch
 
 import jmespath
-import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -107,10 +106,7 @@ def test_messages(name, batch):
 
 def as_fetched(batch):
     """The same messages, with their values in one buffer, as a topic's reader gives them."""
-    lengths = np.array([-1 if value is None else len(value) for value in batch.values], np.int64)
-    data = np.frombuffer(bytearray().join(filter(None, batch.values)), np.uint8)
-    sizes = np.maximum(lengths, 0)
-    return replace(batch, values=FetchedValues(data, np.cumsum(sizes) - sizes, lengths))
+    return replace(batch, values=FetchedValues.of(batch.values))
 
 
 def account(decoded):

@@ -14,15 +14,17 @@ import numpy as np
 import pytest
 from google.protobuf import json_format
 
-from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.functions import MappingFunctions
 from recallwatch.decode.expressions.paths import Expression
 from recallwatch.decode.formats import avro_batch
 from recallwatch.decode.formats.avro import avro_reader
+from recallwatch.decode.formats.nested import column_at
+from recallwatch.decode.formats.payloads import UNFITTING_BODY, Json, parse_each
 from recallwatch.decode.formats.protobuf import protobuf_reader
 from recallwatch.decode.formats.registry import Schema
 from recallwatch.decode.scalars import FAILED, MISSING
 from recallwatch.model.arrow import printed_singles
+from recallwatch.sources.kafka.values import FetchedValues
 from tests.decode.registry import proto_class, proto_fields, record_schema
 from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
 
@@ -69,12 +71,15 @@ def avro_record(chance, depth):
     return declared, lambda chance: {name: make(chance) for name, (_, make) in fields.items()}
 
 
-def outcome(read, bodies, names):
-    try:
-        found = Column(read(bodies))
-    except Exception:
-        return "refused"
-    return repr([found.at((name,)).objects() for name in names])
+def outcome(parsed, names):
+    batch, faults = parsed
+    return repr([column_at(batch, (name,)).objects() for name in names]), faults
+
+
+def damaged(chance, body):
+    at = chance.randrange(len(body))
+    inserted = chance.choice([chance.randbytes(chance.randrange(3)), b"\x81" * chance.randint(8, 12)])
+    return body[:at] + inserted + chance.choice([body[at + 1 :], b""])
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -90,20 +95,20 @@ def test_avro(seed, monkeypatch):
     library = fastavro.schemaless_reader
 
     def by_library(bodies):
-        return [library(BytesIO(body), parsed, handle_unicode_errors="replace") for body in bodies]
+        return [library(BytesIO(body), parsed, handle_unicode_errors="replace") for body in bodies], {}
 
     monkeypatch.setattr(avro_batch, "_BYTES_FOR_A_STEP", 1)
     with monkeypatch.context() as without_library:
         without_library.delattr(fastavro, "schemaless_reader")
-        assert outcome(reader, bodies, names) == outcome(by_library, bodies, names) != "refused"
+        assert outcome(reader(FetchedValues.of(bodies)), names) == outcome(by_library(bodies), names)
     for _ in range(15):
-        body = chance.choice(bodies)
-        at = chance.randrange(len(body))
-        batch = [body[:at] + chance.randbytes(chance.randrange(3)) + body[at + 1 :], *bodies]
+        batch = FetchedValues.of(
+            [damaged(chance, body) if chance.random() < 0.5 else body for body in bodies]
+        )
         with monkeypatch.context() as without_short_cut:
             without_short_cut.setattr(avro_batch, "_BYTES_FOR_A_STEP", 10**9)
-            expected = outcome(reader, batch, names)
-        assert outcome(reader, batch, names) == expected
+            expected = outcome(reader(batch), names)
+        assert outcome(reader(batch), names) == expected
 
 
 def test_protobuf():
@@ -136,9 +141,39 @@ def test_protobuf():
     written = [make(3) for _ in range(100)]
     reader = protobuf_reader(Schema(b64encode(node.DESCRIPTOR.file.serialized_pb), {}), None)
     indexes = [b"\0", b"\2\0"]  # two spellings of the first message type
-    assert reader([chance.choice(indexes) + one.SerializeToString() for one in written]) == [
+    bodies = [chance.choice(indexes) + one.SerializeToString() for one in written]
+    misled = [b"", b"\1", b"\2", b"\2\1", b"\2\2", b"\4\0\0", b"\x80", b"\0\xff"]
+    batch, faults = reader(FetchedValues.of(misled + bodies))
+    assert batch == [
         json_format.MessageToDict(one, always_print_fields_with_no_presence=True) for one in written
     ]
+    assert sorted(faults) == list(range(len(misled)))
+
+
+def test_json_is_refused_only_where_python_refuses_it():
+    chance = random.Random(1)
+    values = [
+        "NaN",
+        "-Infinity",
+        "1e999",
+        "9" * 30,
+        '"\\ud83d"',
+        '"\\uDC00"',
+        '"\ud83d"',
+        '"é"',
+        "[1]",
+        "0.5",
+    ]
+    payloads = [
+        f' {{"a": {chance.choice(values)}, "b": {chance.choice(values)}}}'[chance.randrange(2) :].encode(
+            chance.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"]), "surrogatepass"
+        )
+        for _ in range(3000)
+    ]
+    payloads = [damaged(chance, one) if chance.random() < 0.5 else one for one in payloads]
+    expected, refused = parse_each(payloads, json.loads, lambda *_: UNFITTING_BODY)
+    found, faults = Json(None).parse(payloads, None)
+    assert (repr(found), faults.keys()) == (repr(expected), refused.keys())
 
 
 ATOMS = ["a", "b", "a.b", "b[0]", "a[-1]", "@", "'x'", "''", "`0`", "`1`", "`true`", "`null`", "`[1, 0]`"]

@@ -36,13 +36,13 @@ class ColumnCollector:
         self._slices: list[_Slice] = []
 
     def add(self, column: Column) -> None:
-        is_absent = column.is_missing
-        self._slices.append(
-            _Slice("absent", len(column)) if is_absent else _packed(as_objects(column.values))
-        )
+        if column.is_missing and len(column):
+            self._slices.append(_Slice("absent", len(column)))
+        elif len(column):
+            self._slices.append(_packed(as_objects(column.values)))
 
     def column(self) -> Column:
-        kinds, counts, contents = zip(*self._slices, strict=True)
+        kinds, counts, contents = zip(*self._slices or [_Slice("absent", 0)], strict=True)
         kind = kinds[0] if len(set(kinds)) == 1 else "objects"
         if kind == "absent":
             return Column.constant(MISSING, sum(counts))

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from recallwatch.config.expressions import Steps
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model import arrow
-from recallwatch.model.arrays import Ints
+from recallwatch.model.arrays import Bools, Ints
 
 Values: TypeAlias = list[Any] | arrow.Array
 T = TypeVar("T", bound=np.generic)
@@ -72,6 +72,11 @@ class Column:
         """Like `take`, for rows that repeat."""
         return Column(self.values, rows if self.codes is None else self.codes[rows])
 
+    def spread(self, is_given: Bools) -> "Column":
+        """A longer column, which has these values where they are given and MISSING in between."""
+        rows = np.where(is_given, np.cumsum(is_given) - 1, len(self))
+        return Column([*self.objects(), MISSING]).take(rows)
+
     def at(self, steps: Steps) -> "Column":
         values = self.values
         while steps:
@@ -79,7 +84,7 @@ class Column:
                 values, steps = _struct_field(values, steps)
             else:
                 values, steps = _step(as_objects(values), steps[0]), steps[1:]
-            if isinstance(values, list) and _all_missing(values):
+            if isinstance(values, list) and all_missing(values):
                 return Column.constant(MISSING, len(self))
         return Column(values, self.codes)
 
@@ -142,7 +147,7 @@ def _attribute_reader(attribute: str) -> Callable[[list[Any]], list[Any]]:
     return reader
 
 
-def _all_missing(values: list[Any]) -> bool:
+def all_missing(values: list[Any]) -> bool:
     return not values or (values[0] is MISSING and values.count(MISSING) == len(values))
 
 

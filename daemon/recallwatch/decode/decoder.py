@@ -19,8 +19,8 @@ from recallwatch.decode.columns import Column
 from recallwatch.decode.expressions.paths import Condition, Expression
 from recallwatch.decode.fates import REJECTION_REASONS, Fates, UnreadableError
 from recallwatch.decode.formats.parser import Parser
-from recallwatch.decode.formats.payloads import TOMBSTONE
-from recallwatch.decode.frames import EVENT, Frame, respelt_root, split_root
+from recallwatch.decode.formats.payloads import TOMBSTONE, are_sound
+from recallwatch.decode.frames import EVENT, Frame, Root, respelt_root, split_root
 from recallwatch.decode.mapping.fields import FieldReader
 from recallwatch.decode.mapping.labels import LabelReader
 from recallwatch.decode.mapping.predictions import PredictionReader
@@ -93,18 +93,20 @@ class Decoder(Generic[E]):
         """Rows of a file or a request. They have no key or headers, and only the latter a timestamp."""
         length, faults = len(chunk.lines), dict[int, UnreadableError]()
         if isinstance(chunk.rows, list):
-            roots, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
+            events, faults = self._parser.parse_rows(chunk.rows, chunk.longest)
         elif columns := list(map(in_one_piece, chunk.rows.columns)):
-            roots = {EVENT: Column(pa.StructArray.from_arrays(columns, names=chunk.rows.column_names))}
+            events = {EVENT: Column(pa.StructArray.from_arrays(columns, names=chunk.rows.column_names))}
         else:
-            roots = {EVENT: Column([MISSING] * length)}
-        roots |= {respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()}
+            events = {EVENT: Column([MISSING] * length)}
+        roots: dict[Root, Column] = {
+            respelt_root(*field): Column(simplified(cells)) for field, cells in chunk.respelt.items()
+        }
         if chunk.places is not None:
             roots["$row"] = Column(from_integers(chunk.places))
         timestamps, tombstones = np.full(length, timestamp), np.zeros(length, bool)
         fates = Fates(Frame(roots, np.arange(length), timestamps, tombstones, chunk.keys))
         fates.reject_rows(faults)
-        fates.drop_decided()
+        fates.continue_with(fates.frame.where(fates.kept).with_events(events))
         decoded = self._read(
             fates, self._select(fates, now), now, from_table=not isinstance(chunk.rows, list)
         )
@@ -124,7 +126,7 @@ class Decoder(Generic[E]):
         return self._whole_parser.with_schemas(messages, lambda: self._parsed(messages, self._whole_parser))
 
     def _parsed(self, messages: Messages, parser: Parser) -> Fates:
-        frame, faults = parser.parse(messages)
+        frame, events, faults = parser.parse(messages)
         fates = Fates(frame)
         if self._tombstones == "ignore":
             fates.filter_out(frame.tombstone)
@@ -133,9 +135,9 @@ class Decoder(Generic[E]):
         if faults and self._filter and all(path[:1] == ("$headers",) for path in self._filter.inputs):
             # Messages of another kind may well be in another format.
             holds, undecided = self._filter.read(frame)
-            fates.filter_out(~holds & ~undecided & ~frame.tombstone)
+            fates.filter_out(~holds & ~undecided & ~frame.tombstone & ~are_sound(faults, len(frame)))
         fates.reject_rows(faults)
-        fates.drop_decided()
+        fates.continue_with(frame.where(fates.kept).with_events(events))
         return fates
 
     def _select(self, fates: Fates, now: int) -> int | None:

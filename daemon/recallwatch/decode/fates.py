@@ -1,5 +1,8 @@
 """Why events are not read."""
 
+from collections.abc import Iterable
+from itertools import compress, repeat
+
 import numpy as np
 
 from recallwatch.decode.frames import Frame
@@ -46,17 +49,19 @@ class Fates:
 
     def reject(self, where: Bools, reason: str, detail: str) -> None:
         if where.any():
-            rows = np.flatnonzero(where & self.kept)
-            self.kept[rows] = False
-            messages = zip(self.frame.origin[rows].tolist(), self.frame.timestamp[rows].tolist(), strict=True)
-            self.rejections += [Rejection(row, reason, detail, arrival) for row, arrival in messages]
+            self._reject(np.flatnonzero(where & self.kept), repeat(reason), repeat(detail))
 
     def reject_rows(self, faults: dict[int, UnreadableError]) -> None:
-        for row, fault in faults.items():
-            if self.kept[row]:
-                self.kept[row] = False
-                origin, arrival = int(self.frame.origin[row]), int(self.frame.timestamp[row])
-                self.rejections.append(Rejection(origin, fault.reason, fault.detail, arrival))
+        if faults:
+            rows = np.fromiter(faults, np.int64, len(faults))
+            is_kept = self.kept[rows]
+            found = list(compress(faults.values(), is_kept.tolist()))
+            self._reject(rows[is_kept], [one.reason for one in found], [one.detail for one in found])
+
+    def _reject(self, rows: Ints, reasons: Iterable[str], details: Iterable[str]) -> None:
+        self.kept[rows] = False
+        origins, arrivals = self.frame.origin[rows].tolist(), self.frame.timestamp[rows].tolist()
+        self.rejections += map(Rejection, origins, reasons, details, arrivals)
 
     def filter_out(self, where: Bools) -> None:
         self.filtered += int(np.count_nonzero(where & self.kept))

@@ -1,6 +1,6 @@
 """A batch of parsed events, and where each came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -48,6 +48,12 @@ class Frame:
         if root == EVENT and steps in self.roots:
             return self.roots[steps]
         return self.roots[root].at(steps) if root in self.roots else Column.constant(MISSING, len(self))
+
+    def with_events(self, events: dict[Root, Column]) -> "Frame":
+        """`events` has a row for each message that is no tombstone."""
+        if self.tombstone.any():
+            events = {root: column.spread(~self.tombstone) for root, column in events.items()}
+        return replace(self, roots=events | self.roots)
 
     def where(self, kept: Bools) -> "Frame":
         if kept.all():

@@ -23,3 +23,12 @@ def run_starts(ordered: NDArray[Any]) -> Bools:
     first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return first
+
+
+def rows_by_code(codes: Ints) -> dict[int, Ints]:
+    """The rows that have each code, in their order."""
+    if not len(codes):
+        return {}
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    return {int(codes[rows[0]]): rows for rows in groups}

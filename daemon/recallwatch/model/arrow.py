@@ -53,6 +53,11 @@ def from_integers(integers: Ints) -> Array:
     return pa.Array.from_buffers(pa.int64(), len(integers), [None, buffer])
 
 
+def from_floats(floats: ArrayLike) -> Array:
+    held = np.ascontiguousarray(floats, np.float64)
+    return pa.Array.from_buffers(pa.float64(), len(held), [None, pa.py_buffer(held)])
+
+
 def take(array: Array, rows: Ints) -> Array:
     return array.take(from_integers(rows))
 

@@ -16,9 +16,11 @@ def combine_events(batches: Sequence[E]) -> E:
 
 def combine_decoded(parts: dict[int, Decoded[E]]) -> Decoded[E]:
     """`parts` are by the row at which each starts."""
+    if parts.keys() == {0}:
+        return parts[0]
     return Decoded(
         combine_events([part.events for part in parts.values()]),
-        [replace(one, row=start + one.row) for start, part in parts.items() for one in part.rejections],
+        [one.at(start + one.row) for start, part in parts.items() for one in part.rejections],
         sum(part.filtered for part in parts.values()),
         max(filter(None, (part.heartbeat for part in parts.values())), default=None),
         [replace(gap, rows=start + gap.rows) for start, part in parts.items() for gap in part.gaps],

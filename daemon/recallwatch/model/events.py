@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
+from msgspec import Struct
 from xxhash import xxh3_64_digest
 
 from recallwatch.model.arrays import Bools, Floats, Ints, Keys, expand
@@ -99,12 +100,16 @@ class Labels(Events):
 E = TypeVar("E", Predictions, Labels)
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(Struct, frozen=True, gc=False):
+    """A struct, which is quick to make, since a topic may hold little else."""
+
     row: int  # of the message or row in the batch that was decoded
     reason: str  # one of a small fixed set, since it becomes a Prometheus label
     detail: str  # safe to log: it names a field, never a value
-    arrival: int = field(default=NO_TIME, compare=False)  # when its message reached the topic
+    arrival: int = NO_TIME  # when its message reached the topic
+
+    def at(self, row: int) -> "Rejection":
+        return Rejection(row, self.reason, self.detail, self.arrival)
 
 
 @dataclass(frozen=True)

@@ -92,34 +92,41 @@ def _joined(lists: Iterable[list[T]]) -> list[T]:
     return reduce(iadd, lists, [])
 
 
+def pieces_of(values: Sequence[bytes | None]) -> list[Sequence[bytes | None]]:
+    """The sequences that `combine_messages` laid end to end."""
+    if isinstance(values, _Chain):
+        return [piece for part in values.parts for piece in pieces_of(part)]
+    return [values]
+
+
 class _Chain(PackedValues):
     """Sequences end to end. None is read until it has to be, as a source may make its values only then."""
 
     def __init__(self, parts: Sequence[Sequence[bytes | None]]) -> None:
-        self._parts = parts
+        self.parts = parts
         self._starts = [0, *accumulate(map(len, parts))]
 
     def __len__(self) -> int:
         return self._starts[-1]
 
     def __iter__(self) -> Iterator[bytes | None]:
-        return chain.from_iterable(self._parts)
+        return chain.from_iterable(self.parts)
 
     def __getitem__(self, rows: Any) -> Any:
         wanted = range(len(self))[rows]
         if isinstance(wanted, int):
             part = bisect_right(self._starts, wanted) - 1
-            return self._parts[part][wanted - self._starts[part]]
+            return self.parts[part][wanted - self._starts[part]]
         return _Chain(
             [
                 part[max(wanted.start - start, 0) : wanted.stop - start]
-                for part, start in zip(self._parts, self._starts, strict=False)
+                for part, start in zip(self.parts, self._starts, strict=False)
                 if start < wanted.stop and start + len(part) > wanted.start
             ]
         )
 
     def braced_lines(self) -> Iterator[memoryview]:
-        for part in self._parts:
+        for part in self.parts:
             if not isinstance(part, PackedValues):
                 raise ValueError("the values are objects already")
             yield from part.braced_lines()

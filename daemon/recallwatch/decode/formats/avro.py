@@ -10,10 +10,13 @@ import fastavro
 import numpy as np
 from fastavro.read import LOGICAL_READERS
 
-from recallwatch.decode.formats.avro_batch import AS_PRINTED, NotWorthItError, read_batch
-from recallwatch.decode.formats.nested import Convert
-from recallwatch.decode.formats.payloads import Wanted
+from recallwatch.decode.formats.avro_batch import AS_PRINTED, SOUND, UNUSUAL, NotWorthItError, read_batch
+from recallwatch.decode.formats.nested import Wanted
+from recallwatch.decode.formats.payloads import UNFITTING_BODY, Parsed, fault_of_body, gathered, parse_each
 from recallwatch.decode.formats.registry import Schema
+from recallwatch.decode.formats.schema_lookup import BodyReader
+from recallwatch.model.arrays import rows_by_code
+from recallwatch.sources.kafka.values import FetchedValues
 
 # `printed_singles` for the library, which asks for one value at a time.
 LOGICAL_READERS["float-as-printed"] = lambda single, *_: float(str(np.float32(single)))
@@ -34,7 +37,7 @@ for _logical, _kind in _BOUNDED.items():
     )
 
 
-def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
+def avro_reader(schema: Schema, wanted: Wanted) -> BodyReader:
     named: dict[str, Any] = {}
     for text in schema.imports.values():
         fastavro.parse_schema(json.loads(text, object_hook=_undressed), named)
@@ -43,14 +46,24 @@ def avro_reader(schema: Schema, wanted: Wanted) -> Convert:
         _bound_arrays(declared, named)
     parsed = _with_printed_floats(parsed, wanted, named, set())
 
-    def read(bodies: list[bytes]) -> list[Any]:
+    def read_one(body: bytes) -> object:
+        return fastavro.schemaless_reader(BytesIO(body), parsed, handle_unicode_errors="replace")
+
+    def by_library(bodies: FetchedValues) -> Parsed:
+        return parse_each(bodies, read_one, fault_of_body)
+
+    def read(bodies: FetchedValues) -> Parsed:
         try:
-            return read_batch(bodies, parsed, named, wanted)
+            batch, findings = read_batch(bodies, parsed, named, wanted)
         except NotWorthItError:
-            return [
-                fastavro.schemaless_reader(BytesIO(body), parsed, handle_unicode_errors="replace")
-                for body in bodies
-            ]
+            return by_library(bodies)
+        if (findings == SOUND).all():
+            return batch, {}
+        readers = {SOUND: read, UNUSUAL: by_library}
+        return gathered(
+            (rows, readers[finding](bodies[rows]) if finding in readers else UNFITTING_BODY)
+            for finding, rows in rows_by_code(findings).items()
+        )
 
     return read
 

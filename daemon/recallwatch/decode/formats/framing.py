@@ -1,36 +1,41 @@
 """Confluent's framing: the id of a message's schema stands in a header, or else before its body."""
 
+import sys
 from functools import partial
-from typing import Any
+from typing import TypeGuard
+
+import numpy as np
 
 from recallwatch.config.streams import StreamSettings
 from recallwatch.decode.fates import UnreadableError
-from recallwatch.decode.formats.nested import Convert, by_key
+from recallwatch.decode.formats.nested import Wanted
 from recallwatch.decode.formats.payloads import (
     GLUE_FRAMED,
     GLUE_PREFIXES,
     REGISTRY_FRAMED,
     TOMBSTONE,
-    TOO_DEEP,
     Format,
     Json,
     Parsed,
     Payloads,
-    Wanted,
+    gathered,
 )
 from recallwatch.decode.formats.registry import RegistryClient
 from recallwatch.decode.formats.schema_cache import SchemaCache
 from recallwatch.decode.formats.schema_lookup import EIGHT_BYTE_ID, SchemaLookup
-from recallwatch.decode.scalars import MISSING
 from recallwatch.errors import UsageError
+from recallwatch.model import arrow
+from recallwatch.model.arrays import Ints, rows_by_code
 from recallwatch.model.messages import Headers
+from recallwatch.sources.kafka.values import FetchedValues
 
-_ID_LENGTHS = (5, 17, *[0] * 254)  # The first byte says whether a number or a GUID follows.
+# The first byte says whether a number or a GUID follows. The last entry is for a message with no bytes.
+_ID_LENGTHS = np.array([5, 17, *[0] * 255])
+_PREFIX_LENGTHS = np.where(np.arange(len(_ID_LENGTHS)) == GLUE_PREFIXES[0][0], 2, _ID_LENGTHS)
 _UNFRAMED = UnreadableError(
     "malformed",
     "the message has no schema id in Confluent's header or prefix (Apicurio's headers are not supported)",
 )
-_UNFITTING = UnreadableError("malformed", "the message does not fit its schema")
 
 
 def framed_format(name: str, stream: StreamSettings, part: str, wanted: Wanted) -> Format:
@@ -45,7 +50,10 @@ def framed_format(name: str, stream: StreamSettings, part: str, wanted: Wanted) 
         raise UsageError(f"format: {name} needs an extra: pip install 'recallwatch[{name}]'") from None
     registry = RegistryClient(stream.registry, name.upper(), stream.topic and f"{stream.topic}-{part}")
     lookup = SchemaLookup(registry, partial(reader_for, wanted=wanted))
-    return Framed(SchemaCache(lookup, registry.name), part)
+    format = Framed(SchemaCache(lookup, registry.name), part)
+    if name == "avro":  # It is read straight into columns, which gain from being long.
+        format.payloads_at_once = sys.maxsize
+    return format
 
 
 class FramedJson(Format):
@@ -55,7 +63,8 @@ class FramedJson(Format):
         self._json = Json(wanted)
 
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
-        objects, faults = self._json.parse([data and data[_ID_LENGTHS[data[0]] :] for data in payloads], None)
+        values = FetchedValues.of(payloads)
+        objects, faults = self._json.parse(values.cut(_ID_LENGTHS[values.first_bytes()])[1], None)
         return objects, {row: EIGHT_BYTE_ID if one is REGISTRY_FRAMED else one for row, one in faults.items()}
 
 
@@ -71,26 +80,27 @@ class Framed(Format):
         self._schemas.begin_batch(is_retry=is_retry)
 
     def fetch_schemas(self, payloads: Payloads, headers: list[Headers] | None) -> None:
-        schema_ids = set(_schema_ids(self._prefixed(payloads, headers)))
-        self._schemas.fetch(one for one in schema_ids if one and len(one) == _ID_LENGTHS[one[0]])
+        self._schemas.fetch(filter(_is_schema_id, self._by_prefix(payloads, headers)[0]))
 
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
-        prefixed = self._prefixed(payloads, headers)
-        objects = by_key(_schema_ids(prefixed), prefixed, self._parse_alike)
-        if UnreadableError not in set(map(type, objects)):
-            return objects, {}
-        faults = {row: one for row, one in enumerate(objects) if type(one) is UnreadableError}
-        for row in faults:
-            objects[row] = MISSING
-        return objects, faults
+        groups, bodies = self._by_prefix(payloads, headers)
+        return gathered((rows, self._parse_alike(prefix, bodies[rows])) for prefix, rows in groups.items())
 
-    def _prefixed(self, payloads: Payloads, headers: list[Headers] | None) -> list[bytes | None]:
-        if not (headers and any(headers)):
-            return list(payloads)
-        return [
-            data if data is None else self._with_id_from(dict(pairs), data)
-            for data, pairs in zip(payloads, headers, strict=True)
-        ]
+    def _by_prefix(
+        self, payloads: Payloads, headers: list[Headers] | None
+    ) -> tuple[dict[bytes | None, Ints], FetchedValues]:
+        """The rows that have each prefix, which is None for a tombstone, and what follows the prefixes."""
+        if headers and any(headers):
+            payloads = [
+                data if data is None else self._with_id_from(dict(pairs), data)
+                for data, pairs in zip(payloads, headers, strict=True)
+            ]
+        values = FetchedValues.of(payloads)
+        prefixes, bodies = values.cut(_PREFIX_LENGTHS[values.first_bytes()])
+        distinct = prefixes.as_arrow().dictionary_encode()
+        codes = np.where(values.lengths < 0, -1, arrow.as_numpy(distinct.indices, np.int32))
+        spellings = [*distinct.dictionary.to_pylist(), None]
+        return {spellings[code]: rows for code, rows in rows_by_code(codes).items()}, bodies
 
     def _with_id_from(self, headers: dict[str, bytes | None], data: bytes) -> bytes:
         if schema_id := headers.get(self._header):
@@ -98,26 +108,12 @@ class Framed(Format):
         # Under Apicurio's headers the body is bare, and its first bytes must not be taken for an id.
         return data if self._apicurio_headers.isdisjoint(headers) else b""
 
-    def _parse_alike(self, schema_id: bytes | None, payloads: list[bytes]) -> list[Any]:
-        if schema_id is None:
-            return [TOMBSTONE] * len(payloads)
-        if not schema_id or (length := len(schema_id)) < _ID_LENGTHS[schema_id[0]]:
-            return [GLUE_FRAMED if data.startswith(GLUE_PREFIXES) else _UNFRAMED for data in payloads]
-        reader = self._schemas.answer(schema_id)
-        if isinstance(reader, UnreadableError):
-            return [reader] * len(payloads)
-        return _read_around_faults(reader, [payload[length:] for payload in payloads])
+    def _parse_alike(self, prefix: bytes | None, bodies: FetchedValues) -> Parsed | UnreadableError:
+        if not _is_schema_id(prefix):
+            return TOMBSTONE if prefix is None else GLUE_FRAMED if prefix in GLUE_PREFIXES else _UNFRAMED
+        reader = self._schemas.answer(prefix)
+        return reader if isinstance(reader, UnreadableError) else reader(bodies)
 
 
-def _schema_ids(payloads: Payloads) -> list[bytes | None]:
-    return [data and data[: _ID_LENGTHS[data[0]]] for data in payloads]
-
-
-def _read_around_faults(reader: Convert, bodies: list[bytes]) -> list[Any]:
-    try:
-        return reader(bodies)
-    except Exception as error:  # The libraries name no set of errors for bytes that do not fit.
-        if len(bodies) == 1:
-            return [TOO_DEEP if isinstance(error, RecursionError) else _UNFITTING]
-    half = len(bodies) // 2
-    return _read_around_faults(reader, bodies[:half]) + _read_around_faults(reader, bodies[half:])
+def _is_schema_id(prefix: bytes | None) -> TypeGuard[bytes]:
+    return bool(prefix and len(prefix) == _ID_LENGTHS[prefix[0]])

@@ -10,6 +10,7 @@ from recallwatch.config import streams
 from recallwatch.config.expressions import Steps
 from recallwatch.decode.collector import ColumnCollector
 from recallwatch.decode.columns import Column
+from recallwatch.decode.formats.nested import Wanted, column_at, objects_of
 from recallwatch.decode.formats.payloads import (
     TOMBSTONE,
     Faults,
@@ -18,7 +19,7 @@ from recallwatch.decode.formats.payloads import (
     Payloads,
     SchemaMissingError,
     Text,
-    Wanted,
+    are_sound,
     parse_within_limit,
     wanted_fields,
 )
@@ -91,35 +92,42 @@ class Parser:
         """A file's rows are JSON, whatever the topic's format is."""
         return self._events(self._json_lines, rows, None, longest)
 
-    def parse(self, messages: Messages) -> tuple[Frame, Faults]:
-        """A key that cannot be read is a missing key: the event is lost only if it needs it."""
-        length = len(messages)
-        roots, faults = self._events(self._value, messages.values, messages.headers, messages.longest_value)
+    def parse(self, messages: Messages) -> tuple[Frame, dict[Root, Column], Faults]:
+        """Every message without its value; the values that can be read; and why the others cannot.
+
+        A key that cannot be read is a missing key: the event is lost only if it needs it.
+        """
+        length, roots = len(messages), dict[Root, Column]()
+        events, faults = self._events(self._value, messages.values, messages.headers, messages.longest_value)
         if self.wants_keys and messages.keys is not None:
-            roots["$key"] = Column(parse_within_limit(self._key, messages.keys, messages.headers)[0])
+            keys, lost = parse_within_limit(self._key, messages.keys, messages.headers)
+            column = Column(objects_of(keys))
+            roots["$key"] = column.spread(are_sound(lost, length)) if lost else column
         if "$headers" in self._paths and messages.headers is not None:
             roots["$headers"] = Column(self._header_maps(messages.headers))
         tombstone = np.zeros(length, bool)
         tombstone[[row for row, fault in faults.items() if fault is TOMBSTONE]] = True
         timestamp = messages.timestamp.astype(np.int64, copy=False)
-        return Frame(roots, np.arange(length), timestamp, tombstone), faults
+        return Frame(roots, np.arange(length), timestamp, tombstone), events, faults
 
     def _events(
         self, format: Format, payloads: Payloads, headers: list[Headers] | None, longest: int
     ) -> tuple[dict[Root, Column], Faults]:
-        """The events as objects or, if they are many, as a column for each path."""
+        """The sound events, as objects or as a column for each path."""
         step = format.payloads_at_once
         if not self._is_collected or len(payloads) <= step:
-            objects, faults = parse_within_limit(format, payloads, headers, longest)
-            return {EVENT: Column(objects)}, faults
+            batch, faults = parse_within_limit(format, payloads, headers, longest)
+            if self._is_collected and not isinstance(batch, list):
+                return {path: column_at(batch, path) for path in self._paths[EVENT]}, faults
+            return {EVENT: Column(objects_of(batch))}, faults
         collectors, faults = {path: ColumnCollector() for path in self._paths[EVENT]}, {}
         for start in range(0, len(payloads), step):
             rows = slice(start, start + step)
-            objects, found = parse_within_limit(format, payloads[rows], headers and headers[rows], longest)
+            batch, found = parse_within_limit(format, payloads[rows], headers and headers[rows], longest)
             faults |= {start + row: fault for row, fault in found.items()}
             for path, collector in collectors.items():
-                collector.add(Column(objects).at(path))
-            del objects  # so that the next slice can have their memory
+                collector.add(column_at(batch, path))
+            del batch  # so that the next slice can have its memory
         return {path: collector.column() for path, collector in collectors.items()}, faults
 
     def _header_maps(self, headers: list[Headers]) -> list[dict[str, str]]:

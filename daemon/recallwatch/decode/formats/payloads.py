@@ -8,26 +8,29 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 
 from recallwatch.config.expressions import Steps
-from recallwatch.decode.columns import attribute_for, map_with_fallback
+from recallwatch.decode.columns import attribute_for
 from recallwatch.decode.fates import UnreadableError
+from recallwatch.decode.formats.nested import Batch, Wanted, interleaved
 from recallwatch.decode.scalars import MISSING
+from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.messages import Headers, PackedValues
 
 LARGEST_MESSAGE = 16 * 2**20
 
-Wanted: TypeAlias = "dict[str, Wanted] | None"  # fields, each with what is wanted of it; None is the whole
 Payloads: TypeAlias = Sequence[bytes | None]
 Faults: TypeAlias = dict[int, UnreadableError]  # by row
-Parsed: TypeAlias = tuple[list[Any], Faults]
+Parsed: TypeAlias = tuple[Batch, Faults]  # the batch leaves out the rows that have a fault
 
 TOMBSTONE = UnreadableError("tombstone", "the message has no value")
 _TOO_LONG = UnreadableError("too_large", f"the message is over {LARGEST_MESSAGE // 2**20} MiB")
-TOO_DEEP = UnreadableError("too_large", "the message is nested too deeply")
+_TOO_DEEP = UnreadableError("too_large", "the message is nested too deeply")
 _NOT_JSON = UnreadableError("malformed", "the message is not JSON")
 _NOT_UTF8 = UnreadableError("malformed", "the message is not UTF-8 text")
 _NOT_AN_OBJECT = UnreadableError("malformed", "the message is not a JSON object")
+UNFITTING_BODY = UnreadableError("malformed", "the message does not fit its schema")
 REGISTRY_FRAMED = UnreadableError(
     "malformed", "the message has a schema registry's prefix: set `format` to avro, protobuf or json_schema"
 )
@@ -35,6 +38,10 @@ GLUE_PREFIXES = (b"\3\0", b"\3\5")  # The version 3 is followed by a byte for th
 GLUE_FRAMED = UnreadableError(
     "malformed", "the message seems to have the prefix of AWS Glue's schema registry, which is not supported"
 )
+_STARTS_OF_JSON = b' \t\n\r{["-0123456789tfnNI\xef\xfe\xff'  # the last three begin byte order marks
+# Whatever only the lenient parser can read holds one of these. After the two numbers, they stand for
+# halves of emoji, bytes that are not UTF-8, the wider encodings, and a byte order mark.
+_SIGNS_OF_LAX_JSON = ("NaN", "Infinity", "\\ud", "\\uD", "\ufffd", "\0", "\ufeff")
 _NO_STRUCT_FIELD = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')
 
 
@@ -54,7 +61,7 @@ class Format(ABC):
 
     @abstractmethod
     def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
-        """One object for each payload, and the rows at which it is only a placeholder."""
+        """The payloads that can be read, and why the others cannot."""
 
 
 def wanted_fields(paths: Iterable[Steps]) -> Wanted:
@@ -66,19 +73,48 @@ def wanted_fields(paths: Iterable[Steps]) -> Wanted:
     return {field: wanted_fields(rests) for field, rests in by_field.items()}
 
 
+def are_sound(faults: Faults, length: int) -> Bools:
+    sound = np.ones(length, bool)
+    sound[list(faults)] = False
+    return sound
+
+
 def parse_each(
-    payloads: Sequence[Any], parse: Callable[[Any], object], recover: Callable[[Any], object]
+    payloads: Iterable[Any], parse: Callable[[Any], object], recover: Callable[[Any, Exception], object]
 ) -> Parsed:
     """`recover` gets the payloads on which `parse` fails, and gives an object or an UnreadableError."""
-    faults = {}
+    listed, objects, faults = list(payloads), list[object](), dict[int, UnreadableError]()
+    remaining = map(parse, listed)  # The loop runs in C, and goes on after a payload that fails.
+    while True:
+        try:
+            objects.extend(remaining)
+        except Exception as error:  # The libraries name no set of errors for bytes that do not fit.
+            row = len(objects) + len(faults)
+            if isinstance(found := recover(listed[row], error), UnreadableError):
+                faults[row] = found
+            else:
+                objects.append(found)
+        else:
+            return objects, faults
 
-    def recovered(row: int) -> object:
-        if isinstance(found := recover(payloads[row]), UnreadableError):
-            faults[row] = found
-            return MISSING
-        return found
 
-    return map_with_fallback(parse, recovered, payloads), faults
+def fault_of_body(_: bytes, error: Exception) -> UnreadableError:
+    return _TOO_DEEP if isinstance(error, RecursionError) else UNFITTING_BODY
+
+
+def gathered(groups: Iterable[tuple[Ints, Parsed | UnreadableError]]) -> Parsed:
+    """Groups of rows were parsed apart, or refused as a whole."""
+    batches, places, faults = [], [], dict[int, UnreadableError]()
+    for rows, outcome in groups:
+        if isinstance(outcome, UnreadableError):
+            faults |= dict.fromkeys(rows.tolist(), outcome)
+            continue
+        batch, lost = outcome
+        faults.update(zip(rows[list(lost)].tolist(), lost.values(), strict=True))
+        if len(batch):
+            batches.append(batch)
+            places.append(rows[are_sound(lost, len(rows))])
+    return interleaved(batches, places), faults
 
 
 def parse_within_limit(
@@ -99,7 +135,7 @@ class Text(Format):
         return parse_each(
             payloads,
             bytes.decode,
-            lambda payload: TOMBSTONE if payload is None else payload.decode(errors="surrogateescape"),
+            lambda payload, _: TOMBSTONE if payload is None else payload.decode(errors="surrogateescape"),
         )
 
 
@@ -127,18 +163,22 @@ class Json(Format):
             return None
         return objects if len(objects) == len(payloads) else None
 
-    def _parse_leniently(self, payload: bytes | None) -> object:
+    def _parse_leniently(self, payload: bytes | None, error: Exception) -> object:
         """Producers write NaN and halves of emoji, mostly in fields that do not matter here."""
         if payload is None:
             return TOMBSTONE
-        if payload.startswith(b"\0"):
-            return REGISTRY_FRAMED
-        if payload.startswith(GLUE_PREFIXES):
-            return GLUE_FRAMED
+        if not payload or payload[0] not in _STARTS_OF_JSON:
+            is_framed = payload[:1] == b"\0"
+            return (
+                REGISTRY_FRAMED if is_framed else GLUE_FRAMED if payload[:2] in GLUE_PREFIXES else _NOT_JSON
+            )
+        is_misspelt = type(error) is msgspec.DecodeError  # rather than of another shape than was asked for
+        if is_misspelt and not any(map(payload.decode("utf-8", "replace").__contains__, _SIGNS_OF_LAX_JSON)):
+            return _NOT_JSON
         try:
             parsed = json.loads(payload)
         except RecursionError:
-            return TOO_DEEP
+            return _TOO_DEEP
         except UnicodeError:
             return _NOT_UTF8
         except ValueError:

@@ -1,23 +1,29 @@
 """Protobuf bodies, of which only the wanted fields become Python objects."""
 
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from importlib import import_module
 from itertools import compress, repeat
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
 from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 
-from recallwatch.decode.formats.nested import Convert, by_key, interleaved, records, within_lists
-from recallwatch.decode.formats.payloads import Wanted
+from recallwatch.decode.columns import Column
+from recallwatch.decode.formats.nested import Batch, Wanted, objects_of, records, within_lists
+from recallwatch.decode.formats.payloads import UNFITTING_BODY, Parsed, fault_of_body, gathered, parse_each
 from recallwatch.decode.formats.registry import Schema
-from recallwatch.decode.scalars import MISSING
+from recallwatch.decode.formats.schema_lookup import BodyReader
+from recallwatch.model.arrays import Ints, rows_by_code
 from recallwatch.model.arrow import printed_singles
+from recallwatch.sources.kafka.values import Cursor, FetchedValues
+
+Convert: TypeAlias = Callable[[list[Any]], Batch]  # one result for each value
 
 # Registries leave out the files that Confluent's serializers have built in.
 _CONFLUENT_DECIMAL = {
@@ -44,49 +50,54 @@ _WELL_KNOWN: dict[str, Callable[[Any], object]] = {
 }
 
 
-def protobuf_reader(schema: Schema, wanted: Wanted) -> Convert:
+def protobuf_reader(schema: Schema, wanted: Wanted) -> BodyReader:
     pool = DescriptorPool()  # one for each schema, because versions of a schema share their names
     file = FileDescriptorProto.FromString(b64decode(schema.text))
     file.name = file.name or "schema.proto"
     _add(pool, file, schema.imports, set())
 
-    @lru_cache(maxsize=256)
-    def reader_of(indexes: tuple[int, ...]) -> tuple[Callable[[bytes], Any], Convert]:
-        declared = file.message_type[indexes[0]]
-        names = [file.package, declared.name]
-        for index in indexes[1:]:
-            declared = declared.nested_type[index]
-            names.append(declared.name)
-        kind = pool.FindMessageTypeByName(".".join(filter(None, names)))
-        return message_factory.GetMessageClass(kind).FromString, _message_converter(kind, wanted)
+    @cache
+    def reader_of(name: str) -> BodyReader:
+        kind = pool.FindMessageTypeByName(name.removeprefix("."))
+        parse, convert = message_factory.GetMessageClass(kind).FromString, _message_converter(kind, wanted)
+        return partial(_read_alike, parse, convert)
 
-    def read_alike(head: tuple[tuple[int, ...], int], bodies: list[bytes]) -> list[Any]:
-        indexes, start = head
-        parse, convert = reader_of(indexes)
-        return convert([parse(body[start:]) for body in bodies])
-
-    def read(bodies: list[bytes]) -> list[Any]:
-        heads = [((0,), 1) if body[0] == 0 else _message_indexes(body) for body in bodies]
-        return by_key(heads, bodies, read_alike)
+    def read(bodies: FetchedValues) -> Parsed:
+        cursor, everyone = Cursor(bodies), np.arange(len(bodies))
+        return gathered(
+            (rows, reader_of(name)(cursor.advance(rows, cursor.left(rows))) if name else UNFITTING_BODY)
+            for name, rows in _by_type(
+                cursor, everyone, cursor.varints(everyone), file.package, file.message_type
+            )
+        )
 
     return read
 
 
-def _message_indexes(body: bytes) -> tuple[tuple[int, ...], int]:
-    """Zigzag varints, a count and then a path to the message's type; and where they end."""
-    numbers: list[int] = []
-    number = shift = 0
-    for position, byte in enumerate(body[:256]):
-        number |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
-            if number & 1:
-                break
-            numbers.append(number >> 1)
-            number = shift = 0
-            if len(numbers) > numbers[0]:
-                return tuple(numbers[1:]), position + 1
-    raise ValueError("the message indexes are negative or do not end")
+def _by_type(
+    cursor: Cursor, rows: Ints, counts: Ints, scope: str, types: Any
+) -> Iterator[tuple[str | None, Ints]]:
+    """A body starts with a count, and so many indexes that lead to its type. A count of 0 means the first."""
+    indexes = np.zeros(len(rows), np.int64)
+    indexes[counts > 0] = cursor.varints(rows[counts > 0])
+    is_known = (counts >= 0) & (indexes >= 0) & (indexes < len(types)) & (cursor.left(rows) >= 0)
+    for index, own in rows_by_code(np.where(is_known, indexes, -1)).items():
+        if index < 0:
+            yield None, rows[own]
+            continue
+        name, is_last = f"{scope}.{types[index].name}", counts[own] <= 1
+        if is_last.any():
+            yield name, rows[own[is_last]]
+        if len(deeper := own[~is_last]):
+            yield from _by_type(cursor, rows[deeper], counts[deeper] - 1, name, types[index].nested_type)
+
+
+def _read_alike(parse: Callable[[bytes], Any], convert: Convert, bodies: FetchedValues) -> Parsed:
+    messages, faults = parse_each(bodies.all(), parse, fault_of_body)
+    try:
+        return convert(objects_of(messages)), faults
+    except Exception:  # A message holds what Python has no value for, such as NaN in a Struct.
+        return parse_each(bodies.all(), lambda body: objects_of(convert([parse(body)]))[0], fault_of_body)
 
 
 def _add(pool: DescriptorPool, file: FileDescriptorProto, imports: dict[str, str], added: set[str]) -> None:
@@ -130,7 +141,7 @@ def _message_converter(kind: Any, wanted: Wanted) -> Convert:
             if wanted is None or field.name in wanted
         ]
 
-    def convert(messages: list[Any]) -> list[Any]:
+    def convert(messages: list[Any]) -> Batch:
         found = {}
         for name, optional, inner in fields() if messages else ():
             # A proto3 field with no presence is not sent when it is 0 or false, and still has that value.
@@ -138,7 +149,7 @@ def _message_converter(kind: Any, wanted: Wanted) -> Convert:
                 found[name] = inner(list(map(getattr, messages, repeat(name))))
             else:
                 given = inner(list(map(getattr, compress(messages, present), repeat(name))))
-                found[name] = interleaved(present, {True: given, False: [MISSING] * len(messages)})
+                found[name] = Column(objects_of(given)).spread(np.array(present)).values
         return records(found, len(messages), wanted)
 
     return convert
@@ -163,4 +174,4 @@ def _value_converter(field: Any, wanted: Wanted) -> Convert:
     if field.enum_type:
         names = {value.number: value.name for value in reversed(field.enum_type.values)}
         return lambda numbers: list(map(names.get, numbers, numbers))
-    return printed_singles if field.type == field.TYPE_FLOAT else list
+    return printed_singles if field.type == field.TYPE_FLOAT else lambda values: values

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from recallwatch.background import in_background
 from recallwatch.decode.fates import UnreadableError
-from recallwatch.decode.formats.nested import Convert
+from recallwatch.decode.formats.payloads import Parsed
 from recallwatch.decode.formats.registry import (
     DeclinedError,
     NoSuchSchemaError,
@@ -19,9 +19,11 @@ from recallwatch.decode.formats.registry import (
     RegistryUnavailable,
     Schema,
 )
+from recallwatch.sources.kafka.values import FetchedValues
 
 SchemaId: TypeAlias = bytes  # It is the byte 0 and a number, or the byte 1 and a GUID.
-SchemaAnswer: TypeAlias = Convert | UnreadableError
+BodyReader: TypeAlias = Callable[[FetchedValues], Parsed]
+SchemaAnswer: TypeAlias = BodyReader | UnreadableError
 
 _REQUESTS_AT_ONCE = 8
 _HIGHEST_ID = 2**31 - 1  # Registries keep ids as signed numbers, and fail on a request for a higher one.
@@ -39,7 +41,7 @@ EIGHT_BYTE_ID = _unknown(
 class SchemaLookup:
     """A message is given up only on the word of a registry that is seen to work."""
 
-    def __init__(self, registry: RegistryClient, reader_for: Callable[[Schema], Convert]) -> None:
+    def __init__(self, registry: RegistryClient, reader_for: Callable[[Schema], BodyReader]) -> None:
         self._registry = registry
         self._reader_for = reader_for
         self._served: SchemaId | None = None  # The registry has served this schema for the topic before.

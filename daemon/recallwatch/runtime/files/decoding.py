@@ -157,6 +157,6 @@ def _unless_ignored(own: DecodedRows[E], other: DecodedRows[Any]) -> DecodedRows
 
 def _by_line(decoded: Decoded[E], chunk: Chunk) -> Decoded[E]:
     lines = chunk.lines[[rejection.row for rejection in decoded.rejections]].tolist()
-    rejections = [replace(one, row=line) for line, one in zip(lines, decoded.rejections, strict=True)]
+    rejections = [one.at(line) for line, one in zip(lines, decoded.rejections, strict=True)]
     rejections += [Rejection(line, "malformed", detail) for line, detail in chunk.broken]
     return replace(decoded, rejections=rejections, filtered=decoded.filtered + len(chunk.totals))

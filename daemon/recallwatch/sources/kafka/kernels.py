@@ -136,6 +136,13 @@ def locate_headers(data: Bytes, starts: Longs, stops: Longs, counts: Longs, out:
 
 
 @_compiled
+def read_varints(data: Bytes, places: Longs, stops: Longs, rows: Longs, out: Longs) -> None:
+    """Reads one at each row's place, and moves that place on: past its stop, if the varint is malformed."""
+    for number, row in enumerate(rows):
+        out[number], places[row] = _signed(data, places[row], stops[row])
+
+
+@_compiled
 def gather(data: Bytes, starts: Longs, lengths: Longs, as_msgpack: bool, out: Bytes) -> int:
     """Copies ranges one after another, bare or as MessagePack values, and returns the bytes written."""
     at = 0

@@ -71,6 +71,8 @@ class SplitRecords:
 
     def headers(self) -> list[Headers]:
         counts = self.fields[kernels.HEADER_COUNT]
+        if not counts.any():
+            return [[]] * len(counts)
         found = np.empty((4, counts.sum()), np.int64)
         starts, stops = self.fields[kernels.HEADERS_AT], self.fields[kernels.END]
         if not kernels.locate_headers(self.data, starts, stops, counts, found):
