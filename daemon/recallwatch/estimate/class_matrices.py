@@ -10,7 +10,7 @@ from recallwatch.estimate.cohorts import ratio
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.lots import Placed, distinct
 from recallwatch.estimate.matrix import FN, PENDING, TN, Count, Matrix, mapped, take
-from recallwatch.estimate.nowcast import Nowcast, Values, binary_matrix, chosen_rows
+from recallwatch.estimate.nowcast import Nowcast, Worth, binary_matrix, chosen_rows
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.counts import Counts
@@ -143,7 +143,7 @@ def _class_cost(nowcast: Nowcast, positive: Bools) -> ClassCost:
     )
     right_ones, wrong_ones = (
         nowcast.by_cell(chosen_rows(items, chosen), group[chosen]).count(
-            lots.size, np.arange(lots.size), Values(added[chosen], np.abs(squares[chosen])), any_decision=True
+            lots.size, np.arange(lots.size), Worth(added[chosen], np.abs(squares[chosen])), any_decision=True
         )
         for chosen in (positive & right, positive & ~right)
     )

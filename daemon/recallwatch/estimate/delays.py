@@ -78,6 +78,9 @@ class Triangle:
         last = len(self.edges) - 1
         return np.where(bins == 0, 0, np.clip(bins + shift, 1, last))
 
+    def without_withdrawals(self) -> "Triangle":
+        return replace(self, count=np.maximum(self.count, 0))
+
     def shifted(self, shift: Ints) -> "Triangle":
         """As it would be at the usual speed. `shift` is by cohort."""
         low, high = (self.at_usual_speed(edge, shift[self.cohort]) for edge in (self.low, self.high))

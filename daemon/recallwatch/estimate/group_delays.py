@@ -16,7 +16,7 @@ from recallwatch.estimate.labelling import (
     PASSED,
     Design,
     Labelling,
-    Totals,
+    SideCounts,
     catch_rate,
     recency,
     speed_error,
@@ -136,7 +136,9 @@ class GroupDelays:
         every = self._items(field)
         for code in np.flatnonzero(large).tolist():
             items = every.where((every[dimension] == code) & (every["shadow"] == 0))
-            totals = [Totals.of(items.where(items["side"] == each), cohorts) for each in (PASSED, FLAGGED)]
+            totals = [
+                SideCounts.of(items.where(items["side"] == each), cohorts) for each in (PASSED, FLAGGED)
+            ]
             if totals[side].items @ ~cohorts.settled:
                 mine = reports.where(reports[dimension] == code)
                 if differs := paces.differs(code):
@@ -145,7 +147,7 @@ class GroupDelays:
         return paces
 
     def _own(
-        self, side: int, reports: Rows, totals: list[Totals], lumped: Ints, differs: bool
+        self, side: int, reports: Rows, totals: list[SideCounts], lumped: Ints, differs: bool
     ) -> tuple[Floats, Floats]:
         """A large group's factor and variance, as in `Paces`.
 

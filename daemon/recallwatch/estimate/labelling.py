@@ -61,7 +61,7 @@ def recency(cohorts: Cohorts) -> Floats:
     return np.where(cohorts.recent, np.exp2(-half_lives), 0)
 
 
-class Totals(NamedTuple):
+class SideCounts(NamedTuple):
     """Of some deciding predictions on one side, by cohort."""
 
     items: Floats
@@ -81,7 +81,7 @@ class Totals(NamedTuple):
         return np.asarray(self.positives + (self.labelled - self.positives) * due[POSITIVE] / due[NEGATIVE])
 
 
-def catch_rate(by_side: list[Totals], of_flags: Labelling, blocks: Blocks) -> Walk | None:
+def catch_rate(by_side: list[SideCounts], of_flags: Labelling, blocks: Blocks) -> Walk | None:
     """The catches for each item, flagged or not."""
     if not of_flags.design or len(blocks) < 2:
         return None
@@ -100,7 +100,7 @@ class Side:
     def __init__(self, side: int, sample_sources: int, rows: Rows, counts: Counts, past: Development) -> None:
         self.side, self._sample_sources, self._past = side, sample_sources, past
         self._monitor, self._cohorts = counts.monitor, past.cohorts
-        self.totals = Totals.of(rows, past.cohorts)
+        self.totals = SideCounts.of(rows, past.cohorts)
         self._deliveries = find_deliveries(side, counts, past.cohorts)
 
     def learn(self, blocks: Blocks, catches: Walk | None, *, trust_silence: bool = True) -> Labelling:
@@ -167,7 +167,7 @@ class Side:
         usual = triangle.learn()
         dispersion = _dispersion(positives, items * usual.of(cohorts, 0, deliveries), cohorts)
         speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
-        usual = triangle.shifted(speed.shift).learn()
+        usual = triangle.without_withdrawals().shifted(speed.shift).learn()
         return speed, fit_spells(triangle, usual, speed.shift, cohorts, deliveries)
 
     def _outruns(self, catches: Triangle) -> bool:

@@ -137,8 +137,10 @@ def _delay_curves(estimator: Estimator) -> list[DelayCurve]:
     curves = []
     for side in (FLAGGED, PASSED):
         delay, speed = estimator.sides[side].delay, estimator.sides[side].speed.mean[-1:].sum()
-        if delay is not None and delay.arrived[1] < 1 and delay.arrived[-2] > 0:
-            arrived = np.interp(delay.edges * np.exp(speed), delay.edges, delay.arrived)
+        if delay is None or delay.arrived[1] >= 1:
+            continue
+        arrived = np.interp(delay.edges * np.exp(speed), delay.edges, delay.arrived)
+        if min(arrived[-2:]) > 0:
             first = max(int(np.argmax(arrived > 0.001)) - 1, 0)
             delays = delay.edges[first:].astype(np.int64).tolist()
             curves.append(DelayCurve(SIDES[side], delays, (arrived[first:] / arrived[-1]).tolist()))

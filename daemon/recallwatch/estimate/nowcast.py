@@ -30,7 +30,7 @@ def chosen_rows(placed: Placed, chosen: Bools) -> Placed:
     )
 
 
-class Values(NamedTuple):
+class Worth(NamedTuple):
     """What each row's items are worth together, and the sum of the squares."""
 
     sum: Floats
@@ -45,18 +45,20 @@ class Nowcast:
         self._population = lots.group if within is None else within[lots.group]
         self._dispersion = np.array([side.dispersion for side in lots.evidence.sides])[lots.side]
 
-    def positives(self) -> "Series":
+    def positives(self) -> "Positives":
         """Those of the lots' own items. Cell `2 * group + flagged` is a group's misses or catches."""
         return self.by_decision(self.corrections.positives)
 
-    def by_decision(self, events: Placed) -> "Series":
+    def by_decision(self, events: Placed) -> "Positives":
         lots = self.lots
-        return Series(self, events, events.lot, np.arange(len(lots)), 2 * lots.group + lots.flagged)
+        return Positives(self, events, events.lot, np.arange(len(lots)), 2 * lots.group + lots.flagged)
 
-    def by_cell(self, events: Placed, cell: Ints, classes: Ints | None = None) -> "Series":
+    def by_cell(self, events: Placed, cell: Ints, classes: Ints | None = None) -> "Positives":
         """`classes` has each cell's true class, whose own delay then applies."""
         (lot, of_series), series = distinct(events.lot, cell)
-        return Series(self, events, series, lot, of_series, None if classes is None else classes[of_series])
+        return Positives(
+            self, events, series, lot, of_series, None if classes is None else classes[of_series]
+        )
 
     @cached_property
     def _catches(self) -> Walk:
@@ -114,7 +116,7 @@ class Nowcast:
         )
 
 
-class Series:
+class Positives:
     """Kinds of positive, each in one `lot` and counted in one `cell`. `of_row` gives each event's."""
 
     def __init__(
@@ -156,7 +158,7 @@ class Series:
         self._weights *= self._estimated[:, live]
 
     def count(
-        self, size: int, lots_of: Ints, values: Values | None = None, *, any_decision: bool = False
+        self, size: int, lots_of: Ints, values: Worth | None = None, *, any_decision: bool = False
     ) -> Count:
         """For `size` cells, with the amounts or else with `values`.
 
@@ -173,21 +175,21 @@ class Series:
         def of_cells(by_series: Floats) -> Floats:
             return grouped(by_series, self._cell, size)
 
-        amounts = values or Values(
+        amounts = values or Worth(
             events.amount, events.rows.amount_squares * ratio(events.count, events.rows.count)
         )
         known, known_amount = (
             of_cells(inside @ self._by_block(each)) for each in (events.count, amounts.sum)
         )
         value, variance, error = (
-            of_cells(each) for each in self._estimate(Values(events.count, events.count))
+            of_cells(each) for each in self._estimate(Worth(events.count, events.count))
         )
         variance += error**2
         amount, amount_squares, amount_variance = np.zeros((3, *value.shape))
         if amounts.squares.any():
             amount, amount_variance, error = (of_cells(each) for each in self._estimate(amounts))
             amount_variance += error**2
-            amount_squares = of_cells(self._estimate(Values(amounts.squares, amounts.squares))[0])
+            amount_squares = of_cells(self._estimate(Worth(amounts.squares, amounts.squares))[0])
 
         waiting, waiting_amount = of_lots(lots.waiting), of_lots(lots.waiting_amount)
         # Reports may be withdrawn, so an estimate of them may lie under what is known.
@@ -248,7 +250,7 @@ class Series:
         weights[:, live] = self._weights[events.block[live], :, place[live]].T * self._each[live]
         return weights + inside[:, events.block] * np.where(self._estimated[:, self._of_row], self._each, 1)
 
-    def _estimate(self, values: Values) -> tuple[Floats, Floats, Floats]:
+    def _estimate(self, values: Worth) -> tuple[Floats, Floats, Floats]:
         """By span and series: the final sum of `values`, its variance, and the error of the delay curve."""
         lots, inside, live, pooled = (
             self._lots,

@@ -67,6 +67,7 @@ def fit_speed(
     """
     if len(blocks) < 2 or not (triangle.count > 0).any():
         return Speed(*np.zeros((2, len(items))))
+    triangle = triangle.without_withdrawals()
     first = min(blocks.of_cohort[np.argmax(items > 0)], len(blocks) - 2)
     gaps = blocks.gaps[first:]
     jump = catches.jump[first:, 0] if catches else 0 * gaps
@@ -112,7 +113,7 @@ class _Reports:
     def __init__(self, triangle: Triangle, items: Floats, block: Ints, blocks: int) -> None:
         self._triangle, self._items, edges = triangle, items, len(triangle.edges)
         self._in_block = (block == np.arange(blocks)[:, None]).astype(np.float64)
-        count = np.maximum(triangle.count, 0)
+        count = triangle.count
         self._by_cohort = sums(triangle.cohort, count, len(items))
         self.labels = self._in_block @ self._by_cohort
         self._lived = triangle.at_usual_speed(triangle.lived[:, None], _SHIFTS)
