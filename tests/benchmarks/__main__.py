@@ -4,12 +4,12 @@ import argparse
 from statistics import median
 
 from tests.benchmarks.measure import measure
-from tests.benchmarks.ours import WARM_UP, Recallwatch
+from tests.benchmarks.ours import WARM_UP, ClusterOfOne, Recallwatch
 from tests.benchmarks.peers.contenders import PEERS
 from tests.benchmarks.workload import VARIANTS, Workload
 from tests.services.kafka import Broker
 
-CONTENDERS = {contender.name: contender for contender in (Recallwatch(), *PEERS)}
+CONTENDERS = {contender.name: contender for contender in (Recallwatch(), ClusterOfOne(), *PEERS)}
 
 
 def compare(variant, events, runs):

@@ -60,7 +60,7 @@ class Sample:
 
 def measure(contender, written, warm_up=0.1):
     """Measures from the last progress seen within the first `warm_up` of the events, until all are done."""
-    with _job(written) as job:
+    with new_job(written) as job:
         with Process(contender.command(job), Path(job.scratch_dir) / "log", cwd=CHECKOUT) as process:
             first, last, peak = _follow(contender, job, process, warm_up * job.events)
             counts = contender.counts(job)
@@ -79,7 +79,7 @@ def measure(contender, written, warm_up=0.1):
 
 
 @contextlib.contextmanager
-def _job(written):
+def new_job(written):
     name = f"benchmark-{uuid.uuid4().hex[:12]}"
     with tempfile.TemporaryDirectory(prefix=f"recallwatch-{name}-") as scratch:
         state = Path(scratch) / "state"

@@ -42,10 +42,14 @@ class Recallwatch(Contender):
             "state_dir": job.state_dir,
             "http": {"listen": self.url.removeprefix("http://")},
             "monitors": {"fraud": monitor_for(job.predictions_topic, job.labels_topic, job.threshold)},
+            **self.further_settings(job),
         }
         config = Path(job.scratch_dir) / "recallwatch.yml"
         config.write_text(yaml.safe_dump(settings))
         return [*self.program, "run", "--config", config]
+
+    def further_settings(self, job):
+        return {}
 
     def progress(self, job):
         try:
@@ -69,6 +73,15 @@ class Recallwatch(Contender):
     def metrics(self):
         with urllib.request.urlopen(f"{self.url}/metrics", timeout=30) as response:
             return response.read().decode()
+
+
+class ClusterOfOne(Recallwatch):
+    """Its state is in Kafka, as that of Kafka Streams is in its changelog."""
+
+    name = "recallwatch-cluster"
+
+    def further_settings(self, job):
+        return {"cluster": {"name": job.name}}
 
 
 def events_read(metrics):

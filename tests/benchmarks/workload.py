@@ -27,7 +27,7 @@ FOUR_DIGITS = np.array([f"{n:04}" for n in range(10_000)], "S4").view("<u4")
 
 @dataclass(frozen=True)
 class Workload:
-    """Predictions over the 80 days before `end`, keyed by id, with at most one label for each id.
+    """Predictions over the `span` before `end`, keyed by id, with at most one label for each id.
 
     Every value is a hash of the seed and the message's number, so nothing needs to be remembered.
     """
@@ -39,6 +39,7 @@ class Workload:
     partitions: int = 4
     codec: str = "none"
     seed: int = 1
+    span: int = SPAN
     end: int = field(default_factory=lambda: int(time.time() * 1000))
 
     def write(self, broker):
@@ -88,7 +89,7 @@ class Workload:
         return np.where(place < CYCLE - 2, numbers, earlier)
 
     def _time(self, numbers):
-        return self.end - SPAN + (numbers * (SPAN / self.predictions)).astype(int)
+        return self.end - self.span + (numbers * (self.span / self.predictions)).astype(int)
 
     def _score(self, numbers):
         return (self._uniform("score", numbers) ** 8 * SCORE_STEPS).astype(int)
