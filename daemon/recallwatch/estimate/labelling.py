@@ -52,6 +52,8 @@ class Labelling:
     # and between the spells in which they are reported.
     dispersion: float = 1
     spells: float = 1
+    # By cohort, where reports come beside a sample: a factor on the rate among the items with no report yet.
+    unreported: Floats | None = None
 
 
 def recency(cohorts: Cohorts) -> Floats:
@@ -180,6 +182,18 @@ class Side:
         levelled = np.interp(ages[0], own.edges, own.arrived) >= 1 - STRAY_SHARE
         return bool(levelled and catches.count.sum() * (1 - ratio(early, so_far, 1)) > _SIGNIFICANT**2)
 
+    def _unreported(self, samples: int) -> Floats | None:
+        """A young cohort's sample still holds the positives that reports will take out of it."""
+        past, cohorts = self._past, self._cohorts
+        reports = self._triangle(POSITIVE, ~samples)
+        if self.side == FLAGGED or reports.count.sum() <= 0:
+            return None
+        due = np.minimum(reports.learn().of(cohorts), 1)
+        reported = ratio(reports.count.sum(), (self.totals.items * cohorts.recent) @ due)
+        sampled = past.rows.count * ((past.side == self.side) & (past.sources & ~samples == 0))
+        rest = (sampled @ (past.truth == POSITIVE) + 1) / (sampled @ (past.truth != UNLABELLED) + 1)
+        return np.asarray(1 + (1 - due) * reported / rest)
+
     def _sample(self, blank: Labelling) -> Labelling:
         cohorts, deliveries = self._cohorts, self._deliveries
         sources = -1 if blank.silence_is_negative else self._sample_sources
@@ -192,6 +206,7 @@ class Side:
         gap = np.log((curves[0].arrived + 0.01) / (curves[1].arrived + 0.01))
         apart = bool((gap**2 > _SIGNIFICANT**2 * (curves[0].variance + curves[1].variance) + 1e-4).any())
         found = replace(blank, design=Design.SAMPLE, delay=delay, sample_sources=sources)
+        found = replace(found, unreported=self._unreported(sources))
         if not apart:
             return replace(found, due=np.tile(np.maximum(delay.of(cohorts), LEAST_SHARE), (3, 1)))
         due = [np.maximum(curve.of(cohorts, 0, deliveries), LEAST_SHARE) for curve in (delay, *curves)]

@@ -95,12 +95,16 @@ class Nowcast:
         if len(gaps) and len(passed := np.flatnonzero(lots.side[lot] == PASSED)):
             catches = mapped(lambda array: array[:, self._population[lot[passed]]], self._catches)
             mine, exposed = rarer[:, passed], (exposure / noise)[:, passed]
+            unreported, of_cohorts = lots.evidence.sides[PASSED].unreported, lots.evidence.cohorts.items
+            if unreported is not None:
+                by_block = ratio(lots.blocks.sums(of_cohorts * unreported), lots.blocks.sums(of_cohorts), 1)
+                level[:, passed] = by_block[:, None]
+            exposed = exposed * level[:, passed]
             every = grouped(lots.count, self._population, 1 + int(self._population.max())).sum(axis=0)
             usual = ratio(mine.sum(axis=0) + 0.5, exposed.sum(axis=0))
             usual *= ratio(lots.count[:, lot[passed]].sum(axis=0), every[self._population[lot[passed]]])
-            level[:, passed], jumps[:, passed], doubts[..., passed] = led_by(
-                catches, usual, mine, exposed, gaps
-            )
+            led, jumps[:, passed], doubts[..., passed] = led_by(catches, usual, mine, exposed, gaps)
+            level[:, passed] *= led
         exposure, outstanding = exposure * level, outstanding * level
         walk = fit_walk(rarer, exposure / noise, gaps, jumps)
         stiffness = noise * np.sqrt(walk.rate[1:] * walk.rate[:-1]) / walk.give

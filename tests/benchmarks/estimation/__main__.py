@@ -53,7 +53,10 @@ def _accuracies(name, found):
 def others(options):
     for name in options.scenarios or worlds.CASES:
         _accuracies(name, measures.case_accuracy(name, options.runs))
-    if (folder := Path(__file__).resolve().parents[4] / "shared/data/census_employment").is_dir():
+    if (
+        not options.scenarios
+        and (folder := Path(__file__).resolve().parents[4] / "shared/data/census_employment").is_dir()
+    ):
         for unlabelled in ("unknown", "negative"):
             _accuracies(f"census_employment, {unlabelled}", measures.census_accuracy(folder, unlabelled))
 
