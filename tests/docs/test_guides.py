@@ -2,19 +2,21 @@
 
 import os
 import re
-import subprocess
 import sys
 import urllib.request
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.docs.pages import ROOT, blocks
+from recallwatch.errors import RecallwatchError
+from tests.docs.pages import ROOT, blocks, shows
 from tests.services.daemon import Scrape
 from tests.services.kafka import Broker
 from tests.services.process import Process
-from tests.services.tools import free_port, require, wait_for
+from tests.services.tools import free_port, require, run, wait_for
 
 KEEPS_RUNNING = ("recallwatch demo", "recallwatch run", "prometheus", "print_alerts.py")
 
@@ -31,12 +33,12 @@ def stock_broker():
         yield broker
 
 
-@pytest.mark.parametrize(("guide", "truth"), [("fraud", (0.3, 0.7)), ("guardrail", (0.52, 0.68))])
-def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth):
+def follow(guide, folder, venv, changes):
+    """Runs a guide's blocks in `folder` up to the page, and gives the daemon's metrics at that point."""
     daemon = f"127.0.0.1:{free_port()}"
-    changes = {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (5001, 9091, 9095)}
-    changes |= {"localhost:9092": stock_broker.address, "127.0.0.1:10465": daemon}
-    changes |= {"_interval: 15s": "_interval: 1s", "group_wait: 30s": "group_wait: 0s"}
+    changes |= {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (5001, 9091, 9095)}
+    changes |= {"127.0.0.1:10465": daemon, "_interval: 15s": "_interval: 1s"}
+    changes |= {"group_wait: 30s": "group_wait: 0s"}
 
     def local(text):
         return re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], text)
@@ -46,42 +48,81 @@ def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth
         *ROOT.glob("deploy/prometheus/*.*"),
         *ROOT.glob("deploy/alertmanager/*.*"),
     ):
-        copy = tmp_path / file.relative_to(ROOT)
+        copy = folder / file.relative_to(ROOT)
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_text(local(file.read_text()))
-    (tmp_path / ".venv").symlink_to(sys.prefix)
+    (folder / ".venv").symlink_to(venv)
     # An unpacked Alertmanager looks for its own templates under the working directory.
-    (tmp_path / "usr").symlink_to(Path(require("alertmanager")).parents[1])
-    (tmp_path / "prometheus-alertmanager").symlink_to(require("alertmanager"))
-    path = f"{Path(require('prometheus')).parent}:{tmp_path}:{os.environ['PATH']}"
-    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}}
-    options["env"]["RECALLWATCH_HTTP__LISTEN"] = daemon
+    (folder / "usr").symlink_to(Path(require("alertmanager")).parents[1])
+    (folder / "prometheus-alertmanager").symlink_to(require("alertmanager"))
+    (folder / "python3").symlink_to(sys.executable)
+    path = f"{Path(require('prometheus')).parent}:{folder}:{os.defpath}"
+    environment = {"PATH": path, "TMPDIR": str(folder), "RECALLWATCH_HTTP__LISTEN": daemon}
+    options = {"cwd": folder, "env": environment}
 
+    # The first step is `make kafka` or the install, which the caller has done.
+    _, *steps = blocks(ROOT / f"docs/{guide}.md", "sh", "yaml", "text")
     with ExitStack() as running:
-        for number, (language, text) in enumerate(blocks(ROOT / f"docs/{guide}.md", "sh", "yaml")):
+        for number, (language, text) in enumerate(steps):
             command = ["bash", "-ec", local(text)]
             if language == "yaml":
-                (tmp_path / f"{guide}.yml").write_text(local(text))
+                (monitor,) = yaml.safe_load(text)["monitors"]
+                (folder / f"{monitor}.yml").write_text(local(text))
+            elif language == "text":
+                printed = partial(_has_printed, folder, text)
+                wait_for(printed, 120, f"this in one of the logs in {folder}:\n{text}")
             elif any(program in text for program in KEEPS_RUNNING):
-                process = running.enter_context(Process(command, tmp_path / f"{number}.log", **options))
+                process = running.enter_context(Process(command, folder / f"{number}.log", **options))
                 if "print_alerts.py" in text:
                     webhook = process
                 elif "demo" in text:
                     process.wait_for(lambda process=process: "recallwatch run" in process.output(), 120)
                 elif "recallwatch run" in text:
-                    process.wait_for(lambda process=process: "recall objective breached" in process.output())
-            elif text != "make kafka\n":
-                done = subprocess.run(command, capture_output=True, text=True, **options)
-                assert done.returncode == 0, done.stdout + done.stderr
+                    process.wait_for(lambda: fetch(f"http://{daemon}/-/ready"), 120)
+            else:
+                (folder / f"{number}.log").write_text(run(*command, **options))
 
-        printed = rf"pager, firing: {guide}: recall misses its objective\n  (.*)\n  .*\n  (.*)\n  (.*)\n"
-        figure, page, runbook = wait_for(
-            lambda: re.search(printed, webhook.output()), 120, "the alert"
-        ).groups()
-        assert re.match(r"(Over|Since) .*, recall is \d", figure)
+        paged = r"pager, firing: \w+: recall misses its objective\n  .*\n  .*\n  (.*)\n  (.*)\n"
+        page, runbook = wait_for(lambda: re.search(paged, webhook.output()), 120, "the alert").groups()
         assert "Recall is below its objective" in fetch(page)
         assert f'id="{runbook.partition("#")[2]}"' in fetch(runbook)
-        scrape = Scrape.of(fetch(f"http://{daemon}/metrics"))
+        return Scrape.of(fetch(f"http://{daemon}/metrics"))
+
+
+def _has_printed(folder, shown):
+    return any(shows(log.read_text(), shown) for log in folder.glob("*.log"))
+
+
+@pytest.mark.parametrize(("guide", "truth"), [("fraud", (0.3, 0.7)), ("guardrail", (0.52, 0.68))])
+def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth):
+    scrape = follow(guide, tmp_path, sys.prefix, {"localhost:9092": stock_broker.address})
     window = {"fraud": "14d", "guardrail": "1d"}[guide]
     assert truth[0] < scrape.value("recall_ratio", window=window) < truth[1]
     assert scrape.value("observed_recall_ratio", window=window) > 0.8
+
+
+def test_the_notebook_guide_prints_what_it_shows(capsys):
+    names, printed = {}, ""
+    for language, text in blocks(ROOT / "docs/notebook.md", "python", "text"):
+        if language == "text":
+            assert text.split() == printed.split()[: len(text.split())], printed
+            continue
+        exec(text, names)
+        printed = capsys.readouterr().out
+        if text.startswith("def test_"):
+            with pytest.raises(RecallwatchError) as failure:
+                names["test_the_candidate_is_no_worse"]()
+            printed = str(failure.value)
+    assert len(names["misses"]) == names["result"].results["fn"][0].as_py() > 0
+
+
+def test_the_page_to_answer_is_the_one_that_the_fraud_guide_gets():
+    ((_, page),) = blocks(ROOT / "docs/answering-a-page.md", "text")
+    assert page in (ROOT / "docs/fraud.md").read_text()
+
+
+def test_shown_output_must_match_in_all_but_its_numbers():
+    output = "12:00 read 1,200 rows\nnoise\nrecall is 49.9%\n"
+    assert shows(output, "… read 7 rows\n…\nrecall is 50.1%")
+    assert not shows(output, "precision is 49.9%")
+    assert not shows(output, "recall is 49.9%\nnoise")

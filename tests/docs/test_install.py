@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.pages import ROOT, blocks
-from tests.docs.test_guides import fetch
+from tests.docs.test_guides import fetch, follow
 from tests.services.daemon import Scrape
 from tests.services.process import Process
 from tests.services.tools import DECLARED_PYTHONS, free_port, require, run, wait_for
@@ -55,44 +55,7 @@ def test_the_demo_runs_once_installed(tmp_path, venv):
 
 @each_install
 def test_the_guide_without_kafka_ends_with_the_recall_alert(tmp_path, venv):
-    """Only the ports are changed, and the first step is the install that the test above has used."""
-    daemon, prometheus = (f"127.0.0.1:{free_port()}" for _ in range(2))
-    changes = {"127.0.0.1:10465": daemon, "127.0.0.1:9091": prometheus, "_interval: 15s": "_interval: 1s"}
-
-    def local(text):
-        return re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], text)
-
-    (tmp_path / "deploy/prometheus").mkdir(parents=True)
-    for file in ROOT.glob("deploy/prometheus/*.yml"):
-        # The guide starts no Alertmanager, so none is called.
-        text = re.sub(r"(?m)^alerting:\n( .*\n)+", "", file.read_text())
-        (tmp_path / file.relative_to(ROOT)).write_text(local(text))
-    (tmp_path / ".venv").symlink_to(venv)
-    path = f"{Path(require('prometheus')).parent}:{os.defpath}"
-    environment = {"PATH": path, "TMPDIR": str(tmp_path), "RECALLWATCH_HTTP__LISTEN": daemon}
-    options = {"cwd": tmp_path, "env": environment}
-
-    def firing():
-        alerts = (
-            json.loads(fetch(f"http://{prometheus}/api/v1/alerts") or "{}").get("data", {}).get("alerts", ())
-        )
-        return {one["labels"]["alertname"]: one["labels"] for one in alerts if one["state"] == "firing"}
-
-    (_, install), *steps = blocks(ROOT / "docs/without-kafka.md", "sh", "yaml")
-    assert install.endswith("pip install .\n")
-    with ExitStack() as running:
-        for number, (language, text) in enumerate(steps):
-            command = ["bash", "-ec", local(text)]
-            if language == "yaml":
-                (tmp_path / "payments.yml").write_text(text)
-            elif "recallwatch run" in text or text.startswith("prometheus"):
-                process = running.enter_context(Process(command, tmp_path / f"{number}.log", **options))
-                process.wait_for(lambda: fetch(f"http://{daemon}/-/ready"), 120)
-            else:
-                run(*command, **options)
-        breach = wait_for(lambda: firing().get("RecallwatchObjectiveBreached"), 120, "the recall alert")
-        assert (breach["monitor"], breach["objective"]) == ("payments", "recall")
-        scrape = Scrape.of(fetch(f"http://{daemon}/metrics"))
+    scrape = follow("without-kafka", tmp_path, venv, {})
     assert 0.42 < scrape.value("recall_ratio", window="14d") < 0.58
     assert scrape.value("labels_missing") == 0
 

@@ -19,6 +19,7 @@ from recallwatch.config.streams import LabelSource, PredictionStream
 from tests.docs import settings_reference
 from tests.docs.pages import PAGES, ROOT, blocks
 
+README, INDEX = ROOT / "README.md", ROOT / "docs/README.md"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -92,5 +93,11 @@ def test_a_default_in_the_schema_gives_what_leaving_the_key_out_gives():
         assert kind(**defaults(schema["$defs"][kind.__name__])).model_dump() == kind().model_dump()
 
 
-def test_the_readme_lists_every_page():
-    assert {page.name for page in PAGES[2:]} <= set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
+def test_the_index_lists_every_page():
+    listed = {(INDEX.parent / path).resolve() for path in re.findall(r"\]\(([^)#]+)", INDEX.read_text())}
+    assert set(PAGES) - listed == {README, INDEX}
+
+
+@pytest.mark.parametrize("page", sorted(set(PAGES) - {README, INDEX}), ids=lambda page: page.name)
+def test_a_page_opens_with_who_it_is_for(page):
+    assert re.match(r"# .+\n\nThis (page|guide) is for ", page.read_text())

@@ -93,17 +93,6 @@ def test_the_libraries_own_types_are_read_as_they_print():
         assert cells(recallwatch.report(table, **OPTIONS)) == CELLS
 
 
-def test_the_manuals_notebook_runs(tmp_path, monkeypatch):
-    pytest.importorskip("pandas")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for _, code in blocks(ROOT / "docs/python.md", "python"):
-        exec(code, names)
-    names["test_the_candidate_is_good_enough"]()
-    assert len(names["misses"]) == names["result"].results["fn"][0].as_py() > 0
-    assert (tmp_path / "report.html").stat().st_size
-
-
 def test_what_the_command_exits_with_is_raised():
     with pytest.raises(UsageError, match="did you mean positive"):
         recallwatch.report(COLUMNS, postive="fraud")

@@ -75,7 +75,8 @@ def test_the_manuals_commands_run(write):
     write("both_models.csv", "id,model,prediction,label\n1,current,1,1\n1,candidate,1,1\n")
     streams = "predictions: {topic: p}, labels: {topic: l}"
     write("fraud.yml", f"monitors: {{fraud: {{{streams}, horizon: 9d, unlabelled: negative}}}}")
-    manual = (Path(__file__).parents[2] / "docs/report.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "report.md").read_text() + (docs / "importing.md").read_text()
     # In this order `import` comes first, and makes the state that a report reads.
     lines = sorted(re.findall(r"(?m)^recallwatch ([^>\n]+)", manual))
     outcomes = [recallwatch(*line.split()) for line in lines]
