@@ -1,22 +1,19 @@
 """Installed outside the checkout, it needs no file of the checkout."""
 
-import json
 import os
 import re
 import signal
 import subprocess
 import sys
 import tomllib
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tests.docs.pages import ROOT, blocks
+from tests.docs.pages import ROOT
 from tests.docs.test_guides import fetch, follow
-from tests.services.daemon import Scrape
 from tests.services.process import Process
-from tests.services.tools import DECLARED_PYTHONS, free_port, require, run, wait_for
+from tests.services.tools import DECLARED_PYTHONS, free_port, require, run
 
 UV = Path(sys.executable).with_name("uv")
 each_install = pytest.mark.parametrize(

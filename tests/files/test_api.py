@@ -15,7 +15,6 @@ import pytest
 import recallwatch
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.runtime.files import history
-from tests.docs.pages import ROOT, blocks
 from tests.files.support import CELLS, PAIRS, as_table, report
 
 COLUMNS = {
