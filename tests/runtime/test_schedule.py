@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import Future
+from itertools import pairwise
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -17,7 +18,7 @@ STEP = 0.25
 class Run:
     """Stands for time, the threads and the publisher. `speed` is the share of a core that there is."""
 
-    def __init__(self, monkeypatch, monitors, headline, details, speed=1):
+    def __init__(self, monkeypatch, monitors, headline, details, speed=1, lender=None):
         self.now, self.cpu, self.speed = 0.0, 0.0, speed
         self.costs, self.jobs, self.scored = {False: headline, True: details}, [], []
         clock = SimpleNamespace(monotonic=lambda: self.now, thread_time=lambda: self.cpu)
@@ -26,11 +27,14 @@ class Run:
         monkeypatch.setattr(module, "Publisher", self.publisher)
         self.names = [f"m{number}" for number in range(monitors)]
         counts = SimpleNamespace(frozen=id, adopt_sums=id)
-        worker = Mock(counts=lambda _: counts, alert_state=id, keep_alert_state=lambda *_: None)
+        state = SimpleNamespace(bands=[])
+        worker = Mock(counts=lambda _: counts, alert_state=lambda _: state, lender=lender)
+        worker.keep_alert_state = lambda *_: None
         self.schedule = module.ScoringSchedule(dict.fromkeys(self.names, Monitor(horizon="90d")), worker)
 
     def publisher(self, name, *_):
-        def snapshot(now, watermark, *, behind, details):
+        def snapshot(now, watermark, *, behind, details, lent):
+            self.lent = lent
             self.cpu += self.costs[details]
             self.scored.append((self.now, name, details, behind))
             return SimpleNamespace(detailed=None, has_outrun_its_details=False)
@@ -90,3 +94,33 @@ def test_slow_scoring_makes_no_monitor_behind_and_keeps_to_its_share(monkeypatch
     assert not run.go(300, busy=run.names)
     assert not any(behind for *_, behind in run.scored)
     assert (run.cpu - before) / 300 < 0.55
+
+
+def test_costly_segments_are_judged_within_ten_seconds(monkeypatch):
+    run = Run(monkeypatch, 1, headline=0.2, details=2)
+    run.schedule.reload({"m0": Monitor(horizon="90d", segments=["shop"], objectives={"recall": 0.5})})
+    run.go(120, busy=run.names)
+    starts = [at for at, _, details, _ in run.scored if details]
+    assert max(later - earlier for earlier, later in pairwise(starts)) + 2 < 10
+    assert run.cpu / 120 < 0.5
+
+
+@pytest.mark.parametrize("leader_delivers", [True, False])
+def test_a_replica_waits_a_while_for_the_analysis_of_another(monkeypatch, leader_delivers):
+    lender = Mock(is_coming=lambda _: True, borrow=lambda *_: None)
+    run = Run(monkeypatch, 1, headline=0.01, details=0.1, lender=lender)
+    assert run.go(5) and not run.scored
+    if leader_delivers:
+        lender.is_coming, lender.borrow = lambda _: False, lambda *_: "the leader's"
+    run.go(0.5 if leader_delivers else 6)
+    assert run.lent == ("the leader's" if leader_delivers else None)
+    assert not run.go(1)
+
+
+def test_a_borrowed_analysis_is_replaced_once_it_is_withdrawn(monkeypatch):
+    lender = Mock(is_coming=lambda _: False, borrow=lambda *_: "the leader's")
+    run = Run(monkeypatch, 1, headline=0.01, details=0.1, lender=lender)
+    run.go(10)
+    lender.borrow = lambda *_: None
+    run.go(1)
+    assert run.runs(since=10, details=True) and run.lent is None

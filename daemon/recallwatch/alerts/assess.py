@@ -5,6 +5,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from recallwatch.alerts.feeds import check_feeds
+from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.objectives import Judgement, unjudged
 from recallwatch.alerts.repairs import after_repairs
 from recallwatch.alerts.self_check import self_check, updated
@@ -16,6 +17,7 @@ from recallwatch.estimate.expected import expected
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labels.quality import label_quality
 from recallwatch.estimate.monitor import monitor_scores
+from recallwatch.estimate.strata import Bands
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.feeds import delivered_through
 from recallwatch.model.results import MonitorScores
@@ -30,20 +32,28 @@ def assess(
     *,
     behind: bool = False,
     details: bool = True,
+    lent: LentAnalysis | None = None,
 ) -> tuple[MonitorScores, AlertState]:
     """The scores, and the state for the next look. No argument is changed.
 
     The settings are `counts.monitor`. `watermark` is that of the label streams: nothing is settled or
     overdue past it. `behind` withholds every estimate and leaves the verdicts and outages as they were.
-    Without `details`, the history, the analysis and the segments' verdicts are left out.
+    Without `details`, the history, the analysis and the segments' verdicts are left out. What is `lent` is
+    not worked out again.
     """
     state = state if behind else after_repairs(state, counts)
     delivered = delivered_through(watermark, map(counts.feeds.__getitem__, counts.monitor.source_names))
     labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)
     missing_since = {name: outage.since for name, outage in outages.items()}
-    estimator = Estimator(labels, missing_since, None if details else state.bands, state.ledger.widening)
-    scores = replace(monitor_scores(estimator, ALARM, details=details and not behind), sources=sources)
+    bands = None if details else state.bands
+    if lent or behind:  # Figures that are withheld are not worth a search of the large tables.
+        bands = lent.bands if lent else state.bands or [Bands(), Bands()]
+    estimator = Estimator(labels, missing_since, bands, state.ledger.widening)
+    scores = monitor_scores(
+        estimator, ALARM, details=details and not behind, lent=lent.scores if lent else None
+    )
+    scores = replace(scores, sources=sources)
     if behind:
         return _as_it_stood(scores, counts, state, details), state
 
@@ -61,7 +71,7 @@ def assess(
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=judgement.versions.releases)
     if details and not estimator.evidence.flaws.distort_labels:
-        label_free = replace(label_free, expected=expected(counts, now, delivered))
+        label_free = replace(label_free, expected=lent.expected if lent else expected(counts, now, delivered))
     return replace(scores, verdicts=verdicts + of_segments, incidents=incidents, signals=label_free), state
 
 

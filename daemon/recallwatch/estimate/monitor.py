@@ -17,7 +17,7 @@ from recallwatch.estimate.estimator import By, Estimator
 from recallwatch.estimate.labelling import FLAGGED, PASSED
 from recallwatch.estimate.matrix import FN, TP
 from recallwatch.estimate.results import results
-from recallwatch.model.analysis import Analysis
+from recallwatch.model.analysis import Analysis, ScoreAnalysis
 from recallwatch.model.estimates import ALL, Result
 from recallwatch.model.results import SIDES, DelayCurve, MonitorScores, Point, WindowEvidence
 from recallwatch.store.counts.timeline import PAST, WIDTHS
@@ -27,10 +27,13 @@ _FEWEST_POINTS, _MOST_POINTS = 8, 60  # of the chart
 _POSITIVES_IN_A_POINT = 30
 
 
-def monitor_scores(estimator: Estimator, alarm: float, *, details: bool) -> MonitorScores:
+def monitor_scores(
+    estimator: Estimator, alarm: float, *, details: bool, lent: list[ScoreAnalysis] | None = None
+) -> MonitorScores:
     """With no verdicts, feeds or signals. `alarm` is the level of the test that detects a drop.
 
-    Without `details`, the history, the analysis and the segments are left out.
+    Without `details`, the history, the analysis and the segments are left out. `lent` is the analysis of the
+    scores, if that has been made elsewhere.
     """
     own = results(estimator.windowed())
     of_models = _of_models(estimator, own)
@@ -45,7 +48,7 @@ def monitor_scores(estimator: Estimator, alarm: float, *, details: bool) -> Moni
         {},
         warming_up=estimator.cohorts.warming_up and bool(estimator.windowed().outcomes[..., 4:].any()),
         history=_history(estimator) if details else [],
-        analysis=_analysis(estimator) if details else None,
+        analysis=_analysis(estimator, lent) if details else None,
         beta=estimator.beta,
         source_kinds=estimator.evidence.kinds,
         downsampled=estimator.evidence.downsampled,
@@ -58,11 +61,11 @@ def _of_models(estimator: Estimator, own: list[Result]) -> list[Result]:
     return [one for one in results(estimator.windowed(By(model=True))) if any(one.counts)]
 
 
-def _analysis(estimator: Estimator) -> Analysis:
+def _analysis(estimator: Estimator, lent: list[ScoreAnalysis] | None) -> Analysis:
     fields = estimator.monitor.segments
     of_fields = {field: results(estimator.windowed(By(field=field)), lazily=True) for field in fields}
     return Analysis(
-        score_analyses(estimator),
+        score_analyses(estimator) if lent is None else lent,
         [one for of_field in of_fields.values() for one in of_field if any(one.counts)],
         worst_segments(estimator, of_fields),
         class_confusions(estimator),

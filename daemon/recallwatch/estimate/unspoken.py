@@ -7,7 +7,7 @@ from recallwatch.estimate.strata import LEVEL
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE
 from recallwatch.store.counts.counts import Counts
-from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import OUTCOMES, SCORES
 from recallwatch.store.join.resolve import UNLABELLED
 
@@ -20,8 +20,8 @@ def has_unreviewed_flags(counts: Counts, cohorts: Cohorts) -> bool:
     Were its flags all false alarms, the reviews would have said so. Its silence is therefore no verdict.
     """
 
-    def is_unreviewed(dimension: str, rows: Rows) -> bool:
-        rows = rows.where((rows["side"] == 1) & (rows["shadow"] == 0) & (rows["holdout"] == 0))
+    def is_unreviewed(dimension: str, table: str) -> bool:
+        rows = stack([_own_flags(piece) for piece in counts.pieces(table)])
         cohort, code = cohorts.of(rows), rows[dimension]
         negatives = cohorts.sums(cohort, rows.count * (rows["truth"] == NEGATIVE))
         refuted = ratio(negatives, cohorts.sums(cohort, rows.count))
@@ -33,12 +33,15 @@ def has_unreviewed_flags(counts: Counts, cohorts: Cohorts) -> bool:
         return bool(due_without.max() > max(LEVEL, STRAY_SHARE * due.sum()))
 
     return (
-        is_unreviewed("model", counts.rows(OUTCOMES))
-        or is_unreviewed("bin", counts.rows(SCORES))
-        or any(
-            is_unreviewed("value", counts.segment_rows(one, models=False)) for one in counts.codebook.segments
-        )
+        is_unreviewed("model", OUTCOMES)
+        or is_unreviewed("bin", SCORES)
+        or any(is_unreviewed("value", one.column) for one in counts.codebook.segments.values())
     )
+
+
+def _own_flags(rows: Rows) -> Rows:
+    is_own = (rows["side"] == 1) & (rows["shadow"] == 0) & (rows["holdout"] == 0)
+    return Rows(rows.dimensions, {"count": rows.count}).where(is_own)
 
 
 def lacks_a_rate(rows: Rows, sample_sources: int, cohorts: Cohorts) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from recallwatch.alerts.assess import assess
 from recallwatch.alerts.idle_objectives import idle_objectives
+from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
@@ -25,11 +26,17 @@ class Publisher:
         self._detailed = detailed
 
     def snapshot(
-        self, now: int, watermark: int | None, *, behind: bool = False, details: bool = True
+        self,
+        now: int,
+        watermark: int | None,
+        *,
+        behind: bool = False,
+        details: bool = True,
+        lent: LentAnalysis | None = None,
     ) -> MonitorSnapshot:
         """`watermark` is of the label topics. Without `details`, the last ones stand."""
         scores, self.alert_state = assess(
-            self.counts, now, watermark, self.alert_state, behind=behind, details=details
+            self.counts, now, watermark, self.alert_state, behind=behind, details=details, lent=lent
         )
         if details:
             self._detailed = scores

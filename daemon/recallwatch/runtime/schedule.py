@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.background import in_background
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.feeds import PREDICTIONS
@@ -21,7 +22,7 @@ from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.publisher import Publisher
-from recallwatch.runtime.worker import MonitorStatus, Worker
+from recallwatch.runtime.worker import Lender, MonitorStatus, Worker
 from recallwatch.store.counts.spans import EDGE_PRECISION
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 _LEAST_PATIENCE, _MOST_PATIENCE = 30 * SECOND, 5 * MINUTE  # for a watermark that trails the clock
 _MOST_JOBS = 8  # at one time; a few slow monitors then leave room for the quick ones
 _SECONDS_OF_A_QUICK_JOB = 1
+_SECONDS_TO_WAIT_FOR_A_LOAN = 10  # after catching up, for another replica's analysis
 # Segments are judged with the details, so these are not left to wait for their usual share of the time.
 _SECONDS_UNTIL_SEGMENTS_ARE_JUDGED = 7
 _LEAST_REST = 1.5  # even then, between two runs, as a multiple of their cost
@@ -92,6 +94,8 @@ class _Scorer:
         self.snapshot: MonitorSnapshot | None = None
         self.failure: Stoppage | None = None
         self.scored_behind = True
+        self.lent: LentAnalysis | None = None  # what the last details borrowed
+        self._waits_until = math.inf
         self.is_urgent = True  # what is shown is wrong or missing, so the budget does not apply
         shortest = min(settings.horizon or HOUR, *settings.window_lengths.values(), DAY)
         self.bucket = shortest // EDGE_PRECISION
@@ -106,6 +110,16 @@ class _Scorer:
         patience = min(max(self.bucket, _LEAST_PATIENCE), _MOST_PATIENCE)
         return bool(status.stoppages) or not status.whole or watermark is None or now - watermark > patience
 
+    def awaits_a_loan(self, lender: Lender, *, behind: bool) -> bool:
+        """Replicas catch up together, so each would else begin the analysis that one can make for all."""
+        if self.lent and lender.borrow(self.name, self.settings) is not self.lent:
+            self.details.is_stale = True
+        if behind or not self.scored_behind:
+            self._waits_until = math.inf
+            return False
+        self._waits_until = min(self._waits_until, time.monotonic() + _SECONDS_TO_WAIT_FOR_A_LOAN)
+        return time.monotonic() < self._waits_until and lender.is_coming(self.name)
+
     def start(self, worker: Worker, status: MonitorStatus, now: int, *, details: bool, idle: bool) -> None:
         behind = self.is_behind(status, now)
         watermark = earliest(time for stream, time in status.watermarks.items() if stream != PREDICTIONS)
@@ -116,9 +130,15 @@ class _Scorer:
             self.snapshot.detailed if self.snapshot else None,
         )
 
+        if details:
+            self.lent = (
+                worker.lender.borrow(self.name, self.settings) if worker.lender and not behind else None
+            )
+        lent = self.lent if details else None
+
         def score() -> tuple[MonitorSnapshot, float]:
             started = time.thread_time()
-            snapshot = publisher.snapshot(now, watermark, behind=behind, details=details)
+            snapshot = publisher.snapshot(now, watermark, behind=behind, details=details, lent=lent)
             return snapshot, time.thread_time() - started
 
         self.job = _Job(publisher, behind, details, idle, time.monotonic(), in_background(score))
@@ -138,6 +158,9 @@ class _Scorer:
             self.snapshot, self.failure = snapshot, None
             # The page shows one moment, so an alert that begins or ends needs details to go with it.
             self.is_urgent |= not job.details and snapshot.has_outrun_its_details
+        if worker.lender and (job.details or self.failure):
+            own = None if self.lent else self.snapshot
+            worker.lender.shown(self.name, own, worker.alert_state(self.name).bands)
         self.headline.done_at = time.monotonic()
         self.headline.cost = min(self.headline.cost, cost) if job.details and not self.failure else cost
         if job.details:
@@ -198,6 +221,8 @@ class ScoringSchedule:
                 return
             status = statuses[scorer.name]
             behind = scorer.is_behind(status, now)
+            if self._worker.lender and scorer.awaits_a_loan(self._worker.lender, behind=behind):
+                continue
             urgent = scorer.is_urgent or behind != scorer.scored_behind
             is_due = partial(
                 _Pace.is_due,

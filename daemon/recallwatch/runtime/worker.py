@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.state import AlertState
+from recallwatch.config.monitor import Monitor
 from recallwatch.config.root import Settings
+from recallwatch.estimate.strata import Bands
 from recallwatch.model.stoppages import Stoppage
-from recallwatch.present.snapshot import DaemonHealth
+from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.ingest.replacements import ReplacementGate
 from recallwatch.sources.inbox.shipment import Inbox
@@ -34,8 +37,24 @@ class MonitorStatus:
         return replace(self, whole=False, notes=[*self.notes, _CLOCK_IS_LOST]) if clock.is_lost else self
 
 
+class Lender(Protocol):
+    """Spares all but one of a cluster's replicas the analysis of a monitor's scores."""
+
+    def shown(self, monitor: str, snapshot: MonitorSnapshot | None, bands: list[Bands]) -> None:
+        """Tells of new details. The snapshot is None if the scoring failed or its analysis was borrowed."""
+
+    def borrow(self, monitor: str, settings: Monitor) -> LentAnalysis | None:
+        """What another replica now shows under these settings. It is the same object until that changes."""
+
+    def is_coming(self, monitor: str) -> bool:
+        """Whether there will soon be one to borrow."""
+
+
 class Worker(Protocol):
     """Only the reading loop may call it."""
+
+    @property
+    def lender(self) -> Lender | None: ...
 
     @property
     def inbox(self) -> Inbox | None:

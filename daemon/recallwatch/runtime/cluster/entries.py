@@ -10,6 +10,7 @@ from recallwatch.alerts.self_check import Ledger
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.stoppages import Stoppage
 from recallwatch.runtime.cluster.changelog import Extent
+from recallwatch.runtime.cluster.lending import Loan
 from recallwatch.runtime.cluster.shuffle import Watermarks
 from recallwatch.runtime.cluster.topics import LARGEST_MESSAGE
 from recallwatch.runtime.state.fingerprint import fingerprint_of
@@ -40,6 +41,7 @@ class Header(msgspec.Struct):
     lag: dict[str, dict[str, int]] = {}  # by monitor and stream
     stored: dict[str, dict[str, int]] = {}
     stoppages: list[Stoppage] = []
+    offers: dict[str, int] = {}  # by monitor, from the leading shard: see `Lending`
 
 
 class Entry(msgspec.Struct):
@@ -47,6 +49,7 @@ class Entry(msgspec.Struct):
     tables: SavedTables
     same_names: list[str] = []  # the monitors whose codebook is left out: that of the entry before serves
     same_ledgers: list[str] = []  # the same for the ledger of the self-check
+    loans: dict[str, Loan] = {}  # the analyses on offer that no entry has had since the last whole one
 
 
 class NameLog:

@@ -71,7 +71,7 @@ class OwnedShards:
             self._shards[number] = Shard(number, writer, self._around)
         if won:
             reader.reassign(self.reads, {})
-        self._cluster.is_leading = LEADING_SHARD in self._shards
+        self._cluster.lending.is_leading = LEADING_SHARD in self._shards
         running = {number for number, shard in self._shards.items() if shard.is_restored}
         if running == assigned != self._announced and (assigned or self._announced):
             self._announced = assigned

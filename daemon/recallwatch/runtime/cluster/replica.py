@@ -48,6 +48,7 @@ class Replica:
         self.replacements = ReplacementGate()
         closing.callback(streams.close)
         self._cluster = ClusterView(self._topics, accepted)
+        self.lender = self._cluster.lending
         self._owned = OwnedShards(Surroundings(self._topics, self._cluster, clock, streams, accepted))
         closing.callback(self._owned.close)
         self._wants = streams.wants

@@ -80,12 +80,15 @@ class Shard:
         self.last_commit: Commit | None = None
         self.trim_before: dict[tuple[str, int], int] = {}
         self._table_log, self._name_log = TableLog(), NameLog()
+        self._offered: dict[str, int] = {}
         self._unjoined: list[Messages] = []  # of the events topic, and already behind its position
 
     @property
     def is_awaited(self) -> bool:
-        """Whether a sender is waiting for its next commit."""
-        return bool(self._header.fates) or self.reading.is_awaited
+        """Whether a sender, or a replica that needs an analysis, is waiting for its next commit."""
+        lending = self._cluster.lending
+        has_kept_a_promise = any(not at and lending.offer(name) != at for name, at in self._offered.items())
+        return bool(self._header.fates) or self.reading.is_awaited or has_kept_a_promise
 
     @property
     def misses_a_reading(self) -> bool:
@@ -213,4 +216,17 @@ class Shard:
             for name, saved in header.monitors.items():
                 saved.alert_state = self._cluster.alert_states[name]
         tables = self._table_log.take({name: engine.counts for name, engine in engines.items()})
-        return self._name_log.entry(header, tables)
+        entry = self._name_log.entry(header, tables)
+        if self.number == LEADING_SHARD:
+            self._lend(entry)
+        return entry
+
+    def _lend(self, entry: Entry) -> None:
+        lending, offered = self._cluster.lending, self._offered
+        entry.header.offers = self._offered = {
+            name: offer for name in entry.header.monitors if (offer := lending.offer(name)) is not None
+        }
+        for name, loan in lending.loans.items():
+            if offered.get(name) != loan.time or entry.tables.whole is not None:
+                entry.loans[name] = loan
+                self._table_log.weigh(len(loan.packed) * (entry.tables.whole is None))

@@ -13,6 +13,7 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.repairs import Reading
 from recallwatch.model.time import SECOND
 from recallwatch.runtime.cluster.entries import Entry, EntryReader, Header, settings_digest
+from recallwatch.runtime.cluster.lending import Lending
 from recallwatch.runtime.cluster.merged import MergedCounts
 from recallwatch.runtime.cluster.neighbours import name_is_taken, share_a_topic
 from recallwatch.runtime.cluster.share import Share
@@ -25,6 +26,7 @@ from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
 from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Blocks, Counts
+from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.repair.take_back import earliest_repairable
 
 LEADING_SHARD = 0  # its owner's verdicts and baselines serve all replicas, so that they page as one
@@ -52,7 +54,7 @@ class ClusterView:
         self._merged: dict[str, MergedCounts] = {}
         self.alert_states = {name: AlertState() for name in self.monitors}
         self._readings: dict[str, dict[str, Reading]] = {name: {} for name in self.monitors}
-        self.is_leading = False
+        self.lending = Lending(self._rows_of_scores)
         self.watermark = 0
         self.on_fates: Callable[[dict[int, list[int]]], None] = lambda _: None  # is told each header's
 
@@ -198,6 +200,15 @@ class ClusterView:
     def _headers(self) -> list[Header]:
         return [part.header or Header() for part in self._parts]
 
+    def _rows_of_scores(self, name: str) -> int:
+        shares = (part.shares[name] for part in self._parts if name in part.shares)
+        return sum(len(block) for share in shares for table, block in share.blocks if table == SCORES)
+
+    def _adopt(self, name: str, leaders: AlertState) -> None:
+        if any(side.field for side in leaders.bands):  # Each replica has its own codes for the values.
+            leaders = structs.replace(leaders, bands=self.alert_states[name].bands)
+        self.alert_states[name] = leaders
+
     def _apply(self, shard: int, entry: Entry) -> set[str]:
         part, header, whole = self._parts[shard], entry.header, entry.tables.whole
         follows = not part.has_gap and part.header is not None and header.number == part.header.number + 1
@@ -234,6 +245,8 @@ class ClusterView:
                     changed.add(name)
                 if name in self._merged and not self._merged[name].follow(before, after, changes[name]):
                     del self._merged[name]
-            if shard == LEADING_SHARD and not self.is_leading:
-                self.alert_states[name] = saved.alert_state
+            if shard == LEADING_SHARD and not self.lending.is_leading:
+                self._adopt(name, saved.alert_state)
+        if shard == LEADING_SHARD:
+            self.lending.hear(header.offers, entry.loans)
         return changed

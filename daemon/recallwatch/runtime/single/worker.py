@@ -33,6 +33,8 @@ _MOST_UNSAVED_ROWS = 250_000  # of changes to the tables, which wait in memory
 
 
 class SingleWorker:
+    lender = None
+
     def __init__(
         self,
         settings: Settings,

@@ -24,6 +24,7 @@ from recallwatch.store.counts.counts import Blocks, Counts
 from recallwatch.store.engine import EngineState
 
 _ROWS_FOR_AN_ENTRY = 200  # what a cluster's entry weighs, even when no row has changed
+_BYTES_FOR_A_ROW = 16
 _LEAST_ROWS_TO_SAVE = 10_000
 _MOST_CHANGES = 2000
 
@@ -119,6 +120,10 @@ class TableLog:
 
     def __init__(self) -> None:
         self._saved_rows = self._changes = 0
+
+    def weigh(self, size: int) -> None:
+        """Counts so many further bytes as saved, which the next whole tables free too."""
+        self._saved_rows += size // _BYTES_FOR_A_ROW
 
     def take(self, counts: dict[str, Counts], *, whole: bool = False) -> SavedTables:
         known = {name: found for name, one in counts.items() if (found := one.take_changes()) is not None}
