@@ -9,11 +9,15 @@ REASONS = {
     "amounts_missing": "it needs the amounts, and over 2% of the items that it prices have none",
     "score_points_down": (
         "flagged items have the lower scores. If a low score means yes, give --score-direction lower, "
-        "or set `score_direction: lower`"
+        "or set `score_direction: lower`. If it is how sure the decision was, say `confidence` there"
     ),
     "score_is_confidence": (
         "passed items have high scores too. If the score is the confidence in the decision, give "
         "--score-direction confidence, or set `score_direction: confidence`; if not, say `higher` there"
+    ),
+    "confidence_unreadable": (
+        "the confidences are not chances, percentages or logarithms of chances, so flagged and passed "
+        "items cannot be ranked together. Give a score that is high for a positive"
     ),
     "scores_too_close": "many scores lie closer together than they were counted, so their order is not known",
     "one_decision": "every item got the same decision",

@@ -31,7 +31,7 @@ from recallwatch.model.events import (
     Names,
     Predictions,
 )
-from recallwatch.model.score_direction import turned_scores
+from recallwatch.model.score_direction import pointing_up
 
 DEFAULT_MODEL = "default"
 UNREADABLE_NAME = "(unreadable)"
@@ -136,9 +136,7 @@ class PredictionReader(FieldReader[Predictions]):
         if (unreadable := np.isinf(score)).any():
             fates.note_gap(unreadable, "score", f"{self._named('score')} is not a finite number")
             score = np.where(unreadable, np.nan, score)
-        if self._direction == "lower":
-            return turned_scores(score)
-        return np.where(flagged, score, turned_scores(score)) if self._direction == "confidence" else score
+        return pointing_up(score, flagged, self._direction)
 
     def _holdout_rates(self, fates: Fates) -> Floats | None:
         if (rate := self._numbers("holdout_rate", fates.frame)) is None:

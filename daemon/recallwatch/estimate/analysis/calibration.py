@@ -27,14 +27,21 @@ class ScoreSums(NamedTuple):
     loss: Floats
 
 
-def are_chances(histogram: Histogram, seen: ScoreSums) -> bool:
-    lowest, highest = SCORE_EDGES[histogram.bins[[0, -1]]]
+def _are_chances(lowest: float, highest: float, seen: ScoreSums, offset: int) -> bool:
+    """`lowest` and `highest` are where the outermost bins start."""
     # The bin that starts at 1 also holds scores just over it, which add nothing to the sum.
-    return bool(lowest >= 0 and (highest < 1 or (highest == 1 and (seen.items - seen.score)[-1].sum() < 0.5)))
+    ends_at_1 = highest == 1 - offset and (seen.items - seen.score)[-1].sum() < 0.5
+    return bool(lowest >= -offset and (highest < 1 - offset or ends_at_1))
 
 
-def calibration(histogram: Histogram, seen: ScoreSums) -> tuple[dict[str, float], list[ReliabilityBin]]:
-    """A bin's estimated positives and negatives take the mean scores of those that were seen there."""
+def calibration(histogram: Histogram, seen: ScoreSums, offset: int) -> tuple[dict[str, float], list[ReliabilityBin]]:
+    """A bin's estimated positives and negatives take the mean scores of those that were seen there.
+
+    A score plus `offset` is a chance. There is nothing to give if the scores are no chances.
+    """
+    edges = SCORE_EDGES[histogram.bins]
+    if not _are_chances(edges[0], edges[-1], seen, offset):
+        return {}, []
     count = np.column_stack([histogram.positives, histogram.negatives])
     typical = ratio(seen.score.sum(axis=1), seen.items.sum(axis=1))[:, None]
     typical_loss = -np.log(np.maximum(np.hstack([typical, 1 - typical]), SUREST))
@@ -42,7 +49,7 @@ def calibration(histogram: Histogram, seen: ScoreSums) -> tuple[dict[str, float]
         count * np.where(seen.items > 0, ratio(summed, seen.items), otherwise)
         for summed, otherwise in zip(seen[1:], (typical, typical**2, typical_loss), strict=True)
     )
-    band = np.searchsorted(_BAND_EDGES[1:-1], SCORE_EDGES[histogram.bins], "right")
+    band = np.searchsorted(np.round(_BAND_EDGES[1:-1] - offset, 1), edges, "right")
     items, scores, positives = (
         sums(band, column, _BANDS) for column in (count.sum(axis=1), score.sum(axis=1), count[:, 0])
     )

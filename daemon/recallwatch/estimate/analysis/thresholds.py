@@ -10,7 +10,6 @@ from recallwatch.estimate.analysis.calibration import (
     CALIBRATION,
     SCORE_MEASURES,
     ScoreSums,
-    are_chances,
     calibration,
 )
 from recallwatch.estimate.analysis.curves import Histogram
@@ -27,7 +26,7 @@ from recallwatch.model.analysis import ScoreAnalysis
 from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
-from recallwatch.model.score_direction import DIRECTION_REASONS, contradiction, turned_scores
+from recallwatch.model.score_direction import DIRECTION_REASONS, are_no_confidences, as_given, chance_offset, contradiction
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.counts.traffic import score_bands
@@ -120,11 +119,13 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
 
 def _why_misleading(rows: Rows, steps: Steps, monitor: Monitor) -> str | None:
     """A reason to give no curve, whatever the labels are."""
-    if monitor.predictions.score_direction is None:
+    if (said := monitor.predictions.score_direction) in (None, "confidence"):
         flagged, every = (
             sums(steps.of_row, each, len(steps.bins)) for each in (rows.count * rows["flagged"], rows.count)
         )
-        if direction := contradiction(steps.lowest_scores, flagged, every - flagged):
+        if said and are_no_confidences(steps.lowest_scores, flagged, every - flagged):
+            return "confidence_unreadable"
+        if not said and (direction := contradiction(steps.lowest_scores, flagged, every - flagged)):
             return DIRECTION_REASONS[direction]
     return "scores_too_close" if steps.are_too_coarse else None
 
@@ -161,8 +162,8 @@ def _analysis(
     monitor: Monitor,
 ) -> ScoreAnalysis:
     curve = curves.curve_of(histogram, monitor.cost)
-    if monitor.predictions.score_direction == "lower":  # A threshold must be one that the user can set.
-        curve = replace(curve, threshold=turned_scores(curve.threshold))
+    direction = monitor.predictions.score_direction
+    curve = replace(curve, threshold=as_given(curve.threshold, True, direction))  # as the user would set it
     figures = dict.fromkeys(_AREAS, Estimate(withheld="no_positives"))
     if curve.tp[0] > 0:
         figures["average_precision"] = Estimate(curves.average_precision(curve))
@@ -170,7 +171,7 @@ def _analysis(
             Estimate(curves.roc_auc(curve)) if curve.fp[0] > 0 else Estimate(withheld="no_negatives")
         )
     figures |= dict.fromkeys(CALIBRATION, Estimate(withheld="not_probabilities"))
-    errors, reliability = calibration(histogram, seen) if are_chances(histogram, seen) else ({}, [])
+    errors, reliability = calibration(histogram, seen, chance_offset(direction))
     figures |= {name: Estimate(error) for name, error in errors.items()}
 
     precision, budget = monitor.analysis.target_precision, monitor.analysis.review_budget

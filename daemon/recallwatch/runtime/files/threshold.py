@@ -8,7 +8,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.decode.decoder import DecodedRows, Decoder, prediction_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.events import Predictions
-from recallwatch.model.score_direction import turned_scores
+from recallwatch.model.score_direction import as_given
 from recallwatch.sources.files.chunks import Chunk
 from recallwatch.sources.files.source import FileRows
 
@@ -47,8 +47,8 @@ class PredictionDecoding:
     def _past_0_to_1(self, events: Predictions, chunk: Chunk, now: int) -> str | None:
         if self._monitor.task == "binary":
             scores = np.zeros(0) if events.score is None else events.score
+            scores = as_given(scores, True, self._monitor.predictions.score_direction)
             strays = scores[(scores < 0) | (scores > 1)]
-            strays = turned_scores(strays) if self._monitor.predictions.score_direction == "lower" else strays
             return next((f"the score {score:g}" for score in strays), None)
 
         # The scores of several classes are not kept, so this asks whether any lies between two thresholds.

@@ -17,7 +17,7 @@ from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.estimates import ALL, Outcomes
 from recallwatch.model.events import NO_TIME, POSITIVE
 from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.model.score_direction import turned_scores
+from recallwatch.model.score_direction import as_given
 from recallwatch.model.time import spell_time
 from recallwatch.present.words import counted, listed
 from recallwatch.store.counts.counts import Counts
@@ -202,5 +202,4 @@ def _names(codes: Ints, names: Vocabulary) -> pa.Array:
 def _scores(items: Records, direction: str | None) -> Floats:
     """As they were given, to the six digits that every record has kept."""
     scores = np.where(items["score"] == NO_SCORE, np.nan, decode_scores(items["score"]))
-    turned = (direction == "lower") | ((direction == "confidence") & (items["flagged"] == 0))
-    return np.array([float(f"{score:.6g}") for score in np.where(turned, turned_scores(scores), scores)])
+    return np.array([float(f"{score:.6g}") for score in as_given(scores, items["flagged"] > 0, direction)])

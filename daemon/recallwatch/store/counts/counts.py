@@ -142,7 +142,8 @@ class Counts:
     def count_items(self, before: Resolved | None, after: Resolved | None) -> None:
         parts = [(part, sign) for part, sign in ((before, -1), (after, 1)) if part]
         items = concatenate([_signed(part.items, sign) for part, sign in parts])
-        for table, change in tally_items(items, self.timeline, self.codebook):
+        direction = self.monitor.predictions.score_direction
+        for table, change in tally_items(items, self.timeline, self.codebook, direction):
             self.add(table, change)
         steps = concatenate([Records(part.steps, sign=part.steps["sign"] * sign) for part, sign in parts])
         for table, change in tally_steps(steps, self.timeline, self.timeline_of(DELAYS), self.codebook):

@@ -40,6 +40,7 @@ import numpy as np
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.delay_grid import delay_bins
+from recallwatch.model.score_direction import chance_offset
 from recallwatch.store.counts.months import months_of
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
@@ -62,7 +63,7 @@ DATED_BEFORE = -1  # in `overdue`, which is otherwise the bin of the delay of a 
 SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
 
 
-def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Iterator[tuple[str, Rows]]:
+def tally_items(items: Records, timeline: Timeline, codebook: Codebook, score_direction: str | None) -> Iterator[tuple[str, Rows]]:
     """`items` has a `sign`: +1 to count an item in, -1 to take it out."""
     if not items.size:
         return
@@ -77,7 +78,7 @@ def tally_items(items: Records, timeline: Timeline, codebook: Codebook) -> Itera
     if "score" in items:
         by_score = {"bin": score_bins(items["score"])}
         by_score |= {"score_cell": items["score_cell"]} if "score_cell" in items else {}
-        yield SCORES, cells.split(by_score, measures | _score_measures(items))
+        yield SCORES, cells.split(by_score, measures | _score_measures(items, score_direction))
     if "champion" in items:
         yield PAIRS, cells.split({name: items[name] for name in ("champion", "champion_flagged")}, measures)
     classes = _classes(items, codebook.classes)
@@ -202,8 +203,8 @@ def _measures(items: Records) -> dict[str, Floats]:
     return measures
 
 
-def _score_measures(items: Records) -> dict[str, Floats]:
-    scores = decode_scores(items["score"])
+def _score_measures(items: Records, direction: str | None) -> dict[str, Floats]:
+    scores = decode_scores(items["score"]) + chance_offset(direction)
     chance = np.clip(scores, 0, 1)
     sign = items["sign"] * (chance == scores)
     given_to_truth = np.where(items["truth"] == POSITIVE, chance, 1 - chance)

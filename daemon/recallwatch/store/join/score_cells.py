@@ -14,7 +14,7 @@ from recallwatch.model.events import Names
 from recallwatch.store.join.score_grid import SCORE_EDGES, encode_scores, score_bins
 
 NO_CELL = 0
-MOST_DIGITS = 8  # beyond those of the bin
+MOST_DIGITS = 15  # beyond those of the bin, as far as a float has them
 
 # Ties are measured as the share of pairs of different scores that fall together.
 CROWDED = 1 / 100
@@ -23,21 +23,21 @@ _FIRST_SAMPLE, _SAMPLE = 256, 2048
 _FROM_A_BATCH = 1024
 _MOST_MODELS = 1000
 _REACH = 5  # in bins; the rare positives lie in a tail beside the crowd
-_EXACT_POWERS = 22  # a float holds powers of ten exactly up to this one
+_LARGEST_POWER = 290  # of ten, with room for the digits below the largest float
 _EXACT_DIGITS = 15
-_PLACE_BITS = 6
+_PLACE_BITS = 10
 
 # The decimal places of each bin's width, and the most that a float can tell apart there.
 _WIDTHS = np.concatenate([[1.0], np.diff(SCORE_EDGES[1:]), [1e300]])
 _PLACES = -np.floor(np.log10(_WIDTHS) + 0.1).astype(np.int64)
 _SIZES = np.concatenate([[1.0], np.abs(SCORE_EDGES[1:]) + _WIDTHS[1:]])
-_MOST_PLACES = np.minimum(_EXACT_DIGITS - np.ceil(np.log10(_SIZES)).astype(np.int64), _EXACT_POWERS)
+_MOST_PLACES = np.minimum(_EXACT_DIGITS - np.ceil(np.log10(_SIZES)).astype(np.int64), _LARGEST_POWER)
 
 
-def cells_of(scores: Floats, bins: Ints, digits: int, most_places: Ints | int = _EXACT_POWERS) -> Ints:
+def cells_of(scores: Floats, bins: Ints, digits: int, most_places: Ints | int = _LARGEST_POWER) -> Ints:
     """Cells with `digits` more places than their bins have, as far as that is possible."""
     places = np.minimum(np.minimum(_PLACES[bins] + digits, _MOST_PLACES[bins]), most_places)
-    possible = (places > _PLACES[bins]) & (places >= -_EXACT_POWERS)
+    possible = (places > _PLACES[bins]) & (places >= -_LARGEST_POWER)
     places, scores = places * possible, np.where(possible, scores, 0)
     number = np.floor(scores * 10.0**places)
     number -= _decimal(number, places) > scores
@@ -58,7 +58,7 @@ def lowest_scores(bins: Ints, cells: Ints) -> Floats:
 
 
 def _decimal(number: Floats, places: Ints) -> Floats:
-    # One operation on exact numbers rounds as parsing the decimal does.
+    # One operation on exact numbers rounds as parsing the decimal does. Powers up to 1e22 are exact.
     power = 10.0 ** np.abs(places)
     return np.where(places >= 0, number / power, number * power)
 
