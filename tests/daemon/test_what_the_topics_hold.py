@@ -253,5 +253,29 @@ def test_a_breach_outlasts_five_hours_without_labels_and_nothing_settles_meanwhi
     assert looks[-1].value("recall_ratio", window="all") == pytest.approx(0.6, abs=0.01)
 
 
+@pytest.mark.parametrize("step_length", [5 * MINUTE, STEP])
+def test_a_dead_feed_is_noticed_before_its_silence_lowers_precision(tmp_path, step_length):
+    """Every flag is right, and each positive is reported after 20 minutes."""
+    rng, hour = random.Random(0), HOUR // step_length
+    steps, precisions = [{stream: [] for stream in STREAMS} for _ in range(6 * hour)], []
+    for step, number in product(range(5 * hour), range(600 // hour)):
+        made = {"id": f"{step}-{number}", "time": START + step * step_length - rng.randrange(step_length)}
+        steps[step]["predictions"].append(made | {"prediction": number % 8 == 0})
+        if number % 4 == 0 and step < 3 * hour:
+            steps[step + hour // 3]["labels"].append(made | {"time": made["time"] + STEP, "label": 1})
+
+    def look():
+        if machine.now > START + 3 * HOUR:
+            publisher = Publisher("m", machine.counts, machine.worker.alert_state("m"))
+            scrape = scrape_of(publisher.snapshot(machine.now, machine.now, details=False))
+            precisions.append([scrape.value("precision_ratio", window=name) for name in ("all", "settled")])
+            machine.worker.keep_alert_state("m", publisher.alert_state)
+
+    with Machine(tmp_path, horizon="1h") as machine:
+        play(machine, steps[: 5 * hour], after_each=look, step_length=step_length)
+    assert (precisions[0], precisions[-1]) == (pytest.approx([1, 1], abs=0.03), [None, None])
+    assert min(one for pair in precisions for one in pair if one is not None) > 0.95
+
+
 def scrape_of(snapshot):
     return Scrape.of(Exposition().render(Snapshot([snapshot])).decode())

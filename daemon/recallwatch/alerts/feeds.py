@@ -81,7 +81,10 @@ def _outage(
     silence = now - heard - np.diff(_closed_until(np.array([heard, now]), counts.monitor))[0]
     # A feed that comes in batches is often silent for the spans below, but not for a whole horizon.
     owes_many = usual * due[:STEPS_IN_A_HORIZON].sum() > _highest_rate(np.zeros(1), _MOST_DISPERSION)[0]
-    if silence > (longest or (cohorts.horizon if owes_many else np.inf)):
+    # It need not take so long where both sides fall silent, which no change of the model explains.
+    owed = usual * (labels.lesser_side * is_open)[:silent_steps].sum()
+    is_lapse = owed > _highest_rate(np.zeros(1), 1)[0] and silence > 2 * _longest_gap(came[past]) * step
+    if silence > (longest or (0 if is_lapse else cohorts.horizon if owes_many else np.inf)):
         return flow, before or Outage(heard, usual or None)
 
     vouched = now - (feed.last_heartbeat or 0) <= np.maximum(_SPANS * step, longest or 0)
@@ -96,6 +99,11 @@ def _outage(
         return flow, before or Outage(since, usual)
     recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
     return flow, None if recovered or vouched[_SPANS == _LATELY] else before
+
+
+def _longest_gap(came: Floats) -> int:
+    """The most steps from one with a label to the next."""
+    return int(np.diff(np.flatnonzero(np.r_[1, came, 1])).max())
 
 
 def _closed_until(times: Floats, monitor: Monitor) -> Floats:

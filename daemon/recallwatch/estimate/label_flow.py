@@ -30,6 +30,7 @@ class Flow(NamedTuple):
     due: Floats  # by the traffic and the source's usual yield, up to a factor
     # Slow labels are due here as far as each cohort's own so far promise, so a better model owes fewer.
     promised: Floats
+    lesser_side: Floats  # the part of `due` that is for flagged items or for passed ones, whichever is less
 
 
 class LabelFlow:
@@ -72,9 +73,11 @@ def _came(arrivals: Rows, counts: Counts, cohorts: Cohorts) -> Floats:
     return _by_step(labels, ages[0], ages[1], cohorts, STEPS)
 
 
-def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) -> tuple[Floats, Floats]:
-    """`Flow.due` and `Flow.promised`. A feed that thins out does not lower the first."""
-    due, promised, rates = np.zeros(STEPS), np.zeros(STEPS), 0.0
+def _due(
+    source: int, by_side: list[Rows], cohorts: Cohorts, past: Development
+) -> tuple[Floats, Floats, Floats]:
+    """The parts of a `Flow` after `came`. A feed that thins out lowers only `promised`."""
+    due, promised, rates = np.zeros((len(by_side), STEPS)), np.zeros(STEPS), 0.0
     step = cohorts.horizon / STEPS_IN_A_HORIZON
     for side, rows in enumerate(by_side):
         cohort = cohorts.of(rows)
@@ -88,11 +91,12 @@ def _due(source: int, by_side: list[Rows], cohorts: Cohorts, past: Development) 
             np.diff(delay.integral(np.arange(-1, STEPS_IN_A_HORIZON + 2, dtype=np.float64) * step)) / step
         )
         in_the_end = ratio(labels, share_in) if arrived[_SLOW] < 0.5 else rate * items
-        for total, by_cohort in ((due, rate * items), (promised, in_the_end)):
+        for total, by_cohort in ((due[side], rate * items), (promised, in_the_end)):
             steps = STEPS + STEPS_IN_A_HORIZON
             by_step = _by_step(by_cohort, cohorts.oldest_age, cohorts.youngest_age, cohorts, steps)
             total += np.correlate(by_step, np.maximum(np.diff(arrived), 0))
-    return due / (rates or 1), promised
+    due /= rates or 1
+    return due.sum(axis=0), promised, due.min(axis=0)
 
 
 def _by_step(counts: Floats, oldest: Floats, youngest: Floats, cohorts: Cohorts, steps: int) -> Floats:
