@@ -15,6 +15,7 @@ from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Keys
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
 from recallwatch.model.feeds import PREDICTIONS, delivered_through
+from recallwatch.model.score_direction import as_given
 from recallwatch.model.time import SECOND, spell_duration, spell_time
 from recallwatch.printable import printable
 from recallwatch.runtime.clock import Clock
@@ -110,13 +111,14 @@ def _story(found: _Known) -> Iterator[str]:
         yield f"{line}."
     for row in np.argsort(resolved.items["time"], kind="stable"):
         item = resolved.items.take(np.array([row]))
-        yield _prediction(item, book)
+        yield _prediction(item, book, found.saved.fingerprint["predictions"].get("score_direction"))
         yield f"  {_verdict(item, found)}"
 
 
-def _prediction(item: Records, book: Codebook) -> str:
+def _prediction(item: Records, book: Codebook, direction: str | None) -> str:
     facts = [_classes(item, book, "") or ("flagged" if item["flagged"][0] else "passed")]
-    if math.isfinite(score := float(decode_scores(item["score"])[0])):
+    score = float(as_given(decode_scores(item["score"]), item["flagged"] > 0, direction)[0])
+    if math.isfinite(score):
         facts.append(f"score {score:.5g}")
     if amount := int(item["amount"][0]):
         facts.append(f"amount {amount / AMOUNT_UNIT:.12g}")

@@ -34,7 +34,9 @@ def _are_chances(lowest: float, highest: float, seen: ScoreSums, offset: int) ->
     return bool(lowest >= -offset and (highest < 1 - offset or ends_at_1))
 
 
-def calibration(histogram: Histogram, seen: ScoreSums, offset: int) -> tuple[dict[str, float], list[ReliabilityBin]]:
+def calibration(
+    histogram: Histogram, seen: ScoreSums, offset: int
+) -> tuple[dict[str, float], list[ReliabilityBin]]:
     """A bin's estimated positives and negatives take the mean scores of those that were seen there.
 
     A score plus `offset` is a chance. There is nothing to give if the scores are no chances.

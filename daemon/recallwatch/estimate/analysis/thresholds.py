@@ -26,7 +26,13 @@ from recallwatch.model.analysis import ScoreAnalysis
 from recallwatch.model.arrays import Floats
 from recallwatch.model.estimates import Estimate
 from recallwatch.model.events import POSITIVE
-from recallwatch.model.score_direction import DIRECTION_REASONS, are_no_confidences, as_given, chance_offset, contradiction
+from recallwatch.model.score_direction import (
+    DIRECTION_REASONS,
+    are_no_confidences,
+    as_given,
+    chance_offset,
+    contradiction,
+)
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.counts.traffic import score_bands

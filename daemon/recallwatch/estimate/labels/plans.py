@@ -10,6 +10,7 @@ from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.label_quality import LabelPlan, MoreLabels
+from recallwatch.model.score_direction import as_given
 from recallwatch.model.time import DAY
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, stack
@@ -133,6 +134,7 @@ def _strata(counts: Counts, own: Rows, cohorts: Cohorts, positive: Floats) -> It
         return
     start, end = cohorts.starts[chosen][[0, -1]]
     days = (cohorts.oldest_age[chosen][0] - cohorts.youngest_age[chosen][-1]) / DAY
+    direction = counts.monitor.predictions.score_direction
     for side, name in enumerate(_SIDES):
 
         def of_side(rows: Rows, side: int = side) -> Rows:
@@ -147,23 +149,25 @@ def _strata(counts: Counts, own: Rows, cohorts: Cohorts, positive: Floats) -> It
             yield Stratum(side, None, items, items, share)
             continue
         scored = stack([of_side(piece) for piece in counts.pieces(SCORES)] if not side else [])
-        if scored.count.sum() == rows.count.sum() and len(ranges := list(_ranges(scored, days))) > 1:
+        if (
+            scored.count.sum() == rows.count.sum()
+            and len(ranges := list(_ranges(scored, days, direction))) > 1
+        ):
             scale = share * items / sum(one.items * one.positive for one in ranges)
             yield from (one._replace(positive=min(one.positive * scale, 1)) for one in ranges)
         else:
             yield Stratum(side, None, items, rows.count @ (rows["truth"] != UNLABELLED) / days, share)
 
 
-def _ranges(rows: Rows, days: float) -> Iterator[Stratum]:
+def _ranges(rows: Rows, days: float, direction: str | None) -> Iterator[Stratum]:
     """Of passed items, highest scores first."""
     parts = (True, rows["truth"] != UNLABELLED, rows["truth"] == POSITIVE)
     items, labels, positives = (sums(rows["bin"], rows.count * part, 0) for part in parts)
 
     def stratum(low: int, high: int) -> Stratum:
-        scores = (
-            float(SCORE_EDGES[low]) if low else None,
-            float(SCORE_EDGES[high]) if high < len(items) else None,
-        )
+        ends = np.array([SCORE_EDGES[low], SCORE_EDGES[high] if high < len(items) else np.inf])
+        start, end = np.sort(as_given(ends, False, direction)).tolist()
+        scores = start if start > -np.inf else None, end if end < np.inf else None
         share = ratio(positives[low:high].sum() + 0.5, labels[low:high].sum() + 1)
         return Stratum(0, scores, items[low:high].sum() / days, labels[low:high].sum() / days, float(share))
 

@@ -39,8 +39,8 @@ import numpy as np
 
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
-from recallwatch.store.counts.delay_grid import delay_bins
 from recallwatch.model.score_direction import chance_offset
+from recallwatch.store.counts.delay_grid import delay_bins
 from recallwatch.store.counts.months import months_of
 from recallwatch.store.counts.rows import Rows, total, total_with_groups
 from recallwatch.store.counts.timeline import Timeline
@@ -63,7 +63,9 @@ DATED_BEFORE = -1  # in `overdue`, which is otherwise the bin of the delay of a 
 SUREST = np.finfo(np.float64).eps  # log loss is cut off here, as scikit-learn cuts it
 
 
-def tally_items(items: Records, timeline: Timeline, codebook: Codebook, score_direction: str | None) -> Iterator[tuple[str, Rows]]:
+def tally_items(
+    items: Records, timeline: Timeline, codebook: Codebook, score_direction: str | None
+) -> Iterator[tuple[str, Rows]]:
     """`items` has a `sign`: +1 to count an item in, -1 to take it out."""
     if not items.size:
         return

@@ -26,6 +26,7 @@ _REACH = 5  # in bins; the rare positives lie in a tail beside the crowd
 _LARGEST_POWER = 290  # of ten, with room for the digits below the largest float
 _EXACT_DIGITS = 15
 _PLACE_BITS = 10
+_NO_PLACES = -_LARGEST_POWER - 1  # those of NO_CELL, which are fewer than any other's
 
 # The decimal places of each bin's width, and the most that a float can tell apart there.
 _WIDTHS = np.concatenate([[1.0], np.diff(SCORE_EDGES[1:]), [1e300]])
@@ -42,12 +43,12 @@ def cells_of(scores: Floats, bins: Ints, digits: int, most_places: Ints | int = 
     number = np.floor(scores * 10.0**places)
     number -= _decimal(number, places) > scores
     number += _decimal(number + 1, places) <= scores
-    cells: Ints = (number.astype(np.int64) << _PLACE_BITS | places + (1 << _PLACE_BITS - 1)) * possible
+    cells: Ints = (number.astype(np.int64) << _PLACE_BITS | places - _NO_PLACES) * possible
     return cells
 
 
 def places_of(cells: Ints) -> Ints:
-    places: Ints = (cells.astype(np.int64) & (1 << _PLACE_BITS) - 1) - (1 << _PLACE_BITS - 1)
+    places: Ints = (cells.astype(np.int64) & (1 << _PLACE_BITS) - 1) + _NO_PLACES
     return places
 
 
@@ -60,7 +61,7 @@ def lowest_scores(bins: Ints, cells: Ints) -> Floats:
 def _decimal(number: Floats, places: Ints) -> Floats:
     # One operation on exact numbers rounds as parsing the decimal does. Powers up to 1e22 are exact.
     power = 10.0 ** np.abs(places)
-    return np.where(places >= 0, number / power, number * power)
+    return number / np.where(places >= 0, power, 1) * np.where(places >= 0, 1, power)
 
 
 def ties(groups: Floats | Ints, counts: Floats | Ints) -> float:
