@@ -210,3 +210,9 @@ def test_a_long_text_in_every_row_of_a_small_parquet_file_is_refused(tmp_path, m
 
     assert "1,000 times its size" in with_models([1] * 20_000).refusal
     assert with_models([1] + [0] * 300).cells() == {"tp": 301}
+
+
+def test_files_with_one_index_in_two_orders_do_not_go_row_by_row_unasked(write):
+    predictions = write("p.csv", ",prediction\n0,1\n1,0\n2,0\n")
+    assert "different orders" in report(predictions, write("l.csv", ",label\n2,0\n1,0\n0,1\n")).refusal
+    assert report(predictions, write("l.csv", ",label\n70,1\n12,0\n31,0\n")).cells() == {"tp": 1, "tn": 2}

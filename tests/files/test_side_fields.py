@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn import metrics
 
 import recallwatch
-from tests.files.support import CELLS, PAIRS, matrix, report
+from tests.files.support import CELLS, PAIRS, json_lines, matrix, report
 
 
 def whole(table, **options):
@@ -124,3 +124,69 @@ def test_days_on_both_sides_are_held_against_the_horizon(write):
 def test_times_from_some_start_go_only_with_their_like(write):
     assert dated(write, 5, 900).cells() == CELLS
     assert "the times of the labels lie before 1980" in dated(write, "2025-03-01", 900).refusal
+
+
+@pytest.mark.parametrize(
+    ("scale", "direction"),
+    [
+        (lambda chance: 1e12 + 1000 * chance, "higher"),
+        (lambda chance: 1e-30 * chance, "higher"),
+        (lambda chance: 1e-20 * (1 - chance), "lower"),
+        (lambda chance: 10 ** (-80 * chance), "lower"),
+    ],
+    ids=["far from 0", "tiny", "densities", "p-values"],
+)
+def test_scores_keep_their_order_at_any_size(scale, direction):
+    truth, chance = chances(3000)
+    table, options = {"score": scale(chance), "label": truth}, {"score_direction": direction}
+    row = whole(table, threshold=scale(0.5), **options)
+    assert row["metrics"]["roc_auc"] == approx(metrics.roc_auc_score(truth, chance), abs=0.001)
+    best = row["best_threshold"]
+    assert whole(table, threshold=best["threshold"], **options)["metrics"]["cost"] == best["cost"]
+
+
+def test_where_lower_means_yes_the_scores_are_chances_of_no():
+    truth, chance = chances(500)
+    chance = np.round(chance, 2)
+    row = whole({"score": np.round(1 - chance, 2), "label": truth}, score_direction="lower")
+    assert row["metrics"]["brier"] == approx(metrics.brier_score_loss(truth, chance), abs=1e-6)
+    upward = whole({"score": chance, "label": truth})
+    assert row["metrics"]["calibration_error"] == approx(upward["metrics"]["calibration_error"], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "written", [lambda sure: 100 * sure, np.log, lambda sure: 0.98 + sure / 50], ids=["%", "log", "narrow"]
+)
+def test_a_confidence_is_known_on_any_usual_scale(written):
+    truth, chance = chances(500)
+    table = {"prediction": chance >= 0.5, "score": written(np.maximum(chance, 1 - chance)), "label": truth}
+    assert whole(table)["withheld"]["roc_auc"] == "score_is_confidence"
+    told = whole(table, score_direction="confidence")["metrics"]
+    assert told["roc_auc"] == approx(metrics.roc_auc_score(truth, chance), abs=0.001)
+
+
+def test_a_margin_is_not_ranked_as_a_confidence():
+    truth, chance = chances(500)
+    table = {"prediction": chance >= 0.5, "score": 3 * np.abs(chance - 0.5), "label": truth}
+    assert whole(table, score_direction="confidence")["withheld"]["roc_auc"] == "confidence_unreadable"
+
+
+@pytest.mark.parametrize("kind", ["json", "nested", "table"])
+@pytest.mark.parametrize(
+    "times", [("03.01.2025", "01.03.2025"), ("01/03/2025", "03/25/2025"), (20250103120000, 20250301120000)]
+)
+def test_dates_are_read_in_any_format_as_in_csv(write, kind, times):
+    rows = [row | {"time": times[row["id"] > 2]} for row in matrix(tp=3, fn=2)]
+    given, options = {name: [row[name] for row in rows] for name in rows[0]}, {}
+    if kind == "nested":
+        rows, options = [row | {"time": {"of": row["time"]}} for row in rows], {"time": "time.of"}
+    given = given if kind == "table" else write("f.jsonl", json_lines(rows))
+    results = recallwatch.report(given, period="month", **options).results.to_pylist()
+    found = {(row["segment_value"], row["tp"], row["fn"]) for row in results if row["segment_field"]}
+    assert found == {("2025-01", 3, 0), ("2025-03", 0, 2)}
+
+
+def test_an_ambiguous_date_in_json_is_asked_about(write):
+    file = write("f.jsonl", json_lines(row | {"time": "01/02/2025"} for row in matrix(tp=3)))
+    assert "line 1: '01/02/2025' can be read as two dates" in report(file).refusal
+    assert report(file, "--dates", "day-first", "--period", "month").cells(period="2025-02") == {"tp": 3}

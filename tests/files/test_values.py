@@ -266,3 +266,46 @@ def test_pairs_of_0_and_1_may_be_vectors_or_tags(write):
     file = write("f.jsonl", rows)
     assert tag_counts(refusal_then(file, "--task multilabel", [], "--lists vectors")) == (1, 1, 1)
     assert tag_counts(refusal_then(file, "--task multilabel", [], "--lists names")) == (4, 0, 0)
+
+
+@pytest.mark.parametrize("spelling", [("+1", "-1"), ("1.000000000000000000e+00", "0.000000000000000000e+00")])
+def test_a_number_is_one_value_however_a_program_writes_it(write, spelling):
+    assert report(write("f.csv", as_table(spelt(spelling))), "--positive", "1").cells() == CELLS
+
+
+def test_a_class_that_is_spelt_as_a_marker_is_named_in_the_advice(write):
+    file = write("f.csv", as_table(spelt(("spam", "None"))))
+    assert "empty" not in report(file, "--positive", "spam").refusal
+    assert refusal_then(file, "--positive spam", ["'None'"], "--negative None").cells() == CELLS
+
+
+def test_a_row_of_nothing_but_empty_verdicts_counts_where_those_mean_something(write):
+    options = ["--positive", "x", "--negative", ""]
+    assert report(write("f.csv", as_table(spelt(("x", "")))), *options).cells() == CELLS
+    apart = [write(f"{name}.csv", as_table(spelt(("x", "")), name)) for name in ("prediction", "label")]
+    assert report(*apart, *options).cells() == CELLS
+    with_ids = write("f.csv", as_table(spelt(("x", "")), id=True) + ",,\n")
+    assert report(with_ids, *options).cells() == CELLS
+    tags = write("f.csv", "prediction,label\na|b,a|b\n,\n,\n")
+    options = ["--task", "multilabel", "--separator", "|", "--unlabelled", "negative"]
+    assert report(tags, *options).cells() == {"tp": 1, "tn": 2}
+
+
+@pytest.mark.parametrize("options", ["--positive 1 --negative '*'", "--task multiclass"])
+def test_probabilities_do_not_pass_for_further_classes(write, options):
+    file = write("f.csv", as_table([*PAIRS, (0.9, 1), (0.8, 1)]))
+    assert "'0.8', '0.9'" in report(file, *shlex.split(options)).refusal
+
+
+def test_a_negative_code_among_class_numbers_is_asked_about(write):
+    file = write("f.csv", as_table([*PAIRS, (1, -100)]))
+    assert refusal_then(file, "--task multiclass", ["'-100'"], "--ignore -100").cells() == {"tp": 8, "fp": 2}
+
+
+@pytest.mark.parametrize("separator", [" ", ",", ";"])
+def test_joined_zeros_and_ones_are_a_vector(write, separator):
+    pairs = [(separator.join(one), separator.join(other)) for one, other in [("100", "010"), ("011", "011")]]
+    told = refusal_then(
+        write("f.csv", as_table(pairs)), "--task multilabel", [], f"--separator '{separator}'"
+    )
+    assert told.row()["metrics"]["f1"] == pytest.approx(2 / 3)

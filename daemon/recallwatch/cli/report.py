@@ -137,7 +137,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 )
 @click.option("--find-drop", type=float, metavar="SIZE", help="Plan labels to find this drop, such as 0.05.")
 @click.option("--find-within", metavar="DURATION", help="Plan labels to find it in this time.")
-@click.option("--cost", multiple=True, metavar="CELL=COST", help="Such as fn=200,fp=5.")
+@click.option(
+    "--cost",
+    multiple=True,
+    metavar="CELL=COST",
+    help="Such as fn=200,fp=5. With fn.amount=1, a miss costs its amount.",
+)
 @click.option("--currency", metavar="NAME", help="Of the costs.")
 @click.option("--objective", multiple=True, metavar="METRIC=LIMIT", help="Such as recall=0.9.")
 @click.argument("files", metavar="[PREDICTIONS [LABELS]...]", nargs=-1)

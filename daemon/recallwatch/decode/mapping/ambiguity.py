@@ -105,6 +105,8 @@ def ambiguities(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Amb
         yield from _of_case(predicted, true)
     if not monitor.classes and not any(one.stream.values for one in streams):
         yield from _of_numbering(predicted, true)
+    if not monitor.classes and monitor.task == "multiclass":
+        yield from _of_other_numbers(predicted, true)
     if not monitor.classes and not predicted & true:
         yield from _of_strangers(monitor, predicted, true)
 
@@ -130,7 +132,10 @@ def unknown_values(monitor: Monitor, own: SeenValues, others: Sequence[SeenValue
         )
     else:
         remedies.append(Remedy("If they hold a score for each class", "--lists vectors", "`lists: vectors`"))
-    return Ambiguity(f"the {own.field}s are lists or objects", remedies)
+    cause = f"the {own.field}s are lists or objects"
+    if monitor.task == "multiclass":
+        cause += ". If an item may have several classes, the task is multilabel, and not multiclass"
+    return Ambiguity(cause, remedies)
 
 
 def _of_two_classes(own: SeenValues, others: list[SeenValues]) -> Iterator[Ambiguity]:
@@ -153,6 +158,9 @@ def _of_two_classes(own: SeenValues, others: list[SeenValues]) -> Iterator[Ambig
             yield Ambiguity(f"{own.holding}, and none is known to mean {_WORD[side]}", _naming(own, others))
     if own.rest == "assumed" and len(unnamed) > 1 and (named or own.by(Basis.REST)):
         yield _several_others(own, unnamed)
+    if _are_scores(own) and len(fractions := _fractions(own.by(Basis.REST))) > 1:
+        cause = f"the predictions hold {shown(fractions)}, and '*' would give them all one verdict"
+        yield Ambiguity(cause, _as_scores(own))
     if own.rest and own.by(Basis.NAMED, Basis.REST):
         rest = POSITIVE if own.stream.values[ANY_OTHER] else NEGATIVE
         for text in (text for text in own.by(Basis.BUILT_IN) if verdicts[text].state != rest):
@@ -176,9 +184,12 @@ def _is_turned(own: SeenValues) -> bool:
     return read == {True: NEGATIVE, False: POSITIVE}
 
 
+def _fractions(values: Iterable[str]) -> list[str]:
+    return [text for text in values if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?%?", text)]
+
+
 def _are_scores(own: SeenValues) -> bool:
-    fractions = [text for text in own.verdicts if re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*(e-?\d+)?%?", text)]
-    return own.field == "prediction" and len(fractions) > 1
+    return own.field == "prediction" and len(_fractions(own.verdicts)) > 1
 
 
 def _as_scores(own: SeenValues) -> list[Remedy]:
@@ -215,8 +226,10 @@ def _naming(own: SeenValues, others: Sequence[SeenValues], side: int = POSITIVE)
         return Remedy(case, f"{prefix}{_OPTION[side]} {value}", setting)
 
     remedies = [remedy(f"To name the value that means {_WORD[side]}", side)]
-    if "" in own.verdicts:
-        return [remedy("If an empty cell means no", NEGATIVE, "''"), *remedies]
+    if markers := [text for text, meaning in own.verdicts.items() if meaning.state == MARKED_MISSING]:
+        prefix = "--" if markers[-1] and not own.has_own_options else prefix  # The labels may hold it too.
+        case = f"If {repr(markers[-1]) if markers[-1] else 'an empty cell'} means no"
+        return [remedy(case, NEGATIVE, shlex.quote(markers[-1])), *remedies]
     if own.stream.values:
         remedies.append(remedy(f"To name each that means {_WORD[other_side]}", other_side))
     if own.by(Basis.NONE):
@@ -266,10 +279,12 @@ def _of_tags(streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:
 
 
 def _separator(text: str, single_tags: Collection[str]) -> str | None:
-    """A space or a slash is common within a name, so it counts only between known tags."""
+    """A space or a slash is common within a name, so it counts only between known tags, or 0 and 1."""
     found = [mark for mark in ";|,\n" if mark in text]
     found += [
-        mark for mark in " /+" if mark in text and any(part in single_tags for part in text.split(mark))
+        mark
+        for mark in " /+"
+        if mark in text and any(part in single_tags or part in ("0", "1") for part in text.split(mark))
     ]
     return found[0] if found else None
 
@@ -300,6 +315,21 @@ def _of_numbering(predicted: set[str], true: set[str]) -> Iterator[Ambiguity]:
         field, other = ("label", "prediction") if true == from_one else ("prediction", "label")
         cause = f"the {other}s number their classes from 0, and the {field}s from 1"
         yield Ambiguity(cause, [_renaming(field, "1", "0"), _AS_THEY_ARE])
+
+
+def _of_other_numbers(predicted: set[str], true: set[str]) -> Iterator[Ambiguity]:
+    """Numbers that only one side holds, and that are unlike those of classes."""
+    if len(fractions := _fractions(predicted - true)) > 1 and not _fractions(true):
+        cause = (
+            f"the predictions hold {shown(sorted(fractions))}, and no label has a fraction. "
+            "If they are scores, name their field as the score of a binary task"
+        )
+        yield Ambiguity(cause, [_AS_THEY_ARE])
+    codes = sorted(name for name in true - predicted if re.fullmatch(r"-\d+", name))
+    if codes and not any(name.startswith("-") for name in predicted):
+        remedy = Remedy("If it marks a row to leave out", f"--ignore {codes[0]}", f"`ignore: [{codes[0]}]`")
+        cause = f"the labels hold {shown(codes)}, and no prediction is below 0"
+        yield Ambiguity(cause, [remedy, _AS_THEY_ARE])
 
 
 def _of_strangers(monitor: Monitor, predicted: set[str], true: set[str]) -> Iterator[Ambiguity]:

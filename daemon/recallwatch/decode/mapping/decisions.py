@@ -36,6 +36,7 @@ from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Names, Tags
 
 _MOST_SINGLE_TAGS = 5000
+_ENTRIES = {"0", "1", "0.0", "1.0", "0.", "1."}  # of a vector
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class DecisionReader:
         if self._task == "multiclass" and (isinstance(column.values, list) or column.values.type.num_fields):
             column = self._likeliest_of_collections(column)
         codes, values = column.distinct()
-        if not isinstance(column.values, list):  # the user may name an empty cell
+        if len(column) and not isinstance(column.values, list):  # the user may name an empty cell
             values = ["" if value is MISSING else value for value in values]
         if self._task == "binary":
             return Decisions(
@@ -180,7 +181,10 @@ class DecisionReader:
             if is_prediction and not value.strip():  # no tags, joined
                 return []
             if self._separator and self._separator in value:
-                return [tag for tag in value.split(self._separator) if tag.strip()]
+                tags = [tag for tag in value.split(self._separator) if tag.strip()]
+                if len(tags) > 1 and all(tag.strip() in _ENTRIES for tag in tags):
+                    return self._tags_of_list([int(float(tag)) for tag in tags], is_prediction)
+                return tags
         if (state := self.values.meaning(value).state) == MARKED_MISSING:
             return state
         if type(value) is str and self._separator is None and len(self.single_tags) < _MOST_SINGLE_TAGS:

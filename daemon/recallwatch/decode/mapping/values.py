@@ -1,6 +1,7 @@
 """What one value of a prediction or label stands for. What the user names outranks what is built in."""
 
 import math
+import re
 from enum import Enum, auto
 from typing import NamedTuple
 from unicodedata import normalize
@@ -16,6 +17,8 @@ ABSENT, UNREADABLE, BAD_SCORE, NO_THRESHOLD, TAGS_OR_VECTOR, MARKED_MISSING, IGN
 ANY_OTHER = "*"
 
 _IGNORE = object()
+_PLUS = re.compile(r"^\+(?=[0-9.]+$)")
+_WITH_EXPONENT = re.compile(r"-?[0-9]\.[0-9]+[eE]\+0[0-9]")
 _MOST_SEEN = 5000
 _LONGEST_SEEN = 1000
 
@@ -37,7 +40,14 @@ class Meaning(NamedTuple):
 
 
 def folded(text: str) -> str:
-    return normalize("NFC", without_fraction(text.strip())).casefold()
+    return normalize("NFC", _whole(_PLUS.sub("", text.strip()))).casefold()
+
+
+def _whole(text: str) -> str:
+    """7 for 7.0, and for 7.000e+00 as numpy saves it."""
+    if _WITH_EXPONENT.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    return without_fraction(text)
 
 
 def is_letter(text: str) -> bool:
@@ -143,5 +153,5 @@ class ValueMap:
     def _class(self, value: object) -> str:
         if (name := name_of(value) or "") in self._classes:
             return name
-        name = without_fraction(name)
+        name = _whole(name)
         return self._by_case.get(name.casefold(), name.lower() if self._ignores_case else name)

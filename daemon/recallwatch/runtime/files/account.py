@@ -106,7 +106,7 @@ class Account:
             if all(field.replace(".", "", 1).lstrip("-").isdecimal() for field in fields):
                 return [*lines, "Its first row looks like data. Add a header that names the columns."]
         if behind and (lists := [field.partition("[")[0] for field in fields if "[" in field]):
-            lines.append(f"If the rows are the items of a list, set `each: {lists[0]}` in a configuration.")
+            lines.append(f"If the rows are the items of a list, set `each: {lists[-1]}` in a configuration.")
         return lines + advice.lines([one for name in dict.fromkeys(behind) for one in self._remedies(name)])
 
     def _why_empty(self, path: str) -> str:
@@ -124,6 +124,11 @@ class Account:
         remedies = [Remedy(f"To name the field with the {field}", f"{option} FIELD", setting)]
         if field == "time":
             remedies.append(Remedy("To score the rows without their times", f"{option} ''", ""))
+        if field == "id":
+            remedies.append(Remedy("If the rows go by their places", "--id '$row'", ""))
+        if field == "score" and self.reasons["bad_score"]:
+            case = "If it holds a score for each class"
+            remedies.append(Remedy(case, "--task multiclass", "`task: multiclass`"))
         return remedies
 
     def _fields_there(self) -> str:

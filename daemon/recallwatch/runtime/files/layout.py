@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from recallwatch.config.expressions import plain_path
 from recallwatch.config.monitor import Monitor
-from recallwatch.config.streams import LabelSource, PredictionStream
+from recallwatch.config.streams import LabelSource, PredictionStream, StreamSettings
 from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
 from recallwatch.decode.frames import split_root
 from recallwatch.decode.mapping.ambiguity import Ambiguity, Remedy
@@ -93,7 +93,7 @@ def _opened(
         prediction_decoder(monitor) if stream == PREDICTIONS else label_decoder(monitor, sources[stream])
         for stream in streams
     ]
-    wish = _wish(monitor, decoders)
+    wish = _wish(monitor, decoders, [monitor.streams[stream] for stream in streams])
     parts = [part for one in given for part in open_parts(one, streams[0], wish, spelling, scratch)]
     return FileStreams([StreamId(name, stream) for stream in streams], parts, wish)
 
@@ -141,6 +141,12 @@ def _refuse_if_joined_otherwise(
             "the two tables have no id, and the same index in different orders. To pair their rows by the "
             "index, give each `rename_axis('id')`. To pair them by their places, give id='$row'"
         )
+    if _row_names_differ_in_order(predictions, labels):
+        raise UsageError(
+            f"{predictions.input.name} and {labels.input.name} have no id, and their first columns, which "
+            "have no header, hold the same values in different orders. To pair the rows by those, head both "
+            f"columns with id. To pair them by their places, give {BY_ROW}"
+        )
     fields = monitor.predictions.fields
     verdicts = {fields.prediction, fields.score, *(source.fields.label for source in monitor.labels)}
     if all(set(file.fields) - verdicts for file in (predictions, labels)):
@@ -151,6 +157,16 @@ def _refuse_if_joined_otherwise(
             Remedy("If the files go row by row", BY_ROW, ""),
         ]
         raise UsageError(advice.message(Ambiguity(f"neither file has a field 'id': {has}", remedies)))
+
+
+def _row_names_differ_in_order(*files: RowFile) -> bool:
+    from recallwatch.sources.files.delimited import Delimited
+
+    named = [file for file in files if isinstance(file, Delimited) and file.has_row_names]
+    if len(named) < len(files):
+        return False
+    one, other = (file.row_names() for file in named)
+    return not one.equals(other) and bool(one.sort().equals(other.sort()))
 
 
 def _numbered(stream: Stream) -> Stream:
@@ -184,7 +200,7 @@ def _with_label_as_column(monitor: Monitor) -> Monitor:
     return monitor.model_copy(update={"predictions": predictions, "labels": [source, *others]})
 
 
-def _wish(monitor: Monitor, decoders: list[Decoder[Any]]) -> Wish:
+def _wish(monitor: Monitor, decoders: list[Decoder[Any]], streams: Sequence[StreamSettings]) -> Wish:
     """A column may hold a whole object, or be named after a path into one."""
 
     def columns(paths: Sequence[Sequence[str | int]]) -> set[str]:
@@ -203,4 +219,13 @@ def _wish(monitor: Monitor, decoders: list[Decoder[Any]]) -> Wish:
         ]
         for one in decoders
     )
-    return Wish(columns(inputs), fields, list(filter(None, map(columns, verdicts))), monitor.task == "binary")
+    needed = list(filter(None, map(columns, verdicts)))
+    empty_is_verdict = any("" in stream.values or stream.separator is not None for stream in streams)
+    return Wish(
+        columns(inputs),
+        fields,
+        needed,
+        yes_or_no=monitor.task == "binary",
+        may_be_empty=set().union(*needed) if empty_is_verdict else set(),
+        rows_are_events=not any(stream.each for stream in streams),
+    )

@@ -1,10 +1,7 @@
 """The cells of a CSV file, respelt as the decoder reads them. What is ambiguous is never guessed."""
 
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,24 +9,21 @@ import pyarrow.compute as pc
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.arrow import Array
-from recallwatch.model.markers import MISSING_MARKERS
-from recallwatch.sources.files import dates
-from recallwatch.sources.files.chunks import Chunk, Wish
+from recallwatch.sources.files.chunks import Chunk, Wish, refuse_cell, without_placeholders
 from recallwatch.sources.files.delimited import Delimited, holds
 from recallwatch.sources.files.numbers import COMMA, POINT, Numbers, plain_numbers
+from recallwatch.sources.files.times import TIMES, TimeReader
 from recallwatch.sources.files.totals import Totals
 
 _NUMBERS = ("score", "amount", "sample_rate", "holdout_rate", "order")
-_TIMES = ("time", "arrived")
 _VERDICTS = ("prediction", "label")
-_NOTHING = sorted(MISSING_MARKERS)
 _ROUNDED_ID = r"^\d[.,]\d+E\+\d\d$"
 
 
 class CellReader:
     def __init__(self, file: Delimited, wish: Wish, *, decimal: str | None, order: str | None) -> None:
         self._file, self._yes_or_no = file, wish.yes_or_no
-        self._decimal, self._order = decimal, order
+        self._decimal, self._times = decimal, TimeReader(file, wish, order)
         self._took_a_point = False
         self._fields = list(dict.fromkeys(one for one in wish.fields if one[1] in file.fields))
         self._totals = Totals(self._columns(("id",)), self._columns(_VERDICTS), yes_or_no=wish.yes_or_no)
@@ -46,15 +40,15 @@ class CellReader:
             cells = table[path].combine_chunks()
             if field in _NUMBERS and (self._yes_or_no or field != "score"):
                 respelt[field, path] = self._numbers(cells, chunk.lines)
-            elif field in _TIMES:
-                respelt[field, path] = self._times(_without_placeholders(cells), chunk.lines)
+            elif field in TIMES:
+                respelt[field, path] = self._times.read(cells, chunk.lines)
             elif field in _VERDICTS and self._yes_or_no and holds(cells, b","):
                 respelt[field, path] = pc.replace_substring_regex(cells, r"^(-?\d),0+$", r"\1")
             elif field == "id" and holds(cells, b"+"):
                 rounded = pc.match_substring_regex(cells, _ROUNDED_ID)
                 if pc.any(rounded).as_py():
                     fault = "is an id that a spreadsheet has rounded. Export the column as text"
-                    self._refuse(cells, rounded, chunk.lines, fault)
+                    refuse_cell(self._file, cells, rounded, chunk.lines, fault)
         numbers = {key: cells for key, cells in respelt.items() if key[0] in _NUMBERS}
         for (_, path), cells in numbers.items():
             if path not in self._as_written:  # a filter may compare it with a number
@@ -67,7 +61,7 @@ class CellReader:
         if (self._decimal or usual) == POINT and (plain := plain_numbers(cells)) is not None:
             self._took_a_point = self._took_a_point or holds(cells, b".")
             return plain
-        numbers = Numbers(_without_placeholders(cells))
+        numbers = Numbers(without_placeholders(cells))
         # The mark is settled now, or a later chunk with no comma in it would read 1.500 as 1.5.
         if usual and not self._decimal and COMMA in numbers.shown():
             self._decimal = self._file_decimal
@@ -76,7 +70,7 @@ class CellReader:
             self._decimal = self._file_decimal or (None if has_comma else usual)
             if not self._decimal:
                 fault = f"can be read in two ways. Give --decimal {POINT} or --decimal {COMMA}"
-                self._refuse(cells, numbers.ambiguous, lines, fault)
+                refuse_cell(self._file, cells, numbers.ambiguous, lines, fault)
         if self._decimal == COMMA and self._took_a_point:
             raise UsageError(
                 f"{self._file.input.name} has numbers like 1.234 far above its first decimal comma. "
@@ -86,48 +80,10 @@ class CellReader:
 
     @cached_property
     def _file_decimal(self) -> str | None:
-        return self._shown(Numbers, _NUMBERS)
-
-    def _times(self, cells: Array, lines: Ints) -> Array:
-        if self._order == dates.SPREADSHEET:
-            return dates.from_day_numbers(cells)
-        if self._order == dates.EPOCH or cells.null_count == len(cells):
-            return cells
-        if dates.are_day_numbers(cells):
-            fault = (
-                "may be a spreadsheet's count of days, or seconds since 1970. "
-                f"Give --dates {dates.SPREADSHEET} or --dates {dates.EPOCH}"
-            )
-            self._refuse(cells, cells.is_valid(), lines, fault)
-        if (standard := dates.standard_times(cells)) is not None:
-            return standard
-        found = dates.Dates(cells)
-        if not self._order and pc.any(found.ambiguous).as_py():
-            self._order = self._shown(dates.Dates, _TIMES)
-            if not self._order:
-                fault = (
-                    f"can be read as two dates. Give --dates {dates.DAY_FIRST} or --dates {dates.MONTH_FIRST}"
-                )
-                self._refuse(cells, found.ambiguous, lines, fault)
-        return found.read(self._order or dates.DAY_FIRST)
-
-    def _shown(self, read: Callable[[Array], Numbers | dates.Dates], fields: tuple[str, ...]) -> str | None:
         """The one convention that the whole file shows, if there is one."""
         shown: set[str] = set()
         for chunk in self._file.chunks():
             table: pa.Table = chunk.rows
-            for path in self._columns(fields) if len(table) else ():
-                shown |= read(table[path].combine_chunks()).shown()
+            for path in self._columns(_NUMBERS) if len(table) else ():
+                shown |= Numbers(table[path].combine_chunks()).shown()
         return shown.pop() if len(shown) == 1 else None
-
-    def _refuse(self, cells: Array, where: Array, lines: Ints, fault: str) -> NoReturn:
-        row = pc.index(where, True).as_py()
-        place = f"{self._file.input.name}, {self._file.unit} {lines[row]}"
-        raise UsageError(f"{place}: {cells[row].as_py()!r} {fault}")
-
-
-def _without_placeholders(cells: Array) -> Array:
-    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, _NOTHING)):
-        return cells
-    empty = pc.match_substring_regex(cells, f"^({'|'.join(map(re.escape, _NOTHING))})$")
-    return pc.if_else(empty, pa.nulls(len(cells), cells.type), cells)

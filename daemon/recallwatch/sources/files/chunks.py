@@ -1,16 +1,19 @@
 """What every file format gives."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.arrow import Array
 from recallwatch.model.events import HashedIds
+from recallwatch.model.markers import MISSING_MARKERS
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Wish:
     fields: Sequence[tuple[str, str]] = ()  # each field, or "segment", with its path
     needed: Sequence[set[str]] = ()  # a table is of use only if it has a column of each set
     yes_or_no: bool = True  # the task is binary
+    may_be_empty: Set[str] = frozenset()  # the columns in which an empty cell is a verdict
+    rows_are_events: bool = True  # as against lists of them
 
 
 class Readable(Protocol):
@@ -58,6 +63,18 @@ class RowFile(Protocol):
         """The dotted paths that are there, as far as the start of the file tells."""
 
     def chunks(self) -> Iterator[Chunk]: ...
+
+
+def refuse_cell(file: RowFile, cells: Array, where: Array, lines: Ints, fault: str) -> NoReturn:
+    row = pc.index(where, True).as_py()
+    raise UsageError(f"{file.input.name}, {file.unit} {lines[row]}: {cells[row].as_py()!r} {fault}")
+
+
+def without_placeholders(cells: Array) -> Array:
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, MISSING_MARKERS)):
+        return cells
+    empty = pc.match_substring_regex(cells, f"^({'|'.join(map(re.escape, sorted(MISSING_MARKERS)))})$")
+    return pc.if_else(empty, pa.nulls(len(cells), cells.type), cells)
 
 
 def loosely(name: str) -> str:

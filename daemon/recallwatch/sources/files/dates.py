@@ -30,6 +30,11 @@ def _all_match(cells: Array, pattern: str) -> bool:
     return all(pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
 
 
+def is_of_programs(text: str) -> bool:
+    """ISO 8601 or an epoch number, but not 20250125093000."""
+    return bool(re.match(_STANDARD, text)) and not (len(text) == 14 and re.match(_COMPACT, text))
+
+
 def are_day_numbers(cells: Array) -> bool:
     return _all_match(cells, _DAY_NUMBER)
 

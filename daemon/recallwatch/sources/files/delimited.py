@@ -18,7 +18,7 @@ import pyarrow.csv
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.arrow import as_mask
-from recallwatch.sources.files.chunks import Chunk, as_wanted, loosely, one_of, wanted_columns
+from recallwatch.sources.files.chunks import Chunk, Wish, as_wanted, loosely, one_of, wanted_columns
 from recallwatch.sources.files.inputs import Input
 from recallwatch.sources.files.totals import captioned
 
@@ -52,9 +52,9 @@ class _LongRowError(Exception):
 class Delimited:
     is_json = False
 
-    def __init__(self, input: Input, wanted: set[str], *, is_sheet: bool = False) -> None:
+    def __init__(self, input: Input, wish: Wish, *, is_sheet: bool = False) -> None:
         """A sheet is a copy that was written by the rules, with commas."""
-        self.input, self._is_sheet = input, is_sheet
+        self.input, self._is_sheet, wanted = input, is_sheet, wish.columns
         self.unit = "row" if is_sheet else "line"
         text = input.head.decode("utf-8-sig", "replace")
         delimiters = [delimiter for delimiter in _DELIMITERS if delimiter in text and not is_sheet] or [","]
@@ -70,6 +70,14 @@ class Delimited:
         self._width = _width(header)
         self._places = list(map(str, range(self._width)))
         self._header_is_short = bool(header.below) and all(len(row) == len(names) + 1 for row in header.below)
+        self.has_row_names = names[:1] == [""]  # as pandas and R write them
+        # With only verdicts in a row, and each of them empty, nothing but its delimiters is left.
+        self._has_blank_items = set(names) <= wish.may_be_empty and (
+            self._width == 1 or self.delimiter * (self._width - 1) in text.splitlines()
+        )
+
+    def row_names(self) -> Any:
+        return pa.chunked_array([batch[0] for batch, _, _ in self._batches()], pa.binary())
 
     def chunks(self) -> Iterator[Chunk]:
         if not self._columns or len(self.input.head.splitlines()) <= self._header_end:
@@ -177,6 +185,7 @@ class Delimited:
     def _chunk(self, batch: Any, lines: Ints, broken: list[tuple[int, str]]) -> Chunk:
         copies = {name: [self._text(batch[at], lines) for at in ats] for name, ats in self._columns.items()}
         filled = np.logical_or.reduce([_integers(pc.binary_length(cells)) for cells, *_ in copies.values()])
+        filled = filled.astype(bool) | self._has_blank_items
         if not filled.all():
             for cells in batch.columns:
                 filled |= as_mask(pc.match_substring_regex(cells, r"\S"))

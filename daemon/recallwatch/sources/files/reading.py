@@ -67,7 +67,7 @@ def open_rows(input: Input, wish: Wish, spelling: Spelling) -> Sequence[RowFile]
         return [JsonLines(input)]
     from recallwatch.sources.files.delimited import Delimited
 
-    file = Delimited(input, wish.columns)
+    file = Delimited(input, wish)
     if b"\0" in input.head and wish.columns.isdisjoint(file.fields):
         raise UsageError(
             f"{input.name} is not JSON, CSV, TSV, Parquet or a workbook; save it as one of those"
@@ -76,10 +76,11 @@ def open_rows(input: Input, wish: Wish, spelling: Spelling) -> Sequence[RowFile]
 
 
 def read_chunks(file: RowFile, wish: Wish, spelling: Spelling) -> Iterator[Chunk]:
-    """With numbers and dates respelt, where the file has only text for them."""
+    """With numbers and dates respelt, where the file has them as people write them."""
     from recallwatch.sources.files.cells import CellReader
     from recallwatch.sources.files.delimited import Delimited
+    from recallwatch.sources.files.times import TimeReader
 
     if not isinstance(file, Delimited):
-        return file.chunks()
+        return map(TimeReader(file, wish, spelling.dates).with_written_dates, file.chunks())
     return map(CellReader(file, wish, decimal=spelling.decimal, order=spelling.dates).read, file.chunks())

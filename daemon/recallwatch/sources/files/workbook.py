@@ -83,7 +83,7 @@ def _as_csv(input: Input, rows: Iterator[list[str]], name: str, wish: Wish) -> D
             csv.writer(text := StringIO(), lineterminator="\r\n").writerows(some)
             yield text.getvalue().encode(errors="replace")
 
-    return Delimited(input.copy_with(f"{input.name}, sheet {name!r}", blocks()), wish.columns, is_sheet=True)
+    return Delimited(input.copy_with(f"{input.name}, sheet {name!r}", blocks()), wish, is_sheet=True)
 
 
 def _rows(book: CalamineWorkbook, name: str) -> Iterator[list[str]]:
