@@ -1,4 +1,4 @@
-"""Bias and coverage where labels err, get lost or come from a hold-out: the table in docs/labels.md.
+"""Bias and coverage where labels err, get lost or come from a hold-out: the table in docs/measurements.md.
 
 python -m tests.benchmarks.labels [FIRST_SEED [SEEDS [NAME...]]]
 """
