@@ -20,7 +20,10 @@ from recallwatch.errors import RecallwatchError
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="recallwatch")
 def commands() -> None:
-    """Tell how good a classifier is now, from its predictions and their late labels."""
+    """Tell how good a classifier is now, from its predictions and their late labels.
+
+    To see it at work, run `recallwatch demo`. To score files of your own, run `recallwatch report`.
+    """
 
 
 commands.add_command(run)

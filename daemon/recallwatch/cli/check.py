@@ -14,15 +14,16 @@ from recallwatch.cli.options import accept_option, config_option, read_again_opt
     show_default=True,
     help="How many of each topic's newest messages to try.",
 )
-@click.option("--fields", is_flag=True, help="List each topic's fields even where every path finds one.")
+@click.option("--fields", is_flag=True, help="List the fields that each topic's messages have.")
 @accept_option
 @read_again_option
 def check(
     config: Path, messages: int, fields: bool, accept: tuple[str, ...], read_again: tuple[str, ...]
 ) -> None:
-    """Validate the configuration, and show how the newest messages would be read.
+    """Try a configuration, without changing anything.
 
-    It also tells what `run` with the same options would do to the state, whether the daemon runs or not.
+    It validates the file, and shows how the newest messages of each topic would be read. It also says what
+    `run` with the same options would do to the stored counts. The daemon may be running meanwhile.
     """
     from recallwatch.runtime.check.command import check_lines
 

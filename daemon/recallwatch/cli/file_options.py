@@ -5,25 +5,32 @@ from typing import Any, TypeVar
 
 import click
 
+from recallwatch.cli.headings import options_under
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def reading_options(command: F) -> F:
+    reading = options_under("Reading the files")
     options = [
-        click.option("--monitor", metavar="NAME", help="Which monitor, where the configuration has several."),
-        click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1252."),
         click.option(
+            "--monitor", metavar="NAME", help="The monitor to use, if the configuration has several."
+        ),
+        reading(
+            "--encoding", metavar="NAME", help="The encoding of a file that is not Unicode, such as cp1252."
+        ),
+        reading(
             "--decimal",
             type=click.Choice(["point", "comma"]),
-            help="The decimal mark, where CSV leaves it open.",
+            help="The decimal mark, for numbers such as 1,234 that can be read in two ways.",
         ),
-        click.option(
+        reading(
             "--dates",
             type=click.Choice(["day-first", "month-first", "year-first", "spreadsheet", "epoch"]),
-            help="How to read dates, where CSV leaves it open.",
+            help="How to read dates such as 01/02/2025, or numbers that stand for dates.",
         ),
-        click.option(
-            "--sheet", multiple=True, metavar="NAME", help="A sheet to read, where a workbook has several."
+        reading(
+            "--sheet", multiple=True, metavar="NAME", help="The sheet to read, if a workbook has several."
         ),
     ]
     for option in reversed(options):

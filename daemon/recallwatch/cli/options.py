@@ -9,18 +9,19 @@ config_option = click.option(
     "-c",
     required=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The configuration file.",
+    help="The daemon's configuration file.",
 )
 accept_option = click.option(
     "--accept",
     multiple=True,
     metavar="KEY",
-    help="Go on with the stored state although this setting changed, such as monitors.fraud.horizon.",
+    help="Confirm a change to a setting that affects the stored counts, such as monitors.fraud.horizon. "
+    "Without it, the daemon refuses to start after such a change.",
 )
 read_again_option = click.option(
     "--read-again",
     multiple=True,
     metavar="STREAM",
-    help="Replace what was counted from this stream's topic, after its mapping was corrected. "
-    "Such as monitors.fraud.predictions or monitors.fraud.labels.chargebacks.",
+    help="Read a stream's topic again after you have corrected its mapping, and replace what was counted. "
+    "Name it like monitors.fraud.predictions or monitors.fraud.labels.chargebacks.",
 )

@@ -12,7 +12,11 @@ from recallwatch.cli.options import accept_option, config_option, read_again_opt
 @accept_option
 @read_again_option
 def run(config: Path, accept: tuple[str, ...], read_again: tuple[str, ...]) -> None:
-    """Run the daemon: read Kafka, keep the counts, and serve them to Prometheus."""
+    """Run the daemon.
+
+    It joins predictions with their labels, and serves a status page and Prometheus metrics, by default at
+    http://127.0.0.1:10465. SIGTERM saves the state and stops it, and SIGHUP reloads objectives and costs.
+    """
     # Until the daemon takes these over, which is after its imports.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -12,7 +12,7 @@ from recallwatch.errors import UsageError
 @click.argument("parts", metavar="ID...", nargs=-1, required=True)
 @config_option
 def explain(parts: tuple[str, ...], config: Path) -> None:
-    """Show what is known of one prediction, and why it counts as it does.
+    """Show how the item with this ID was counted, and why.
 
     It reads the last checkpoint, so the daemon may be running or not. An id that is made of several fields
     takes an argument for each.
@@ -26,9 +26,9 @@ def explain(parts: tuple[str, ...], config: Path) -> None:
 @click.argument("folder", type=click.Path(path_type=Path))
 @config_option
 def backup(folder: Path, config: Path) -> None:
-    """Copy the state to a new FOLDER, while the daemon runs.
+    """Copy the daemon's state to a new FOLDER.
 
-    To restore it, stop the daemon and put FOLDER in the place of state_dir.
+    The daemon may be running. To restore the copy, stop the daemon and put FOLDER in the place of state_dir.
     """
     from recallwatch.config.loading.file import load_settings
     from recallwatch.model.time import spell_time
@@ -36,7 +36,9 @@ def backup(folder: Path, config: Path) -> None:
 
     settings = load_settings(config)
     if settings.cluster:
-        raise UsageError("a cluster keeps its state in Kafka's replicated topics, not in state_dir")
+        raise UsageError(
+            "there is nothing to back up: a cluster keeps its state in Kafka's replicated topics"
+        )
     saved_at = back_up(settings.state_dir, folder)
     when = f", as it was at {spell_time(saved_at)}" if saved_at else ""
     click.echo(f"Copied {settings.state_dir} to {folder}{when}.")
@@ -45,7 +47,11 @@ def backup(folder: Path, config: Path) -> None:
 @click.command()
 @config_option
 def seed(config: Path) -> None:
-    """Bring the state in state_dir into a new cluster, before its first replica starts."""
+    """Start a new cluster from a single daemon's state.
+
+    It copies the state in state_dir into the cluster's topics. Run it once, with `cluster` in the
+    configuration, before the first replica starts.
+    """
     from recallwatch.config.loading.file import load_settings, require_daemon_settings
     from recallwatch.runtime.cluster.seed import seed
 
