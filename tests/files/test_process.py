@@ -86,7 +86,9 @@ def test_a_full_temporary_folder_is_named(start, write, file, rows):
             file, stdin=given, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2)
         )
     out, err = process.communicate()
-    said = f"recallwatch: {start.scratch} cannot be written: File too large; set TMPDIR\n"
+    said = (
+        f"recallwatch: {start.scratch} cannot be written: File too large; set TMPDIR to a folder with room\n"
+    )
     assert (process.returncode, out, err.decode()) == (1, b"", said)
 
 

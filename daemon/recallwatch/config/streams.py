@@ -224,7 +224,9 @@ class ErrorRates(Section):
     @model_validator(mode="after")
     def _beats_chance(self) -> Self:
         if self.sensitivity + self.specificity <= 1:
-            raise ValueError("sensitivity and specificity must add up to more than 1, or it is no judge")
+            raise ValueError(
+                "sensitivity and specificity must add up to more than 1, or the judge only guesses"
+            )
         return self
 
 

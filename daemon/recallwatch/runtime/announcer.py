@@ -39,7 +39,10 @@ class Announcer:
             log.info("Caught up with the topics")
         elif self._caught_up and not daemon.caught_up:
             behind = [name for name, is_level in daemon.monitors_caught_up.items() if not is_level]
-            log.warning("Behind the topics, so scores are withheld for %s", listed(behind or ["now"]))
+            log.warning(
+                "Reading is behind the topics. Until it catches up, the figures are withheld for %s",
+                listed(behind or ["now"]),
+            )
         self._caught_up = daemon.caught_up
 
     def _has_news(self, monitor: MonitorSnapshot) -> bool:
@@ -53,5 +56,5 @@ class Announcer:
             if event not in told:
                 log.warning("%s: %s. %s %s", name, event, finding.account, finding.advice)
         for event in sorted(told - events.keys()):
-            log.info("%s: no longer the case: %s", name, event)
+            log.info("%s: this has ended: %s", name, event)
         self._events[name] = set(events)

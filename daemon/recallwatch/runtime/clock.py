@@ -56,8 +56,8 @@ class Clock:
             self.in_doubt = not self.in_doubt
             if self.in_doubt:
                 log.warning(
-                    "The system's clock is %s %s the time that earlier events point to, so it is not "
-                    "followed until a new message agrees with it. Check it, and the producers' clocks",
+                    "The system's clock is %s %s the time that earlier events point to. The daemon ignores "
+                    "it until a new message agrees with it. Check this clock, and those of the producers",
                     *(spell_duration(abs(jump)), "ahead of" if jump > 0 else "behind"),
                 )
             else:

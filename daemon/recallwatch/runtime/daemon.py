@@ -124,7 +124,11 @@ class Daemon:
             wanted = load()
             self.settings = reloaded(self.settings, wanted)
         except Exception as error:  # whatever is wrong with the file, the daemon goes on without it
-            log.error("Keeping the old settings: %s", error, exc_info=not isinstance(error, UsageError))
+            log.error(
+                "Keeping the old settings, because the file could not be reloaded: %s",
+                error,
+                exc_info=not isinstance(error, UsageError),
+            )
             self._reload_failed = True
             return True
         self._reload_failed = False

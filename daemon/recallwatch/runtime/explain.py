@@ -143,7 +143,7 @@ def _verdict(item: Records, found: _Known) -> str:
     side = "flagged" if item["side"][0] else "passed"
     silence = fingerprint["unlabelled"][side]
     then = "unknown" if silence == "unknown" else _OUTCOMES[flagged, NEGATIVE] if binary else "negative"
-    rule = f"silence on {side} items means {silence}"
+    rule = f"a {side} item with no label counts as {silence}"
     sources = (found.saved.engine.counts.feeds[name] for name in found.saved.fingerprint["labels"])
     if settles > (delivered_through(found.label_watermark, sources) or 0):
         return f"It is pending. If no label stands by {when} it will be {then}, as {rule}."

@@ -40,7 +40,10 @@ def compare_ids(predictions: Sample, labels: Sample) -> Iterator[str]:
             ids = (parts if len(parts) > 1 else parts[0] for parts in sample.ids.values())
             yield f"  {side}: {examples(ids)}"
     else:
-        yield f"{labels.key}: its ids look like the predictions'. None match yet, as with late labels."
+        yield (
+            f"{labels.key}: its ids look like the predictions' ids. None is among the newest predictions, "
+            "which is normal for late labels."
+        )
 
 
 def doubts(predictions: Sample, sources: list[Sample]) -> Iterator[str]:

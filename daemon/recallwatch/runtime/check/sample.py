@@ -32,7 +32,7 @@ _FIELDS_BEHIND = {
     "bad_score": ["score"],
     "bad_holdout_rate": ["holdout_rate"],
 }
-_WITHOUT = {"time": "the Kafka timestamp serves", "model": "the model is called default"}
+_WITHOUT = {"time": "the Kafka timestamp is used", "model": "the model is called default"}
 
 
 def quoted(value: object) -> str:

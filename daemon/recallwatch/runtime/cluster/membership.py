@@ -60,7 +60,8 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             except (errors.AuthorizationError, errors.InvalidSessionTimeoutError) as error:
                 group = self._topics.cluster.name
                 raise RecallwatchError(
-                    f"cannot join the consumer group {group}: {type(error).__name__}"
+                    f"cannot join the consumer group {group}: {type(error).__name__}. Check the READ "
+                    "ACL on that group, and that the broker allows the timeout in cluster.session_timeout"
                 ) from None
             except errors.KafkaError as error:
                 log.warning("Joining the consumer group again, after %s", type(error).__name__)

@@ -49,7 +49,7 @@ class Topics:
     @property
     def cluster(self) -> ClusterSettings:
         if self.settings.cluster is None:
-            raise UsageError("this needs cluster: true in the configuration")
+            raise UsageError("this command is for a cluster. Add `cluster: true` to the configuration")
         return self.settings.cluster
 
     @property

@@ -181,9 +181,9 @@ class ClusterView:
         is_read = all(since <= (time or 0) <= now + _BEHIND_AFTER for time in watermarks.values())
         notes = []
         if shards_lack and self.watermark >= since:
-            notes.append("Some of the cluster's shards are missing or behind, so scores are withheld.")
+            notes.append("Some of the cluster's shards are missing or behind, so the figures are withheld.")
         elif is_disputed:
-            notes.append("The replicas' settings for this monitor differ, so scores wait until they agree.")
+            notes.append("The replicas' settings for this monitor differ, so its figures are withheld.")
         stoppages = (one for header in headers for one in header.stoppages if one.monitor == name)
         return MonitorStatus(
             watermarks,

@@ -36,7 +36,8 @@ def ahead(items: Iterator[T], folder: Path) -> Iterator[T]:
     except EOFError:
         maker.join()
         raise RecallwatchError(
-            f"the process that reads the files stopped early, with status {maker.exitcode}"
+            f"the process that reads the files stopped early, with status {maker.exitcode}. "
+            "Check that the machine has enough memory, and try again"
         ) from None
     finally:
         gc.unfreeze()

@@ -110,7 +110,7 @@ def with_rows_as_ids(layout: Layout, advice: Advice) -> Layout:
     elif labels:
         for file in labels:
             _refuse_if_joined_otherwise(own, file.parts[0], monitor, advice)
-        note = "The files have no id, so they go row by row."
+        note = "The files have no id, so their rows are paired in order."
     else:
         return layout
     numbered = {"predictions": _numbered(monitor.predictions), "labels": list(map(_numbered, monitor.labels))}
@@ -190,7 +190,8 @@ def _with_label_as_column(monitor: Monitor) -> Monitor:
             predictions = _with_fields(predictions, **{field: None})
         elif "label" not in source.fields.model_fields_set:
             raise UsageError(
-                f"the column {label!r} would be both the {field} and the truth, and any model perfect. "
+                f"the column {label!r} would be both the {field} and the truth, so every model would "
+                "look perfect. "
                 "Name the column with the truth with --label, or give a file of labels"
             )
     shared = {"id", "time"} - (source.fields.model_fields_set - {"id"})

@@ -6,7 +6,10 @@ from datetime import UTC, datetime
 from recallwatch.model.arrays import Ints
 from recallwatch.model.time import SECOND
 
-EXPIRED_NOTE = "Expired events are from a time that the daemon has forgotten. Only a new state can take them."
+EXPIRED_NOTE = (
+    "Expired events are from a time that the daemon has forgotten, so they do not count. "
+    "To count them, import them into a new state_dir."
+)
 _IN_WORDS = {
     "accepted": "loaded",
     "duplicate": "already there",

@@ -89,9 +89,9 @@ class Ingest(HTTPServerConnectionDelegate):
         if post.is_shipment and headers.get(MAPPING_HEADER) != lane.mapping:
             raise Refusal(
                 409,
-                f"the daemon (release {__version__}) would read these rows otherwise than the sender has. "
-                "Give both the same release and configuration, and restart the daemon after a change, "
-                "or for new exchange rates send it SIGHUP",
+                f"the daemon (release {__version__}) and the sender would read these rows differently. "
+                "Give both the same release and configuration. If you have changed the file, restart the "
+                "daemon; for new exchange rates, SIGHUP is enough",
             )
         for key, value in parse_qsl(query.replace("+", "%2B"), keep_blank_values=True):
             if key not in ("complete_through", "replace"):

@@ -24,7 +24,7 @@ _SPELLINGS = {
 
 def with_period_segment(monitor: Monitor) -> Monitor:
     if PERIOD in monitor.segments:
-        raise UsageError(f"--period adds the segment {PERIOD!r}, but there is one already")
+        raise UsageError(f"--period adds the segment {PERIOD!r}, but there is one already. Rename that one")
     return monitor.model_copy(update={"segments": [*monitor.segments, PERIOD]})
 
 

@@ -40,7 +40,10 @@ def moments(final: MonitorSnapshot, step: str | None) -> Ints:
     except ValueError as error:
         raise UsageError(f"--step: {error}") from None
     if now - first > MOST_STEPS * length:
-        raise UsageError(f"--step {step} makes over {MOST_STEPS:,} steps of {spell_duration(now - first)}")
+        raise UsageError(
+            f"--step {step} makes over {MOST_STEPS:,} steps, as the files span "
+            f"{spell_duration(now - first)}. Give a longer step"
+        )
     return np.append(np.arange(-(-first // length) * length, now, length), now)
 
 

@@ -132,7 +132,10 @@ def _rest(positive: list[str], negative: list[str]) -> Literal["said", "assumed"
 def _values(options: ReportOptions, field: str, task: str) -> dict[str, object]:
     positive, negative = _sides(options, field)
     if (positive or negative) and task != "binary":
-        raise UsageError(f"yes and no are for a binary task; with {task}, --value OLD=NEW renames a class")
+        raise UsageError(
+            f"--positive and --negative are only for a binary task. With {task}, "
+            "use --value OLD=NEW to rename a class"
+        )
     if both := set(positive) & set(negative) | set(map(folded, positive + negative)) & set(
         map(folded, options.ignore)
     ):

@@ -17,7 +17,7 @@ from recallwatch.store.join.run_file import sync
 def last_checkpoint(state_dir: Path) -> Iterator[tuple[Checkpoint, dict[str, Joiner]]]:
     """It holds up the daemon's next checkpoint, so leave soon. The joiners' files stay readable after."""
     if not (state_dir / DATABASE).exists():
-        raise UsageError(f"there is no state in {state_dir}")
+        raise UsageError(f"there is no state in {state_dir}. Check state_dir, or run the daemon first")
     with closing(Database(state_dir, read_only=True)) as database, database.reading() as (checkpoint, _):
         yield (
             checkpoint,

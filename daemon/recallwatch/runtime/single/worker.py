@@ -155,7 +155,7 @@ class SingleWorker:
         try:
             self._state.checkpoint()
         except StateInUseError as error:
-            log.warning("Putting off the checkpoint: %s", error)
+            log.warning("The state is not saved for now, because %s. Counting goes on", error)
         else:
             self._source.committed({stream: one.cursor for stream, one in self._saved_progress().items()})
             if self._sent:

@@ -38,12 +38,12 @@ class ChangedSetting(NamedTuple):
             return f"count what is remembered again under the new horizon{shorter}"
         if self.key == "labels":
             return (
-                "keep the state and go on under it. A new source in the place of an old one then takes over "
-                "its labels; those of a source that is simply left out stop counting"
+                "keep the counts and go on with the new sources. A source in the place of an old one takes "
+                "over its labels, and the labels of a source that is simply left out stop counting"
             )
         if self.alters_meaning:
             return "use it for new events only, and keep the past as it was counted"
-        return "keep the state and go on under it"
+        return "keep the counts and go on with the new setting"
 
     def account(self, monitor: str) -> str:
         before, after = _spell(self.key, self.before), _spell(self.key, self.after)

@@ -24,7 +24,9 @@ def room_in(scratch: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise RecallwatchError(f"{scratch.parent} cannot be written: {error.strerror}; set TMPDIR") from None
+        raise RecallwatchError(
+            f"{scratch.parent} cannot be written: {error.strerror}; set TMPDIR to a folder with room"
+        ) from None
 
 
 def spooled(blocks: Iterable[bytes], scratch: Path) -> Path:

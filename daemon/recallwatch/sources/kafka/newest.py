@@ -63,5 +63,7 @@ def _read(
             if reader.positions != positions:
                 positions, moved = reader.positions, time.monotonic()
             elif time.monotonic() - moved > settings.client.bootstrap_timeout_ms / SECOND:
-                raise RecallwatchError(f"cannot read topic {topic!r}: its brokers do not deliver")
+                raise RecallwatchError(
+                    f"cannot read topic {topic!r}: its brokers do not answer. Check their health"
+                )
     return found

@@ -314,6 +314,6 @@ class TopicReader:
         else:
             partition.retry_at = time.monotonic() + _SECONDS_BETWEEN_FETCHES_OF_DAMAGE
             partition.damage = RecallwatchError(
-                f"{problem}, in {_FETCHES_OF_DAMAGE} fetches running. Make a sound replica the leader, "
+                f"{problem}, in {_FETCHES_OF_DAMAGE} fetches in a row. Make a sound replica the leader, "
                 "or give up the records to the end of that batch with kafka-delete-records"
             )

@@ -157,7 +157,8 @@ def _count_losses(stream: StreamId, skips: Iterable[Skipped]) -> Counter[str]:
     lost = Counter[str]()
     for skip in skips:
         log.error(
-            "%s: %d offsets of topic %s, partition %d could not be read (%s) and are not counted",
+            "%s: %d offsets of topic %s, partition %d could not be read (%s) and are not counted. "
+            "Send those events again if you can",
             *(stream.monitor, skip.records, skip.topic, skip.partition, skip.reason),
         )
         lost[skip.reason] += skip.records

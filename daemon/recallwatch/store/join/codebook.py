@@ -52,7 +52,10 @@ class Codebook(msgspec.Struct):
     def configure(self, monitor: Monitor) -> None:
         self.sources += [name for name in monitor.source_names if name not in self.sources]
         if len(self.sources) > MOST_LABEL_SOURCES:
-            raise UsageError(f"a monitor can have {MOST_LABEL_SOURCES} label sources, former ones included")
+            raise UsageError(
+                f"a monitor can have {MOST_LABEL_SOURCES} label sources, former ones included. "
+                "Use a former source's name again, or start a monitor with a new name"
+            )
         self.ranking = [self.sources.index(name) for name in monitor.source_names]
         self.combine = monitor.combine
         for field in monitor.segments:
