@@ -6,9 +6,11 @@ from functools import cached_property, partial
 from html import escape
 from io import StringIO
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
 from recallwatch.errors import RecallwatchError, UsageError
@@ -28,19 +30,37 @@ def report(
 ) -> "Report":
     """Score predictions against labels, as `recallwatch report` does.
 
-    Each is a path, or a pandas, Polars or Arrow table. `labels` may be a list with one for each source;
-    without it, the label is a column of the predictions. The options are the command's, such as
+    Each is a path, a list, or a pandas, Polars or Arrow table. `labels` may be a list with one for each
+    source; without it, the label is a column of the predictions. The options are the command's, such as
     `prediction="guess"`, `segment=["country"]` or `cost={"fn": 200, "fp": 5}`.
     With `config` and no predictions, the report is of the daemon's state.
 
     It raises a `recallwatch.errors.RecallwatchError` wherever the command's exit status would not be 0.
     """
-    sources = [] if labels is None else labels if isinstance(labels, (list, tuple)) else [labels]
+    sources = [] if labels is None else list(labels) if _is_several(labels) else [labels]
     if predictions is None and sources:
         raise UsageError("labels need predictions to be scored against")
     result = Report([] if predictions is None else [predictions, *sources], options)
     result.notes += result.check()
     return result
+
+
+def _is_several(labels: object) -> bool:
+    """Whether it is a list of sources, and not a list of the labels themselves."""
+    if not isinstance(labels, (list, tuple)):
+        return False
+    if all(isinstance(one, str) for one in labels):  # Classes repeat, and have no ending such as .csv.
+        return len(set(labels)) == len(labels) and any(
+            Path(one).suffix or Path(one).exists() for one in labels
+        )
+    return not any(map(_is_one_label, labels))
+
+
+def _is_one_label(given: object) -> bool:
+    """A value, a list of tags, or a row."""
+    if isinstance(given, dict):
+        return any(map(np.isscalar, given.values()))
+    return given is None or isinstance(given, (list, tuple, int, float, np.generic))
 
 
 def send(

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from html import unescape
 from pathlib import Path
 
@@ -67,10 +68,29 @@ def test_arrays_and_series_go_row_by_row():
     held_out = pandas.Series(truth, index=range(30, 0, -3), name="target")
     for pair in (
         (flags, truth),
+        (flags.tolist(), truth.tolist()),
+        (flags, list(truth)),
+        (pa.array(flags), [truth]),
+        ([{"prediction": flag} for flag in flags], [{"label": one} for one in truth]),
         (pandas.Series(flags), held_out),
         (polars.Series(flags), polars.Series("y", truth)),
     ):
         assert cells(recallwatch.report(*pair)) == CELLS
+
+
+def test_a_list_of_words_is_labels_unless_it_names_files(write):
+    flags, truth = ([("ok", "fraud")[one] for one in column] for column in zip(*PAIRS, strict=True))
+    assert cells(recallwatch.report(flags, truth, positive="fraud")) == CELLS
+    file = str(write("labels.csv", "\n".join(["label", *truth])))
+    assert cells(recallwatch.report(flags, [file], positive="fraud")) == CELLS
+    with pytest.raises(UsageError, match=r"typo\.csv"):
+        recallwatch.report(flags, ["typo.csv"], positive="fraud")
+
+
+def test_a_duration_may_be_a_timedelta():
+    table = COLUMNS | {"time": ["2025-01-01"] * 10}
+    spans = {"horizon": timedelta(days=30), "window": [timedelta(hours=36), "7d"]}
+    assert {"36h", "7d"} < set(recallwatch.report(table, **spans, **OPTIONS).results["window"].to_pylist())
 
 
 def test_an_index_in_two_orders_is_asked_about():

@@ -65,3 +65,10 @@ def test_a_candidate_does_not_pass_by_giving_no_answer_where_it_is_hard(write):
             row["prediction"] = None
     done = gate(write, rows)
     assert (done.status, "48 rejected rows could have failed" in done.err) == (4, True), done.err
+
+
+def test_a_candidate_that_skips_items_passes_only_with_a_warning(write):
+    rows = scored(current=196, candidate=152)
+    done = gate(write, [row for row in rows if row["model"] == "current" or not 152 <= row["id"] < 200])
+    assert (done.status, "candidate has 48 predictions fewer than current" in done.err) == (0, True)
+    assert "fewer" not in gate(write, scored(current=196, candidate=196)).err

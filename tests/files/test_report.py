@@ -300,3 +300,15 @@ def test_a_part_may_hold_nothing_that_the_filter_keeps(write):
 
 def test_a_gate_with_no_objective_is_refused(write):
     assert "needs an objective" in report(write("f.jsonl", matrix(tp=1)), "--check").refusal
+
+
+def test_a_drop_has_an_onset_without_a_horizon_and_its_period_is_no_cause(write):
+    start, drop = 1_746_057_600, 92 * 24  # 1 May 2025, and the hours up to 1 August
+    rows = [
+        {"time": start + hour * 3600, "prediction": int(hour % 10 < (9 if hour < drop else 3)), "label": 1}
+        for hour in range(123 * 24)
+    ]
+    done = report(write("f.jsonl", rows), "--objective", "recall=0.85", "--period", "month")
+    (incident,) = done.json["monitors"]["report"]["incidents"]
+    assert "2025-07-29" <= incident["onset"] <= "2025-08-04"
+    assert incident["causes"] == []

@@ -7,6 +7,8 @@ import pytest
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.model.analysis import Analysis
+from recallwatch.model.estimates import Estimate, Outcomes
+from recallwatch.model.results import Verdict
 from recallwatch.present.json import render_json
 from recallwatch.present.prometheus.catalogue.figures import spell_figure
 from recallwatch.present.text.tables import print_table
@@ -165,3 +167,22 @@ def test_every_period_is_listed_in_order():
 )
 def test_nearly_none_and_nearly_all_are_not_rounded_off(value, spelt):
     assert spell_figure("recall", value) == spelt
+
+
+def test_a_period_has_its_cost():
+    periods = Analysis(segments=[result(segment=("period", "2025-01"))])
+    assert "2025-01 70 330 30 0.175 0.700 7,650" in words(snapshot(monitor(analysis=periods)))
+
+
+def test_a_verdict_keeps_its_figure_while_the_daemon_catches_up():
+    breach = Verdict("recall", 0.8, "objective", True, True, "all", 0.7, 0.78, 100)
+    behind = result(figures={"recall": Estimate(withheld="behind")})
+    assert "recall is 70.0%" in words(snapshot(monitor(results=[behind], verdicts=[breach])))
+
+
+def test_the_steps_are_numbered_and_each_source_is_explained_once():
+    waiting = replace(result(), counts=Outcomes(7, 33, 0, 0, 960, 0))
+    kinds = {"reviews": ("sample", "sample"), "chargebacks": ("reports", "reports")}
+    shown = words(snapshot(monitor(results=[waiting], source_kinds=kinds)))
+    assert "What to do 1. " in shown
+    assert shown.count("The source chargebacks") == 1

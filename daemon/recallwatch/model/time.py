@@ -8,6 +8,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+PERIOD = "period"  # the segment field whose values are stretches of time
+
 _UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|[ywdhms]) ?"
 _LONGEST = 20 * _UNITS["y"]
@@ -27,6 +29,12 @@ def spell_duration(length: float) -> str:
     """A duration for people to read, to three significant digits."""
     unit = next((unit for unit in "dhms" if length >= _UNITS[unit]), "ms")
     return f"{float(f'{length / _UNITS[unit]:.3g}'):g}{unit}"
+
+
+def spell_exactly(length: int) -> str:
+    """A duration as `parse_duration` reads it, in the largest unit that divides it."""
+    unit = next((unit for unit in "dhms" if length % _UNITS[unit] == 0), "ms")
+    return f"{length // _UNITS[unit]}{unit}"
 
 
 def spell_time(time: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:

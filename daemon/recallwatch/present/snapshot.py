@@ -8,8 +8,6 @@ from recallwatch.model.feeds import Feed
 from recallwatch.model.results import MonitorScores
 from recallwatch.model.stoppages import Stoppage
 
-PERIOD = "period"  # the segment field whose values are stretches of time
-
 
 class Dimension(NamedTuple):
     """One way to divide a monitor's predictions."""

@@ -13,6 +13,7 @@ from recallwatch.estimate.cohorts import Span, ratio
 from recallwatch.estimate.estimator import By, Estimator, Groups
 from recallwatch.model.arrays import Floats
 from recallwatch.model.incidents import Cause, Incident
+from recallwatch.model.time import PERIOD
 
 _MOST_CAUSES = 5
 _LEAST_SHARE = 0.1  # of the drop
@@ -97,7 +98,7 @@ class Suspects:
         `arrivals` are the versions that came at the onset. They are suspects though nothing ran beside them.
         """
         monitor = self._estimator.monitor
-        kinds = [By(field=field) for field in monitor.segments]
+        kinds = [By(field=field) for field in monitor.segments if field != PERIOD]  # That is when, not why.
         kinds += [By(model=True)] * (self._estimator.only_model is None)
         kinds += [By(classes=True)] * (monitor.task != "binary")
         found = [one for by in kinds for one in self._ranked(by, arrivals, len(kinds))]

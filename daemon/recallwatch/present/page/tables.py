@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from recallwatch.model.estimates import Estimate, Result
 from recallwatch.model.incidents import IncidentState
+from recallwatch.model.time import PERIOD
 from recallwatch.present import words
-from recallwatch.present.snapshot import PERIOD
 from recallwatch.present.view.findings import Tone
 from recallwatch.present.view.incidents import GROUNDS, cause_name
 from recallwatch.present.view.monitor import MonitorView

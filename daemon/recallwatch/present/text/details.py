@@ -9,8 +9,9 @@ from rich.console import Group, RenderableType
 from recallwatch.model.analysis import Analysis, ClassMatrix, Comparison, ScoreAnalysis, WorstSegment
 from recallwatch.model.estimates import ALL, Estimate, Result
 from recallwatch.model.reasons import REASONS
+from recallwatch.model.time import PERIOD
 from recallwatch.present.prometheus.catalogue.figures import FIGURES, spell_amount
-from recallwatch.present.snapshot import PERIOD, MonitorSnapshot
+from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.text.terminal import NO_VALUE, interval, number, section, table, text
 from recallwatch.present.view.thresholds import ThresholdView
 
@@ -57,7 +58,7 @@ def results_table(
     heading: str, results: list[tuple[str, Result]], task: str, most: int = _MOST_ROWS
 ) -> RenderableType:
     several = task != "binary"  # the ratios then do not follow from the counts of whole predictions
-    keys = ("precision", "recall", "f1")
+    keys = ("precision", "recall", "cost" if heading == PERIOD else "f1")
     rows = []
     reasons: dict[str, None] = {}
     for name, result in results[:most]:
@@ -158,5 +159,5 @@ def _worst_segments(worst: list[WorstSegment]) -> RenderableType:
         for one in worst
     ]
     return section(
-        "Worst segments", table(("segment", "", "estimate", "95% interval", "the rest", "gap"), rows, names=2)
+        "Worst segments", table(("segment", "", "estimate", "95% interval", "rest", "gap"), rows, names=2)
     )

@@ -133,10 +133,10 @@ def _findings(summary: Summary) -> Iterator[RenderableType]:
     ]
     if len(findings) > _MOST_FINDINGS:
         lines.append(text(f"The JSON has {len(findings) - _MOST_FINDINGS:,} more."))
-    if told:
-        lines.append(text(" ".join(summary.steps)))
     if lines:
         yield section("Findings", *lines)
+    if told:
+        yield section("What to do", *(f"{place}. {step}" for place, step in enumerate(summary.steps, 1)))
 
 
 def _events(monitor: MonitorSnapshot) -> Iterator[RenderableType]:

@@ -220,7 +220,8 @@ def _short_horizon(name: str, short: ShortHorizon, horizon: int) -> Finding:
         "watch",
         "The horizon is too short",
         sentence(detail),
-        f"A horizon of {'at least ' * short.extrapolated}{enough} would count 99% of them.",
+        f"Raise the horizon to {'at least ' * short.extrapolated}{enough}, "
+        f"which would count 99% of the positives from {name}.",
         alert="RecallwatchHorizonTooShort",
         event=f"the horizon is too short for {name}",
     )

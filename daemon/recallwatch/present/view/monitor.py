@@ -7,8 +7,9 @@ from recallwatch.decode.mapping.predictions import DEFAULT_MODEL
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import ALL, Estimate, Result
 from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.time import PERIOD
 from recallwatch.present import words
-from recallwatch.present.snapshot import PERIOD, DaemonHealth, MonitorSnapshot
+from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Tone
 from recallwatch.present.view.summary import Summary
 from recallwatch.present.view.thresholds import ThresholdView

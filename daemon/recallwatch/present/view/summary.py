@@ -5,7 +5,6 @@ from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
 from recallwatch.present.view.findings import Finding, by_urgency
 from recallwatch.present.view.labels import label_notes
 from recallwatch.present.view.quality import quality_findings
-from recallwatch.present.view.sources import source_notes
 from recallwatch.present.view.trust import confidence, trust_findings
 from recallwatch.present.view.verdicts import verdict_views
 
@@ -29,11 +28,12 @@ class Summary:
             self.quality = [each for each in self.quality if each.tone in ("bad", "watch")]
         self.findings = by_urgency(self.doubts + self.quality)
         # Where the model and the figures are equally worrying, what is known of the model leads.
-        self.lead: Finding = by_urgency(self.quality + self.doubts)[0]
+        self._model_first = by_urgency(self.quality + self.doubts)
+        self.lead: Finding = self._model_first[0]
         details = {finding.detail for finding in self.findings}
         self.notes = [note for note in monitor.notes if note not in details]
         # What a reader should know even when all is well.
-        self.assumptions = [*source_notes(monitor), *label_notes(monitor)]
+        self.assumptions = list(label_notes(monitor))
 
     @property
     def steps(self) -> list[str]:
@@ -41,7 +41,7 @@ class Summary:
         steps = (
             self.lead.advice,
             *self.lead.further_advice,
-            *(each.advice for each in self.findings if not each.is_implied),
+            *(each.advice for each in self._model_first if not each.is_implied),
         )
         advice = dict.fromkeys(filter(None, steps))
         if not advice and self.lead.tone == "good":

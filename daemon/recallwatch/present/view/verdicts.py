@@ -43,8 +43,10 @@ class FigureIndex:
 
     def of(self, verdict: Verdict, window: str | None) -> Estimate:
         result = self.result(verdict, window)
-        if result and verdict.since is None and verdict.objective in result.figures:
-            return result.figures[verdict.objective]
+        figure = result.figures.get(verdict.objective) if result and verdict.since is None else None
+        # While the daemon catches up, a verdict stands as it was, and so does the figure that it rests on.
+        if figure is not None and figure.withheld != "behind":
+            return figure
         return (
             Estimate(verdict.estimate, verdict.lower, verdict.upper)
             if window == verdict.window

@@ -45,6 +45,12 @@ def check_candidates(
     ]
     if not known:
         raise NoEvidenceError(f"there is nothing to compare. {' '.join(gaps)}")
+    gaps += [
+        f"{one.challenger} has {words.counted(fewer, 'prediction')} fewer than {baseline}. "
+        "Only the items that both have scored are compared, so see that it has not left out the hard ones."
+        for one in comparisons
+        if (fewer := sum(counts[baseline]) - sum(counts[one.challenger])) > 0
+    ]
     for one, metric in known:
         if _could_be_worse(one.differences[metric], metric, counts[one.challenger], possible_errors, strict):
             raise rejected_rows_error(possible_errors, f"{one.challenger} against {baseline}")

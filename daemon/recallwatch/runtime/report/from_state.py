@@ -11,8 +11,7 @@ from recallwatch.config.loading.file import load_settings
 from recallwatch.errors import UsageError
 from recallwatch.model.events import MISSING_SEGMENT, NO_TIME
 from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.model.time import spell_time
-from recallwatch.present.snapshot import PERIOD
+from recallwatch.model.time import PERIOD, spell_time
 from recallwatch.present.words import counted
 from recallwatch.runtime.pipeline import earliest
 from recallwatch.runtime.publisher import Publisher

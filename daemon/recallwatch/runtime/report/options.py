@@ -1,5 +1,6 @@
 """The options of `report`, as the command line and Python both give them."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,10 +11,13 @@ from recallwatch.config.base import Section
 from recallwatch.config.loading.keys import describe
 from recallwatch.decode.scalars import text_of
 from recallwatch.errors import UsageError
+from recallwatch.model.time import spell_exactly
 from recallwatch.sources.files.reading import Spelling
 
 
 def _text(given: object) -> object:
+    if isinstance(given, timedelta):
+        return spell_exactly(round(given / timedelta(milliseconds=1)))
     return text_of(given.item() if isinstance(given, np.generic) else given) or given
 
 
@@ -126,7 +130,7 @@ class ReportOptions(FileOptions):
     check: bool = False
     strict: bool = False
     period: Literal["hour", "day", "week", "month", "quarter", "year"] | None = None
-    step: str | None = None
+    step: Text | None = None
     backtest: bool = False
     not_worse_than: Text | None = None
     items: Literal["tp", "fp", "fn", "tn", "pending", "unknown"] | None = None
@@ -161,7 +165,7 @@ class ReportOptions(FileOptions):
     class_case: str | None = None
     negative_class: Text | None = None
     threshold: Any = None
-    horizon: str | None = None
+    horizon: Text | None = None
     unlabelled: Annotated[Any, BeforeValidator(_silence)] = None
     window: Listed
     segment: Listed
@@ -172,7 +176,7 @@ class ReportOptions(FileOptions):
     no_audit: bool = False
     error_rates: Nested
     find_drop: float | None = None
-    find_within: str | None = None
+    find_within: Text | None = None
     cost: Nested
     currency: str | None = None
     objective: Nested

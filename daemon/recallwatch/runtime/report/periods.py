@@ -9,8 +9,7 @@ from recallwatch.decode.mapping.convert import names
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.events import MISSING_SEGMENT, NO_TIME, Decoded, Names, Predictions
-from recallwatch.model.time import DAY, HOUR
-from recallwatch.present.snapshot import PERIOD
+from recallwatch.model.time import DAY, HOUR, PERIOD
 
 _SPELLINGS = {
     "hour": "{0:%Y-%m-%dT%H}:00",

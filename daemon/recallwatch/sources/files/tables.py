@@ -40,7 +40,14 @@ class InMemory:
 
 
 def _as_arrow(given: Any, lone_column: str, wanted: set[str]) -> pa.Table:
-    """A series or a flat array is one column. Unless it has a wanted name, it is called `lone_column`."""
+    """A series, a flat array or a list of values is one column. Unless it has a wanted name, it is called
+    `lone_column`. A list of dicts is a table's rows."""
+    if isinstance(given, (list, tuple)):
+        given = pa.array(given, from_pandas=True)
+        if pa.types.is_struct(given.type):
+            return pa.Table.from_struct_array(given)
+    if isinstance(given, (pa.Array, pa.ChunkedArray)):
+        return pa.table({lone_column: given})
     if isinstance(given, np.ndarray):
         return pa.table({lone_column: given if given.ndim == 1 else list(given)})
     if hasattr(given, "to_frame"):
