@@ -310,5 +310,5 @@ def test_a_drop_has_an_onset_without_a_horizon_and_its_period_is_no_cause(write)
     ]
     done = report(write("f.jsonl", rows), "--objective", "recall=0.85", "--period", "month")
     (incident,) = done.json["monitors"]["report"]["incidents"]
-    assert "2025-07-29" <= incident["onset"] <= "2025-08-04"
+    assert "2025-07-29" <= incident["onset"] < "2025-08-05"
     assert incident["causes"] == []

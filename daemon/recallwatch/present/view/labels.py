@@ -116,12 +116,13 @@ def _source_notes(monitor: MonitorSnapshot) -> Iterator[str]:
     if not any(one.counts.pending or one.counts.unknown for one in scores.results):
         return
     guessed = False
-    for source, (name, kinds) in zip(monitor.settings.labels, scores.source_kinds.items(), strict=True):
+    sources = dict(zip(monitor.settings.source_names, monitor.settings.labels, strict=True))
+    for name, kinds in scores.source_kinds.items():
         sides = {
             kind: [side for side, own in zip(SIDES, kinds, strict=True) if own == kind] for kind in _KINDS
         }
         if parts := [_KINDS[kind].format(listed(each)) for kind, each in sides.items() if each]:
-            declared = source.sample or source.positives_only
+            declared = sources[name].sample or sources[name].positives_only
             guessed |= not declared
             yield f"The source {name} is {'declared' if declared else 'read'} as {', and as '.join(parts)}."
     if guessed:
