@@ -37,7 +37,8 @@ def words(shown):
 
 
 def of_task(task, **settings):
-    return snapshot(replace(monitor(), settings=Monitor.model_validate({"task": task} | settings)))
+    settings |= {"task": task, "labels": [{"topic": "reviews"}, {"topic": "chargebacks"}]}
+    return snapshot(replace(monitor(), settings=Monitor.model_validate(settings)))
 
 
 def test_a_row_of_json():

@@ -211,7 +211,7 @@ def test_a_page_that_cannot_be_drawn_says_so(healthy):
 def test_it_says_how_the_labels_were_understood(show, healthy):
     page = show(Snapshot([rescored(healthy, labels=label_quality())], LIVE))
     for told in (
-        "The source labels is a sample of items, whatever their truth",
+        "The source labels is read as a sample of passed and flagged items",
         "90.0% of 200 audits agreed (Cohen's kappa 0.75)",
         "92% of its intervals held",
         "250 more labels a day of passed items",
