@@ -51,5 +51,5 @@ def shared_data():
     """Real data sets, kept beside the checkout because they are not ours to distribute."""
     directory = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not directory.is_dir():
-        pytest.skip("../shared/data is not beside the checkout")
+        pytest.skip("This test needs real data sets in ../shared/data, which the project does not ship.")
     return directory

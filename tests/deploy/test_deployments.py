@@ -44,7 +44,7 @@ def test_the_image_copies_all_that_the_package_is_built_from(tmp_path):
             copy = shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy
             (tmp_path / name).parent.mkdir(exist_ok=True)
             copy(CHECKOUT / name, tmp_path / name)
-    run(Path(sys.executable).with_name("uv"), "build", "--wheel", cwd=tmp_path)
+    run(Path(sys.executable).with_name("uv"), "build", "--python", sys.executable, "--wheel", cwd=tmp_path)
     assert [wheel.name.split("-")[1] for wheel in tmp_path.glob("dist/*.whl")] == [__version__]
     pod = rendered("single")["StatefulSet", ""]["spec"]["template"]["spec"]
     assert dockerfile("USER") == ["{runAsUser}:{runAsGroup}".format_map(pod["securityContext"])] != ["0:0"]

@@ -27,8 +27,10 @@ def venv(request, tmp_path_factory):
     origin, version = request.param
     python = sys.executable if sys.version.startswith(f"{version}.") else require(f"python{version}")
     if origin == "wheel":
-        run(UV, "build", "--out-dir", folder, ROOT)
+        run(UV, "build", "--python", python, "--out-dir", folder, ROOT)
         (package,) = folder.glob("*.whl")
+    else:
+        require("git")
     run(UV, "venv", "--python", python, folder / "venv")
     run(UV, "pip", "install", "--python", folder / "venv", "--constraints", ROOT / "constraints.txt", package)
     return folder / "venv"

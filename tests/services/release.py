@@ -1,6 +1,7 @@
 """The release that wrote format 1, installed from the git history into an environment of its own."""
 
 import functools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ _CHECKOUT = Path(__file__).resolve().parents[2]
 @functools.cache
 def released():
     """A folder with its `source` and its `env`."""
+    if not shutil.which("git"):
+        unavailable("THE UPGRADE IS NOT TESTED: git is needed, to install the earlier release.")
     if subprocess.run(["git", "cat-file", "-e", RELEASE], cwd=_CHECKOUT, capture_output=True).returncode:
         unavailable(
             f"THE UPGRADE IS NOT TESTED: the git history does not reach {RELEASE}. "

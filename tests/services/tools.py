@@ -15,6 +15,7 @@ from pathlib import Path
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "recallwatch"
 
 DEBIAN_PACKAGES = {
+    "git": "git",
     "java": "default-jdk-headless",
     "mvn": "maven",
     "prometheus": "prometheus",
