@@ -91,7 +91,7 @@ def changes(options):
         for seed in range(options.seed, options.seed + options.runs):
             case = CHANGES[name](np.random.default_rng([seed, *name.encode()]))
             for time, scores in scorings(case):
-                young = name in SUDDEN and 0 < time / DAY - CHANGE < SUDDEN[name]
+                young = bool(0 < time / DAY - CHANGE < SUDDEN.get(name, 0))
                 for (metric, window, part), row in said_and_true(case.world, time, scores):
                     if metric == ("precision" if name.startswith("riskiest") else "recall"):
                         found[window, part or "monitor", young].append(row)
