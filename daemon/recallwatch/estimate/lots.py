@@ -21,7 +21,7 @@ from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.rows import Rows, total_with_groups
 from recallwatch.store.join.resolve import UNLABELLED
 
-_LEAST_EXPOSURE = 0.01  # of a span's items, for an estimate that is more than a forecast
+_LEAST_EXPOSURE = 0.005  # of a span's items, for an estimate that is more than a forecast
 
 
 def distinct(*columns: Ints) -> tuple[list[Ints], Ints]:
