@@ -35,8 +35,8 @@ def paced(chunks):
             yield keys[rows], values[rows], times[rows]
 
 
-def is_current(contender):
-    return not isinstance(contender, Recallwatch) or "\nrecallwatch_recall_ratio{" in contender.metrics()
+def is_behind(metrics):
+    return 'reason="behind"' in metrics
 
 
 class Run:
@@ -45,20 +45,21 @@ class Run:
         log = Path(self.job.scratch_dir) / "log"
         self.process = closing.enter_context(Process(contender.command(self.job), log, cwd=CHECKOUT))
         self.samples = []  # of the time, the CPU seconds and the events
-        self.withheld = 0
+        self.is_ours, self.withheld = isinstance(contender, Recallwatch), 0
 
     def wait_for(self, events):
         def is_level():
             time.sleep(0.3)
-            return self.contender.progress(self.job) >= events and is_current(self.contender)
+            has_read = self.contender.progress(self.job) >= events
+            return has_read and not (self.is_ours and is_behind(self.contender.metrics()))
 
         self.process.wait_for(is_level, STALL_SECONDS, f"{self.contender.name} to catch up")
 
     def sample(self):
-        if isinstance(self.contender, Recallwatch):
+        if self.is_ours:
             metrics = self.contender.metrics()
             events = events_read(metrics)
-            self.withheld += "\nrecallwatch_recall_ratio{" not in metrics
+            self.withheld += is_behind(metrics)
         else:
             events = self.contender.progress(self.job)
         self.samples.append((time.monotonic(), usage(psutil.Process(self.process.pid))[0], events))
