@@ -7,6 +7,7 @@ import pytest
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY
 from recallwatch.present.json import encode, row_maker
+from recallwatch.runtime import publisher
 from recallwatch.runtime.cluster import lending
 from recallwatch.runtime.publisher import Publisher
 from tests.cluster.simulated import Simulation
@@ -15,7 +16,8 @@ from tests.store import events
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.setattr(lending, "_LEAST_ROWS", 1)
+    for module in (lending, publisher):
+        monkeypatch.setattr(module, "LEAST_ROWS_TO_LEND", 1)
     monkeypatch.setattr(lending, "_MOST_BYTES_FOR_A_ROW", 10_000)
     with Simulation(tmp_path, cost={"fn": 20, "fp": 1}) as run:
         run.start()
@@ -33,16 +35,16 @@ def run(tmp_path, monkeypatch):
 
 
 def look(run, counts, lent=None, behind=False):
-    publisher = Publisher("fraud", counts, AlertState())
-    return publisher.snapshot(run.now, run.now, behind=behind, lent=lent), publisher.alert_state.bands
+    scoring = Publisher("fraud", counts, AlertState())
+    return scoring.snapshot(run.now, run.now, behind=behind, lent=lent), scoring.to_lend()
 
 
 def lead(run, behind=False):
     """The owner of the first shard scores the monitor and commits."""
     view = run.shards[0]._cluster
     view.lending.is_leading, view.lending._rows_of = True, lambda _: 1000
-    snapshot, bands = look(run, run.follower().counts(), behind=behind)
-    view.lending.shown("fraud", snapshot, bands)
+    snapshot, analysis = look(run, run.follower().counts(), behind=behind)
+    view.lending.lend("fraud", snapshot.settings, analysis, behind=behind)
     run.commit(0)
     return snapshot
 

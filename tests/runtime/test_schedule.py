@@ -21,25 +21,30 @@ class Run:
     def __init__(self, monkeypatch, monitors, headline, details, speed=1, lender=None):
         self.now, self.cpu, self.speed = 0.0, 0.0, speed
         self.costs, self.jobs, self.scored = {False: headline, True: details}, [], []
+        self.analysis = 0  # what a large table of scores adds to the cost of the details
         clock = SimpleNamespace(monotonic=lambda: self.now, thread_time=lambda: self.cpu)
         monkeypatch.setattr(module, "time", clock)
         monkeypatch.setattr(module, "in_background", self.in_background)
         monkeypatch.setattr(module, "Publisher", self.publisher)
+        self.analysed = []
         self.names = [f"m{number}" for number in range(monitors)]
-        counts = SimpleNamespace(frozen=id, adopt_sums=id)
-        state = SimpleNamespace(bands=[])
-        worker = Mock(counts=lambda _: counts, alert_state=lambda _: state, lender=lender)
-        worker.keep_alert_state = lambda *_: None
+        counts = SimpleNamespace(frozen=lambda settings: settings, adopt_sums=id)
+        worker = Mock(
+            counts=lambda _: counts, alert_state=id, keep_alert_state=lambda *_: None, lender=lender
+        )
         self.schedule = module.ScoringSchedule(dict.fromkeys(self.names, Monitor(horizon="90d")), worker)
 
-    def publisher(self, name, *_):
+    def publisher(self, name, settings, *_):
         def snapshot(now, watermark, *, behind, details, lent):
             self.lent = lent
-            self.cpu += self.costs[details]
+            self.analysed += [self.now] * (details and not lent)
+            self.cpu += self.costs[details] + self.analysis * (details and not lent)
             self.scored.append((self.now, name, details, behind))
-            return SimpleNamespace(detailed=None, has_outrun_its_details=False)
+            return SimpleNamespace(settings=settings, detailed=None, has_outrun_its_details=False)
 
-        return SimpleNamespace(snapshot=snapshot, counts=None, alert_state=None)
+        return SimpleNamespace(
+            snapshot=snapshot, counts=None, alert_state=None, to_lend=lambda: self.analysis
+        )
 
     def in_background(self, work):
         before, future = self.cpu, Future()
@@ -124,3 +129,23 @@ def test_a_borrowed_analysis_is_replaced_once_it_is_withdrawn(monkeypatch):
     lender.borrow = lambda *_: None
     run.go(1)
     assert run.runs(since=10, details=True) and run.lent is None
+
+
+def test_a_large_table_of_scores_is_analysed_once_a_minute_and_after_the_last_change(monkeypatch):
+    run = Run(monkeypatch, 1, headline=0.01, details=0.05)
+    run.analysis = 1
+    run.go(200, busy=run.names)
+    assert len(run.analysed) == 4 and run.runs(since=0, details=True)["m0"] > 80
+    run.go(60)
+    assert run.analysed[-1] > 200
+
+
+def test_new_costs_are_analysed_at_once(monkeypatch):
+    run = Run(monkeypatch, 1, headline=0.01, details=0.05)
+    run.analysis = 1
+    for seconds, cost in ((0.5, 2), (10, 3)):  # during an analysis, and after one
+        run.go(seconds)
+        run.schedule.reload({"m0": Monitor(horizon="90d", cost={"fn": cost})})
+        reloaded = run.now
+        run.go(2)
+        assert run.analysed[-1] > reloaded

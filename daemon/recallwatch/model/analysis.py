@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from recallwatch.model.arrays import Floats
@@ -105,3 +106,8 @@ class Analysis:
     comparisons: list[Comparison] = field(default_factory=list)
     # The segments of one model. There are so many of these that each call works them out.
     segments_of: Callable[[str], list[Result]] = field(default=lambda model: [], compare=False, repr=False)
+
+    @cached_property
+    def by_segment(self) -> dict[tuple[str | None, object], Result]:
+        """The `segments`, by window and segment."""
+        return {(each.window, each.segment): each for each in self.segments}

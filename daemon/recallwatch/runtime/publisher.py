@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from recallwatch.alerts.assess import assess
 from recallwatch.alerts.idle_objectives import idle_objectives
-from recallwatch.alerts.lent import LentAnalysis
+from recallwatch.alerts.lent import LEAST_ROWS_TO_LEND, LentAnalysis
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
@@ -14,7 +14,7 @@ from recallwatch.model.time import spell_duration, spell_time
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.outdated import outdated_findings
 from recallwatch.store.counts.counts import Counts
-from recallwatch.store.counts.tally import OUTCOMES
+from recallwatch.store.counts.tally import OUTCOMES, SCORES
 from recallwatch.store.join.vocabulary import OTHER_NAME
 
 
@@ -53,6 +53,15 @@ class Publisher:
         return MonitorSnapshot(
             self.name, monitor, scores, feeds, notes, detailed=self._detailed, folded=folded
         )
+
+    def to_lend(self) -> LentAnalysis | None:
+        """From the last details, if its table is large enough for that to pay."""
+        scores = self._detailed
+        if scores and scores.analysis and scores.signals and self.counts.size(SCORES) >= LEAST_ROWS_TO_LEND:
+            return LentAnalysis(
+                scores.now, scores.analysis.scores, scores.signals.expected, self.alert_state.bands
+            )
+        return None
 
     def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
         monitor, book = self.counts.monitor, self.counts.codebook

@@ -33,6 +33,7 @@ _SECONDS_OF_A_QUICK_JOB = 1
 _SECONDS_TO_WAIT_FOR_A_LOAN = 10  # after catching up, for another replica's analysis
 # Segments are judged with the details, so these are not left to wait for their usual share of the time.
 _SECONDS_UNTIL_SEGMENTS_ARE_JUDGED = 7
+_SECONDS_UNTIL_SCORES_ARE_ANALYSED = 60
 _LEAST_REST = 1.5  # even then, between two runs, as a multiple of their cost
 
 
@@ -49,6 +50,8 @@ class _Budget(NamedTuple):
 
 _HEADLINE = _Budget(0.4, 0.1, 0.3, idle_pause=2, idle_share=0.005, longest_idle_pause=120)
 _DETAILS = _Budget(2, 0.05, 0.25, idle_pause=10, idle_share=0.0025, longest_idle_pause=900)
+# Of a large table of scores. The details in between show the last one.
+_ANALYSIS = _Budget(10, 0.01, 0.05, idle_pause=10, idle_share=0.0025, longest_idle_pause=900)
 
 
 @dataclass
@@ -79,6 +82,7 @@ class _Job:
     publisher: Publisher
     behind: bool
     details: bool
+    analyses: bool  # the table of scores too
     is_idle: bool  # nothing but the time has changed
     started_at: float
     result: Future[tuple[MonitorSnapshot, float]]  # with the CPU seconds that it took
@@ -89,12 +93,14 @@ class _Scorer:
 
     def __init__(self, name: str, settings: Monitor) -> None:
         self.name, self.settings = name, settings
-        self.headline, self.details = _Pace(_HEADLINE), _Pace(_DETAILS)
+        self.headline, self.details, self.analysis = map(_Pace, (_HEADLINE, _DETAILS, _ANALYSIS))
         self.job: _Job | None = None
         self.snapshot: MonitorSnapshot | None = None
         self.failure: Stoppage | None = None
         self.scored_behind = True
-        self.lent: LentAnalysis | None = None  # what the last details borrowed
+        # The analysis that is shown, if it is one that further details may use.
+        self.own: LentAnalysis | None = None
+        self.borrowed: LentAnalysis | None = None
         self._waits_until = math.inf
         self.is_urgent = True  # what is shown is wrong or missing, so the budget does not apply
         shortest = min(settings.horizon or HOUR, *settings.window_lengths.values(), DAY)
@@ -112,7 +118,7 @@ class _Scorer:
 
     def awaits_a_loan(self, lender: Lender, *, behind: bool) -> bool:
         """Replicas catch up together, so each would else begin the analysis that one can make for all."""
-        if self.lent and lender.borrow(self.name, self.settings) is not self.lent:
+        if self.borrowed and lender.borrow(self.name, self.settings) is not self.borrowed:
             self.details.is_stale = True
         if behind or not self.scored_behind:
             self._waits_until = math.inf
@@ -131,19 +137,22 @@ class _Scorer:
         )
 
         if details:
-            self.lent = (
-                worker.lender.borrow(self.name, self.settings) if worker.lender and not behind else None
-            )
-        lent = self.lent if details else None
+            self.borrowed = worker.lender.borrow(self.name, self.settings) if worker.lender else None
+            self.own = None if self.borrowed else self.own
+        if behind:
+            self.own = self.borrowed = None
+        lent = self.borrowed or self.own if details else None
+        analyses = details and not lent
 
         def score() -> tuple[MonitorSnapshot, float]:
             started = time.thread_time()
             snapshot = publisher.snapshot(now, watermark, behind=behind, details=details, lent=lent)
             return snapshot, time.thread_time() - started
 
-        self.job = _Job(publisher, behind, details, idle, time.monotonic(), in_background(score))
+        self.job = _Job(publisher, behind, details, analyses, idle, time.monotonic(), in_background(score))
         self.is_urgent = self.headline.is_stale = False
         self.details.is_stale &= not details
+        self.analysis.is_stale &= not analyses
 
     def finish(self, job: _Job, worker: Worker) -> None:
         self.job, self.scored_behind = None, job.behind
@@ -156,15 +165,19 @@ class _Scorer:
             worker.counts(self.name).adopt_sums(job.publisher.counts)
             worker.keep_alert_state(self.name, job.publisher.alert_state)
             self.snapshot, self.failure = snapshot, None
+            if job.analyses and snapshot.settings is self.settings:  # which a reload may have changed since
+                self.own = job.publisher.to_lend()
             # The page shows one moment, so an alert that begins or ends needs details to go with it.
             self.is_urgent |= not job.details and snapshot.has_outrun_its_details
-        if worker.lender and (job.details or self.failure):
-            own = None if self.lent else self.snapshot
-            worker.lender.shown(self.name, own, worker.alert_state(self.name).bands)
+        if worker.lender and (job.analyses or not self.own):
+            worker.lender.lend(self.name, self.settings, self.own, behind=job.behind)
         self.headline.done_at = time.monotonic()
         self.headline.cost = min(self.headline.cost, cost) if job.details and not self.failure else cost
         if job.details:
-            self.details.done_at, self.details.cost = time.monotonic(), cost
+            self.details.done_at = time.monotonic()
+            self.details.cost = min(self.details.cost, cost) if job.analyses and self.own else cost
+        if job.analyses:
+            self.analysis.done_at, self.analysis.cost = time.monotonic(), cost
 
     def _fail(self, error: Exception) -> None:
         if not self.failure:
@@ -174,7 +187,7 @@ class _Scorer:
             "Counting goes on. The log has the details to report."
         )
         self.snapshot, self.failure = None, Stoppage(self.name, "scoring", message)
-        self.headline.is_stale = True
+        self.headline.is_stale, self.own = True, None
 
 
 class ScoringSchedule:
@@ -198,12 +211,13 @@ class ScoringSchedule:
 
     def counts_changed(self, monitors: Set[str]) -> None:
         for name in monitors:
-            self._scorers[name].headline.is_stale = self._scorers[name].details.is_stale = True
+            scorer = self._scorers[name]
+            scorer.headline.is_stale = scorer.details.is_stale = scorer.analysis.is_stale = True
 
     def reload(self, monitors: Mapping[str, Monitor]) -> None:
         for name, scorer in self._scorers.items():
             if monitors[name] != scorer.settings:
-                scorer.settings, scorer.is_urgent = monitors[name], True
+                scorer.settings, scorer.is_urgent, scorer.own = monitors[name], True, None
 
     def collect(self) -> bool:
         """Takes in the jobs that have ended. True if there were any."""
@@ -231,6 +245,8 @@ class ScoringSchedule:
                 monitors=len(scorers),
                 bucket=scorer.bucket / SECOND,
             )
+            if scorer.own and is_due(scorer.analysis, deadline=_SECONDS_UNTIL_SCORES_ARE_ANALYSED):
+                scorer.own, scorer.details.done_at = None, -math.inf
             headline = is_due(scorer.headline, deadline=math.inf)
             details = not behind and is_due(scorer.details, deadline=scorer.deadline)
             idle = not (urgent or scorer.headline.is_stale or (details and scorer.details.is_stale))

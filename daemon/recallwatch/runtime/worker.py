@@ -7,9 +7,8 @@ from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.root import Settings
-from recallwatch.estimate.strata import Bands
 from recallwatch.model.stoppages import Stoppage
-from recallwatch.present.snapshot import DaemonHealth, MonitorSnapshot
+from recallwatch.present.snapshot import DaemonHealth
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.ingest.replacements import ReplacementGate
 from recallwatch.sources.inbox.shipment import Inbox
@@ -40,8 +39,8 @@ class MonitorStatus:
 class Lender(Protocol):
     """Spares all but one of a cluster's replicas the analysis of a monitor's scores."""
 
-    def shown(self, monitor: str, snapshot: MonitorSnapshot | None, bands: list[Bands]) -> None:
-        """Tells of new details. The snapshot is None if the scoring failed or its analysis was borrowed."""
+    def lend(self, monitor: str, settings: Monitor, analysis: LentAnalysis | None, *, behind: bool) -> None:
+        """Tells what this replica now shows, if it has made that itself."""
 
     def borrow(self, monitor: str, settings: Monitor) -> LentAnalysis | None:
         """What another replica now shows under these settings. It is the same object until that changes."""

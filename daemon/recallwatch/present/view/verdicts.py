@@ -30,14 +30,10 @@ class FigureIndex:
     def _by_model(self) -> dict[tuple[str | None, object], Result]:
         return {(each.window, each.model): each for each in self._scores.results}
 
-    @cached_property
-    def _by_segment(self) -> dict[tuple[str | None, object], Result]:
-        segments = self._scores.analysis.segments if self._scores.analysis else []
-        return {(each.window, each.segment): each for each in segments}
-
     def result(self, verdict: Verdict, window: str | None) -> Result | None:
         if verdict.segment:
-            return self._by_segment.get((window, verdict.segment))
+            analysis = self._scores.analysis
+            return analysis.by_segment.get((window, verdict.segment)) if analysis else None
         result = self._by_model.get((window, verdict.model))
         return result.classes.get(verdict.class_name) if result and verdict.class_name is not None else result
 

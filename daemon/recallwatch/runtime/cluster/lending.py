@@ -12,13 +12,10 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from recallwatch.alerts.lent import LentAnalysis
+from recallwatch.alerts.lent import LEAST_ROWS_TO_LEND, LentAnalysis
 from recallwatch.config.monitor import Monitor
-from recallwatch.estimate.strata import Bands
-from recallwatch.present.snapshot import MonitorSnapshot
 
 _COMING = 0  # in place of an analysis's time: the leader makes one as soon as it has caught up
-_LEAST_ROWS = 200_000  # A smaller table is analysed sooner than an entry arrives.
 _MOST_BYTES_FOR_A_ROW = 4  # An analysis of many models is nearly as large as its table, and is not lent.
 
 
@@ -41,30 +38,24 @@ class Lending:
         self._rows_of = rows_of
         self.is_leading = False
         self.loans: dict[str, Loan] = {}  # of the analyses that this replica has made and shows
-        self._settled: set[str] = set()  # the monitors for which no analysis of this replica is coming
+        self._is_behind: dict[str, bool] = {}
         self._offers: dict[str, int] = {}
         self._borrowed: dict[str, _Borrowed] = {}
 
-    def shown(self, monitor: str, snapshot: MonitorSnapshot | None, bands: list[Bands]) -> None:
+    def lend(self, monitor: str, settings: Monitor, analysis: LentAnalysis | None, *, behind: bool) -> None:
         self.loans.pop(monitor, None)
-        self._settled.add(monitor)
-        if snapshot is None:
-            return
-        scores, rows = snapshot.scores, self._rows_of(monitor)
-        if not (scores.analysis and scores.signals):
-            self._settled.remove(monitor)
+        self._is_behind[monitor] = behind
         # The codes of a segment's values differ between replicas.
-        elif self.is_leading and rows >= _LEAST_ROWS and not any(side.field for side in bands):
-            analysis = LentAnalysis(scores.analysis.scores, scores.signals.expected, bands)
+        if analysis and self.is_leading and not any(side.field for side in analysis.bands):
             packed = msgspec.msgpack.encode(analysis, enc_hook=_from_numbers)
-            if len(packed) <= _MOST_BYTES_FOR_A_ROW * rows:
-                self.loans[monitor] = Loan(scores.now, _digest(snapshot.settings), packed)
+            if len(packed) <= _MOST_BYTES_FOR_A_ROW * self._rows_of(monitor):
+                self.loans[monitor] = Loan(analysis.time, _digest(settings), packed)
 
     def offer(self, monitor: str) -> int | None:
         """For the leader's entry: the time of the analysis that it shows."""
         if monitor in self.loans:
             return self.loans[monitor].time
-        return None if monitor in self._settled else _COMING
+        return _COMING if self._is_behind.get(monitor, True) else None
 
     def hear(self, offers: dict[str, int], loans: dict[str, Loan]) -> None:
         """Takes an entry of the leader."""
@@ -82,7 +73,7 @@ class Lending:
 
     def is_coming(self, monitor: str) -> bool:
         is_promised = not self.is_leading and self._offers.get(monitor) == _COMING
-        return is_promised and self._rows_of(monitor) >= _LEAST_ROWS
+        return is_promised and self._rows_of(monitor) >= LEAST_ROWS_TO_LEND
 
 
 def _digest(settings: Monitor) -> str:
