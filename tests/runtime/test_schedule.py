@@ -117,7 +117,7 @@ def test_a_replica_waits_a_while_for_the_analysis_of_another(monkeypatch, leader
     assert run.go(5) and not run.scored
     if leader_delivers:
         lender.is_coming, lender.borrow = lambda _: False, lambda *_: "the leader's"
-    run.go(0.5 if leader_delivers else 6)
+    run.go(0.5 if leader_delivers else 56)
     assert run.lent == ("the leader's" if leader_delivers else None)
     assert not run.go(1)
 

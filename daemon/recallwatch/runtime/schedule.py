@@ -30,7 +30,8 @@ log = logging.getLogger(__name__)
 _LEAST_PATIENCE, _MOST_PATIENCE = 30 * SECOND, 5 * MINUTE  # for a watermark that trails the clock
 _MOST_JOBS = 8  # at one time; a few slow monitors then leave room for the quick ones
 _SECONDS_OF_A_QUICK_JOB = 1
-_SECONDS_TO_WAIT_FOR_A_LOAN = 10  # after catching up, for another replica's analysis
+# After catching up, for another replica's analysis. That takes about as long as one's own would.
+_SECONDS_TO_WAIT_FOR_A_LOAN = 60
 # Segments are judged with the details, so these are not left to wait for their usual share of the time.
 _SECONDS_UNTIL_SEGMENTS_ARE_JUDGED = 7
 _SECONDS_UNTIL_SCORES_ARE_ANALYSED = 60
