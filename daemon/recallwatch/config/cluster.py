@@ -12,6 +12,6 @@ class ClusterSettings(Section):
     shards: int = Field(default=8, ge=1, le=64)
     """The most replicas that can have work. It is fixed once the cluster has started."""
     replication_factor: int | None = Field(default=None, ge=1)
-    """Of the internal topics. The default is three, or the number of brokers if that is fewer."""
+    """How many copies Kafka keeps of the cluster's topics. By default three, if it has so many brokers."""
     session_timeout: Duration = Field(default=10 * SECOND, validate_default=False)
     """How long a silent replica keeps its shards."""

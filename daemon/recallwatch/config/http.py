@@ -16,7 +16,7 @@ class HttpTls(Section):
     cert_file: Path
     """The server's certificate chain, as PEM."""
     key_file: Path | None = None
-    """Its private key, without a passphrase, unless cert_file holds that too."""
+    """The certificate's private key, without a passphrase, unless cert_file holds that too."""
 
 
 class HttpSettings(Section):

@@ -42,7 +42,7 @@ class TlsSettings(Section):
     cert_file: Path | None = None
     """The client's certificate for mutual TLS, as PEM."""
     key_file: Path | None = None
-    """Its private key, unless cert_file holds that too."""
+    """The certificate's private key, unless cert_file holds that too."""
     key_password: SecretStr | None = None
     """The passphrase of the private key."""
     key_password_file: Path | None = None

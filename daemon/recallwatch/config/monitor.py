@@ -54,7 +54,7 @@ class Monitor(Section):
     ] = Field(default=[LabelSource()], min_length=1, max_length=MOST_LABEL_SOURCES)
     """Where the labels come from, and how to read them. An earlier source outranks a later one."""
     threshold: float | dict[Name, float] | None = None
-    """Decides where an event has a score but no prediction. One number, or one for each model."""
+    """The score from which an event with no prediction is flagged. One number, or one for each model."""
     shadow: list[Name] = Field(default_factory=list)
     """Models that score the same ids without deciding."""
     combine: Literal["any", "all", "first", "last"] | None = None
@@ -62,7 +62,7 @@ class Monitor(Section):
     horizon: Duration | None = None
     """How long a label may take. `run` needs it."""
     grace: Duration | None = None
-    """How long an event is kept at least. The default is a tenth of the horizon, and at least an hour."""
+    """How long a prediction is kept past its horizon. By default a tenth of it, and at least an hour."""
     longest_outage: Duration = 7 * DAY
     """How much longer predictions are kept while a stream is silent or late, for what it still owes."""
     unlabelled: (

@@ -113,7 +113,7 @@ class Objectives(SegmentObjectives):
 
 class AnalysisSettings(Section):
     beta: float | None = Field(default=None, ge=1e-6, le=1e6)
-    """For Fβ. By default it follows from the costs."""
+    """How many times more recall weighs than precision in Fβ. By default it follows from the costs."""
     target_precision: Ratio | None = None
     """Find the threshold with the best recall at this precision. The default is the precision objective."""
     review_budget: Ratio | None = None

@@ -71,7 +71,7 @@ class EventFields(Section):
     )
     """What joins a label to its prediction. A list makes one id of several fields."""
     time: Source | None = "time"
-    """ISO 8601, or an epoch number. Without it, the Kafka timestamp serves."""
+    """ISO 8601, or an epoch number. Without it, the Kafka timestamp is used."""
     arrived: Source | None = "arrived"
     """When the event became known, if that is not its Kafka timestamp."""
     sample_rate: Source | None = "sample_rate"
@@ -125,7 +125,7 @@ class Registry(Section):
     """A schema registry with Confluent's API."""
 
     url: str
-    """Its address. The address may also stand alone, in the place of this section."""
+    """The registry's address. You may also give the address alone, instead of this section."""
     username: str | None = None
     """The user, or the API key."""
     password: SecretStr | None = None
@@ -238,9 +238,9 @@ class LabelSource(StreamSettings):
     amount_scale: Factor | dict[str, Factor] | None = None
     """What one unit of a label's `amount` is worth. By default it is the predictions' `amount_scale`."""
     positives_only: bool = False
-    """It carries reports of positives, so it is no sample and is never scaled up."""
+    """Whether it carries only reports of positives, such as chargebacks, and so is never a sample."""
     sample: bool = False
-    """It labels items whatever their truth, even if its labels so far are all positive."""
+    """Whether it labels items whatever their truth. Set it if a sample's labels are all positive so far."""
     audit: bool = True
     """False for appeals and escalations: they correct their own items, and say nothing of a lower source."""
     error_rates: ErrorRates | None = None
