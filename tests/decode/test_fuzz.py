@@ -15,6 +15,7 @@ from recallwatch.decode.expressions.paths import Expression
 from recallwatch.decode.formats.payloads import Format
 from recallwatch.decode.mapping import convert
 from recallwatch.decode.scalars import MISSING
+from recallwatch.sources.kafka.headers import FetchedHeaders
 from recallwatch.sources.kafka.values import FetchedValues
 from tests.decode.support import NOW, labels, messages, predictions, rows
 from tests.services.kafka import Record
@@ -106,7 +107,11 @@ def test_messages(name, batch):
 
 def as_fetched(batch):
     """The same messages, with their values in one buffer, as a topic's reader gives them."""
-    return replace(batch, values=FetchedValues.of(batch.values))
+    return replace(
+        batch,
+        values=FetchedValues.of(batch.values),
+        headers=batch.headers and FetchedHeaders.of(batch.headers),
+    )
 
 
 def account(decoded):

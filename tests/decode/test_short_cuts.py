@@ -4,6 +4,7 @@ import json
 import random
 import struct
 from base64 import b64encode
+from dataclasses import replace
 from datetime import date
 from decimal import Decimal
 from io import BytesIO
@@ -24,9 +25,12 @@ from recallwatch.decode.formats.protobuf import protobuf_reader
 from recallwatch.decode.formats.registry import Schema
 from recallwatch.decode.scalars import FAILED, MISSING
 from recallwatch.model.arrow import printed_singles
+from recallwatch.model.messages import combine_messages
+from recallwatch.sources.kafka.headers import FetchedHeaders
 from recallwatch.sources.kafka.values import FetchedValues
 from tests.decode.registry import proto_class, proto_fields, record_schema
 from tests.decode.support import NOW, key_of, labels, messages, predictions, rows
+from tests.services.kafka import Record
 
 PLAIN = {
     "null": lambda chance: None,
@@ -237,6 +241,65 @@ def test_expressions(depth):
         found = Expression(text).read(frame).objects()
         found = [None if one is MISSING else "failed" if one is FAILED else one for one in found]
         assert repr(found) == repr([by_jmespath(text, event) for event in events]), text
+
+
+@pytest.mark.parametrize("each", ["a[].b[]", "a[*].b[]", "a.b", "a[0].b", "[].b[]", "$message[].b[]"])
+def test_each_and_attributes_read_alike_in_whole_and_in_trimmed_messages(each):
+    chance = random.Random(each)
+
+    def mostly(usual):
+        return usual if chance.random() < 0.93 else document(chance, 1)
+
+    def entry():
+        value = chance.choice([{"stringValue": "x"}, {"intValue": 0}, {"boolValue": False}, {}])
+        return mostly({"key": mostly(chance.choice("kl")), "value": mostly(value)})
+
+    def some(make):
+        return mostly([make() for _ in range(chance.randrange(4))])
+
+    def event():
+        return mostly({"id": chance.getrandbits(40), "score": 1, "unread": 1, "all": some(entry)})
+
+    def message():
+        outer = chance.choice([{"b": some(event)}, some(lambda: mostly({"b": some(event)}))])
+        return json.dumps(chance.choice([{"a": outer}, outer]))
+
+    def read(key, whole):
+        """Only a key that is spelt out is looked up for the whole column, and `@` needs the whole message."""
+        found = f"attribute(all, {key})"
+        segments = [found, f"{found} || id", f"unread && {found}", f"to_string(!{found})"]
+        stream = {"each": each, "heartbeat": "@ == `7`" if whole else None}
+        decoded = predictions(threshold=0.5, segments=segments, predictions=stream).decode(batch, NOW)
+        return (
+            [[*row.values()] for row in rows(decoded)],
+            decoded.filtered,
+            [one.row for one in decoded.rejections],
+        )
+
+    batch = messages(*(message() for _ in range(600)))
+    trimmed = read("'k'", whole=False)
+    assert len(trimmed[0]) > 50
+    assert trimmed == read("'k'", whole=True) == read("lower('k')", whole=True)
+
+
+def test_headers_read_from_fetched_bytes():
+    chance = random.Random(1)
+    headers = [
+        [
+            (chance.choice("abé"), chance.choice([None, b"", b"x", b"\xff"]))
+            for _ in range(chance.randrange(4))
+        ]
+        for _ in range(200)
+    ]
+    pieces = [messages(*(Record("{}", headers=one) for one in part)) for part in (headers[:90], headers[90:])]
+    pieces[0] = replace(pieces[0], headers=FetchedHeaders.of(pieces[0].headers))
+    fetched = FetchedHeaders.of(combine_messages(pieces).between(7, 150).headers)
+    assert list(fetched) == headers[7:150]
+    for name in "aéz":
+        last = [
+            {key: value for key, value in pairs if value is not None}.get(name) for pairs in headers[7:150]
+        ]
+        assert fetched.named(name).all() == last
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])

@@ -3,6 +3,7 @@
 Bad data never raises, and an event's result never depends on its neighbours in the batch.
 """
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,9 +14,11 @@ from typing import Any, Generic
 import numpy as np
 import pyarrow as pa
 
+from recallwatch.config.expressions import Steps
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions.attributes import AttributesPath
 from recallwatch.decode.expressions.paths import Condition, Expression
 from recallwatch.decode.fates import REJECTION_REASONS, Fates, UnreadableError
 from recallwatch.decode.formats.parser import Parser
@@ -43,8 +46,9 @@ __all__ = [
 ]
 
 MOST_EVENTS_IN_MESSAGE = 100_000
-# Lists and maps stay objects until they are read, and few of those fit in the processor's cache.
-_MESSAGES_AT_ONCE, _NESTED_AT_ONCE = 32768, 1024
+_MESSAGES_AT_ONCE = 32768
+# Lists and maps stay objects until they are read, and take many times the room of their bytes.
+_NESTED_BYTES_AT_ONCE, _FEWEST_AT_ONCE = 4 * 2**20, 1024
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,19 @@ class DecodedRows(Generic[E]):
     origin: Ints  # the row of each event
     ignored_rows: Ints  # of the events that `ignore` left out
     ignored_ids: Keys
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Parsed messages hold no cycles and soon go. Searching them would take a fifth of the time."""
+    was_on = gc.isenabled()
+    if was_on:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Decoder(Generic[E]):
@@ -64,13 +81,13 @@ class Decoder(Generic[E]):
         self._each = Expression(stream.each) if stream.each else None
         self._filter = Condition(stream.filter) if stream.filter else None
         of_event = fields.inputs + (self._filter.inputs if self._filter else [])
-        if self._each:
-            of_event = [path for path in of_event if split_root(path)[0] != EVENT]
-        of_message = [path for step in (self._heartbeat, self._each) if step for path in step.inputs]
-        self.inputs = of_event + of_message  # the paths that are read in a whole message or row
-        self._parser = Parser(stream, self.inputs)
+        # The paths that are read in a whole message or row.
+        self.inputs = [path for path in of_event if not self._each or split_root(path)[0] != EVENT]
+        self.inputs += self._heartbeat.inputs if self._heartbeat else []
+        self._parser = Parser(stream, self.inputs + (_parsed_for(self._each, of_event) if self._each else []))
+        self.inputs += self._each.inputs if self._each else []
         self._whole_parser = Parser(stream, [*self.inputs, (), ("$key",), ("$headers",)])
-        self._at_once = _NESTED_AT_ONCE if stream.each or fields.task != "binary" else _MESSAGES_AT_ONCE
+        self._is_nested = bool(stream.each) or fields.task != "binary"
         self.wants_keys = self._parser.wants_keys
 
     @property
@@ -81,14 +98,20 @@ class Decoder(Generic[E]):
         """Never waits: it raises RegistryUnavailable until it has the schemas. Try the same batch again."""
         return self._parser.with_schemas(messages, lambda: self._decode(messages, now))
 
+    @_without_garbage_collection()
     def _decode(self, messages: Messages, now: int) -> Decoded[E]:
-        parts = {}
-        step = len(messages) // (len(messages) // self._at_once + 1) + 1  # no short one at the end
+        parts, at_once = {}, _MESSAGES_AT_ONCE
+        if self._is_nested:
+            at_once = min(
+                max(_NESTED_BYTES_AT_ONCE // (messages.longest_value + 1), _FEWEST_AT_ONCE), at_once
+            )
+        step = len(messages) // (len(messages) // at_once + 1) + 1  # no short one at the end
         for start in range(0, max(len(messages), 1), step):
             fates = self._parsed(messages.between(start, start + step), self._parser)
             parts[start] = self._read(fates, self._select(fates, now), now, from_table=False)
         return combine_decoded(parts)
 
+    @_without_garbage_collection()
     def decode_chunk(self, chunk: Chunk, now: int, timestamp: int = NO_TIME) -> DecodedRows[E]:
         """Rows of a file or a request. They have no key or headers, and only the latter a timestamp."""
         length, faults = len(chunk.lines), dict[int, UnreadableError]()
@@ -180,6 +203,17 @@ class Decoder(Generic[E]):
             events = events.take(np.flatnonzero(fates.kept))
         rejections = sorted(fates.rejections, key=attrgetter("row"))
         return Decoded(events, rejections, fates.filtered, heartbeat, fates.gaps)
+
+
+def _parsed_for(each: Expression, of_event: list[Steps]) -> list[Steps]:
+    """Where the way to the events is known, the parser can skip whatever is not read in them."""
+    if each.fields_passed is None or not split_root(each.inputs[0])[1]:  # the message itself is a list
+        return each.inputs
+    within: list[Steps] = []
+    for path in of_event:
+        if split_root(path)[0] == EVENT:
+            within += [(*path, "key"), (*path, "value")] if isinstance(path, AttributesPath) else [path]
+    return [(*each.fields_passed, *path) for path in within or [()]]
 
 
 def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from recallwatch.config.expressions import VARIABLES, Steps
 from recallwatch.decode.columns import Column
+from recallwatch.decode.expressions.attributes import AttributeIndex
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import HashedIds
 
 EVENT = "@"
-# A variable, the event, or the path of one of the event's fields whose column has been collected.
+# A variable, the event, or the path of a field or a header whose column has been collected.
 Root: TypeAlias = str | Steps
 
 
@@ -33,6 +34,7 @@ class Frame:
     timestamp: Ints
     tombstone: Bools
     keys: HashedIds = field(default_factory=dict)  # A table's predictions and labels share them.
+    indexes: dict[Steps, AttributeIndex] = field(default_factory=dict)  # Expressions share them.
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -45,15 +47,15 @@ class Frame:
             return Column.constant(0, len(self)).at(steps)
         if root == "$message" and root not in self.roots:
             root = EVENT
-        if root == EVENT and steps in self.roots:
-            return self.roots[steps]
+        if (collected := steps if root == EVENT else path) in self.roots:
+            return self.roots[collected]
         return self.roots[root].at(steps) if root in self.roots else Column.constant(MISSING, len(self))
 
     def with_events(self, events: dict[Root, Column]) -> "Frame":
         """`events` has a row for each message that is no tombstone."""
         if self.tombstone.any():
             events = {root: column.spread(~self.tombstone) for root, column in events.items()}
-        return replace(self, roots=events | self.roots)
+        return replace(self, roots=events | self.roots, indexes={})
 
     def where(self, kept: Bools) -> "Frame":
         if kept.all():

@@ -29,6 +29,8 @@ def rows_by_code(codes: Ints) -> dict[int, Ints]:
     """The rows that have each code, in their order."""
     if not len(codes):
         return {}
+    if codes.min() == codes.max():
+        return {int(codes[0]): np.arange(len(codes))}
     order = np.argsort(codes, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
     return {int(codes[rows[0]]): rows for rows in groups}

@@ -40,7 +40,7 @@ class Messages:
     values: Sequence[bytes | None]  # None is a tombstone
     # Keys and headers cost time, so they are filled in only for a reader that asks for them.
     keys: list[bytes | None] | None = None
-    headers: list[Headers] | None = None
+    headers: Sequence[Headers] | None = None
     longest_value: int = sys.maxsize  # no value is longer
 
     def __len__(self) -> int:
@@ -81,9 +81,9 @@ def combine_messages(pieces: Sequence[Messages]) -> Messages:
         np.concatenate([piece.partition for piece in pieces]),
         np.concatenate([piece.offset for piece in pieces]),
         np.concatenate([piece.timestamp for piece in pieces]),
-        _Chain([piece.values for piece in pieces]),
+        _ValueChain([piece.values for piece in pieces]),
         None if first.keys is None else _joined(piece.keys or [] for piece in pieces),
-        None if first.headers is None else _joined(piece.headers or [] for piece in pieces),
+        None if first.headers is None else _Chain([piece.headers or [] for piece in pieces]),
         max(piece.longest_value for piece in pieces),
     )
 
@@ -92,24 +92,24 @@ def _joined(lists: Iterable[list[T]]) -> list[T]:
     return reduce(iadd, lists, [])
 
 
-def pieces_of(values: Sequence[bytes | None]) -> list[Sequence[bytes | None]]:
+def pieces_of(values: Sequence[T]) -> list[Sequence[T]]:
     """The sequences that `combine_messages` laid end to end."""
     if isinstance(values, _Chain):
-        return [piece for part in values.parts for piece in pieces_of(part)]
+        return [piece for part in values.parts for piece in pieces_of(part)] or [[]]
     return [values]
 
 
-class _Chain(PackedValues):
+class _Chain(Sequence[T]):
     """Sequences end to end. None is read until it has to be, as a source may make its values only then."""
 
-    def __init__(self, parts: Sequence[Sequence[bytes | None]]) -> None:
+    def __init__(self, parts: Sequence[Sequence[T]]) -> None:
         self.parts = parts
         self._starts = [0, *accumulate(map(len, parts))]
 
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __iter__(self) -> Iterator[bytes | None]:
+    def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(self.parts)
 
     def __getitem__(self, rows: Any) -> Any:
@@ -117,7 +117,7 @@ class _Chain(PackedValues):
         if isinstance(wanted, int):
             part = bisect_right(self._starts, wanted) - 1
             return self.parts[part][wanted - self._starts[part]]
-        return _Chain(
+        return type(self)(
             [
                 part[max(wanted.start - start, 0) : wanted.stop - start]
                 for part, start in zip(self.parts, self._starts, strict=False)
@@ -125,6 +125,8 @@ class _Chain(PackedValues):
             ]
         )
 
+
+class _ValueChain(_Chain[bytes | None], PackedValues):
     def braced_lines(self) -> Iterator[memoryview]:
         for part in self.parts:
             if not isinstance(part, PackedValues):

@@ -11,7 +11,10 @@ from typing import Any, TypeAlias
 from jmespath.visitor import Options, TreeInterpreter
 
 from recallwatch.config.expressions import Node
+from recallwatch.decode.columns import attribute_for
+from recallwatch.decode.expressions.attributes import attribute_result
 from recallwatch.decode.expressions.functions import MappingFunctions
+from recallwatch.decode.scalars import MISSING
 
 Compiled: TypeAlias = Callable[[Any], Any]
 
@@ -23,22 +26,30 @@ class _Interpreter(TreeInterpreter):
     def visit_input(self, node: Node, arguments: tuple[object, ...]) -> object:
         return arguments[node["value"]]
 
+    def visit_attribute(self, node: Node, arguments: tuple[object, ...]) -> object:
+        return attribute_result(arguments[node["value"]])
+
 
 _INTERPRETER: Any = _Interpreter(Options(custom_functions=_FUNCTIONS))
 
 
 def compiled(node: Node) -> Compiled:
-    """Beside JMESPath's own nodes, an `input` stands for an item of the tuple that the result is given."""
+    """Beside JMESPath's own nodes, an `input` stands for an item of the tuple that the result is given.
+
+    So does an `attribute`, for an item that an `AttributeIndex` has found.
+    """
     parts: tuple[str, Any, list[Node]] = node["type"], node.get("value"), node["children"]
     match parts:
         case "input", number, _:
             return itemgetter(number)
+        case "attribute", number, _:
+            return _then(itemgetter(number), attribute_result)
         case "literal", constant, _:
             return lambda _: constant
         case "current" | "identity", _, _:
             return _itself
         case "field", name, _:
-            return lambda value: value.get(name) if type(value) is dict else None
+            return _field(name)
         case "index", at, _:
             return lambda value: value[at] if type(value) is list and -len(value) <= at < len(value) else None
         case "subexpression" | "index_expression" | "pipe", _, children:
@@ -54,6 +65,18 @@ def compiled(node: Node) -> Compiled:
 
 def _itself(value: object) -> object:
     return value
+
+
+def _field(name: str) -> Compiled:
+    """On the way to the events of `each`, an object may have been parsed as a struct."""
+    attribute = attribute_for(name)
+
+    def field(value: object) -> object:
+        if type(value) is dict:
+            return value.get(name)
+        return None if (found := getattr(value, attribute, None)) is MISSING else found
+
+    return field
 
 
 def _is_true(value: object) -> bool:

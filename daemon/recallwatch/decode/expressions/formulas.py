@@ -7,39 +7,59 @@ combination of their values. A filter on an event's type thus costs next to noth
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import numpy as np
 
 from recallwatch.config.expressions import VARIABLES, Node, Steps, syntax_tree
 from recallwatch.decode.columns import Column, as_objects
+from recallwatch.decode.expressions.attributes import UNLISTED, AttributeIndex, AttributesPath
 from recallwatch.decode.expressions.compiler import compiled
 from recallwatch.decode.expressions.functions import MappingFunctions
+from recallwatch.decode.frames import Frame
 from recallwatch.decode.scalars import FAILED, MISSING, text_of
 from recallwatch.model.arrays import Ints
 
 # In these, only the first child reads the event; the others read what it gave.
 _CHAINS = {"subexpression", "index_expression", "pipe", "projection", "value_projection", "filter_projection"}
+_STEPS_THROUGH_LISTS = {"field", "identity", "subexpression", "flatten", "projection"}
 _QUESTIONS = {"comparator", "and_expression", "not_expression"}
 _JSON_TYPES = {str, list, dict, int, float, bool, type(None)}
+
+
+class _Input(NamedTuple):
+    path: Steps
+    attribute: str | None = None  # the key to look up, where the path leads to a list of attributes
+
+    def read(self, frame: Frame) -> Column:
+        if self.attribute is None:
+            return frame.column(self.path)
+        if self.path not in frame.indexes:
+            frame.indexes[self.path] = AttributeIndex(frame.column(self.path))
+        return frame.indexes[self.path].find(self.attribute)
 
 
 class Formula:
     def __init__(self, text: str, *, is_condition: bool) -> None:
         tree = syntax_tree(text)
         self.is_path = _path_of(tree) is not None
-        self.inputs: list[Steps] = []
+        self.fields_passed = _fields_passed(tree)
+        self._inputs: list[_Input] = []
         tree_of_inputs = self._with_inputs(tree)
-        operands = [child["type"] for child in tree_of_inputs["children"]] if len(self.inputs) == 2 else []
-        self._is_fallback = tree["type"] == "or_expression" and operands == ["input", "input"]
+        self.inputs = [one.path for one in self._inputs]
+        operands = [child["type"] for child in tree_of_inputs["children"]] if len(self._inputs) == 2 else []
+        self._is_fallback = (
+            tree["type"] == "or_expression" and bool(operands) and {"input", "attribute"}.issuperset(operands)
+        )
         self._needs_an_input = not is_condition and tree["type"] in _QUESTIONS
         for node in _nodes(tree_of_inputs):
             _require_valid(node, text)
         self._run = compiled(tree_of_inputs)
-        self._nothing = (None,) * len(self.inputs) or None
+        self._nothing = (None,) * len(self._inputs) or None
 
-    def apply(self, columns: list[Column], length: int) -> Column:
+    def apply(self, frame: Frame) -> Column:
+        columns, length = [one.read(frame) for one in self._inputs], len(frame)
         if self._is_fallback:
             return _first_or_second(*columns)
         if not columns:
@@ -63,10 +83,12 @@ class Formula:
     def _with_inputs(self, node: Node) -> Node:
         """The tree, with each path into the event replaced by the number of an input."""
         if (path := _path_of(node)) is not None:
-            if path not in self.inputs:
-                self.inputs.append(path)
-            return {"type": "input", "children": [], "value": self.inputs.index(path)}
+            return self._numbered("input", _Input(path))
         children = node["children"]
+        if node["type"] == "function_expression" and node["value"] == "attribute" and len(children) == 2:
+            path, key = _path_of(children[0]), children[1].get("value")
+            if path is not None and children[1]["type"] == "literal" and type(key) is str:
+                return self._numbered("attribute", _Input(AttributesPath(path), key))
         if node["type"] == "expref":
             return node
         if node["type"] not in _CHAINS:
@@ -76,6 +98,11 @@ class Formula:
                 if _path_of(start := {**node, "children": children[:taken]}) is not None:
                     return {**node, "children": [self._with_inputs(start), *children[taken:]]}
         return {**node, "children": [self._with_inputs(children[0]), *children[1:]]}
+
+    def _numbered(self, kind: str, given: _Input) -> Node:
+        if given not in self._inputs:
+            self._inputs.append(given)
+        return {"type": kind, "children": [], "value": self._inputs.index(given)}
 
 
 def _holds_collections(column: Column) -> bool:
@@ -104,7 +131,11 @@ def _first_or_second(first: Column, second: Column) -> Column:
     """`a || b` mostly reads ids, which all differ. Unlike Python, JMESPath takes 0 for true."""
     return Column(
         [
-            one if one or (one == 0 and one is not False) else MISSING if other is None else other
+            one
+            if one or (one == 0 and one is not False)
+            else MISSING
+            if other is None or other is UNLISTED
+            else other
             for one, other in zip(first.objects(), second.objects(), strict=True)
         ]
     )
@@ -134,6 +165,14 @@ def _path_of(node: Node) -> Steps | None:
         return None
     parts = [_path_of(child) for child in node["children"]]
     return None if None in parts else tuple(step for part in parts for step in part or ())
+
+
+def _fields_passed(tree: Node) -> Steps | None:
+    """For an expression such as `a[].b[].c`, which only steps through fields and lists, those fields."""
+    nodes = list(_nodes(tree))
+    if all(node["type"] in _STEPS_THROUGH_LISTS for node in nodes):
+        return tuple(node["value"] for node in nodes if node["type"] == "field")
+    return None
 
 
 def _nodes(node: Node) -> Iterator[Node]:

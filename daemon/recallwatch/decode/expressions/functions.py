@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 from jmespath.functions import Functions, signature
 
+from recallwatch.decode.expressions.attributes import attribute_result, unwrapped
+
 _WORD = re.compile(r"\w+")
 _LARGEST_SCALE = 100
 
@@ -50,12 +52,9 @@ class MappingFunctions(Functions):
 
     @signature({"types": ["array", "null"]}, {"types": ["string"]})
     def _func_attribute(self, attributes: list[Any] | None, key: str) -> Any:
-        """OpenTelemetry lists its attributes, and wraps each value in the name of its type."""
         for one in attributes or ():
-            if one["key"] == key:
-                for kind in one.get("value", ()):
-                    return one["value"][kind]
-                break
+            if type(one) is dict and one.get("key") == key:
+                return attribute_result(unwrapped(one.get("value")))
         return None
 
     @signature({"types": ["object", "null"]})

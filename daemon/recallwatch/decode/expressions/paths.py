@@ -18,16 +18,16 @@ class Expression:
         self._formula = None
         if (path := plain_path(text)) is not None:
             self.inputs: list[Steps] = [path]
+            self.fields_passed: Steps | None = path
             return
         from recallwatch.decode.expressions.formulas import Formula
 
         formula = Formula(text, is_condition=is_condition)
-        self.inputs = formula.inputs
+        self.inputs, self.fields_passed = formula.inputs, formula.fields_passed
         self._formula = None if formula.is_path else formula
 
     def read(self, frame: Frame) -> Column:
-        columns = [frame.column(path) for path in self.inputs]
-        return self._formula.apply(columns, len(frame)) if self._formula else columns[0]
+        return self._formula.apply(frame) if self._formula else frame.column(self.inputs[0])
 
 
 class Condition:

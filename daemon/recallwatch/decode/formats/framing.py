@@ -1,6 +1,7 @@
 """Confluent's framing: the id of a message's schema stands in a header, or else before its body."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import TypeGuard
 
@@ -24,14 +25,16 @@ from recallwatch.decode.formats.registry import RegistryClient
 from recallwatch.decode.formats.schema_cache import SchemaCache
 from recallwatch.decode.formats.schema_lookup import EIGHT_BYTE_ID, SchemaLookup
 from recallwatch.errors import UsageError
-from recallwatch.model import arrow
-from recallwatch.model.arrays import Ints, rows_by_code
+from recallwatch.model.arrays import Ints
 from recallwatch.model.messages import Headers
+from recallwatch.sources.kafka.headers import FetchedHeaders
 from recallwatch.sources.kafka.values import FetchedValues
 
 # The first byte says whether a number or a GUID follows. The last entry is for a message with no bytes.
 _ID_LENGTHS = np.array([5, 17, *[0] * 255])
 _PREFIX_LENGTHS = np.where(np.arange(len(_ID_LENGTHS)) == GLUE_PREFIXES[0][0], 2, _ID_LENGTHS)
+# Avro is read straight into columns, which gain from being long. Protobuf makes an object for each message.
+_PAYLOADS_AT_ONCE = {"avro": sys.maxsize, "protobuf": 4096}
 _UNFRAMED = UnreadableError(
     "malformed",
     "the message has no schema id in Confluent's header or prefix (Apicurio's headers are not supported)",
@@ -51,8 +54,7 @@ def framed_format(name: str, stream: StreamSettings, part: str, wanted: Wanted) 
     registry = RegistryClient(stream.registry, name.upper(), stream.topic and f"{stream.topic}-{part}")
     lookup = SchemaLookup(registry, partial(reader_for, wanted=wanted))
     format = Framed(SchemaCache(lookup, registry.name), part)
-    if name == "avro":  # It is read straight into columns, which gain from being long.
-        format.payloads_at_once = sys.maxsize
+    format.payloads_at_once = _PAYLOADS_AT_ONCE[name]
     return format
 
 
@@ -62,7 +64,7 @@ class FramedJson(Format):
     def __init__(self, wanted: Wanted) -> None:
         self._json = Json(wanted)
 
-    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         values = FetchedValues.of(payloads)
         objects, faults = self._json.parse(values.cut(_ID_LENGTHS[values.first_bytes()])[1], None)
         return objects, {row: EIGHT_BYTE_ID if one is REGISTRY_FRAMED else one for row, one in faults.items()}
@@ -79,34 +81,30 @@ class Framed(Format):
     def begin_batch(self, *, is_retry: bool) -> None:
         self._schemas.begin_batch(is_retry=is_retry)
 
-    def fetch_schemas(self, payloads: Payloads, headers: list[Headers] | None) -> None:
+    def fetch_schemas(self, payloads: Payloads, headers: Sequence[Headers] | None) -> None:
         self._schemas.fetch(filter(_is_schema_id, self._by_prefix(payloads, headers)[0]))
 
-    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         groups, bodies = self._by_prefix(payloads, headers)
         return gathered((rows, self._parse_alike(prefix, bodies[rows])) for prefix, rows in groups.items())
 
     def _by_prefix(
-        self, payloads: Payloads, headers: list[Headers] | None
+        self, payloads: Payloads, headers: Sequence[Headers] | None
     ) -> tuple[dict[bytes | None, Ints], FetchedValues]:
         """The rows that have each prefix, which is None for a tombstone, and what follows the prefixes."""
-        if headers and any(headers):
-            payloads = [
-                data if data is None else self._with_id_from(dict(pairs), data)
-                for data, pairs in zip(payloads, headers, strict=True)
-            ]
         values = FetchedValues.of(payloads)
+        if headers:
+            values = self._with_ids_from(FetchedHeaders.of(headers), values)
         prefixes, bodies = values.cut(_PREFIX_LENGTHS[values.first_bytes()])
-        distinct = prefixes.as_arrow().dictionary_encode()
-        codes = np.where(values.lengths < 0, -1, arrow.as_numpy(distinct.indices, np.int32))
-        spellings = [*distinct.dictionary.to_pylist(), None]
-        return {spellings[code]: rows for code, rows in rows_by_code(codes).items()}, bodies
+        return prefixes.rows_by_value(), bodies
 
-    def _with_id_from(self, headers: dict[str, bytes | None], data: bytes) -> bytes:
-        if schema_id := headers.get(self._header):
-            return schema_id + data
+    def _with_ids_from(self, headers: FetchedHeaders, values: FetchedValues) -> FetchedValues:
+        schema_ids = headers.named(self._header)
         # Under Apicurio's headers the body is bare, and its first bytes must not be taken for an id.
-        return data if self._apicurio_headers.isdisjoint(headers) else b""
+        for name in self._apicurio_headers:
+            if (is_bare := (headers.named(name).lengths >= 0) & (schema_ids.lengths <= 0)).any():
+                values = values.cut(np.where(is_bare, 0, values.lengths))[0]
+        return values.with_prefixes(schema_ids) if (schema_ids.lengths > 0).any() else values
 
     def _parse_alike(self, prefix: bytes | None, bodies: FetchedValues) -> Parsed | UnreadableError:
         if not _is_schema_id(prefix):

@@ -1,6 +1,6 @@
 """The parts of a message that a stream reads: value, key and headers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ from recallwatch.decode.formats.payloads import (
     wanted_fields,
 )
 from recallwatch.decode.frames import EVENT, Frame, Root, split_root
+from recallwatch.decode.scalars import MISSING
 from recallwatch.model.messages import Headers, Messages
 
 T = TypeVar("T")
@@ -104,14 +105,14 @@ class Parser:
             column = Column(objects_of(keys))
             roots["$key"] = column.spread(are_sound(lost, length)) if lost else column
         if "$headers" in self._paths and messages.headers is not None:
-            roots["$headers"] = Column(self._header_maps(messages.headers))
+            roots |= self._headers(messages.headers)
         tombstone = np.zeros(length, bool)
         tombstone[[row for row, fault in faults.items() if fault is TOMBSTONE]] = True
         timestamp = messages.timestamp.astype(np.int64, copy=False)
         return Frame(roots, np.arange(length), timestamp, tombstone), events, faults
 
     def _events(
-        self, format: Format, payloads: Payloads, headers: list[Headers] | None, longest: int
+        self, format: Format, payloads: Payloads, headers: Sequence[Headers] | None, longest: int
     ) -> tuple[dict[Root, Column], Faults]:
         """The sound events, as objects or as a column for each path."""
         step = format.payloads_at_once
@@ -130,13 +131,21 @@ class Parser:
             del batch  # so that the next slice can have its memory
         return {path: collector.column() for path, collector in collectors.items()}, faults
 
-    def _header_maps(self, headers: list[Headers]) -> list[dict[str, str]]:
-        wanted = wanted_fields(self._paths["$headers"])
-        return [
-            {
-                name: value.decode("utf-8", "surrogateescape")
-                for name, value in pairs
-                if (wanted is None or name in wanted) and value is not None
-            }
-            for pairs in headers
-        ]
+    def _headers(self, headers: Sequence[Headers]) -> dict[Root, Column]:
+        """A column for each path, unless the headers are wanted as a whole."""
+        from recallwatch.sources.kafka.headers import FetchedHeaders  # files do without numba
+
+        if wanted_fields(paths := self._paths["$headers"]) is None:
+            maps = [{name: _text(value) for name, value in pairs if value is not None} for pairs in headers]
+            return {"$headers": Column(maps)}
+        fetched, columns = FetchedHeaders.of(headers), dict[Root, Column]()
+        for path in dict.fromkeys(paths):
+            codes, values = fetched.named(str(path[0])).distinct()
+            columns["$headers", *path] = column_at(
+                Column(list(map(_text, values)), codes).objects(), path[1:]
+            )
+        return columns
+
+
+def _text(value: bytes | None) -> object:
+    return MISSING if value is None else value.decode("utf-8", "surrogateescape")

@@ -56,11 +56,11 @@ class Format(ABC):
     def begin_batch(self, *, is_retry: bool) -> None:  # noqa: B027
         """Raises RegistryUnavailable while schemas are being fetched."""
 
-    def fetch_schemas(self, payloads: Payloads, headers: list[Headers] | None) -> None:  # noqa: B027
+    def fetch_schemas(self, payloads: Payloads, headers: Sequence[Headers] | None) -> None:  # noqa: B027
         """Starts to fetch the schemas that these payloads need, and returns at once."""
 
     @abstractmethod
-    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         """The payloads that can be read, and why the others cannot."""
 
 
@@ -118,7 +118,7 @@ def gathered(groups: Iterable[tuple[Ints, Parsed | UnreadableError]]) -> Parsed:
 
 
 def parse_within_limit(
-    format: Format, payloads: Payloads, headers: list[Headers] | None, longest: int = sys.maxsize
+    format: Format, payloads: Payloads, headers: Sequence[Headers] | None, longest: int = sys.maxsize
 ) -> Parsed:
     # A sum takes half the time of a maximum, and mostly settles it.
     if longest <= LARGEST_MESSAGE or sum(map(len, filter(None, payloads))) <= LARGEST_MESSAGE:
@@ -131,7 +131,7 @@ def parse_within_limit(
 
 
 class Text(Format):
-    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         return parse_each(
             payloads,
             bytes.decode,
@@ -144,7 +144,7 @@ class Json(Format):
         self._needs_object = wanted is not None
         self._decoder = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted))
 
-    def parse(self, payloads: Payloads, headers: list[Headers] | None) -> Parsed:
+    def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         if isinstance(payloads, PackedValues) and (objects := self._parse_together(payloads)):
             return objects, {}
         return parse_each(payloads, self._decoder.decode, self._parse_leniently)
@@ -186,10 +186,15 @@ class Json(Format):
         return _NOT_AN_OBJECT if self._needs_object and not isinstance(parsed, dict) else parsed
 
 
+def _one_or_many(kind: Any) -> Any:
+    """The path to the events of `each` leads through lists."""
+    return kind | list[kind]
+
+
 def _struct_type(wanted: dict[str, Wanted]) -> Any:
     """The parser skips what a struct does not name, which is most of a large message."""
     fields = [
-        (attribute_for(name), Any if inner is None else _struct_type(inner) | None, MISSING)
+        (attribute_for(name), Any if inner is None else _one_or_many(_struct_type(inner) | None), MISSING)
         for name, inner in wanted.items()
     ]
     return msgspec.defstruct(

@@ -11,6 +11,7 @@ from recallwatch.decode.mapping.convert import numbers
 from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, NO_THRESHOLD, UNREADABLE
 from recallwatch.decode.scalars import truth_of
 from recallwatch.model.arrays import Floats, Ints
+from recallwatch.model.arrow import from_integers
 from recallwatch.model.events import NEGATIVE, POSITIVE
 
 Thresholds: TypeAlias = Callable[[int, str], float | None]  # of a row, for a class
@@ -63,6 +64,14 @@ def with_likeliest(values: list[Any]) -> list[Any]:
     return found
 
 
+def class_column(classes: list[Any], usual_count: int) -> Column:
+    """The keys of many maps, end to end. Mostly every map has the same ones, which are then read once."""
+    first, count = classes[:usual_count], len(classes) // max(usual_count, 1)
+    if set(map(type, first)) == {str} and classes == first * count:
+        return Column(first, np.tile(np.arange(usual_count), count))
+    return Column(classes)
+
+
 def entry_states(
     maps: list[dict[Any, Any]],
     rows: Ints,
@@ -72,7 +81,7 @@ def entry_states(
 ) -> Ints:
     """The state of each entry of the maps: a score at its threshold, or else a yes or a no."""
     entries = list(chain.from_iterable(map(dict.values, maps)))
-    if set(map(type, entries)) <= {bool, type(None)}:
+    if {bool, type(None)}.issuperset(map(type, entries)):
         return NEGATIVE + np.array(entries, bool).astype(np.int8)
     said = np.full(len(entries), UNREADABLE, np.int8)
     if thresholds:
@@ -95,6 +104,8 @@ def _limits(rows: Ints, classes: Column, thresholds: Thresholds, models: Ints | 
     """NaN where there is none."""
     codes, values = classes.distinct()
     pairs = (rows if models is None else models[rows].astype(np.int64)) * len(values) + codes
-    _, first, inverse = np.unique(pairs, return_index=True, return_inverse=True)
-    asked = map(thresholds, rows[first].tolist(), Column(values, codes[first]).objects())
-    return np.array(list(asked), np.float64)[inverse]
+    numbers, distinct = Column(from_integers(pairs)).distinct()
+    example = np.empty(len(distinct), np.int64)
+    example[numbers] = np.arange(len(pairs))
+    asked = map(thresholds, rows[example].tolist(), Column(values, codes[example]).objects())
+    return np.array(list(asked), np.float64)[numbers]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from recallwatch.config.streams import StreamSettings
 from recallwatch.decode.columns import Column, as_objects
 from recallwatch.decode.mapping.class_scores import (
     Thresholds,
+    class_column,
     entry_states,
     has_fractions,
     is_numeric,
@@ -139,12 +140,13 @@ class DecisionReader:
             maps = [value for value in given if type(value) is dict]
             said = np.full(len(rows), POSITIVE, np.int8)
             at = np.flatnonzero(np.array([type(value) is dict for value in given])[rows])
-            said[at] = entry_states(maps, rows[at], Column(tags, at), thresholds, models)
+            keys = class_column(tags, len(maps[0]))
+            said[at] = entry_states(maps, rows[at], keys.shared(at), thresholds, models)
             faults = np.flatnonzero(said > ABSENT)
             faulty, first = np.unique(rows[faults], return_index=True)
             state[faulty] = said[faults[first]]
-            kept = (said == POSITIVE) & (state[rows] == NEGATIVE)
-            rows, tags = rows[kept], list(compress(tags, kept.tolist()))
+            kept = np.flatnonzero((said == POSITIVE) & (state[rows] == NEGATIVE))
+            rows, tags = rows[kept], keys.take(kept).objects()
         codes, values = Column(tags).distinct()
         # A tag that is ignored, or that `values` maps to null, is left out. A gap in a list is unreadable.
         found = [Meaning(UNREADABLE) if value is None else self.values.meaning(value) for value in values]

@@ -1,14 +1,13 @@
 """The records inside batches, as columns and lists of bytes, with no Python step for each record."""
 
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import cramjam
 import numpy as np
 
-from recallwatch.model.messages import Headers
 from recallwatch.sources.kafka import kernels
+from recallwatch.sources.kafka.headers import FetchedHeaders
 from recallwatch.sources.kafka.kernels import Bytes, Longs
 from recallwatch.sources.kafka.values import FetchedValues
 
@@ -69,20 +68,14 @@ class SplitRecords:
     def keys(self) -> list[bytes | None]:
         return FetchedValues(self.data, self.fields[kernels.KEY_AT], self.fields[kernels.KEY_LENGTH]).all()
 
-    def headers(self) -> list[Headers]:
+    def headers(self) -> FetchedHeaders:
         counts = self.fields[kernels.HEADER_COUNT]
-        if not counts.any():
-            return [[]] * len(counts)
         found = np.empty((4, counts.sum()), np.int64)
         starts, stops = self.fields[kernels.HEADERS_AT], self.fields[kernels.END]
         if not kernels.locate_headers(self.data, starts, stops, counts, found):
             raise MalformedError
-        names = map(
-            bytes.decode, FetchedValues(self.data, *found[:2]).all(), repeat("utf-8"), repeat("replace")
-        )
-        pairs = list(zip(names, FetchedValues(self.data, *found[2:]).all(), strict=True))
-        ends = np.cumsum(counts)
-        return list(map(pairs.__getitem__, map(slice, (ends - counts).tolist(), ends.tolist())))
+        names, values = (FetchedValues(self.data, *rows) for rows in (found[:2], found[2:]))
+        return FetchedHeaders(names, values, counts.copy())
 
 
 def locate(

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from recallwatch.model import arrow
-from recallwatch.model.arrays import Ints
+from recallwatch.model.arrays import Ints, rows_by_code
 from recallwatch.model.messages import PackedValues, pieces_of
 from recallwatch.sources.kafka import kernels
 from recallwatch.sources.kafka.kernels import Bytes, Longs
@@ -27,11 +27,12 @@ class FetchedValues(PackedValues):
 
     @classmethod
     def of(cls, values: Sequence[bytes | None]) -> "FetchedValues":
-        """In one buffer. They are copied only if they lie in several."""
-        pieces = [
-            one if isinstance(one, FetchedValues) else cls._of_objects(one)
-            for one in pieces_of(values) or [[]]
-        ]
+        return cls.concatenated(
+            [one if isinstance(one, cls) else cls._of_objects(one) for one in pieces_of(values)]
+        )
+
+    @classmethod
+    def concatenated(cls, pieces: Sequence["FetchedValues"]) -> "FetchedValues":
         if len(pieces) == 1:
             return pieces[0]
         data = np.concatenate([piece.joined() for piece in pieces])
@@ -81,6 +82,23 @@ class FetchedValues(PackedValues):
         taken = np.maximum(heads, 0)
         rests = FetchedValues(self.data, self.starts + taken, self.lengths - taken)
         return FetchedValues(self.data, self.starts, heads), rests
+
+    def with_prefixes(self, prefixes: "FetchedValues") -> "FetchedValues":
+        """A null stays a null."""
+        added = np.where(self.lengths < 0, 0, np.maximum(prefixes.lengths, 0))
+        both = self.concatenated([prefixes.cut(added)[0], self])
+        in_pairs = both[np.arange(len(both)).reshape(2, -1).T.ravel()]
+        return self._end_to_end(in_pairs.joined(), self.lengths + added)
+
+    def distinct(self) -> tuple[Ints, list[bytes | None]]:
+        """The different values, and which of them each row has. The last is the null."""
+        encoded = self.as_arrow().dictionary_encode()
+        codes = np.where(self.lengths < 0, len(encoded.dictionary), arrow.as_numpy(encoded.indices, np.int32))
+        return codes, [*encoded.dictionary.to_pylist(), None]
+
+    def rows_by_value(self) -> dict[bytes | None, Ints]:
+        codes, values = self.distinct()
+        return {values[code]: rows for code, rows in rows_by_code(codes).items()}
 
     def joined(self) -> Bytes:
         sizes = np.maximum(self.lengths, 0)
