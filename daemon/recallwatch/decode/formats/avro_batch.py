@@ -12,6 +12,7 @@ from fastavro.read import LOGICAL_READERS
 from recallwatch.decode.formats.nested import Batch, Wanted, interleaved, objects_of, records, split
 from recallwatch.model import arrow
 from recallwatch.model.arrays import Ints, rows_by_code
+from recallwatch.sources.kafka.kernels import Longs
 from recallwatch.sources.kafka.values import Cursor, FetchedValues
 
 AS_PRINTED = {"type": "float", "logicalType": "as-printed"}
@@ -127,7 +128,7 @@ class _SideBySide:
         self._stop(rows[numbers >= limit], finding_beyond)
         return numbers if self._are_all_sound else np.where(self.findings[rows] == SOUND, numbers, -1)
 
-    def _longs(self, rows: Ints) -> Ints:
+    def _longs(self, rows: Ints) -> Longs:
         left = self._cursor.left(rows)
         numbers = self._cursor.varints(rows)
         if (is_endless := self._cursor.left(rows) < 0).any():

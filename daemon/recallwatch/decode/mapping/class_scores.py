@@ -104,8 +104,8 @@ def _limits(rows: Ints, classes: Column, thresholds: Thresholds, models: Ints | 
     """NaN where there is none."""
     codes, values = classes.distinct()
     pairs = (rows if models is None else models[rows].astype(np.int64)) * len(values) + codes
-    numbers, distinct = Column(from_integers(pairs)).distinct()
-    example = np.empty(len(distinct), np.int64)
-    example[numbers] = np.arange(len(pairs))
+    kinds = Column(from_integers(pairs)).distinct()[0]
+    example = np.empty(kinds.max(initial=-1) + 1, np.int64)
+    example[kinds] = np.arange(len(pairs))
     asked = map(thresholds, rows[example].tolist(), Column(values, codes[example]).objects())
-    return np.array(list(asked), np.float64)[numbers]
+    return np.array(list(asked), np.float64)[kinds]

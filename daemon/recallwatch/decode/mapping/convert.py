@@ -36,24 +36,35 @@ def ids(parts: Sequence[Column]) -> tuple[Keys, Bools]:
     return key, lacking
 
 
+def id_texts(parts: Sequence[Column]) -> list[str]:
+    """The ids as a reader is shown them."""
+    spelt = [Column(_spelt_ids(part.values), part.codes).objects() for part in parts]
+    return [b":".join(own).decode("utf-8", "replace") for own in zip(*spelt, strict=True)]
+
+
 def _id_keys(values: Values) -> Keys:
+    return id_keys(_spelt_ids(values))
+
+
+def _spelt_ids(values: Values) -> list[bytes]:
     if not isinstance(values, list) and len(values):
         array = values.cast(pa.string()) if pa.types.is_integer(values.type) else values
         is_plain = arrow.is_text(array) and not array.null_count
         if is_plain and not _may_end_in_fraction(arrow.text_bytes(array).decode("latin-1")):
-            return id_keys(array.cast(pa.large_binary()).to_pylist())
+            spelt: list[bytes] = array.cast(pa.large_binary()).to_pylist()
+            return spelt
     objects = as_objects(values)
     if objects and type(objects[0]) is int and set(map(type, objects)) == {int}:
-        return id_keys(msgspec.json.encode(objects)[1:-1].split(b","))
+        return msgspec.json.encode(objects)[1:-1].split(b",")
     try:
         if not _may_end_in_fraction("".join(objects)):
-            return id_keys(map(str.encode, objects))
+            return list(map(str.encode, objects))
     except (TypeError, UnicodeEncodeError):
         pass
     spelt = map_with_fallback(str.encode, lambda row: id_of(objects[row]), objects)
     if _may_end_in_fraction(b"".join(spelt).decode("latin-1")):
         spelt = [id_of(one) if text[-1:] == b"0" else text for one, text in zip(objects, spelt, strict=True)]
-    return id_keys(spelt)
+    return spelt
 
 
 def _may_end_in_fraction(joined: str) -> bool:

@@ -15,7 +15,7 @@ from recallwatch.decode.mapping import convert
 from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
 from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE, in_their_own_unit
 from recallwatch.decode.mapping.values import ANY_OTHER, IGNORED, TAGS_OR_VECTOR, UNREADABLE
-from recallwatch.decode.scalars import MISSING, id_of, name_of
+from recallwatch.decode.scalars import MISSING, name_of
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import FUTURE_TOLERANCE, LARGEST_AMOUNT, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
 
@@ -83,8 +83,7 @@ class FieldReader(ABC, Generic[E]):
         return common | {"ids": self._ids(fates.frame)} if self.keeps_ids else common
 
     def _ids(self, frame: Frame) -> Names:
-        parts = (map(id_of, self.column(name, frame).objects()) for name in self.id_fields)
-        texts = [b":".join(own).decode(errors="replace") for own in zip(*parts, strict=True)]
+        texts = convert.id_texts([self.column(name, frame) for name in self.id_fields])
         return convert.names(np.arange(len(texts), dtype=np.int32), texts)
 
     def _time_and_arrival(self, fates: Fates, now: int) -> tuple[Ints, Ints]:

@@ -131,17 +131,17 @@ class Cursor:
             values.starts + values.lengths,
         )
 
-    def left(self, rows: Ints) -> Ints:
-        left: Ints = self._stops[rows] - self._places[rows]
+    def left(self, rows: Ints) -> Longs:
+        left: Longs = self._stops[rows] - self._places[rows]
         return left
 
-    def varints(self, rows: Ints) -> Ints:
+    def varints(self, rows: Ints) -> Longs:
         """Zigzag varints, as Kafka, Avro and Confluent write them. One that does not end leaves -1 bytes."""
         numbers = np.empty(len(rows), np.int64)
         kernels.read_varints(self._data, self._places, self._stops, np.asarray(rows, np.int64), numbers)
         return numbers
 
-    def advance(self, rows: Ints, lengths: Ints) -> FetchedValues:
+    def advance(self, rows: Ints, lengths: Longs) -> FetchedValues:
         """The next bytes, as far as there are any."""
         starts, lengths = self._places[rows], np.maximum(np.minimum(lengths, self.left(rows)), 0)
         self._places[rows] = starts + lengths
