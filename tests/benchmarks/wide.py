@@ -1,22 +1,27 @@
-"""Every feature through `run`, `report` and `import`, on a small input and a large one.
+"""Every feature through `run`, `report`, `import`, `send` and Python, on a small input and a large one.
 
 Seconds are those of the whole command on the small input; for `run`, until a scrape shows every event.
 Speed is the large input's further events over its further CPU time, which leaves the start out.
 Memory is the peak of private memory on the large input.
+`send` is one command for each stream, to a daemon that is ready; the figures are of both processes.
+`python` is `recallwatch.report` on Arrow tables, which it reads from Parquet files.
 """
 
 import argparse
 import contextlib
 import gc
 import json
+import os
 import re
 import resource
+import sys
 import time
 from functools import partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+import openpyxl
 import psutil
 import pyarrow as pa
 import pyarrow.csv
@@ -27,15 +32,22 @@ from recallwatch.model.feeds import FATES
 from tests.benchmarks.bulk_produce import bulk_produce
 from tests.benchmarks.measure import STALL_SECONDS, usage
 from tests.benchmarks.ours import events_read
-from tests.benchmarks.wide_cases import CASES, encoder
+from tests.benchmarks.wide_cases import CASES, on_wire, records
 from tests.decode.registry import Registry
+from tests.send.support import TOKEN
 from tests.services.daemon import RECALLWATCH, Daemon, Scrape
-from tests.services.kafka import Broker, Record, encode
+from tests.services.kafka import Broker, encode
 from tests.services.process import Process
 
-INTERFACES = ("run", "report", "import")
+INTERFACES = ("run", "report", "import", "send", "python")
 SCRAPE_SECONDS = 0.2
 NOISE = 0.1  # CPU seconds by which one start differs from the next
+FROM_PYTHON = """
+import sys, pyarrow.parquet, recallwatch
+config, *files = sys.argv[1:]
+predictions, *labels = (pyarrow.parquet.ParquetFile(file).read() for file in files)
+print(recallwatch.report(predictions, labels, config=config).to_json())
+"""
 LOST = ("rejected", "expired")
 
 
@@ -62,32 +74,28 @@ def streams_of(monitor):
     return [monitor["predictions"], *monitor["labels"]]
 
 
-def produce(broker, topic, events, case, registry):
-    write = encoder(case.wire, events[0], registry)
+def produce(broker, topic, written, case):
     if case.single_records:
         keys, values = (
-            np.array(column, "S").view(np.uint8).reshape(len(events), -1)
-            for column in ([event["id"] for event in events], list(map(write, events)))
+            np.array(column, "S").view(np.uint8).reshape(len(written), -1)
+            for column in ([one.key for one in written], [one.value for one in written])
         )
-        times = np.array([event["time"] for event in events])
+        times = np.array([one.timestamp for one in written])
         bulk_produce(broker, topic, [(keys, values, times)], 1, case.codec)
         return
     options = {"compression.type": case.codec, "batch.size": 1 << 14, "linger.ms": 100, "acks": 1}
     producer = Producer({"bootstrap.servers": broker.address, "queue.buffering.max.messages": 0, **options})
-    for event in events:
-        if isinstance(event, Record):
-            producer.produce(topic, encode(event.value), headers=event.headers, timestamp=event.timestamp)
-        else:
-            producer.produce(topic, write(event), event.get("id"), timestamp=event["time"])
+    for one in written:
+        producer.produce(topic, one.value, encode(one.key), headers=one.headers, timestamp=one.timestamp)
     producer.flush(STALL_SECONDS)
 
 
 def through_run(case, traffic, broker, registry):
     topics = {name: broker.create_topic(case.partitions) for name in traffic.topics}
-    for name, events in traffic.topics.items():
-        produce(broker, topics[name], events, case, registry)
-    framing = {} if case.wire == "json" else {"format": case.wire, "registry": registry.url}
-    first, *others = (one | framing | {"topic": topics[one["topic"]]} for one in streams_of(traffic.monitor))
+    for name, topic in topics.items():
+        produce(broker, topic, list(records(traffic, name, case.wire, registry)), case)
+    streams = streams_of(on_wire(traffic.monitor, case.wire, registry))
+    first, *others = (one | {"topic": topics[one["topic"]]} for one in streams)
     monitor = traffic.monitor | {"predictions": first, "labels": others}
     metrics, due = "", 0
 
@@ -108,14 +116,24 @@ def through_run(case, traffic, broker, registry):
         cpu_seconds, last = usage(psutil.Process(daemon.process.pid))
     with broker.admin() as admin:
         admin.delete_topics([*topics.values()])
+    return Taken(*counted(metrics), seconds, cpu_seconds, max(peak, last))
+
+
+def counted(metrics):
+    """The events, and the lost ones among them."""
     fates = Scrape.of("".join(re.findall(r"(?m)^recallwatch_events_total.*\n", metrics)))
-    lost = int(sum(fates.total("events_total", fate=fate) for fate in LOST))
-    return Taken(events_read(metrics), lost, seconds, cpu_seconds, max(peak, last))
+    return events_read(metrics), int(sum(fates.total("events_total", fate=fate) for fate in LOST))
 
 
 def write_file(path, events):
     if path.suffix == ".jsonl":
         path.write_bytes(msgspec.json.Encoder().encode_lines(events))
+    elif path.suffix == ".xlsx":
+        workbook = openpyxl.Workbook(write_only=True)
+        sheet = workbook.create_sheet()
+        for row in [events[0], *map(dict.values, events)]:
+            sheet.append(list(row))
+        workbook.save(path)
     else:
         write = pyarrow.csv.write_csv if path.suffix == ".csv" else pyarrow.parquet.write_table
         write(pa.Table.from_pylist(events), path)
@@ -125,20 +143,54 @@ def children_cpu_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def through_files(interface, case, traffic, broker):
-    with contextlib.closing(Daemon(broker, {"wide": traffic.monitor})) as stopped:
-        folder = stopped.directory
-        for name, events in traffic.topics.items():
-            write_file(folder / f"{name}.{case.files}", events)
-        files = [folder / f"{stream['topic']}.{case.files}" for stream in streams_of(traffic.monitor)]
-        options = ["--config", stopped.write_config(), *["--format", "json"] * (interface == "report")]
-        before = children_cpu_seconds()
-        with Process([*RECALLWATCH, interface, *options, *files], folder / "log") as process:
-            seconds, peak = watch(process, lambda: process.child.poll() is not None)
-            cpu_seconds, output = children_cpu_seconds() - before, process.output()
+def write_files(folder, traffic, suffix):
+    """The file of each stream."""
+    for name, events in traffic.topics.items():
+        write_file(folder / f"{name}.{suffix}", events)
+    return [folder / f"{stream['topic']}.{suffix}" for stream in streams_of(traffic.monitor)]
+
+
+def finish(command, folder, **options):
+    """A command's output, and its seconds, CPU seconds and peak of private memory."""
+    before = children_cpu_seconds()
+    with Process(command, folder / "command.log", **options) as process:
+        seconds, peak = watch(process, lambda: process.child.poll() is not None)
+        cpu_seconds, output = children_cpu_seconds() - before, process.output()
     if process.child.returncode:
         raise SystemExit(output[-4000:])
-    if interface == "report":
+    return output, (seconds, cpu_seconds, peak)
+
+
+def through_send(case, traffic):
+    first, *others = (
+        {key: value for key, value in one.items() if key != "topic"} for one in streams_of(traffic.monitor)
+    )
+    sources = [one | {"name": f"source-{number}"} for number, one in enumerate(others)]
+    monitor = traffic.monitor | {"predictions": first, "labels": sources}
+    token = {"RECALLWATCH_HTTP__INGEST_TOKEN": TOKEN}
+    with Daemon("", {"wide": monitor}, kafka={}, env=token) as daemon:
+        files, server = write_files(daemon.directory, traffic, case.files), psutil.Process(daemon.process.pid)
+        before, taken = usage(server)[0], []
+        for stream, file in zip(["predictions", *(one["name"] for one in sources)], files, strict=True):
+            command = [*RECALLWATCH, "send", file, "--config", daemon.config, "--stream", stream]
+            taken.append(finish(command, daemon.directory, env=os.environ | token)[1])
+        after, private_bytes = usage(server)
+        daemon.wait_for(lambda: events_read(daemon.get("/metrics")) >= traffic.events, what="every event")
+        seconds, cpu_seconds, peaks = zip(*taken, strict=True)
+        spent = sum(seconds), sum(cpu_seconds) + after - before, max(peaks) + private_bytes
+        return Taken(*counted(daemon.get("/metrics")), *spent)
+
+
+def through_files(interface, case, traffic, broker):
+    with contextlib.closing(Daemon(broker, {"wide": traffic.monitor})) as stopped:
+        files = write_files(stopped.directory, traffic, "parquet" if interface == "python" else case.files)
+        command = {
+            "report": [*RECALLWATCH, "report", "--format", "json", "--config"],
+            "import": [*RECALLWATCH, "import", "--config"],
+            "python": [sys.executable, "-c", FROM_PYTHON],
+        }[interface]
+        output, spent = finish([*command, stopped.write_config(), *files], stopped.directory)
+    if interface != "import":
         streams = json.JSONDecoder().raw_decode(output, re.search(r"(?m)^\{", output).start())[0]["events"]
         counts = [(stream[fate], fate) for stream in streams.values() for fate in FATES]
     else:
@@ -147,7 +199,7 @@ def through_files(interface, case, traffic, broker):
             (int(count.replace(",", "")), fate) for count, fate in re.findall(r"(\d[\d,]*) (\w+)", lines)
         ]
     lost = sum(count for count, fate in counts if fate in LOST)
-    return Taken(sum(count for count, _ in counts), lost, seconds, cpu_seconds, peak)
+    return Taken(sum(count for count, _ in counts), lost, *spent)
 
 
 def cells(through, inputs):
@@ -162,12 +214,13 @@ def cells(through, inputs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cases", nargs="*", help="words in the names of cases:\n" + "\n".join(CASES))
+    parser.add_argument("cases", nargs="*", help="names of cases, or words in them:\n" + "\n".join(CASES))
     parser.add_argument("--small", type=int, default=1000, help="events")
     parser.add_argument("--large", type=int, default=500_000, help="events; bulky cases take a share")
     parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES)
     options = parser.parse_args()
-    chosen = [name for name in CASES if any(word.lower() in name.lower() for word in options.cases or [""])]
+    words = [word.lower() for word in options.cases or [""] if word not in CASES]
+    chosen = [name for name in CASES if name in options.cases or any(word in name.lower() for word in words)]
     if not chosen:
         parser.error("no case has such a name")
     units = ("small, s", "thousand events per CPU-s", "MB")
@@ -178,10 +231,9 @@ def main():
 
         def ways(case):
             run = case.wire and partial(through_run, case, broker=broker, registry=registry)
+            own = {"run": run, "send": case.files and partial(through_send, case)}
             return [
-                run
-                if interface == "run"
-                else case.files and partial(through_files, interface, case, broker=broker)
+                own.get(interface, case.files and partial(through_files, interface, case, broker=broker))
                 for interface in options.interfaces
             ]
 

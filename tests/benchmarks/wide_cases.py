@@ -37,7 +37,7 @@ class Traffic:
 class Case:
     traffic: Callable  # of a size and the time
     wire: str | None = "json"  # the format of the topics, if `run` applies
-    files: str | None = "jsonl"  # that of the files, if `report` and `import` apply
+    files: str | None = "jsonl"  # that of the files, if the other interfaces apply
     share: float = 1  # of the large size
     partitions: int = 4
     codec: str = "none"
@@ -109,6 +109,21 @@ def payments(size, now, verdicts=scored, segments=(), models=1, shadows=0):
     if "task" in settings:
         del monitor["cost"]
     return Traffic(monitor, {"predictions": predictions, "labels": labels}, len(predictions) + len(labels))
+
+
+def judged(size, now):
+    """A judge that errs, and people who judge a tenth of its items again."""
+    traffic, random = payments(size, now), Random(size)
+    truths = traffic.topics["labels"]
+    verdicts = [one | {"label": one["label"] != (random.random() < 0.03)} for one in truths]
+    monitor = traffic.monitor | {"labels": [{"topic": "audits"}, {"topic": "labels"}]}
+    topics = traffic.topics | {"labels": verdicts, "audits": truths[::10]}
+    return Traffic(monitor, topics, traffic.events + len(topics["audits"]))
+
+
+def with_settings(size, now, settings, **options):
+    traffic = payments(size, now, **options)
+    return replace(traffic, monitor=traffic.monitor | settings)
 
 
 def mostly_malformed(size, now):
@@ -194,6 +209,7 @@ CASES = {
     "JSON": Case(payments),
     "CSV": Case(payments, wire=None, files="csv"),
     "Parquet": Case(payments, wire=None, files="parquet"),
+    "workbook": Case(payments, wire=None, files="xlsx", share=0.1),
     "JSON Schema": Case(payments, wire="json_schema", files=None),
     "Avro": Case(payments, wire="avro", files=None),
     "Protobuf": Case(payments, wire="protobuf", files=None),
@@ -214,6 +230,9 @@ CASES = {
     "multilabel, 12 scores": _classes("multilabel", 12, share=0.5, as_scores=True),
     "8 segments, 1,000 values": Case(partial(payments, segments=(3, 7, 20, 60, 100, 300, 500))),
     "20 models, 3 shadows": Case(partial(payments, models=20, shadows=3)),
+    "audited judge": Case(judged),
+    "combine, 2 models": Case(partial(with_settings, settings={"shadow": [], "combine": "any"}, shadows=1)),
+    "keep_ids": Case(partial(with_settings, settings={"keep_ids": True})),
     "200 partitions": Case(payments, files=None, partitions=200),
     "single-record lz4 batches": Case(payments, files=None, codec="lz4", single_records=True),
 }
