@@ -216,3 +216,8 @@ def test_files_with_one_index_in_two_orders_do_not_go_row_by_row_unasked(write):
     predictions = write("p.csv", ",prediction\n0,1\n1,0\n2,0\n")
     assert "different orders" in report(predictions, write("l.csv", ",label\n2,0\n1,0\n0,1\n")).refusal
     assert report(predictions, write("l.csv", ",label\n70,1\n12,0\n31,0\n")).cells() == {"tp": 1, "tn": 2}
+
+
+def test_joined_tables_with_their_columns_in_different_orders_are_refused(write):
+    file = write("f.csv", "id,prediction,label\n1,1,0\nid,label,prediction\n2,1,0\n")
+    assert "line 3: the header comes again" in report(file).refusal

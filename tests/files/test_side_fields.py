@@ -190,3 +190,11 @@ def test_an_ambiguous_date_in_json_is_asked_about(write):
     file = write("f.jsonl", json_lines(row | {"time": "01/02/2025"} for row in matrix(tp=3)))
     assert "line 1: '01/02/2025' can be read as two dates" in report(file).refusal
     assert report(file, "--dates", "day-first", "--period", "month").cells(period="2025-02") == {"tp": 3}
+
+
+def test_precision_is_not_0_for_labels_with_ids_of_another_kind():
+    predictions = {"id": range(300), "prediction": [1, 0, 0] * 100}
+    row = whole(
+        predictions, labels={"id": [f"ch_{id}" for id in range(90)], "label": [1] * 90}, unlabelled="negative"
+    )
+    assert (row["withheld"]["precision"], row["withheld"]["recall"]) == ("labels_lost", "labels_lost")

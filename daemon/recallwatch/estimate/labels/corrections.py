@@ -187,7 +187,11 @@ class Corrections:
             for each in hidden:
                 each += is_held * self._expected * ratio(each @ passed, self._expected @ passed)[:, None]
         likely, most = (self._of_decision(each) for each in hidden)
-        moved = [ratio(each, self._at_stake + each * (lots.flagged != FLAGGED)) for each in (likely, most)]
+        # Where no label has counted, nothing is known to be at stake, and the lost ones are all there is.
+        moved = [
+            ratio(each, np.maximum(self._at_stake + each * (lots.flagged != FLAGGED), each))
+            for each in (likely, most)
+        ]
         if not loss.are_strays:
             reasons["labels_lost"] = (moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)
         slack: Floats = hidden[1] + self._expected * loss.seems_late[lots.side]

@@ -65,7 +65,7 @@ class Delimited:
         if _has_row_names(header, text):
             header = header._replace(names=["", *header.names])
         self.delimiter, self._header_end, names = header.delimiter, header.last_line, header.names
-        self.fields = [name for name in names if name]
+        self.fields, self._names = [name for name in names if name], names
         self._columns = wanted_columns(names, wanted)
         self._width = _width(header)
         self._places = list(map(str, range(self._width)))
@@ -189,12 +189,26 @@ class Delimited:
         if not filled.all():
             for cells in batch.columns:
                 filled |= as_mask(pc.match_substring_regex(cells, r"\S"))
+        self._refuse_other_order(batch, lines)
         kept = filled & ~_repeats_the_header({name: cells for name, (cells, *_) in copies.items()})
         if not kept.all():
             copies = {name: [cells.filter(kept) for cells in arrays] for name, arrays in copies.items()}
         table = pa.table({name: one_of(self.input.name, name, arrays) for name, arrays in copies.items()})
         empty = lines[~filled].tolist() if self._width == 1 else []
         return Chunk(table, lines[kept], broken, captioned=captioned(batch.columns)[kept], empty=empty)
+
+    def _refuse_other_order(self, batch: Any, lines: Ints) -> None:
+        """Tables that were joined end to end may have the same columns in different orders."""
+        cells = min((batch[at] for at, *_ in self._columns.values()), key=lambda cells: cells.nbytes)
+        text = cells.buffers()[2].to_pybytes() if len(cells) else b""
+        for name in (name for name in self.fields if name.encode() in text):
+            for row in np.flatnonzero(as_mask(pc.match_substring(cells, name)))[:ROWS_ABOVE_HEADER].tolist():
+                names = [column[row].as_py().decode(errors="replace").strip() for column in batch.columns]
+                if names != self._names and sorted(names) == sorted(self._names):
+                    raise UsageError(
+                        f"{self.input.name}, {self.unit} {lines[row]}: the header comes again with its "
+                        "columns in another order. Give a folder with a file for each table"
+                    )
 
     def _text(self, cells: Any, lines: Ints) -> Any:
         if len(cells) and np.frombuffer(cells.buffers()[2], np.int8).min(initial=127) > ord(" "):
