@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
-from recallwatch.runtime.files.history import History, Reading
+from recallwatch.runtime.files.history import History, ReadOptions
 from recallwatch.runtime.files.layout import lay_out
 from recallwatch.sources.files import delimited, inputs, json_text
 from recallwatch.sources.files.chunks import Wish
@@ -64,7 +64,7 @@ def european(number):
 def read(file, monitor, **spelling):
     with TemporaryDirectory() as scratch:
         layout = lay_out("m", monitor, [file], Spelling(**spelling), Path(scratch))
-        history = History(layout, Reading(Spelling(**spelling)), Path(scratch), for_report=True)
+        history = History(layout, ReadOptions(Spelling(**spelling)), Path(scratch), for_report=True)
         return [(one.stream.name, one.decoded) for one in history.read(lambda share: None)]
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from recallwatch.alerts.incidents.change_points import FADED, HINTED, MENDED, SHOWN, Fit
-from recallwatch.alerts.incidents.signs import Change, likeliest_change, lost_catches, shortfall
+from recallwatch.alerts.incidents.signs import ChangePoint, likeliest_change, lost_catches, shortfall
 from recallwatch.alerts.incidents.trails import Trails
 from recallwatch.alerts.verdicts import Claim, Windows
 from recallwatch.estimate.estimator import By
@@ -25,7 +25,7 @@ class Inquiry:
     def __init__(self, claim: Claim, trails: Trails, windows: Windows) -> None:
         self.claim, self.trails, self._windows = claim, trails, windows
         self.estimator = trails.estimator
-        self._changes: dict[tuple[int, bool], Change | None] = {}
+        self._changes: dict[tuple[int, bool], ChangePoint | None] = {}
 
     def verdict(self, start: int, *, was_breached: bool = False) -> Verdict:
         verdict = self._by_windows(start, was_breached)
@@ -122,7 +122,7 @@ class Inquiry:
     def _from(self, start: int, evidence: Floats) -> Floats:
         return np.where(self.trails.starts >= start, evidence, 0)
 
-    def _change(self, start: int, *, worse: bool) -> Change | None:
+    def _change(self, start: int, *, worse: bool) -> ChangePoint | None:
         """The likeliest since then, in whichever of the metric's trails shows one most strongly."""
         if (start, worse) not in self._changes:
             trails = self.trails

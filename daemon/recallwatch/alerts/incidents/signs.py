@@ -12,7 +12,7 @@ _EARLY = 0.25  # the share of a period's misses that is in
 _FEWER_POSITIVES = 1  # the further evidence that it takes, since they are the commoner cause of fewer catches
 
 
-class Change(NamedTuple):
+class ChangePoint(NamedTuple):
     evidence: float
     time: int
     plausible: list[int]  # the times that fit nearly as well
@@ -33,7 +33,7 @@ def lost_catches(catches: Catches, trail: Trail, limit: float) -> Floats:
     return np.where((earlier * kept < limit) & (trail.visibility[0] < _EARLY), evidence - _FEWER_POSITIVES, 0)
 
 
-def likeliest_change(trail: Trail, catches: Catches | None, *, worse: bool) -> Change | None:
+def likeliest_change(trail: Trail, catches: Catches | None, *, worse: bool) -> ChangePoint | None:
     """The trail may begin later than the catches do."""
     if len(trail) < 2:
         return None
@@ -49,4 +49,4 @@ def likeliest_change(trail: Trail, catches: Catches | None, *, worse: bool) -> C
         evidence, fits = evidence + catches.corroboration(-direction), evidence + moved * (moved >= HINTED)
     fits = np.where(possible, fits, -np.inf)
     plausible = trail.starts[fits > fits.max() - HINTED].tolist()
-    return Change(float(evidence[possible].max()), int(trail.starts[fits.argmax()]), plausible)
+    return ChangePoint(float(evidence[possible].max()), int(trail.starts[fits.argmax()]), plausible)

@@ -24,7 +24,7 @@ _SCORE_RANGES = 3
 _UNEVEN = 1.5  # times as many audits in one range of the score as in another
 
 
-class Source(NamedTuple):
+class RankedSource(NamedTuple):
     name: str
     code: int
     settings: LabelSource
@@ -39,12 +39,14 @@ class Source(NamedTuple):
         return self.speaks(rows) & (positive ^ dissents)
 
 
-def ranked_sources(counts: Counts) -> list[Source]:
+def ranked_sources(counts: Counts) -> list[RankedSource]:
     monitor = counts.monitor
-    return list(map(Source, monitor.source_names, counts.codebook.ranking, monitor.labels))
+    return list(map(RankedSource, monitor.source_names, counts.codebook.ranking, monitor.labels))
 
 
-def gives_verdicts(source: Source, kinds: tuple[SourceKind | None, ...], rows: Rows, counts: Counts) -> bool:
+def gives_verdicts(
+    source: RankedSource, kinds: tuple[SourceKind | None, ...], rows: Rows, counts: Counts
+) -> bool:
     """Whether it judges the items that it is given. A source of reports picks them by their truth."""
     if source.settings.positives_only or source.settings.error_rates:
         return not source.settings.positives_only
@@ -64,7 +66,7 @@ def gives_verdicts(source: Source, kinds: tuple[SourceKind | None, ...], rows: R
     return not (silence and silence.passed == "negative" and reports)
 
 
-def audit_doubt(auditor: Source, judge: Source, rows: Rows, counts: Counts) -> AuditDoubt | None:
+def audit_doubt(auditor: RankedSource, judge: RankedSource, rows: Rows, counts: Counts) -> AuditDoubt | None:
     """What speaks against the auditor's labels being a random sample within each decision and verdict."""
     cell = 2 * rows["side"].astype(np.intp) + judge.says_positive(rows)
     audited, positive = rows.count * auditor.speaks(rows), rows.count * auditor.says_positive(rows)
@@ -93,7 +95,7 @@ def audit_doubt(auditor: Source, judge: Source, rows: Rows, counts: Counts) -> A
     return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
 
 
-def _uneven_by_score(auditor: Source, judge: Source, counts: Counts) -> Iterator[bool]:
+def _uneven_by_score(auditor: RankedSource, judge: RankedSource, counts: Counts) -> Iterator[bool]:
     """For each decision and verdict, whether some ranges of the score are plainly audited more."""
     parts = [
         rows.where(judge.speaks(rows) & (rows["shadow"] == 0)).by(

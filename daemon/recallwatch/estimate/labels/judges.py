@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import ratio, sums
-from recallwatch.estimate.labels.audits import Source, audit_doubt, gives_verdicts, ranked_sources
+from recallwatch.estimate.labels.audits import RankedSource, audit_doubt, gives_verdicts, ranked_sources
 from recallwatch.estimate.labels.error_rates import Calibration, Verdicts, correct
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import POSITIVE
@@ -27,7 +27,7 @@ class _Usual(NamedTuple):
 
 @dataclass(frozen=True)
 class _Erring:
-    source: Source
+    source: RankedSource
     auditors: int  # a bit for each
     others: int  # The items that these sources speak of were picked for their truth, and stand as they are.
     usual: dict[int, _Usual]  # by side
@@ -121,9 +121,9 @@ class Judges:
 
     def _learn(
         self,
-        judge: Source,
-        auditors: list[Source],
-        others: list[Source],
+        judge: RankedSource,
+        auditors: list[RankedSource],
+        others: list[RankedSource],
         doubts: dict[str, AuditDoubt],
         own: Rows,
         is_binary: bool,

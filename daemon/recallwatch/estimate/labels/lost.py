@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.labels.audits import Source, differ, ranked_sources
+from recallwatch.estimate.labels.audits import RankedSource, differ, ranked_sources
 from recallwatch.estimate.labels.horizon import Overdue, overdue_labels
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
@@ -82,7 +82,7 @@ class LabelLoss:
     def __bool__(self) -> bool:
         return bool(self.most.any() or self.seems_late.any())
 
-    def _unmatched(self, source: Source, uncounted: Rows, counted: Rows) -> Iterator[_Lost]:
+    def _unmatched(self, source: RankedSource, uncounted: Rows, counted: Rows) -> Iterator[_Lost]:
         monitor, feed = self._counts.monitor, self._counts.feeds[PREDICTIONS]
         rows = uncounted.where((uncounted["status"] == UNMATCHED) & (uncounted["value"] != WITHDRAWN))
         if source.settings.unmatched == "ignore" or not len(rows) or not len(self._own):
@@ -119,7 +119,7 @@ class LabelLoss:
         expected = ratio(lost.sum(), matched.sum()) * matched_later.sum()
         return lost + later * min(float(ratio(expected, later.sum())), 1)
 
-    def _unreadable(self, source: Source, uncounted: Rows) -> Iterator[_Lost]:
+    def _unreadable(self, source: RankedSource, uncounted: Rows) -> Iterator[_Lost]:
         feed = self._counts.feeds[source.name]
         # Records that were never read may have been heartbeats, or events that the filter leaves out.
         wanted = 1 - feed.fates["filtered"] / (sum(feed.fates.values()) + 1)
@@ -169,7 +169,7 @@ class LabelLoss:
             dict(by_cause), round(kept.sum()), matters, earlier=dict(_by_cause(lost) - by_cause)
         )
 
-    def _spread(self, source: Source, lost: list[_Lost], counted: Rows) -> None:
+    def _spread(self, source: RankedSource, lost: list[_Lost], counted: Rows) -> None:
         """Adds the positives that one source's lost labels hide."""
         own, cohorts, silence = self._own, self._cohorts, self._counts.monitor.unlabelled
         place = own["side"].astype(np.intp) * len(cohorts) + cohorts.of(own)
@@ -200,7 +200,7 @@ class LabelLoss:
             )
         self.likely, self.most = np.minimum(self.likely, 1), np.minimum(self.most, 1)
 
-    def _per_item(self, source: Source, side: int, lost: list[_Lost], silent: Floats) -> Floats:
+    def _per_item(self, source: RankedSource, side: int, lost: list[_Lost], silent: Floats) -> Floats:
         """[loss, cohort]: what one lost label takes from each silent item, by the time that all are in."""
         cohorts = self._cohorts
         earlier = (cohorts.starts <= np.array([one.until for one in lost])[:, None]).astype(np.float64)

@@ -28,7 +28,7 @@ _ROWS_IN_A_BATCH = 24_000  # the join takes longer over smaller batches, and mor
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How files are read. The command line opts in to what a caller's process should be spared."""
 
     spelling: Spelling = field(default_factory=Spelling)
@@ -68,7 +68,7 @@ def choose_stream(monitors: dict[str, Monitor], monitor: str | None, stream: str
 
 class History:
     def __init__(
-        self, layout: Layout, reading: Reading, scratch: Path, *, for_report: bool, until: int = 0
+        self, layout: Layout, reading: ReadOptions, scratch: Path, *, for_report: bool, until: int = 0
     ) -> None:
         """An event up to `until` does not lie in the future."""
         self._layout, self._reading, self._scratch, self._for_report = layout, reading, scratch, for_report

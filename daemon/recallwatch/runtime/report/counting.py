@@ -16,7 +16,7 @@ from recallwatch.errors import UsageError
 from recallwatch.model.events import NO_TIME
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.runtime.files.decoding import only
-from recallwatch.runtime.files.history import History, Reading
+from recallwatch.runtime.files.history import History, ReadOptions
 from recallwatch.runtime.files.layout import Layout, lay_out, with_rows_as_ids
 from recallwatch.runtime.files.review import MarkersAreClassesError
 from recallwatch.runtime.pipeline import Delivery
@@ -52,7 +52,7 @@ class FileCount:
         self.at = None if options.at is None else _moment(options.at)
         self.advice, self._baseline = chosen.advice, options.not_worse_than
         self.later_than_at = 0
-        self._reading = Reading(options.spelling, chosen.advice, may_fork)
+        self._reading = ReadOptions(options.spelling, chosen.advice, may_fork)
         layout = lay_out(chosen.name, chosen.monitor, files, options.spelling, scratch)
         self._use(with_rows_as_ids(layout, chosen.advice))
 

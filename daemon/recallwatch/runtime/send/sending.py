@@ -17,7 +17,7 @@ from recallwatch.model.events import FUTURE_TOLERANCE
 from recallwatch.model.feeds import FATES
 from recallwatch.model.time import SECOND, spell_time
 from recallwatch.present.words import counted
-from recallwatch.runtime.files.history import History, Reading, choose_stream
+from recallwatch.runtime.files.history import History, ReadOptions, choose_stream
 from recallwatch.runtime.files.layout import lay_out_stream
 from recallwatch.runtime.files.loaded import EXPIRED_NOTE, fates_in_words
 from recallwatch.runtime.ingest.lines import LineDecoder
@@ -58,7 +58,7 @@ def send_rows(
         query["replace"] = "/".join(map(_in_iso, options.replace))
     with scratch_folder() as scratch:
         layout = lay_out_stream(stream, monitor, given, options.spelling, scratch, may_be_empty=True)
-        history = History(layout, Reading(options.spelling), scratch, for_report=False)
+        history = History(layout, ReadOptions(options.spelling), scratch, for_report=False)
         with progress_bar("Reading") as progress:
             if options.replace:
                 packed = pack_replacement(history, now, scratch, progress)

@@ -13,7 +13,7 @@ from recallwatch.decode.decoder import stream_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import FATES, PREDICTIONS
 from recallwatch.runtime.files.account import Account
-from recallwatch.runtime.files.history import History, Reading, choose_monitor, choose_stream
+from recallwatch.runtime.files.history import History, ReadOptions, choose_monitor, choose_stream
 from recallwatch.runtime.files.layout import lay_out, lay_out_stream
 from recallwatch.runtime.files.loaded import EXPIRED_NOTE, EventTimes, fates_in_words
 from recallwatch.runtime.ingest.counting import as_sent
@@ -39,7 +39,7 @@ def import_history(
             layout = lay_out_stream(chosen, monitor, files, spelling, scratch)
         else:
             layout = lay_out(name, monitor, files, spelling, scratch)
-        history = History(layout, Reading(spelling, may_fork=True), scratch, for_report=False)
+        history = History(layout, ReadOptions(spelling, may_fork=True), scratch, for_report=False)
         with StateFolder(settings) as state, progress_bar("Importing") as progress:
             engine = state.engines[name]
             before = deepcopy(engine.counts.feeds)
