@@ -12,7 +12,7 @@ from recallwatch.model.results import Verdict
 from recallwatch.present.json import render_json
 from recallwatch.present.prometheus.catalogue.figures import spell_figure
 from recallwatch.present.text.tables import print_table
-from tests.present.snapshots import AWKWARD, WITHHELD, monitor, result, snapshot
+from tests.present.snapshots import AWKWARD, WITHHELD, feed, monitor, result, snapshot
 
 
 @pytest.fixture(autouse=True)
@@ -187,3 +187,11 @@ def test_the_steps_are_numbered_and_each_source_is_explained_once():
     shown = words(snapshot(monitor(results=[waiting], source_kinds=kinds)))
     assert "What to do 1. " in shown
     assert shown.count("The source chargebacks") == 1
+
+
+def test_a_monitor_whose_predictions_were_all_rejected_says_why():
+    empty = monitor()
+    empty = replace(empty, feeds=empty.feeds | {"predictions": feed(0, malformed=3)})
+    empty = replace(empty, scores=replace(empty.scores, sources={}))
+    shown = words(snapshot(empty))
+    assert "Those that came were rejected: 3 as malformed." in shown

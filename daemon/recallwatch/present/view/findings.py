@@ -13,7 +13,7 @@ class Finding:
     tone: Tone
     title: str  # with no full stop
     detail: str  # what happened, with its figure, in whole sentences
-    advice: str = ""  # what to do about it
+    advice: str = ""  # what to do about it; it is also read alone, in a list of steps
     alert: str = ""  # the rule that fires for it, which is also the name of its runbook
     # The log tells when a finding with an event appears and when it goes. So an event holds no figure.
     event: str = ""

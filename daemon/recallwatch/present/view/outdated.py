@@ -28,7 +28,7 @@ def outdated_findings(
                 "Part of the past is counted under the old horizon",
                 f"Predictions {listed(parts[HORIZON])} were forgotten before the horizon was changed, so "
                 "they have only the labels that counted under the old one.",
-                "Take figures that include them with care. The windows will move past them.",
+                "Rely on the windows that have moved past the old horizon's predictions.",
                 event="part of the past is counted under the old horizon",
             )
         key = f"monitors.{name}.{stream if stream == PREDICTIONS else f'labels.{stream}'}"
@@ -41,7 +41,7 @@ def outdated_findings(
                 "watch",
                 f"Part of {stream} is counted by the old mapping",
                 f"{what} dated {dates} are counted by the old meaning of {listed(changed)}.",
-                f"If that was wrong for them, so are the figures: {again}send the right events with "
-                "`recallwatch send --replace`.",
+                f"If the old mapping of {stream} was wrong, so are the figures: {again}send the right "
+                "events with `recallwatch send --replace`.",
                 event=f"part of {stream} is counted by the old mapping",
             )

@@ -27,7 +27,8 @@ _CURES: dict[str | None, str] = {
     "unlabelled_scores": "Label a few items from every range of the score.",
     "no_predictions": "Check that predictions are being sent, and that their times are read rightly.",
     "too_early": "Wait for labels, and rely on a longer window meanwhile.",
-    "unlabelled_rate": "Label those items too. For blocked items that are let through, send `holdout_rate`.",
+    "unlabelled_rate": "Label items with a low `sample_rate` too. For blocked items that are let through, "
+    "send `holdout_rate`.",
     "unlabelled_part": "Label a few items from every segment, model and class.",
     "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`.",
     "labels_missing": "Check the job that sends the labels.",
@@ -146,8 +147,7 @@ def _dead_sources(monitor: MonitorSnapshot) -> Iterator[Finding]:
 
 def _withheld(monitor: MonitorSnapshot, result: Result) -> Iterator[Finding]:
     if not monitor.feeds[PREDICTIONS].fates["accepted"]:
-        advice = "Run `recallwatch check` to see how the newest messages are read."
-        yield Finding("unknown", "No predictions yet", "There is nothing to measure.", advice)
+        yield _no_predictions(monitor)
         return
     reasons: dict[str | None, list[str]] = {}
     for metric in ("recall", "precision"):
@@ -159,6 +159,18 @@ def _withheld(monitor: MonitorSnapshot, result: Result) -> Iterator[Finding]:
         yield Finding("unknown", title, f"{sentence(reason(withheld))}.", advice)
     if monitor.scores.warming_up and "warming_up" not in reasons:
         yield Finding("watch", "Still warming up", f"{sentence(reason('warming_up'))}.", _CURES["warming_up"])
+
+
+def _no_predictions(monitor: MonitorSnapshot) -> Finding:
+    detail = "There is nothing to measure."
+    if rejected := monitor.feeds[PREDICTIONS].rejected:
+        causes = listed([f"{count:,} as {cause}" for cause, count in rejected.items()])
+        detail += f" Those that came were rejected: {causes}."
+    if monitor.settings.predictions.topic:
+        advice = "Run `recallwatch check` to see how the newest messages are read."
+    else:
+        advice = "Give predictions with `recallwatch send`, which says what becomes of each row."
+    return Finding("unknown", "No predictions yet", detail, advice)
 
 
 def _losses(monitor: MonitorSnapshot) -> Iterator[Finding]:
@@ -176,7 +188,7 @@ def _losses(monitor: MonitorSnapshot) -> Iterator[Finding]:
                 "watch",
                 f"Part of {name} was lost",
                 f"Kafka dropped {counted(skipped, 'record')} that the daemon had not read yet.",
-                "Send them again, and raise the topic's retention.",
+                f"Send the lost part of {name} again, and raise the topic's retention.",
                 alert="RecallwatchDataSkipped",
             )
     for name, source in monitor.scores.sources.items():

@@ -13,7 +13,7 @@ from recallwatch.runtime.report.counting import FileCount, ProgressBar, no_progr
 from recallwatch.runtime.report.examination import examine, of_scores, possible_errors
 from recallwatch.runtime.report.options import ReportOptions
 from recallwatch.runtime.report.settings import report_monitor
-from recallwatch.sources.files.reading import FileOrTable
+from recallwatch.sources.files.reading import FileOrTable, is_path
 from recallwatch.sources.files.scratch import room_in, scratch_folder
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
@@ -54,7 +54,10 @@ def score_files(
 
             state = backtest(counts, count.deliveries(), scratch / "backtest", progress_bar)
         snapshot = _snapshot(chosen.name, counts, state)
-        names = tuple(Path(file).name if isinstance(file, str | Path) else "a table" for file in files)
+        tables = ["a table", *["a table of labels"] * (len(files) - 1)]
+        names = tuple(
+            Path(file).name if is_path(file) else table for file, table in zip(files, tables, strict=True)
+        )
         snapshot = replace(snapshot, notes=[*notes, *of_scores(snapshot), *snapshot.notes], files=names)
         scored = Scored(snapshot, possible_errors(count, counts), items=items)
         if options.format == "openmetrics":
