@@ -1,8 +1,10 @@
 """The leading replica's analysis of the scores, as another replica borrows it."""
 
 import random
+import sys
 
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from recallwatch.alerts.state import AlertState
 from recallwatch.model.time import DAY
@@ -10,8 +12,21 @@ from recallwatch.present.json import encode, row_maker
 from recallwatch.runtime import publisher
 from recallwatch.runtime.cluster import lending
 from recallwatch.runtime.publisher import Publisher
+from tests.cluster.replicas import Replicas, shards_of
 from tests.cluster.simulated import Simulation
 from tests.store import events
+
+# The daemon, made to lend the analysis of a table of any size, and to say when it makes one.
+LENDING_DAEMON = """
+import runpy
+import recallwatch.alerts.lent
+recallwatch.alerts.lent.LEAST_ROWS_TO_LEND = 1
+from recallwatch.estimate import monitor
+from recallwatch.runtime.cluster import lending
+lending._MOST_BYTES_FOR_A_ROW, analyse = 10_000, monitor.score_analyses
+monitor.score_analyses = lambda estimator: print("analysing", flush=True) or analyse(estimator)
+runpy.run_module("recallwatch", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -91,3 +106,38 @@ def test_an_analysis_is_withdrawn_when_the_leader_falls_behind_or_is_replaced(ru
     assert borrowed(follower)
     mishap(run)
     assert not borrowed(follower)
+
+
+def test_real_replicas_analyse_once_and_go_on_when_the_one_that_does_so_dies(broker):
+    topics, draw, scores, truths = (
+        (broker.create_topic(), broker.create_topic()),
+        random.Random(1).random,
+        [],
+        [],
+    )
+
+    def write(skill):
+        ids = range(len(scores), len(scores) + 300)
+        scores.extend(round(draw(), 1) for _ in ids)
+        truths.extend(draw() < 0.5 + skill * (scores[id] - 0.5) for id in ids)
+        broker.produce(topics[0], [{"id": id, "score": scores[id]} for id in ids])
+        broker.produce(topics[1], [{"id": id, "label": truths[id]} for id in ids])
+
+    def shows_the_truth(replica):
+        area = pytest.approx(roc_auc_score(truths, scores))
+        replica.wait_for(lambda: replica.scrape().value("roc_auc_ratio", window="all") == area)
+
+    write(skill=1)
+    monitor = {"predictions": {"topic": topics[0]}, "labels": [{"topic": topics[1]}], "threshold": 0.5}
+    monitor |= {"horizon": "1d", "unlabelled": "unknown"}
+    with Replicas(broker, {"fraud": monitor}, 2, command=[sys.executable, "-c", LENDING_DAEMON]) as replicas:
+        leader, other = sorted(replicas.scale_to(2), key=shards_of)
+        shows_the_truth(leader)
+        shows_the_truth(other)
+        before = other.log().count("analysing")  # It may have led for a moment.
+        write(skill=0.5)
+        shows_the_truth(other)
+        assert other.log().count("analysing") == before
+        replicas.remove(leader)
+        write(skill=0)
+        shows_the_truth(other)
