@@ -197,6 +197,37 @@ def test_damaged_bodies_each_get_one_fate(registry, format):
     assert rows(decoded)[-1]["key"] == key_of("a")
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_schemas_tombstones_and_damage_in_one_batch_read_as_they_do_alone(registry, format):
+    chance = random.Random(1)
+    old = flat_writer(registry, format, id="string", label="boolean")
+    new = flat_writer(registry, format, amount="double", label="boolean", id="string")
+    sound = [
+        old({"id": "a", "label": True}).value,
+        old({"id": "", "label": True}).value,
+        new({"id": "é" * 60, "label": False, "amount": 2.5}).value,
+    ]
+    kinds = [Record(value, key="k") for value in (*sound, *(one[:-1] for one in sound), None, b"", b"\3\0")]
+    source = {"format": format, "registry": registry.url, "tombstones": "withdraw"}
+    decoder = labels(source | {"fields": {"id": "id || $key", "amount": "amount"}})
+    alone = [decoded_with_schemas(decoder, kind) for kind in kinds]
+    read = list(map(rows, alone))
+    for among in (range(len(kinds)), [0, 2], [2, 5]):
+        chosen = chance.choices(among, k=5000)
+        together = decoded_with_schemas(decoder, *(kinds[kind] for kind in chosen))
+        assert rows(together) == [row for kind in chosen for row in read[kind]]
+        assert [(one.row, one.detail) for one in together.rejections] == [
+            (row, one.detail) for row, kind in enumerate(chosen) for one in alone[kind].rejections
+        ]
+
+
+def test_a_malformed_neighbour_does_not_change_what_a_filter_on_headers_counts():
+    decoder = labels({"each": "items", "filter": {"$headers.kind": "label"}})
+    other = Record({"items": [{}, {}, {}]}, headers=[("kind", b"other")])
+    assert decoded_with_schemas(decoder, other).filtered == 3
+    assert decoded_with_schemas(decoder, other, b"no JSON").filtered == 4
+
+
 def test_a_missing_extra_is_named_and_files_do_without_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastavro", None)
     monkeypatch.delitem(sys.modules, "recallwatch.decode.formats.avro", raising=False)
