@@ -268,7 +268,7 @@ def test_each_and_attributes_read_alike_in_whole_and_in_trimmed_messages(each):
         """Only a key that is spelt out is looked up for the whole column, and `@` needs the whole message."""
         found = f"attribute(all, {key})"
         segments = [found, f"{found} || id", f"unread && {found}", f"to_string(!{found})"]
-        stream = {"each": each, "heartbeat": "@ == `7`" if whole else None}
+        stream = {"each": each, "filter": f"{found} != `0`", "heartbeat": "@ == `7`" if whole else None}
         decoded = predictions(threshold=0.5, segments=segments, predictions=stream).decode(batch, NOW)
         return (
             [[*row.values()] for row in rows(decoded)],

@@ -62,7 +62,8 @@ class Frame:
             return self
         rows = np.flatnonzero(kept)
         roots = {name: column.take(rows) for name, column in self.roots.items()}
-        return Frame(roots, self.origin[rows], self.timestamp[rows], self.tombstone[rows])
+        indexes = {path: index.take(rows) for path, index in self.indexes.items()}
+        return Frame(roots, self.origin[rows], self.timestamp[rows], self.tombstone[rows], indexes=indexes)
 
     def exploded(self, events: list[object], counts: Ints) -> "Frame":
         """Row `i` becomes the next `counts[i]` of the events."""

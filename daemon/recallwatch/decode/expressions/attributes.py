@@ -1,5 +1,6 @@
 """OpenTelemetry lists its attributes, and wraps each value in the name of its type."""
 
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from recallwatch.decode.columns import Column, as_objects
 from recallwatch.decode.scalars import FAILED, is_absent
+from recallwatch.model.arrays import Ints, run_starts
 
 UNLISTED = ()  # There are attributes, but the wanted one has no value. It is false, and no value of JSON.
+_WITHOUT_KEY = (UNLISTED, None, FAILED)  # from a list, from nothing, and from anything else
 
 
 class AttributesPath(tuple[str | int, ...]):
@@ -30,27 +33,38 @@ def attribute_result(found: object) -> object:
     return None if found is UNLISTED else found
 
 
+@dataclass(frozen=True)
 class AttributeIndex:
     """The attributes of a whole column, which are gone through once however many keys are looked up."""
 
-    def __init__(self, column: Column) -> None:
-        given, self._codes = as_objects(column.values), column.codes
+    entries: Column  # of all the lists, end to end
+    keys: list[Any]
+    key_of_entry: Ints
+    list_of_entry: Ints
+    otherwise: Ints  # for each list, which of `_WITHOUT_KEY` it gives
+    list_of_row: Ints
+
+    @classmethod
+    def of(cls, column: Column) -> "AttributeIndex":
+        given = as_objects(column.values)
         lists = [one if type(one) is list else () for one in given]
-        entries = Column(list(chain.from_iterable(lists)))
-        self._owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))
-        self._key_codes, self._keys = entries.at(("key",)).distinct()
-        self._values = entries.at(("value",))
-        # What a row without the key gives, as a place in the list that `find` starts with.
-        self._otherwise = np.array(
-            [0 if type(one) is list else 1 if is_absent(one) else 2 for one in given], int
-        )
+        entries, numbers = Column(list(chain.from_iterable(lists))), np.arange(len(lists))
+        key_of_entry, keys = entries.at(("key",)).distinct()
+        list_of_entry = np.repeat(numbers, np.fromiter(map(len, lists), np.int64, len(lists)))
+        otherwise = np.array([0 if type(one) is list else 1 if is_absent(one) else 2 for one in given], int)
+        list_of_row = numbers if column.codes is None else column.codes
+        return cls(entries, keys, key_of_entry, list_of_entry, otherwise, list_of_row)
+
+    def take(self, rows: Ints) -> "AttributeIndex":
+        return replace(self, list_of_row=self.list_of_row[rows])
 
     def find(self, key: str) -> Column:
         """Of two attributes with one key, the first counts."""
-        values, codes = [UNLISTED, None, FAILED], self._otherwise.copy()
-        if key in self._keys:
-            entries = np.flatnonzero(self._key_codes == self._keys.index(key))
-            entries = entries[np.diff(self._owners[entries], prepend=-1) != 0]
-            codes[self._owners[entries]] = len(values) + np.arange(len(entries))
-            values += map(unwrapped, self._values.take(entries).objects())
-        return Column(values, codes if self._codes is None else codes[self._codes])
+        values, codes = [*_WITHOUT_KEY], self.otherwise.copy()
+        if key in self.keys:
+            is_read = np.bincount(self.list_of_row, minlength=len(codes)) > 0
+            found = np.flatnonzero((self.key_of_entry == self.keys.index(key)) & is_read[self.list_of_entry])
+            found = found[run_starts(self.list_of_entry[found])]
+            codes[self.list_of_entry[found]] = len(values) + np.arange(len(found))
+            values += map(unwrapped, self.entries.take(found).at(("value",)).objects())
+        return Column(values, codes[self.list_of_row])

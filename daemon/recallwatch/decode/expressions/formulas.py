@@ -36,7 +36,7 @@ class _Input(NamedTuple):
         if self.attribute is None:
             return frame.column(self.path)
         if self.path not in frame.indexes:
-            frame.indexes[self.path] = AttributeIndex(frame.column(self.path))
+            frame.indexes[self.path] = AttributeIndex.of(frame.column(self.path))
         return frame.indexes[self.path].find(self.attribute)
 
 
