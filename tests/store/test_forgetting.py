@@ -144,3 +144,29 @@ def test_a_history_that_is_loaded_in_parts_is_not_taken_for_a_producer_with_a_st
         made = [{"id": age, "time": now - age * DAY, "prediction": 0} for age in ages]
         engine.add("predictions", events.predictions(made))
     assert engine.counts.feeds["predictions"].fates["accepted"] == 5
+
+
+@pytest.mark.parametrize(
+    ("habit", "days", "name", "is_lost"),
+    [
+        ("new labels only", range(60), "", False),  # the whole file, once
+        ("all labels", range(60), "", False),
+        ("all labels", range(20), "", False),  # the oldest part of a large file
+        ("new labels only", range(20), "other", True),
+        ("all labels", range(60), "other", True),
+    ],
+)
+def test_forgotten_labels_that_are_sent_again_are_no_loss(tmp_path, habit, days, name, is_lost):
+    def send(days, name=""):
+        rows = [{"id": f"{name}{day}", "time": NOW + day * DAY, "label": 1} for day in days]
+        engine.add("labels", events.labels(rows))
+
+    engine = engine_for(tmp_path)
+    for day in range(60):
+        events.pass_time(engine, NOW + day * DAY)
+        predict(engine, day, NOW + day * DAY)
+        send(range(day + 1) if habit == "all labels" else [day])
+    send(days, name)
+    feed = engine.counts.feeds["labels"]
+    assert feed.fates["expired"] >= 20
+    assert bool(feed.losses) == is_lost

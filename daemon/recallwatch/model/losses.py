@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from recallwatch.model.events import NO_TIME, Labels, Rejection
 
 FOREVER = 1 << 62
@@ -28,17 +26,12 @@ def rejected_labels(rejections: Sequence[Rejection], now: int) -> Iterator[Loss]
         yield Loss("rejected", since, until, len(arrivals))
 
 
-def expired_labels(labels: Labels, expired: int, first_prediction: int | None) -> Iterator[Loss]:
-    """The oldest `expired` of a batch. One that is dated before every prediction goes by its arrival."""
-    if expired:
-        oldest = np.argsort(labels.time)[:expired]
-        misdated = labels.time[oldest] < (first_prediction or NO_TIME)
-        for cause, times in (
-            ("expired", labels.time[oldest[~misdated]]),
-            ("misdated", labels.arrival[oldest[misdated]]),
-        ):
-            if len(times):
-                yield Loss(cause, int(times.min()), int(times.max()), len(times))
+def expired_labels(labels: Labels, first_prediction: int | None) -> Iterator[Loss]:
+    """One that is dated before every prediction goes by its arrival."""
+    misdated = labels.time < (first_prediction or NO_TIME)
+    for cause, times in ("expired", labels.time[~misdated]), ("misdated", labels.arrival[misdated]):
+        if len(times):
+            yield Loss(cause, int(times.min()), int(times.max()), len(times))
 
 
 def gathered(losses: Sequence[Loss]) -> tuple[Loss, ...]:

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
-from recallwatch.model.arrays import Ints
+from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import NO_TIME, Decoded, Labels, Predictions
 from recallwatch.model.feeds import (
+    ACCEPTED,
     CROWDED_ID,
     DUPLICATE,
     EXPIRED,
@@ -164,8 +165,9 @@ class Engine:
             self.counts.count_traffic(change.accepted)
         else:
             change = self.joiner.add_labels(self._encode_labels(events, stream))
-            expired = int(np.count_nonzero(change.fates == EXPIRED))
-            feed.lose(*expired_labels(events, expired, self.counts.feeds[PREDICTIONS].first_time))
+            if (lost := (change.fates == EXPIRED) & ~_sent_before(events, change.fates, feed)).any():
+                first_prediction = self.counts.feeds[PREDICTIONS].first_time
+                feed.lose(*expired_labels(events.take(np.flatnonzero(lost)), first_prediction))
         if change.accepted.size:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)
@@ -272,6 +274,19 @@ def unjoined_fates(decoded: Decoded[Predictions] | Decoded[Labels], now: int) ->
     if isinstance(decoded.events, Labels):
         feed.lose(*rejected_labels(decoded.rejections, now))
     return feed
+
+
+def _sent_before(labels: Labels, fates: Ints, feed: Feed) -> Bools:
+    """Which labels are probably repeats, even if they are too old for their originals to be remembered.
+
+    Those from a time that the feed has covered are, if most that can be checked are repeats. Where the
+    batch has none to check, the feed's past decides.
+    """
+    is_covered = labels.time <= (feed.last_time or NO_TIME)
+    repeats, new = (np.count_nonzero(is_covered & (fates == fate)) for fate in (DUPLICATE, ACCEPTED))
+    if not (repeats or new):
+        repeats, new = feed.fates["duplicate"], feed.fates["accepted"]
+    return is_covered & (repeats > new)
 
 
 def _joined_fates(change: Change, arrivals: Ints) -> Feed:
