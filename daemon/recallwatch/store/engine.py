@@ -283,7 +283,7 @@ def _sent_before(labels: Labels, fates: Ints, feed: Feed) -> Bools:
     batch has none to check, the feed's past decides.
     """
     is_covered = labels.time <= (feed.last_time or NO_TIME)
-    repeats, new = (np.count_nonzero(is_covered & (fates == fate)) for fate in (DUPLICATE, ACCEPTED))
+    repeats, new = (int(np.sum(is_covered & (fates == fate))) for fate in (DUPLICATE, ACCEPTED))
     if not (repeats or new):
         repeats, new = feed.fates["duplicate"], feed.fates["accepted"]
     return is_covered & (repeats > new)
