@@ -131,7 +131,7 @@ class ClientSettings(Section):
     sasl_kerberos_domain_name: str | None = None
     """Kerberos: the broker's domain. By default, its host name."""
     fetch_max_wait_ms: PositiveInt = 400
-    """How long a broker may hold a fetch while little is coming in."""
+    """How long new records may gather before they are fetched, once the daemon has caught up."""
     fetch_max_bytes: int = Field(default=8 * MEGABYTE, gt=0, le=128 * MEGABYTE)
     """The most that is fetched at a time, shared between the brokers."""
     max_partition_fetch_bytes: int = Field(default=MEGABYTE, gt=0, le=128 * MEGABYTE)

@@ -14,6 +14,7 @@ from kafka import errors
 from recallwatch.config.kafka import MEGABYTE, KafkaSettings
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.messages import Messages, combine_messages
+from recallwatch.model.time import SECOND
 from recallwatch.sources.kafka.batch_table import Part
 from recallwatch.sources.kafka.directory import Directory
 from recallwatch.sources.kafka.progress import Partition, Position, Positions, Skipped, Topic
@@ -70,6 +71,7 @@ class TopicReader:
         self._topics: dict[str, Topic] = {}
         self._answers: queue.SimpleQueue[Callable[[], Iterable[Skipped]]] = queue.SimpleQueue()
         self._busy: set[Node] = set()
+        self._rests_until: dict[Node, float] = {}  # if the reader is level with that broker
         self._buffered: deque[_Buffered] = deque()
         self._turn, self._deadline = 0, 0.0
         self._failure: RecallwatchError | None = None
@@ -83,6 +85,7 @@ class TopicReader:
         positions = self.positions | positions
         before = {(one.topic, one.number): one for one in self._partitions()}
         self._buffered.clear()
+        self._rests_until.clear()
         read = {name for name, topic in self._topics.items() if topic.was_read}
         self._topics.update({name: Topic(name, is_mine, was_read=name in read) for name in self._wants})
         for (name, number), position in positions.items():
@@ -201,7 +204,9 @@ class TopicReader:
         return (one for topic in self._topics.values() for one in topic.partitions.values())
 
     def _nap(self) -> float:
-        return 2 * _RETRY_SECONDS if self._busy else _RETRY_SECONDS / 2
+        now = time.monotonic()
+        rests = [end - now for node, end in self._rests_until.items() if end > now and node not in self._busy]
+        return min([2 * _RETRY_SECONDS if self._busy else _RETRY_SECONDS / 2, *rests])
 
     def _deliver(self, handler: Callable[..., Iterable[Skipped]], *context: object) -> Callable[[Any], None]:
         """A callback that brings an answer to this thread, with the time from before it was asked for."""
@@ -221,6 +226,10 @@ class TopicReader:
         brokers = len(occupied | set(ready))
         for node, partitions in ready.items():
             unsure = [(one, question) for one in partitions if (question := one.question) is not None]
+            # Each batch has a fixed cost, so a steady flow is left to gather for as long as a trickle is.
+            is_level = not unsure and all(one.offset >= one.stable_end for one in partitions)
+            if is_level and now < self._rests_until.get(node, 0):
+                continue
             asked = {(one.topic, one.number): (one, _stamp(one)) for one in partitions}
             done = self._deliver(self._on_answer, node, asked)
             self._busy.add(node)
@@ -229,6 +238,8 @@ class TopicReader:
             else:
                 plan, size = plan_fetch(partitions, self._client, brokers)
                 self._wire.fetch(node, plan, size, self._client.fetch_max_wait_ms, done)
+                if is_level:
+                    self._rests_until[node] = now + self._client.fetch_max_wait_ms / SECOND
 
     def _on_answer(
         self, node: Node, asked: Asked, asked_at: int, answer: dict[Key, Found | FetchAnswer] | Exception
