@@ -26,7 +26,9 @@ class Streams:
 
     def open(self):
         wants = dict.fromkeys(self.sent, Wants(keys=False, headers=False))
-        return closing(KafkaSource(settings_for(self.broker), self.topics, wants, self.cursors, clock, len))
+        return closing(
+            KafkaSource(settings_for(self.broker), self.topics, wants, self.cursors, clock, lambda *_: None)
+        )
 
     def send(self, topic, count):
         values = [b"%d" % (len(self.sent[topic]) + number) for number in range(count)]
