@@ -82,10 +82,6 @@ class Cohorts:
     def of(self, rows: Rows) -> Ints:
         return np.minimum(np.searchsorted(self.starts, rows["time"]), len(self) - 1)
 
-    def recent_count(self, rows: Rows, cohort: Ints) -> Floats:
-        """The counts of the rows that shares are learned from, which are all if none is recent."""
-        return rows.count * self.recent[cohort] if self.timed and self.recent.any() else rows.count
-
     def sums(self, cohort: Ints, values: Floats) -> Floats:
         return sums(cohort, values, len(self))
 
