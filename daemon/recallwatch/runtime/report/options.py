@@ -82,7 +82,7 @@ def _text_encoding(name: str) -> str:
     try:
         "text".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is no encoding; try cp1252, latin-1 or utf-16") from None
+        raise ValueError(f"{name!r} is not a known encoding; try cp1252, latin-1 or utf-16") from None
     return name
 
 

@@ -72,7 +72,7 @@ def send_rows(
                 receipts.append(client.post(last, **query))
         except RecallwatchError as error:
             if options.replace:
-                may_have = ". It may have been made all the same, wholly. Run it again" * client.has_repeated
+                may_have = ". The replacement may still have been made. Run it again" * client.has_repeated
                 raise type(error)(f"{error}{may_have}") from None
             raise type(error)(
                 f"{error}. Some rows may have arrived. Send all again: a repeat counts once"
