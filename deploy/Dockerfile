@@ -3,7 +3,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY daemon daemon
-COPY docs/runbooks.md docs/
+COPY docs/reference/runbooks.md docs/reference/
 RUN python -m venv /opt/recallwatch \
     && /opt/recallwatch/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,protobuf]"
 

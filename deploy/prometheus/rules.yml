@@ -82,7 +82,7 @@ groups:
             {{- range query (printf "topk(1, recallwatch_verdict_labels{%s,objective=%q})" $on $labels.objective) }}&window={{ urlquery .Labels.window }}{{ end -}}
             {{- end -}}
           advice: If a new model version is the cause, roll it back. After any other fix, set objectives.since to its time and send the daemon SIGHUP.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectivebreached'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchobjectivebreached'
 
       - alert: RecallwatchObjectiveSuspected
         expr: last_over_time(monitor:recallwatch_objective_suspected:max[15m]) == 1
@@ -92,7 +92,7 @@ groups:
           description: *verdict
           advice: Check recent deployments now. Nobody is paged unless more labels bear this out.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectivesuspected'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchobjectivesuspected'
 
       - alert: RecallwatchObjectiveRecovering
         expr: last_over_time(monitor:recallwatch_objective_recovering:max[15m]) == 1
@@ -102,7 +102,7 @@ groups:
           description: *verdict
           advice: Wait for labels to confirm the fix. You are paged again if they show that it failed.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchobjectiverecovering'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchobjectiverecovering'
 
       - alert: RecallwatchBelowBaseline
         expr: |
@@ -114,7 +114,7 @@ groups:
           description: *verdict
           advice: Find what changed. If the new level is intended, set an objective, which replaces the baseline.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchbelowbaseline'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchbelowbaseline'
 
       - alert: RecallwatchModelBreached
         expr: max by (namespace, job, monitor, objective, model) (recallwatch_model_objective_breached) == 1
@@ -125,7 +125,7 @@ groups:
           description: *verdict
           advice: Halt the rollout of this version, or roll it back.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmodelbreached'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmodelbreached'
 
       - alert: RecallwatchRetiredModelBreached
         expr: max by (namespace, job, monitor, objective, model) (recallwatch_retired_model_objective_breached) == 1
@@ -136,7 +136,7 @@ groups:
           description: *verdict
           advice: Do not deploy this version again as it is, and review the items that it decided.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchretiredmodelbreached'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchretiredmodelbreached'
 
       - alert: RecallwatchSegmentBreached
         expr: last_over_time(segment:recallwatch_segment_objective_breached:max[15m]) == 1
@@ -146,7 +146,7 @@ groups:
           description: *verdict
           advice: Look for a change in the traffic or the inputs of this segment.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchsegmentbreached'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchsegmentbreached'
 
       - alert: RecallwatchClassBreached
         expr: last_over_time(class:recallwatch_class_objective_breached:max[15m]) == 1
@@ -156,7 +156,7 @@ groups:
           description: *verdict
           advice: See on the status page what this class is confused with, and check that model and labels spell it alike.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchclassbreached'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchclassbreached'
 
   - name: recallwatch-signals
     rules:
@@ -182,7 +182,7 @@ groups:
             {{- end -}}
           advice: Check the last deployment, the threshold and the model's inputs. Roll back if one changed.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchstoppedflagging'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchstoppedflagging'
 
       - alert: RecallwatchFlooding
         expr: last_over_time(monitor:recallwatch_flag_rate_anomaly:max{anomaly="flooding"}[15m]) == 1
@@ -192,7 +192,7 @@ groups:
           description: *flag_rate
           advice: Look at a few flagged items, to tell an attack from a broken model. Roll back if the model is at fault.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchflooding'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchflooding'
 
       - alert: RecallwatchModelFlagRate
         expr: |
@@ -211,7 +211,7 @@ groups:
             {{- range query (printf "max(recallwatch_model_usual_flag_rate_ratio{%s})" $on) }} Usually it flags {{ humanizePercentage .Value }}.{{ end }}
           advice: Halt the rollout of this version, and check its threshold and its inputs.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmodelflagrate'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmodelflagrate'
 
   - name: recallwatch-feeds
     rules:
@@ -251,7 +251,7 @@ groups:
             {{- range query (printf "max(recallwatch_label_flow_ratio{%s})" $on) }} Lately {{ humanizePercentage .Value }} of the usual number have come.{{ end }}
           advice: Check the job that sends these labels, and send those that are missing.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelsmissing'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelsmissing'
 
       - alert: RecallwatchPredictionsStopped
         expr: max by (namespace, job, monitor) (recallwatch_predictions_stopped) == 1
@@ -267,7 +267,7 @@ groups:
             {{- range query (printf "max(recallwatch_clock_timestamp_seconds{%s}) - %s" $on $last) }} The last one came {{ humanizeDuration .Value }} ago.{{ end }}
           advice: Check the service that runs the model. If it is sending, run recallwatch check to see how its messages are read.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchpredictionsstopped'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchpredictionsstopped'
 
       - alert: RecallwatchTooFewLabels
         expr: max by (namespace, job, monitor, objective) (recallwatch_objective_judged) == 0
@@ -285,7 +285,7 @@ groups:
             {{- end -}}
           advice: Label more items, add a longer window, or load past events with recallwatch import.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchtoofewlabels'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchtoofewlabels'
 
       - alert: RecallwatchEventsRejected
         expr: |
@@ -300,7 +300,7 @@ groups:
           description: "{{ humanizePercentage $value }} of the last 15 minutes' events were rejected, and are in no figure."
           advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatcheventsrejected'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatcheventsrejected'
 
       - alert: RecallwatchLabelsUnmatched
         expr: |
@@ -315,7 +315,7 @@ groups:
           description: "{{ humanizePercentage $value }} of recent labels have an id that no prediction has, and are in no figure."
           advice: Check that labels and predictions spell their ids alike, and that every prediction is sent.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelsunmatched'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelsunmatched'
 
       - alert: RecallwatchEventsExpired
         expr: |
@@ -330,7 +330,7 @@ groups:
           description: "{{ humanizePercentage $value }} of the last hour's events were dated further back than the daemon remembers, and are in no figure."
           advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatcheventsexpired'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatcheventsexpired'
 
       - alert: RecallwatchNamesFolded
         expr: max by (namespace, job, monitor, limit, segment) (recallwatch_folded_events_ratio) > 0.05
@@ -342,7 +342,7 @@ groups:
           description: "{{ humanizePercentage $value }} of recent events are counted together as (other), where a drop in one of them could go unseen."
           advice: "Raise the setting limits.{{ $labels.limit }}, or read a field that has fewer values."
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchnamesfolded'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchnamesfolded'
 
       # The daemon weighs losses over two horizons, so this also sees a slow feed that loses a label a day.
       - alert: RecallwatchLabelsLost
@@ -358,7 +358,7 @@ groups:
             {{- range query (printf "max by (cause) (recallwatch_recent_lost_labels{%s}) > 0" $on) | sortByLabel "cause" }} {{ printf "%.0f" .Value }} were {{ .Labels.cause }}.{{ end }}
           advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlabelslost'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelslost'
 
       - alert: RecallwatchHorizonTooShort
         expr: max by (namespace, job, monitor, stream) (recallwatch_horizon_too_short) == 1
@@ -374,7 +374,7 @@ groups:
             {{- range query (printf "max(recallwatch_sufficient_horizon_seconds{%s})" $on) }} A horizon of about {{ humanizeDuration .Value }} would do.{{ end }}
           advice: Give the monitor a longer horizon, or silence this alert if late labels are meant not to count.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchhorizontooshort'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchhorizontooshort'
 
       # A loss usually shows on the first scrape after a long outage, when there is no earlier sample.
       - alert: RecallwatchDataSkipped
@@ -391,7 +391,7 @@ groups:
           description: '{{ printf "%.0f" $value }} records were gone from Kafka when the daemon came to read them. The figures for that time lack them.'
           advice: Send the events again, and raise the topic's retention above the longest outage that you expect.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchdataskipped'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchdataskipped'
 
   - name: recallwatch-daemon
     rules:
@@ -410,7 +410,7 @@ groups:
           summary: "recallwatch is down (job {{ $labels.job }})"
           description: No replica can be scraped, so none of its models is being watched.
           advice: Read the end of the daemon's log, which names the cause of a stop, and start it again. If it is running, check its target in Prometheus.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchdown'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchdown'
 
       # For daemons that share a job, as all pods do under one common scrape configuration.
       - alert: RecallwatchMonitorGone
@@ -427,7 +427,7 @@ groups:
           summary: "{{ $labels.monitor }} is no longer served"
           description: The daemon that served it is gone or still starting, and no other in its job has it.
           advice: Start the daemon that served it. If the monitor was removed on purpose, silence this alert for a day.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmonitorgone'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmonitorgone'
 
       - alert: RecallwatchStalled
         expr: |
@@ -440,7 +440,7 @@ groups:
           summary: "recallwatch serves stale figures (job {{ $labels.job }})"
           description: It answers scrapes, but has not worked out new figures for ten minutes.
           advice: Check the daemon's log and its disk. A restart is safe at any moment.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchstalled'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchstalled'
 
       - alert: RecallwatchKafkaUnreachable
         expr: max by (namespace, job) (recallwatch_kafka_connected) == 0
@@ -450,7 +450,7 @@ groups:
           summary: "recallwatch cannot reach Kafka (job {{ $labels.job }})"
           description: No broker has answered for five minutes, so the figures are out of date. The daemon keeps trying, and will go on from where it stopped.
           advice: Check the brokers. The daemon's log has the error, and recallwatch check tries the address and the credentials.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchkafkaunreachable'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchkafkaunreachable'
 
       - alert: RecallwatchTopicMissing
         expr: max by (namespace, job, topic) (recallwatch_topic_missing) == 1
@@ -460,7 +460,7 @@ groups:
           summary: "recallwatch cannot find the topic {{ $labels.topic }}"
           description: The topic does not exist, or the daemon may not see it.
           advice: Create the topic, correct its name in the configuration, or let the daemon's user describe and read it.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchtopicmissing'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchtopicmissing'
 
       - alert: RecallwatchMonitorStopped
         expr: max by (namespace, job, monitor, reason) (recallwatch_monitor_stopped) == 1
@@ -471,7 +471,7 @@ groups:
           description: Other monitors go on, and its events wait in their topics.
           advice: Do what the status page or the daemon's log says, before Kafka drops the events that wait.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchmonitorstopped'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmonitorstopped'
 
       - alert: RecallwatchShardsMissing
         expr: min by (namespace, job) (recallwatch_shards_behind) > 0
@@ -481,7 +481,7 @@ groups:
           summary: "recallwatch lacks part of its counts (job {{ $labels.job }})"
           description: "Shards missing or behind: {{ $value }}. There are no figures until they are back."
           advice: Check that every replica is running and has disk space.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchshardsmissing'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchshardsmissing'
 
       # Both times are the daemon's own, so a simulated or skewed clock raises nothing.
       - alert: RecallwatchLagging
@@ -500,7 +500,7 @@ groups:
           description: "{{ if $value }}It is {{ humanizeDuration $value }} behind. {{ end }}Its figures are missing or out of date until it has caught up."
           advice: If the number of unread records is falling, wait. If it is rising, check the daemon's CPU and disk.
           page_url: *page
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchlagging'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlagging'
 
       - alert: RecallwatchReloadFailed
         expr: max by (namespace, job) (recallwatch_reload_failed) == 1
@@ -510,4 +510,4 @@ groups:
           summary: "recallwatch refused its new configuration (job {{ $labels.job }})"
           description: The earlier settings still apply.
           advice: Correct the setting that the daemon's log names, and send SIGHUP again.
-          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/runbooks.md{{ end }}#recallwatchreloadfailed'
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchreloadfailed'

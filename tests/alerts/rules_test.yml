@@ -64,7 +64,7 @@ tests:
               description: "Over the last 14d, recall is not known yet, against an objective of 70.0%. That rests on 1 label. It began around 2026-06-01 00:00 UTC. No model version, segment or class stands out."
               advice: Check recent deployments now. Nobody is paged unless more labels bear this out.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectivesuspected
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectivesuspected
       - {alertname: RecallwatchObjectiveRecovering, eval_time: 2m, exp_alerts: []}
       - {alertname: RecallwatchObjectiveRecovering, eval_time: 4m, exp_alerts: []}
       - alertname: RecallwatchObjectiveRecovering
@@ -76,7 +76,7 @@ tests:
               description: "Since 2026-06-02 00:00 UTC, recall is not known yet, against an objective of 70.0%. That rests on 1 label. It began around 2026-06-01 00:00 UTC. No model version, segment or class stands out."
               advice: Wait for labels to confirm the fix. You are paged again if they show that it failed.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectiverecovering
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectiverecovering
 
   - name: a canary misses the objective, and is then retired
     interval: 1m
@@ -100,7 +100,7 @@ tests:
               description: "Over all predictions, recall for model v8 is 40.0%, against an objective of 70.0%. That rests on 90 labels."
               advice: Halt the rollout of this version, or roll it back.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchmodelbreached
+              runbook_url: docs/reference/runbooks.md#recallwatchmodelbreached
       - {alertname: RecallwatchRetiredModelBreached, eval_time: 1m, exp_alerts: []}
       - alertname: RecallwatchRetiredModelBreached
         eval_time: 2m
@@ -111,7 +111,7 @@ tests:
               description: "Over all predictions, recall for model v8 is 40.0%, against an objective of 70.0%. That rests on 90 labels."
               advice: Do not deploy this version again as it is, and review the items that it decided.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchretiredmodelbreached
+              runbook_url: docs/reference/runbooks.md#recallwatchretiredmodelbreached
 
   - name: precision is watched by the same rule
     interval: 1m
@@ -131,7 +131,7 @@ tests:
               description: "The daemon has no figures at the moment. This is what it last reported."
               advice: *objectivebreached
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectivebreached
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectivebreached
 
   - name: f1 is watched by the same rule
     interval: 1m
@@ -151,7 +151,7 @@ tests:
               description: "The daemon has no figures at the moment. This is what it last reported."
               advice: *objectivebreached
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectivebreached
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectivebreached
 
   - name: cost_per_prediction is watched by the same rule
     interval: 1m
@@ -171,7 +171,7 @@ tests:
               description: "The daemon has no figures at the moment. This is what it last reported."
               advice: *objectivebreached
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectivebreached
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectivebreached
 
   - name: a breach stays on through a restart at another address, and does not return with the next
     interval: 1m
@@ -188,7 +188,7 @@ tests:
               description: "The daemon has no figures at the moment. This is what it last reported."
               advice: *objectivebreached
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchobjectivebreached
+              runbook_url: docs/reference/runbooks.md#recallwatchobjectivebreached
       - {alertname: RecallwatchObjectiveBreached, eval_time: 11m, exp_alerts: []}
       - {alertname: RecallwatchObjectiveBreached, eval_time: 13m, exp_alerts: []}
 
@@ -216,7 +216,7 @@ tests:
               description: "Over the last 14d, recall is not known exactly (at most 66.0%), against a baseline of 78.0%. That rests on 412 labels."
               advice: Find what changed. If the new level is intended, set an objective, which replaces the baseline.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchbelowbaseline
+              runbook_url: docs/reference/runbooks.md#recallwatchbelowbaseline
       - {alertname: RecallwatchBelowBaseline, eval_time: 4m, exp_alerts: []}
 
   - name: a breached segment whose figures found no room
@@ -234,7 +234,7 @@ tests:
               description: The monitor has too many names to export the figures of all. The status page and its JSON have them.
               advice: Look for a change in the traffic or the inputs of this segment.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchsegmentbreached
+              runbook_url: docs/reference/runbooks.md#recallwatchsegmentbreached
 
   - name: a segment, whose name stays text
     interval: 1m
@@ -262,7 +262,7 @@ tests:
               description: "Over the last 14d, recall for shop=a\"} {{b}} is 61.2% (at most 66.0%), against an objective of 70.0%. That rests on 412 labels."
               advice: Look for a change in the traffic or the inputs of this segment.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchsegmentbreached
+              runbook_url: docs/reference/runbooks.md#recallwatchsegmentbreached
       - {alertname: RecallwatchSegmentBreached, eval_time: 2m, exp_alerts: []}
 
   - name: a class
@@ -289,7 +289,7 @@ tests:
               description: "Over the last 14d, recall for class abuse is 61.2% (at most 66.0%), against an objective of 70.0%. That rests on 412 labels."
               advice: See on the status page what this class is confused with, and check that model and labels spell it alike.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchclassbreached
+              runbook_url: docs/reference/runbooks.md#recallwatchclassbreached
       - {alertname: RecallwatchClassBreached, eval_time: 2m, exp_alerts: []}
 
   - name: flagging stops, then floods
@@ -318,7 +318,7 @@ tests:
               description: "It flags 0% of predictions, against a usual 2%. Models: v7"
               advice: Check the last deployment, the threshold and the model's inputs. Roll back if one changed.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchstoppedflagging
+              runbook_url: docs/reference/runbooks.md#recallwatchstoppedflagging
       - {alertname: RecallwatchFlooding, eval_time: 1m, exp_alerts: []}
       - {alertname: RecallwatchModelFlagRate, eval_time: 4m, exp_alerts: []}
       - {alertname: RecallwatchStoppedFlagging, eval_time: 5m, exp_alerts: []}
@@ -331,7 +331,7 @@ tests:
               description: "It flags 40% of predictions, against a usual 2%."
               advice: Look at a few flagged items, to tell an attack from a broken model. Roll back if the model is at fault.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchflooding
+              runbook_url: docs/reference/runbooks.md#recallwatchflooding
 
   - name: one small model stops flagging, and so does a shadow
     interval: 1m
@@ -361,7 +361,7 @@ tests:
               description: "The monitor's flag rate as a whole does not show it. The model flags 0%. Usually it flags 2%."
               advice: Halt the rollout of this version, and check its threshold and its inputs.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchmodelflagrate
+              runbook_url: docs/reference/runbooks.md#recallwatchmodelflagrate
 
   - name: a label feed dies, and the daemon restarts
     interval: 1m
@@ -381,7 +381,7 @@ tests:
               description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
               advice: &labelsmissing Check the job that sends these labels, and send those that are missing.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlabelsmissing
+              runbook_url: docs/reference/runbooks.md#recallwatchlabelsmissing
       - alertname: RecallwatchLabelsMissing
         eval_time: 6m
         exp_alerts:
@@ -391,7 +391,7 @@ tests:
               description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
               advice: *labelsmissing
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlabelsmissing
+              runbook_url: docs/reference/runbooks.md#recallwatchlabelsmissing
       - {alertname: RecallwatchLabelsMissing, eval_time: 14m, exp_alerts: []}
 
   - name: predictions stop, by the daemon's own clock
@@ -414,7 +414,7 @@ tests:
               description: "The silence is far longer than this stream's past explains. The last one came 1h 0m 0s ago."
               advice: Check the service that runs the model. If it is sending, run recallwatch check to see how its messages are read.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchpredictionsstopped
+              runbook_url: docs/reference/runbooks.md#recallwatchpredictionsstopped
 
   - name: an objective cannot be judged
     interval: 1m
@@ -434,7 +434,7 @@ tests:
               description: "No window has enough evidence, so this objective is not being watched."
               advice: &toofewlabels Label more items, add a longer window, or load past events with recallwatch import.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchtoofewlabels
+              runbook_url: docs/reference/runbooks.md#recallwatchtoofewlabels
 
   - name: an objective cannot be judged during the warm-up
     interval: 1m
@@ -451,7 +451,7 @@ tests:
               description: "The monitor is warming up, so only a breach that the labels so far prove would show."
               advice: *toofewlabels
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchtoofewlabels
+              runbook_url: docs/reference/runbooks.md#recallwatchtoofewlabels
 
   - name: events are rejected, among many that are filtered
     interval: 1m
@@ -473,7 +473,7 @@ tests:
               description: "10% of the last 15 minutes' events were rejected, and are in no figure."
               advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatcheventsrejected
+              runbook_url: docs/reference/runbooks.md#recallwatcheventsrejected
 
   - name: old rejections do not return when a crash steps the counters back
     interval: 1m
@@ -503,7 +503,7 @@ tests:
               description: "25% of recent labels have an id that no prediction has, and are in no figure."
               advice: Check that labels and predictions spell their ids alike, and that every prediction is sent.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlabelsunmatched
+              runbook_url: docs/reference/runbooks.md#recallwatchlabelsunmatched
 
   - name: labels from before the history, and a stray few, raise nothing
     interval: 1m
@@ -535,7 +535,7 @@ tests:
               description: "10% of the last hour's events were dated further back than the daemon remembers, and are in no figure."
               advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatcheventsexpired
+              runbook_url: docs/reference/runbooks.md#recallwatcheventsexpired
 
   - name: part of an outage's backlog is lost before the first scrape
     interval: 1m
@@ -553,7 +553,7 @@ tests:
               description: "10% of the last 15 minutes' events were rejected, and are in no figure."
               advice: Run recallwatch check to see why. Correct the events or their mapping, and send them again.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatcheventsrejected
+              runbook_url: docs/reference/runbooks.md#recallwatcheventsrejected
       - alertname: RecallwatchEventsExpired
         eval_time: 97m
         exp_alerts:
@@ -563,7 +563,7 @@ tests:
               description: "10% of the last hour's events were dated further back than the daemon remembers, and are in no figure."
               advice: Run recallwatch check to see how their times are read. If the times are right, send events sooner or raise the setting grace.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatcheventsexpired
+              runbook_url: docs/reference/runbooks.md#recallwatcheventsexpired
 
   - name: one limit hides much, and another little
     interval: 1m
@@ -581,7 +581,7 @@ tests:
               description: "30% of recent events are counted together as (other), where a drop in one of them could go unseen."
               advice: Raise the setting limits.segment_values, or read a field that has fewer values.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchnamesfolded
+              runbook_url: docs/reference/runbooks.md#recallwatchnamesfolded
 
   - name: labels are lost for several causes
     interval: 1m
@@ -605,7 +605,7 @@ tests:
               description: "The figures that they could change have wider intervals, or are not shown. 7 were misdated. 40 were unmatched."
               advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlabelslost
+              runbook_url: docs/reference/runbooks.md#recallwatchlabelslost
 
   - name: labels come after the horizon
     interval: 1m
@@ -629,7 +629,7 @@ tests:
               description: "16% of its positives come too late to count. With them, recall would be 0.771. A horizon of about 60d 0h 0m 0s would do."
               advice: Give the monitor a longer horizon, or silence this alert if late labels are meant not to count.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchhorizontooshort
+              runbook_url: docs/reference/runbooks.md#recallwatchhorizontooshort
 
   - name: a healthy stream with a few strays of every fate raises nothing
     interval: 1m
@@ -679,7 +679,7 @@ tests:
               description: "300 records were gone from Kafka when the daemon came to read them. The figures for that time lack them."
               advice: &dataskipped Send the events again, and raise the topic's retention above the longest outage that you expect.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchdataskipped
+              runbook_url: docs/reference/runbooks.md#recallwatchdataskipped
       - {alertname: RecallwatchDataSkipped, eval_time: 140m, exp_alerts: []}
 
   - name: the loss is there on the first scrape
@@ -697,7 +697,7 @@ tests:
               description: "7 records were gone from Kafka when the daemon came to read them. The figures for that time lack them."
               advice: *dataskipped
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchdataskipped
+              runbook_url: docs/reference/runbooks.md#recallwatchdataskipped
 
   - name: one replica goes, then the last, with its target
     interval: 1m
@@ -718,7 +718,7 @@ tests:
               summary: "recallwatch is down (job ml)"
               description: "No replica can be scraped, so none of its models is being watched."
               advice: &down Read the end of the daemon's log, which names the cause of a stop, and start it again. If it is running, check its target in Prometheus.
-              runbook_url: docs/runbooks.md#recallwatchdown
+              runbook_url: docs/reference/runbooks.md#recallwatchdown
       - {alertname: RecallwatchMonitorGone, eval_time: 20m, exp_alerts: []}
 
   - name: a daemon that never answered
@@ -734,7 +734,7 @@ tests:
               summary: "recallwatch is down (job recallwatch)"
               description: "No replica can be scraped, so none of its models is being watched."
               advice: *down
-              runbook_url: docs/runbooks.md#recallwatchdown
+              runbook_url: docs/reference/runbooks.md#recallwatchdown
 
   - name: one of two daemons in a job goes, and the other drops a monitor on purpose
     interval: 1m
@@ -754,7 +754,7 @@ tests:
               summary: "fraud is no longer served"
               description: "The daemon that served it is gone or still starting, and no other in its job has it."
               advice: Start the daemon that served it. If the monitor was removed on purpose, silence this alert for a day.
-              runbook_url: docs/runbooks.md#recallwatchmonitorgone
+              runbook_url: docs/reference/runbooks.md#recallwatchmonitorgone
 
   - name: the figures stop moving
     interval: 1m
@@ -771,7 +771,7 @@ tests:
               summary: "recallwatch serves stale figures (job ml)"
               description: "It answers scrapes, but has not worked out new figures for ten minutes."
               advice: Check the daemon's log and its disk. A restart is safe at any moment.
-              runbook_url: docs/runbooks.md#recallwatchstalled
+              runbook_url: docs/reference/runbooks.md#recallwatchstalled
 
   - name: one replica loses Kafka, then both
     interval: 1m
@@ -788,7 +788,7 @@ tests:
               summary: "recallwatch cannot reach Kafka (job ml)"
               description: "No broker has answered for five minutes, so the figures are out of date. The daemon keeps trying, and will go on from where it stopped."
               advice: Check the brokers. The daemon's log has the error, and recallwatch check tries the address and the credentials.
-              runbook_url: docs/runbooks.md#recallwatchkafkaunreachable
+              runbook_url: docs/reference/runbooks.md#recallwatchkafkaunreachable
 
   - name: a topic is missing, then created
     interval: 1m
@@ -804,7 +804,7 @@ tests:
               summary: "recallwatch cannot find the topic reviews"
               description: "The topic does not exist, or the daemon may not see it."
               advice: Create the topic, correct its name in the configuration, or let the daemon's user describe and read it.
-              runbook_url: docs/runbooks.md#recallwatchtopicmissing
+              runbook_url: docs/reference/runbooks.md#recallwatchtopicmissing
       - {alertname: RecallwatchTopicMissing, eval_time: 7m, exp_alerts: []}
 
   - name: a monitor waits briefly, and later for long
@@ -822,7 +822,7 @@ tests:
               description: Other monitors go on, and its events wait in their topics.
               advice: Do what the status page or the daemon's log says, before Kafka drops the events that wait.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchmonitorstopped
+              runbook_url: docs/reference/runbooks.md#recallwatchmonitorstopped
 
   - name: shards move quickly, then stay away
     interval: 1m
@@ -839,7 +839,7 @@ tests:
               summary: "recallwatch lacks part of its counts (job ml)"
               description: "Shards missing or behind: 3. There are no figures until they are back."
               advice: Check that every replica is running and has disk space.
-              runbook_url: docs/runbooks.md#recallwatchshardsmissing
+              runbook_url: docs/reference/runbooks.md#recallwatchshardsmissing
 
   - name: a fast clock is no lag, but falling behind it is
     interval: 1m
@@ -861,7 +861,7 @@ tests:
               description: "It is 1h 0m 0s behind. Its figures are missing or out of date until it has caught up."
               advice: &lagging If the number of unread records is falling, wait. If it is rising, check the daemon's CPU and disk.
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlagging
+              runbook_url: docs/reference/runbooks.md#recallwatchlagging
 
   - name: it never catches up
     interval: 1m
@@ -880,7 +880,7 @@ tests:
               description: "Its figures are missing or out of date until it has caught up."
               advice: *lagging
               page_url: ""
-              runbook_url: docs/runbooks.md#recallwatchlagging
+              runbook_url: docs/reference/runbooks.md#recallwatchlagging
 
   - name: one replica refuses a reload
     interval: 1m
@@ -897,4 +897,4 @@ tests:
               summary: "recallwatch refused its new configuration (job ml)"
               description: "The earlier settings still apply."
               advice: Correct the setting that the daemon's log names, and send SIGHUP again.
-              runbook_url: docs/runbooks.md#recallwatchreloadfailed
+              runbook_url: docs/reference/runbooks.md#recallwatchreloadfailed

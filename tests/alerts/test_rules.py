@@ -35,7 +35,9 @@ def test_every_alert_has_a_firing_and_a_silent_case():
 
 
 def test_every_alert_links_to_a_runbook_that_gives_its_severity():
-    sections = re.findall(r"^### (\w+)\n\n(\w+)\.", (ROOT / "docs/runbooks.md").read_text(), re.MULTILINE)
+    sections = re.findall(
+        r"^### (\w+)\n\n(\w+)\.", (ROOT / "docs/reference/runbooks.md").read_text(), re.MULTILINE
+    )
     assert {name: (name.lower(), severity.lower()) for name, severity in sections} == {
         name: (rule["annotations"]["runbook_url"].partition("#")[2], rule["labels"]["severity"])
         for name, rule in ALERTS.items()

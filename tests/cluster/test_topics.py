@@ -26,7 +26,7 @@ from tests.cluster.replicas import Replicas, first_offsets
 from tests.daemon.traffic import Traffic, now
 from tests.services.kafka import Broker
 
-MANUAL = Path(__file__).parents[2] / "docs" / "cluster.md"
+MANUAL = Path(__file__).parents[2] / "docs/how-to/cluster.md"
 SAFE = {"retention.ms": -1}
 IDLE = {"predictions": {"topic": "a"}, "labels": {"topic": "b"}, "horizon": "1d", "unlabelled": "unknown"}
 

@@ -42,7 +42,7 @@ def test_the_image_copies_all_that_the_package_is_built_from(tmp_path):
         for name in [] if line.startswith("--from") else line.split()[:-1]:
             assert f"!{name}" in allowed
             copy = shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy
-            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             copy(CHECKOUT / name, tmp_path / name)
     run(Path(sys.executable).with_name("uv"), "build", "--python", sys.executable, "--wheel", cwd=tmp_path)
     assert [wheel.name.split("-")[1] for wheel in tmp_path.glob("dist/*.whl")] == [__version__]

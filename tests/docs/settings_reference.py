@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from recallwatch.config.json_schema import configuration_schema
 from tests.docs.pages import ROOT
 
-PAGE = ROOT / "docs" / "settings.md"
+PAGE = ROOT / "docs/reference/settings.md"
 MARK = "<!-- From here on, written by `python -m tests.docs.settings_reference`. -->\n"
 KINDS = {
     "string": "text",

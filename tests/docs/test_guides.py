@@ -61,7 +61,7 @@ def follow(guide, folder, venv, changes):
     options = {"cwd": folder, "env": environment}
 
     # The first step is `make kafka` or the install, which the caller has done.
-    _, *steps = blocks(ROOT / f"docs/{guide}.md", "sh", "yaml", "text")
+    _, *steps = blocks(ROOT / f"docs/guides/{guide}.md", "sh", "yaml", "text")
     with ExitStack() as running:
         for number, (language, text) in enumerate(steps):
             command = ["bash", "-ec", local(text)]
@@ -103,7 +103,7 @@ def test_a_guide_ends_with_the_recall_alert(stock_broker, tmp_path, guide, truth
 
 def test_the_notebook_guide_prints_what_it_shows(capsys):
     names, printed = {}, ""
-    for language, text in blocks(ROOT / "docs/notebook.md", "python", "text"):
+    for language, text in blocks(ROOT / "docs/guides/notebook.md", "python", "text"):
         if language == "text":
             assert text.split() == printed.split()[: len(text.split())], printed
             continue
@@ -117,8 +117,8 @@ def test_the_notebook_guide_prints_what_it_shows(capsys):
 
 
 def test_the_page_to_answer_is_the_one_that_the_fraud_guide_gets():
-    ((_, page),) = blocks(ROOT / "docs/answering-a-page.md", "text")
-    assert page in (ROOT / "docs/fraud.md").read_text()
+    ((_, page),) = blocks(ROOT / "docs/how-to/answering-a-page.md", "text")
+    assert page in (ROOT / "docs/guides/fraud.md").read_text()
 
 
 def test_shown_output_must_match_in_all_but_its_numbers():

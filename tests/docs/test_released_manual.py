@@ -65,16 +65,14 @@ def test_its_settings_exist(source):
 
 
 def test_its_metrics_keep_their_labels_and_its_rules_their_names(source):
-    def metrics(root):
-        rows = re.findall(
-            r"(?m)^\| `(recallwatch_\w+)` \| ([\w, ]*)\|", (root / "docs/metrics.md").read_text()
-        )
+    def metrics(page):
+        rows = re.findall(r"(?m)^\| `(recallwatch_\w+)` \| ([\w, ]*)\|", page.read_text())
         return {name: labels.strip() for name, labels in rows}
 
     def rules(root):
         return set(re.findall(r"(?:alert|record): (\S+)", (root / "deploy/prometheus/rules.yml").read_text()))
 
-    then, now = metrics(source), metrics(ROOT)
+    then, now = metrics(source / "docs/metrics.md"), metrics(ROOT / "docs/reference/metrics.md")
     assert len(then) > 100 and len(rules(source)) > 10
     assert not unannounced(name for name in then if name not in GOLDEN_NAMES or now[name] != then[name])
     assert not unannounced(rules(source) - rules(ROOT))

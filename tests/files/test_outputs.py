@@ -76,7 +76,7 @@ def test_the_manuals_commands_run(write):
     streams = "predictions: {topic: p}, labels: {topic: l}"
     write("fraud.yml", f"monitors: {{fraud: {{{streams}, horizon: 9d, unlabelled: negative}}}}")
     docs = Path(__file__).parents[2] / "docs"
-    manual = (docs / "report.md").read_text() + (docs / "importing.md").read_text()
+    manual = (docs / "reference/report.md").read_text() + (docs / "how-to/importing.md").read_text()
     # In this order `import` comes first, and makes the state that a report reads.
     lines = sorted(re.findall(r"(?m)^recallwatch ([^>\n]+)", manual))
     outcomes = [recallwatch(*line.split()) for line in lines]

@@ -1,4 +1,4 @@
-"""Writes the tables of docs/metrics.md from the catalogue: `python -m tests.present.reference`."""
+"""Writes the tables of docs/reference/metrics.md from the catalogue: `python -m tests.present.reference`."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ from recallwatch.present.prometheus.catalogue.health import DAEMON_METRICS
 from recallwatch.present.prometheus.catalogue.metrics import TOPICS
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGE = ROOT / "docs" / "metrics.md"
+PAGE = ROOT / "docs/reference/metrics.md"
 MARK = "<!-- From here on, written by `python -m tests.present.reference`. -->\n"
 # Users' queries depend on these names, so the list changes by hand only.
 GOLDEN_NAMES = set(Path(__file__).with_name("metric_names.txt").read_text().split())

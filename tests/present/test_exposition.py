@@ -152,7 +152,7 @@ def test_the_reference_is_current():
 
 def test_rules_dashboards_and_docs_name_only_metrics_that_exist():
     root = reference.ROOT
-    files = [root / "README.md", *root.glob("docs/*.md"), *root.glob("deploy/prometheus/*.yml")]
+    files = [root / "README.md", *root.glob("docs/**/*.md"), *root.glob("deploy/prometheus/*.yml")]
     files += root.glob("deploy/grafana/dashboards/*.json")
     # An annotation adds endings to these. The rules' own tests show that they resolve.
     stems = {f"recallwatch_{part}verdict" for part in ("", "class_", "model_", "segment_")}

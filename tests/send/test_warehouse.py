@@ -49,7 +49,7 @@ class Warehouse:
 
 def test_the_nightly_job(postgres, tmp_path):
     warehouse = Warehouse(postgres)
-    (script,) = (text for _, text in blocks(ROOT / "docs/sending.md", "sh") if "psql" in text)
+    (script,) = (text for _, text in blocks(ROOT / "docs/how-to/sending.md", "sh") if "psql" in text)
     monitor = {
         "labels": {"name": "chargebacks", "positives_only": True},
         "horizon": "120d",

@@ -3,7 +3,7 @@
     groups = Estimator(labels).estimate(spans, By(field="country"))
     groups["recall"].value, groups["recall"].quantile(0.99)     # by span and group
 
-docs/method.md gives the model.
+docs/method/method.md gives the model.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,1 +1,1 @@
-"""From the first sign of a drop to its end. docs/incidents.md gives the method."""
+"""From the first sign of a drop to its end. docs/method/incidents.md gives the method."""

@@ -1,4 +1,4 @@
-"""When the odds of an error changed, and how strong the evidence is. docs/incidents.md gives the model.
+"""When the odds of an error changed, and how strong the evidence is. See docs/method/incidents.md.
 
 Evidence is always the natural logarithm of a likelihood ratio.
 """

@@ -1,4 +1,4 @@
-"""How many of a judge's verdicts are truly positive. docs/labels.md has the equations.
+"""How many of a judge's verdicts are truly positive. docs/method/labels.md has the equations.
 
 Arrays that are by verdict have the negative one first.
 """

@@ -1,4 +1,4 @@
-"""How many more labels a day a sample needs, and where to take them. docs/labels.md has the equations."""
+"""How many more labels a day a sample needs, and where to take them. See docs/method/labels.md."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
+from posixpath import normpath
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -23,6 +24,6 @@ def render_runbooks() -> str:
         for link in token.children or ():
             # The manual's other pages are not served, so a link to one only names it.
             if link.type == "link_open" and not (target := str(link.attrs["href"])).startswith("#"):
-                link.attrs = {"title": f"docs/{target} in the manual"}
+                link.attrs = {"title": f"{normpath(f'docs/reference/{target}')} in the manual"}
     body = Markup(parser.renderer.render(tokens, parser.options, {}))
     return templates.get_template("runbooks.html").render(body=body, live=False, view=None, chosen=None)

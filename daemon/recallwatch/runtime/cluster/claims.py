@@ -50,7 +50,7 @@ class Claims:
         if isinstance(cause, errors.AuthorizationError):
             raise RecallwatchError(
                 f"Kafka does not let this replica write shard {number} ({describe(cause)}). "
-                "See docs/cluster.md for the ACLs"
+                "See docs/how-to/cluster.md for the ACLs"
             ) from None
         if not isinstance(cause, errors.ProducerFencedError | errors.InvalidProducerEpochError):
             self._warnings.warn(

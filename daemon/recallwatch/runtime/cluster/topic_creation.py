@@ -54,7 +54,7 @@ def create_topic(admin: Any, topic: str, layout: dict[str, Any]) -> None:
     elif error in (*_REFUSED_SETTINGS, errors.InvalidReplicationFactorError, errors.InvalidPartitionsError):
         raise RecallwatchError(
             f"Kafka refuses to create the topic {topic}: {answer.get('error_message') or error.__name__}. "
-            "See docs/cluster.md for the settings that it needs"
+            "See docs/how-to/cluster.md for the settings that it needs"
         )
     else:
         raise error(answer.get("error_message"))

@@ -105,7 +105,7 @@ class Topics:
         except errors.AuthorizationError as error:
             raise RecallwatchError(
                 f"cannot create or describe the cluster's topics ({', '.join(self.names)}): "
-                f"{type(error).__name__}. See docs/cluster.md for their settings and ACLs"
+                f"{type(error).__name__}. See docs/how-to/cluster.md for their settings and ACLs"
             ) from None
 
     def _create(self, admin: Any) -> None:
