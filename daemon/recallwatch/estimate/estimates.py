@@ -27,6 +27,7 @@ _UNKNOWN = (
     *(
         "holdout_too_small",
         "judge_too_noisy",
+        "judge_uncorrected",
         "audits_not_random",
         "no_labels",
         "labels_missing",

@@ -17,7 +17,7 @@ from recallwatch.estimate.labels.flaws import Flaws
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
 from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata, has_large_tables
-from recallwatch.estimate.unspoken import has_unreviewed_flags, lacks_a_rate
+from recallwatch.estimate.unspoken import has_unreviewed_flags, has_unseen_flags, lacks_a_rate
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.rows import Rows
@@ -70,9 +70,9 @@ class Evidence:
         bands = bands if bands and has_large_tables(counts) else None
         of_flags = flagged.learn(blocks, None)
         unreviewed = of_flags.design is Design.REPORTS and samples[FLAGGED] > 0
-        if unreviewed := unreviewed and (
-            bands[FLAGGED].unreviewed if bands else has_unreviewed_flags(counts, cohorts)
-        ):
+        if unreviewed:
+            unreviewed = bands[FLAGGED].unreviewed if bands else has_unreviewed_flags(counts, cohorts)
+        if unreviewed or (of_flags.design is Design.REPORTS and has_unseen_flags(*by_side)):
             of_flags = flagged.learn(blocks, None, trust_silence=False)
         catches = catch_rate([passed.totals, flagged.totals], of_flags, blocks)
         self.sides = [passed.learn(blocks, catches), of_flags]

@@ -5,7 +5,7 @@ import numpy as np
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio, sums
 from recallwatch.estimate.strata import LEVEL
 from recallwatch.model.arrays import Floats
-from recallwatch.model.events import NEGATIVE
+from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import OUTCOMES, SCORES
@@ -37,6 +37,17 @@ def has_unreviewed_flags(counts: Counts, cohorts: Cohorts) -> bool:
         or is_unreviewed("bin", SCORES)
         or any(is_unreviewed("value", one.column) for one in counts.codebook.segments.values())
     )
+
+
+def has_unseen_flags(passed: Rows, flagged: Rows) -> bool:
+    """Whether next to no flag has ever had a label, although many misses were reported.
+
+    That is how it looks when flags are blocked, so that nobody can report them.
+    """
+    flags, reports = _own_flags(flagged), passed.count @ (passed["truth"] == POSITIVE)
+    labels = flags.count @ (flags["truth"] != UNLABELLED)
+    expected = min(reports, flags.count.sum())
+    return bool(expected > LEVEL and labels < min(LEVEL, STRAY_SHARE * expected))
 
 
 def _own_flags(rows: Rows) -> Rows:

@@ -36,6 +36,7 @@ REASONS = {
     "labels_lost": "labels that did not count could change it, so only bounds are known",
     "holdout_too_small": "too few blocked items were let through, so only bounds are known",
     "judge_too_noisy": "the judge's errors are too many beside the true positives, so only bounds are known",
+    "judge_uncorrected": "audits show that the judge errs, and with several classes that is not corrected",
     "audits_not_random": "the audits of the judge do not look random, so only bounds are known",
     "error_rates_contradicted": "the verdicts cannot have come from a judge with the given error_rates",
     "holdout_contradicted": "at the given holdout_rate, the reports stand for more items than were blocked",

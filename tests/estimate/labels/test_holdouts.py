@@ -4,7 +4,7 @@ from pytest import approx
 
 from recallwatch.model.time import DAY, HOUR
 from tests.estimate.labels.support import assert_right, breaches, figure
-from tests.simulation.imperfect_labels import PAYMENTS, held_out_payments, payments, truth
+from tests.simulation.imperfect_labels import payments, PAYMENTS, PAYMENTS, held_out_payments, payments, truth
 from tests.simulation.replay import World
 
 PRICED = {"cost": {"fn": {"amount": 1}, "fp": {"fixed": 5, "amount": 0.2}}}
@@ -112,3 +112,16 @@ def test_a_hold_out_that_lets_hardly_any_through_gives_bounds(reported):
     found = figure(reported(world, PAYMENTS), "precision")
     assert found.withheld == "holdout_too_small"
     assert found.lower < truth(world, "precision") < found.upper
+
+
+@pytest.mark.parametrize("strays", [0, 2])
+def test_blocked_payments_with_no_hold_out_give_bounds_and_no_breach(reported, strays):
+    world, delay = payments(np.random.default_rng(1), size=10_000)
+    caught = world.positive & world.flagged
+    world.label("chargebacks", (world.positive & ~caught) | (caught & (caught.cumsum() <= strays)), delay)
+    settings = PAYMENTS | {"labels": [{"name": "chargebacks"}], "unlabelled": "negative"}
+    found = reported(world, settings | {"objectives": {"recall": 0.7, "precision": 0.5}})
+    assert not breaches(found)
+    for metric in ("recall", "precision"):
+        assert figure(found, metric).value is None
+        assert figure(found, metric).lower <= truth(world, metric) <= figure(found, metric).upper

@@ -120,6 +120,24 @@ def test_a_side_with_no_audit_is_named(reported):
     assert "on passed items have no audit" in text(reported(world, AUDITED, format="table"))
 
 
+@pytest.mark.parametrize(("specificity", "withheld"), [(0.95, "judge_too_noisy"), (1, None)])
+def test_the_errors_that_audits_of_flags_show_are_allowed_for_on_passed_items(reported, specificity, withheld):
+    world, *_ = guardrail(9, sensitivity=1, specificity=specificity)
+    world.label("people", world.flagged, 2 * MINUTE)
+    found = figure(reported(world, AUDITED))
+    assert found.withheld == withheld
+    assert found.lower <= truth(world, "recall") <= found.upper
+
+
+def test_appeals_that_always_side_with_the_model_do_not_make_it_flawless(reported):
+    world, judged, verdict = guardrail(11, sensitivity=1)
+    world.label("people", judged & verdict & ~world.positive & ~world.flagged, 2 * MINUTE)
+    found = reported(world, AUDITED)
+    assert monitor(found)["judges"][-1]["doubts"] == {"people": "one_sided"}
+    assert figure(found).withheld == "audits_not_random"
+    assert figure(found).lower <= truth(world, "recall") <= figure(found).upper
+
+
 def test_audits_that_follow_the_score_are_pointed_out(reported):
     world, judged, _ = guardrail(8)
     rng = np.random.default_rng(0)
@@ -168,3 +186,26 @@ def test_with_several_classes_an_erring_judge_is_pointed_out():
         pa.table({"id": ids, "prediction": right}), [pa.table(audits), pa.table(verdicts)], task="multiclass"
     )
     assert "Audits overturn 13.0% of the verdicts" in found.to_html()
+
+
+@pytest.mark.parametrize(("errors", "withheld"), [(0, None), (0.01, None), (0.15, "judge_uncorrected")])
+@pytest.mark.parametrize(
+    "options",
+    [{"task": "multiclass"}, {"task": "multiclass", "negative_class": "eel"}, {"task": "multilabel"}],
+)
+def test_with_several_classes_a_judges_errors_widen_or_withhold(options, errors, withheld):
+    rng, ids, names = np.random.default_rng(1), np.arange(30_000), np.array(["cat", "dog", "eel"])
+    right = rng.integers(3, size=len(ids))
+    said, verdict = (
+        np.where(rng.random(len(ids)) < share, (right + 1) % 3, right) for share in (0.1, errors)
+    )
+    if options["task"] == "multilabel":
+        options = options | {"separator": ","}
+    labels = [{"id": ids[::10], "label": names[right[::10]]}, {"id": ids, "label": names[verdict]}]
+    predictions = pa.table({"id": ids, "prediction": names[said]})
+    row = recallwatch.report(predictions, [*map(pa.table, labels)], **options).to_dict()["results"][0]
+    counted = right != 2 if "negative_class" in options else right >= 0
+    lower, upper = row["intervals"]["recall"]
+    assert row["withheld"].get("recall") == withheld
+    assert lower <= (said == right)[counted].mean() <= upper
+    assert withheld or upper - lower < 0.015 + 4 * errors

@@ -1,5 +1,8 @@
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from recallwatch import api
 from tests.estimate.labels.support import figure, text
 from tests.files.support import json_lines, recallwatch, report
 
@@ -43,3 +46,24 @@ def test_with_combine_the_objective_is_of_the_one_decision(files, predictions):
 def test_a_few_items_scored_twice_cost_nobody_their_figures(files):
     found = report(*files([*RIVALS[:1000], *RIVALS[-8:]]))
     assert figure(found).value == 0.6
+
+
+@pytest.mark.parametrize("combine", ["any", "all"])
+def test_models_that_decide_together_are_compared_once_at_the_pace_of_their_one_decision(combine):
+    rng, ids, days = np.random.default_rng(1), np.arange(30_000), 86_400
+    made, fraud = 1.7e9 + ids / 300 * days, rng.random(len(ids)) < 0.3
+    old, new = (rng.random(len(ids)) < np.where(fraud, recall, 0.03) for recall in (0.9, 0.6))
+    stopped = old | new if combine == "any" else old & new
+    known = made + np.where(stopped, 0.1, rng.uniform(0, 20, len(ids))) * days
+    predictions = {"id": np.r_[ids, ids], "time": np.r_[made, made], "prediction": np.r_[old, new]}
+    found = api.report(
+        pa.table(predictions | {"model": np.repeat(["a", "b"], len(ids))}),
+        [
+            pa.table({"id": ids, "time": known, "label": fraud}).filter(chosen & (known < made[-1]))
+            for chosen in (stopped, fraud & ~stopped)
+        ],
+        **{"combine": combine, "horizon": "25d", "window": "14d", "unlabelled": "negative"},
+    )
+    (monitor,) = found.to_dict()["monitors"].values()
+    (comparison,) = (one for one in monitor["comparisons"] if one["window"] == "14d")
+    assert comparison["differences"]["recall"]["value"] == pytest.approx(-0.3, abs=0.05)

@@ -56,8 +56,9 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
     rows, windows = estimator.counts.rows(PAIRS), estimator.windows
     if not len(rows):
         return []
-    # Where both models decide, a flag from either is acted on, and the label follows that.
-    rows = rows.replace(side=rows["side"] | rows["champion_flagged"], contested=np.zeros(len(rows), np.int16))
+    # The label follows what was acted on. Unless `combine` says otherwise, that is a flag from either model.
+    side = rows["side"] if estimator.monitor.combine else rows["side"] | rows["champion_flagged"]
+    rows = rows.replace(side=side, contested=np.zeros(len(rows), np.int16))
     (champions, challengers), pair = distinct(rows["champion"], rows["model"])
     # Each of the four kinds is scaled up by its own labels, as teams often review where models disagree.
     kind, kinds = 4 * pair + 2 * rows["champion_flagged"] + rows["flagged"], np.arange(4 * len(champions))
@@ -72,7 +73,7 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
     differing = rows["flagged"] != rows["champion_flagged"]
     lacking, disagreements = (
         lots.by_span(lots.items.block, each * differing, pair, len(champions)).ravel()
-        for each in (rows.measure("no_amount"), rows.count)
+        for each in (lots.items.rows.measure("no_amount"), rows.count)
     )
     fresh_starts = _fresh_starts(estimator.cohorts, rows["time"], pair).ravel()
     paired = _paired(count, items, fresh_starts)

@@ -50,17 +50,20 @@ def gives_verdicts(
     """Whether it judges the items that it is given. A source of reports picks them by their truth."""
     if source.settings.positives_only or source.settings.error_rates:
         return not source.settings.positives_only
+    silence = counts.monitor.unlabelled
+    if counts.monitor.task != "binary" and not (silence and silence.passed == "negative"):
+        labelled = rows.count * (rows["sources"] > 0)
+        if labelled @ (rows["truth"] != POSITIVE) < _LEAST_SHARE_NEGATIVE * labelled.sum():
+            return any(kinds)  # Where every item has some class, no source has a negative to give.
     if kinds[0] == "reports" or "sample" not in kinds:
         return False
     spoken, positive = rows.count * source.speaks(rows), rows.count * source.says_positive(rows)
     negatives = spoken.sum() - positive.sum()
-    if not counts.monitor.flags_everything and negatives < max(
-        _FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE * spoken.sum()
-    ):
+    if negatives < max(_FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE * spoken.sum()):
         return False
     # Where every miss gets reported, a source that brings them in from few labels is what reports them,
     # even if it also says no, as for disputes that were won.
-    passed, silence = rows["side"] == 0, counts.monitor.unlabelled
+    passed = rows["side"] == 0
     misses = rows.count @ (passed & (rows["truth"] == POSITIVE))
     reports = positive @ passed > misses / 2 and spoken @ passed < rows.count @ passed / 2
     return not (silence and silence.passed == "negative" and reports)
@@ -92,6 +95,8 @@ def audit_doubt(auditor: RankedSource, judge: RankedSource, rows: Rows, counts: 
         seems_useless = 2 * overturned > audits[agreed] or (audits[differed] and shares[yes] < shares[no])
         if seems_useless and not are_apart and _exceeds(overturned, audits[agreed], most, _SUSPICIOUS):
             return "appeals"
+    if _exceeds(audits.sum(), audits.sum()) and not confirmed.any():
+        return "one_sided"
     return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
 
 

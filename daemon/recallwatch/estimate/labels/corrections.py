@@ -123,6 +123,8 @@ class Corrections:
         reasons: dict[str, Bools] = {}
         if flaws.judges:
             variance, slack = self._of_judges(reasons)
+        if flaws.judges.leave_errors:
+            variance = variance + self._of_wrong_verdicts(reasons)
         if flaws.has_holdouts:
             variance, slack = variance + self._of_holdouts(reasons), slack + self._of_small_holdouts(reasons)
         if flaws.loss:
@@ -139,17 +141,26 @@ class Corrections:
         judged = self._flaws.judges.judged(
             items.rows.where(row), span * len(lots) + items.lot[row], lots.waiting.size
         )
-        fewer, more, overlooked, contradicted, doubted = (
+        fewer, more, overlooked, unchecked, contradicted, doubted = (
             each.reshape(lots.waiting.shape) for each in judged[1:]
         )
         scale = ratio(inside @ lots.count, inside @ lots.exposure)
         fewer, more, overlooked = fewer * scale, more * scale, overlooked * scale
         noise = ratio(np.sqrt(self._of_decision((fewer + more) ** 2)) / (2 * Z), self._at_stake)
         reasons["judge_too_noisy"] = (noise > _NOISIEST) & self._flaws.judges.are_known_to_err
+        reasons["judge_too_noisy"] |= self._of_decision(unchecked * scale) > _NOISIEST * self._at_stake
         reasons["audits_not_random"] = (doubted > 0) & (noise > _TOLERATED)
         reasons["error_rates_contradicted"] = contradicted > 0
         positives = self._summed(items.count * self.chance * items.marks.pooled) * scale
         return _variance_and_slack(positives, fewer, np.hypot(more, overlooked))
+
+    def _of_wrong_verdicts(self, reasons: dict[str, Bools]) -> Floats:
+        """They may all err the same way, so the interval reaches as far as their number, in both ways."""
+        lots, items = self._lots, self._items
+        scale = ratio(lots.blocks.inside @ lots.count, lots.blocks.inside @ lots.exposure)
+        wrong = self._summed(items.count * self._flaws.judges.wrong(items.rows)) * scale
+        reasons["judge_uncorrected"] = self._of_decision(wrong) > _TOLERATED * self._at_stake
+        return wrong * self._of_decision(wrong) / Z**2
 
     def _of_holdouts(self, reasons: dict[str, Bools]) -> Floats:
         rows, pooled = self._items.rows, self._items.marks.pooled

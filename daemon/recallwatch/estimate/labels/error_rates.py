@@ -58,6 +58,11 @@ class Calibration:
         negatives = self.judged - positives
         return float(ratio(positives[1], positives.sum(), 1)), float(ratio(negatives[1], negatives.sum()))
 
+    def errors_among(self, verdicts: Floats) -> Floats:
+        """The wrong positive verdicts and the wrong negative ones that these error rates would give."""
+        (hit, false), (no, yes) = self.rates(), verdicts
+        return np.minimum([ratio(no * false, 1 - false, np.inf), ratio(yes * (1 - hit), hit, np.inf)], [yes, no])
+
 
 class Corrected(NamedTuple):
     positive: Floats  # [verdict, population]: the chance that an unaudited item is truly positive

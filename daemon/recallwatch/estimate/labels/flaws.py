@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recallwatch.estimate.amounts import MissingAmounts
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.labels.holdouts import Holdouts
 from recallwatch.estimate.labels.judges import Judges
@@ -21,6 +22,7 @@ class Flaws:
         self.judges = Judges(counts, own, kinds)
         self.loss = LabelLoss(counts, own, cohorts)
         self.holdouts = Holdouts(counts, own, kinds)
+        self.missing_amounts = MissingAmounts(counts)
         self.has_holdouts = bool(own["holdout"].any())
         several, items = own.count @ (own["several"] > 0), own.count.sum()
         self.has_several_decisions = bool(several > min(MOST_STRAYS, items / 4))
@@ -37,7 +39,7 @@ class Flaws:
         self.widening = widening
 
     def __bool__(self) -> bool:
-        return bool(self.distort_labels or self.loss or self.widening > 1)
+        return bool(self.distort_labels or self.judges.leave_errors or self.loss or self.widening > 1)
 
     @property
     def distort_labels(self) -> bool:

@@ -17,6 +17,8 @@ from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 
 _RECENT_AUDITS = 1000  # A judge's usual error rates come from about so many, since judges get replaced.
+# With these doubts, the audits may or may not be random, so the interval takes in both.
+_UNSURE: set[AuditDoubt] = {"follows_score", "one_sided"}
 
 
 class _Usual(NamedTuple):
@@ -54,6 +56,7 @@ class Judged(NamedTuple):
     fewer: Floats
     more: Floats
     overlooked: Floats
+    unchecked: Floats  # the wrong verdicts that a side with no audit may hold
     contradicted: Bools  # The verdicts cannot have come from a judge with the given error rates.
     doubted: Bools  # The audits do not look random.
 
@@ -64,6 +67,7 @@ class Judges:
     def __init__(self, counts: Counts, own: Rows, kinds: SourceKinds) -> None:
         self.found: list[Judge] = []
         self._erring: list[_Erring] = []
+        self._uncorrected: list[tuple[_Erring, Floats]] = []  # with the share of wrong verdicts, by side
         self._known_from = counts.state.rebuilt_from
         sources = ranked_sources(counts)
         judges = [source for source in sources if gives_verdicts(source, kinds[source.name], own, counts)]
@@ -74,7 +78,7 @@ class Judges:
                 if one.settings.audit and (one.speaks(own) & judge.speaks(own)).any()
             ]
             doubts = {one.name: doubt for one in higher if (doubt := audit_doubt(one, judge, own, counts))}
-            auditors = [one for one in higher if doubts.get(one.name) in (None, "follows_score")]
+            auditors = [one for one in higher if doubts.get(one.name) in (None, *_UNSURE)]
             others = [one for one in sources if one not in (*auditors, *judges[rank:])]
             self._learn(judge, auditors, others, doubts, own, counts.monitor.task == "binary")
 
@@ -88,7 +92,7 @@ class Judges:
         # Sampling weights say how the labels are mixed, but there are no more labels for them.
         labels, weight = (sums(population, each * labelled, size) for each in (rows.count, rows.weight))
         items = rows.weight * ratio(labels, weight)[population]
-        reach = np.zeros((3, size))
+        reach, unchecked = np.zeros((3, size)), np.zeros(size)
         contradicted, doubted = np.zeros((2, size), bool)
         for judge in self._erring:  # Higher ones come first, since a judge may be audited by another.
             unaudited = judge.covers(rows) & (rows["sources"] & judge.auditors == 0)
@@ -103,14 +107,31 @@ class Judges:
                 chance = np.where(unaudited & here, found.positive[verdict, population], chance)
                 reach = np.hypot(reach, [found.fewer, found.more, found.overlooked])
                 contradicted |= found.misfit
-                if (
-                    judge.is_doubted
-                ):  # The interval reaches to what the judge said, and to the nearer extreme.
+                # The interval reaches to what the judge said, and to the nearer extreme.
+                if judge.is_doubted:
                     moved = np.abs(found.positive - np.array([[0], [1]]))
                     moved = np.maximum(moved, np.minimum(found.positive, 1 - found.positive))
                     reach[:2] += (own.unaudited * moved).sum(axis=0)
                     doubted |= own.unaudited.any(axis=0)
-        return Judged(chance, reach[0], reach[1], reach[2], contradicted, doubted)
+            if len(judge.usual) == 1:  # On the other side it keeps its word, but may err as it does here.
+                ((side, usual),) = judge.usual.items()
+                other = judge.verdicts(rows, items * (rows["side"] != side), chance, population, size)
+                errors = usual.calibration.errors_among(other.unaudited)
+                reach[[0, 2]] = np.hypot(reach[[0, 2]], errors)
+                unchecked += errors.max(axis=0)
+        return Judged(chance, reach[0], reach[1], reach[2], unchecked, contradicted, doubted)
+
+    @property
+    def leave_errors(self) -> bool:
+        return bool(self._uncorrected)
+
+    def wrong(self, rows: Rows) -> Floats:
+        """By row: the share of its labels that audits show to be wrong, and that nothing corrects."""
+        wrong = np.zeros(len(rows))
+        for judge, shares in self._uncorrected:
+            has_last_word = judge.covers(rows) & (rows["sources"] & judge.auditors == 0)
+            wrong = np.where(has_last_word & (wrong == 0), shares[rows["side"]], wrong)
+        return wrong
 
     @property
     def are_known_to_err(self) -> bool:
@@ -130,11 +151,13 @@ class Judges:
     ) -> None:
         bits = (sum(1 << one.code for one in sources) for sources in (auditors, others))
         erring = _Erring(
-            judge, next(bits), next(bits), {}, "follows_score" in doubts.values(), self._known_from
+            judge, next(bits), next(bits), {}, bool(_UNSURE & {*doubts.values()}), self._known_from
         )
         if is_binary and auditors:
             chance = self.judged(own, own["side"].astype(np.intp), 2).chance
             erring.usual.update(_audited_sides(erring, own, chance))
+        elif auditors and (shares := _overturned(erring, own)).any():
+            self._uncorrected.append((erring, shares))
         names = [one.name for one in auditors]
         agreement = _agreement(erring, own) if auditors else None
         how: Correction = "audits" if erring.usual else "nothing"
@@ -151,16 +174,29 @@ class Judges:
             self._erring.append(erring)
 
 
+def _recent_audits(judge: _Erring, own: Rows, side: int) -> Ints:
+    audits = np.flatnonzero((own["side"] == side) & judge.covers(own) & (own["sources"] & judge.auditors > 0))
+    later = np.cumsum(own.count[audits][::-1])[::-1] - own.count[audits]
+    return audits[later < _RECENT_AUDITS]
+
+
 def _audited_sides(judge: _Erring, own: Rows, chance: Floats) -> Iterator[tuple[int, _Usual]]:
     for side in range(2):
         here = own["side"] == side
-        audits = np.flatnonzero(here & judge.covers(own) & (own["sources"] & judge.auditors > 0))
-        if len(audits):
-            later = np.cumsum(own.count[audits][::-1])[::-1] - own.count[audits]
-            first, last = own["time"][audits[later < _RECENT_AUDITS]][[0, -1]].tolist()
+        if len(audits := _recent_audits(judge, own, side)):
+            first, last = own["time"][audits[[0, -1]]].tolist()
             items = own.count * (here & (own["time"] >= first) & (own["time"] <= last))
             verdicts = judge.verdicts(own, items, chance, np.zeros(len(own), np.intp), 1)
             yield side, _Usual(Calibration.of_audits(verdicts), first, last)
+
+
+def _overturned(judge: _Erring, own: Rows) -> Floats:
+    """By side: the share of its verdicts that the latest audits overturn."""
+    shares = np.zeros(2)
+    for side in range(2):
+        audits = own.where(_recent_audits(judge, own, side))
+        shares[side] = ratio(audits.count @ (audits["dissent"] >> judge.source.code & 1), audits.count.sum())
+    return shares
 
 
 def _agreement(judge: _Erring, own: Rows) -> Agreement | None:

@@ -29,7 +29,10 @@ LABEL_CURES: dict[str | None, str] = {
     "labels_lost": "Mend what loses the labels, and send them again.",
     "holdout_too_small": "Let a larger share of the blocked items through, or wait for more.",
     "judge_too_noisy": "Audit more of the judge's verdicts, above all where it differs from the model.",
-    "audits_not_random": "Pick audits at random, whatever the score, or set `audit: false` on their source.",
+    "judge_uncorrected": "Take the judge out of `labels`, so that random audits alone give the figures. "
+    "Or add a binary monitor for each class that matters.",
+    "audits_not_random": "Pick audits at random, whatever the score and also where judge and model agree. "
+    "Or set `audit: false` on their source.",
     "error_rates_contradicted": "Measure the judge's specificity again on passed items, or audit it.",
     "holdout_contradicted": "Put `holdout_rate` on every blocked item, not only on those let through.",
     "several_decisions": "Set `combine` (`--combine` in a report) to any, all, first or last. If one of the "
@@ -42,6 +45,8 @@ _KINDS = {
 _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
     "only their own items, and the other figures are as {judge} sees them.",
+    "one_sided": "They overturn {judge} every time, and always in the model's favour, as corrections do. So "
+    "the intervals are far wider, and a figure that rests on correcting {judge} is not shown.",
     "follows_score": "They favour some ranges of the score, as escalations do. So the intervals are far "
     "wider, and a figure that rests on correcting {judge} is not shown.",
 }

@@ -30,7 +30,8 @@ _CURES: dict[str | None, str] = {
     "unlabelled_rate": "Label items with a low `sample_rate` too. For blocked items that are let through, "
     "send `holdout_rate`.",
     "unlabelled_part": "Label a few items from every segment, model and class.",
-    "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`.",
+    "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`. If the "
+    "labels are a sample in which all are positive, set `sample: true` (`--label-kind sample` in a report).",
     "labels_missing": "Check the job that sends the labels.",
     **LABEL_CURES,
 }

@@ -1,6 +1,5 @@
 """`report --not-worse-than`: other models against one, as an exit status."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -60,18 +59,11 @@ def check_candidates(
 
 
 def _against(baseline: str, monitor: MonitorSnapshot) -> list[Comparison]:
-    comparisons = [
+    return [
         one if one.champion == baseline else _turned(one)
         for one in (monitor.scores.analysis or Analysis()).comparisons
         if one.window == ALL and baseline in (one.champion, one.challenger)
     ]
-    twice = [name for name, count in Counter(one.challenger for one in comparisons).items() if count > 1]
-    if twice and monitor.settings.combine:  # Each half would hold the items on which one model was picked.
-        raise NoEvidenceError(
-            f"{twice[0]} and {baseline} decide together under `combine`, so they cannot be compared. "
-            f"Give --shadow {twice[0]}"
-        )
-    return comparisons
 
 
 def _turned(comparison: Comparison) -> Comparison:
