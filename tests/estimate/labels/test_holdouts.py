@@ -4,7 +4,7 @@ from pytest import approx
 
 from recallwatch.model.time import DAY, HOUR
 from tests.estimate.labels.support import assert_right, breaches, figure
-from tests.simulation.imperfect_labels import payments, PAYMENTS, PAYMENTS, held_out_payments, payments, truth
+from tests.simulation.imperfect_labels import PAYMENTS, held_out_payments, payments, truth
 from tests.simulation.replay import World
 
 PRICED = {"cost": {"fn": {"amount": 1}, "fp": {"fixed": 5, "amount": 0.2}}}

@@ -121,7 +121,9 @@ def test_a_side_with_no_audit_is_named(reported):
 
 
 @pytest.mark.parametrize(("specificity", "withheld"), [(0.95, "judge_too_noisy"), (1, None)])
-def test_the_errors_that_audits_of_flags_show_are_allowed_for_on_passed_items(reported, specificity, withheld):
+def test_the_errors_that_audits_of_flags_show_are_allowed_for_on_passed_items(
+    reported, specificity, withheld
+):
     world, *_ = guardrail(9, sensitivity=1, specificity=specificity)
     world.label("people", world.flagged, 2 * MINUTE)
     found = figure(reported(world, AUDITED))

@@ -62,7 +62,10 @@ def test_models_that_decide_together_are_compared_once_at_the_pace_of_their_one_
             pa.table({"id": ids, "time": known, "label": fraud}).filter(chosen & (known < made[-1]))
             for chosen in (stopped, fraud & ~stopped)
         ],
-        **{"combine": combine, "horizon": "25d", "window": "14d", "unlabelled": "negative"},
+        combine=combine,
+        horizon="25d",
+        window="14d",
+        unlabelled="negative",
     )
     (monitor,) = found.to_dict()["monitors"].values()
     (comparison,) = (one for one in monitor["comparisons"] if one["window"] == "14d")

@@ -157,9 +157,10 @@ class Corrections:
     def _of_wrong_verdicts(self, reasons: dict[str, Bools]) -> Floats:
         """They may all err the same way, so the interval reaches as far as their number, in both ways."""
         lots, items = self._lots, self._items
-        scale = ratio(lots.blocks.inside @ lots.count, lots.blocks.inside @ lots.exposure)
+        scale = ratio(lots.blocks.inside @ lots.count, lots.blocks.inside @ lots.exposure, 1)
+        positives = self._of_group(self._summed(items.count * self.chance) * scale)
         wrong = self._summed(items.count * self._flaws.judges.wrong(items.rows)) * scale
-        reasons["judge_uncorrected"] = self._of_decision(wrong) > _TOLERATED * self._at_stake
+        reasons["judge_uncorrected"] = self._of_decision(wrong) > _TOLERATED * positives
         return wrong * self._of_decision(wrong) / Z**2
 
     def _of_holdouts(self, reasons: dict[str, Bools]) -> Floats:

@@ -59,9 +59,16 @@ class Calibration:
         return float(ratio(positives[1], positives.sum(), 1)), float(ratio(negatives[1], negatives.sum()))
 
     def errors_among(self, verdicts: Floats) -> Floats:
-        """The wrong positive verdicts and the wrong negative ones that these error rates would give."""
-        (hit, false), (no, yes) = self.rates(), verdicts
-        return np.minimum([ratio(no * false, 1 - false, np.inf), ratio(yes * (1 - hit), hit, np.inf)], [yes, no])
+        """The wrong positive verdicts and the wrong negative ones, at the most that the audits allow.
+
+        A kind of error that no audit has met is taken not to occur.
+        """
+        lower, upper = _limits(self.positive * self.audited, self.audited)
+        worst = np.where(self.positive == _VERDICTS, _VERDICTS, [upper[0], lower[1]])
+        (hit, false), (no, yes) = self.rates(worst), verdicts
+        return np.minimum(
+            [ratio(no * false, 1 - false, np.inf), ratio(yes * (1 - hit), hit, np.inf)], [yes, no]
+        )
 
 
 class Corrected(NamedTuple):
