@@ -161,7 +161,8 @@ class Corrections:
         positives = self._of_group(self._summed(items.count * self.chance) * scale)
         wrong = self._summed(items.count * self._flaws.judges.wrong(items.rows)) * scale
         reasons["judge_uncorrected"] = self._of_decision(wrong) > _TOLERATED * positives
-        return wrong * self._of_decision(wrong) / Z**2
+        # One that takes a catch away also adds a miss, so the two counts err together.
+        return 2 * wrong * self._of_decision(wrong) / Z**2
 
     def _of_holdouts(self, reasons: dict[str, Bools]) -> Floats:
         rows, pooled = self._items.rows, self._items.marks.pooled
