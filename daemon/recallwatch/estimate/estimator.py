@@ -24,9 +24,11 @@ from recallwatch.estimate.lots import Lots, distinct
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Matrix, side_by_side
 from recallwatch.estimate.metrics import NAMES, Metrics, beta_of
 from recallwatch.estimate.nowcast import Nowcast, binary_matrix
+from recallwatch.estimate.periods import as_stretches
 from recallwatch.estimate.strata import Bands
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.estimates import ALL
+from recallwatch.model.time import PERIOD
 from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import CLASSES, OUTCOMES, SCORES
 
@@ -144,8 +146,16 @@ class Estimator:
                 )
                 found = class_matrices(nowcast, matrices[-1], placed, self._class_count)
                 of_classes.append(replace(found, group=found.group + first))
-        groups = Groups(codes, side_by_side(matrices), side_by_side(of_classes) if of_classes else None, self)
+        matrix = side_by_side(matrices)
+        if by.field == PERIOD and not of_classes:
+            matrix = as_stretches(matrix, items, group, spans, partial(self._wholes, by, codes))
+        groups = Groups(codes, matrix, side_by_side(of_classes) if of_classes else None, self)
         return groups.of_classes if by.classes else groups
+
+    def _wholes(self, by: By, parts: list[Subject], spans: list[Span]) -> tuple[Matrix, Ints]:
+        """The monitor or the models that these segments are part of, and which one each is part of."""
+        wholes = self.estimate(spans, by._replace(field=None))
+        return wholes.items, np.array([wholes.subjects.index(Subject(part.model)) for part in parts])
 
     @cached_property
     def beta(self) -> float:

@@ -159,3 +159,18 @@ def test_a_loss_while_every_flag_had_its_label_leaves_todays_flags_alone():
     with Replay(world, PAYMENTS | {"horizon": "30d", "windows": ["14d"], "unlabelled": "negative"}) as replay:
         found = result(replay.at(200 * DAY), "14d").figures["precision"]
     assert_right(found, truth(world, "precision", 186 * DAY), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("share", "days", "prior", "matters"), [(0, 15, {}, False), (1, 50, {}, True), (1, 15, {"7d": 0.1}, True)]
+)
+def test_a_new_monitor_waits_for_slow_labels_to_match(reported, share, days, prior, matters):
+    rng = np.random.default_rng(1)
+    world, delay = payments(rng, size=20_000)
+    world.label("reviews", world.flagged, HOUR)
+    world.label("chargebacks", world.positive & ~world.flagged, np.maximum(delay, 20 * DAY))
+    world = lose_ids(world, "chargebacks", share, rng, 0)
+    world.time = np.where(world.time < 100 * DAY, np.inf, world.time)
+    found = reported(world, PAYMENTS | {"estimation": {"prior_delay": prior}}, at=(100 + days) * DAY)
+    assert lost(found)["matters"] == matters
+    assert figure(found).value is None

@@ -88,21 +88,28 @@ class LabelLoss:
         if source.settings.unmatched == "ignore" or not len(rows) or not len(self._own):
             return
         ends = self._counts.timeline_of(ARRIVALS).ends(rows["time"])
-        lost, concerns_us = rows.count, np.ones(len(rows), bool)
+        lost, (concerns_us, could_match) = rows.count, np.ones((2, len(rows)), bool)
         if not self._counts.feeds[source.name].first_time:
             ends = np.full(len(rows), FOREVER)
         elif feed.first_time and feed.last_time:
-            concerns_us = ends > feed.first_time
+            concerns_us, could_match = ends > feed.first_time, ends > feed.first_time + self._first_match_by
             lost = self._of_our_time(rows, counted, feed.first_time + self._cohorts.horizon, feed.last_time)
         is_ignored = monitor.ignores_unmatched(source.settings)
         matched, unmatched = counted.count.sum(), rows.count @ concerns_us
-        if unmatched > MOST_STRAYS and matched <= _NEXT_TO_NONE * unmatched * (not is_ignored):
+        if rows.count @ could_match > MOST_STRAYS and matched <= _NEXT_TO_NONE * unmatched * (not is_ignored):
             lost = rows.count * concerns_us
         elif is_ignored:
             return
         for row in np.flatnonzero(lost).tolist():
             since, until = self._when(int(rows["time"][row]), int(ends[row]))
             yield _Lost("unmatched", since, until, lost[row], int(rows["value"][row]))
+
+    @property
+    def _first_match_by(self) -> int:
+        """So long after the first prediction, slow labels may all still be for earlier ones."""
+        prior = self._counts.monitor.estimation.prior_delay
+        given = [delay for side in (prior.flagged, prior.passed) for delay, share in side.items() if share]
+        return min([self._cohorts.horizon // 2, *given])
 
     def _of_our_time(self, unmatched: Rows, counted: Rows, since: int, until: int) -> Floats:
         """Earlier labels may be for predictions from before the first one, and later ones for some that are
