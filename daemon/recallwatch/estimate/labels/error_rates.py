@@ -65,10 +65,9 @@ class Calibration:
         """
         lower, upper = _limits(self.positive * self.audited, self.audited)
         worst = np.where(self.positive == _VERDICTS, _VERDICTS, [upper[0], lower[1]])
-        (hit, false), (no, yes) = self.rates(worst), verdicts
-        return np.minimum(
-            [ratio(no * false, 1 - false, np.inf), ratio(yes * (1 - hit), hit, np.inf)], [yes, no]
-        )
+        hit, false = self.rates(worst)
+        odds = ratio(np.array([false, 1 - hit]), np.array([1 - false, hit]), 1)
+        return np.minimum(odds[:, None] * verdicts, verdicts[::-1])
 
 
 class Corrected(NamedTuple):
