@@ -18,6 +18,7 @@ from tests.estimate.analysis.scenes import (
 from tests.simulation.peeking import told_apart
 
 COST = {"fn": {"fixed": 10, "amount": 1}, "fp": 5, "tp": 2}
+FIXED_COST = COST | {"fn": 10}  # for items with no amount
 
 
 def contest(champion, challenger, ids=None, **columns):
@@ -98,7 +99,7 @@ def test_slow_labels_do_not_hide_a_challengers_catches(shadow):
     rng = np.random.default_rng(0)
     truth, champion, challenger = rivals(rng, 300_000)
     time, fast, slow = chargeback_world(rng, len(truth))
-    scene = contest(champion, challenger, time=time)(Scene(**CHARGEBACKS, cost=COST, shadow=shadow))
+    scene = contest(champion, challenger, time=time)(Scene(**CHARGEBACKS, cost=FIXED_COST, shadow=shadow))
     reviewed = champion if shadow else champion | challenger
     scores = label_by_chargebacks(scene, reviewed, truth, fast, slow).score()
     found, recent = one(scores.analysis.comparisons, "10d"), time > NOW - 10 * DAY
@@ -113,7 +114,7 @@ def test_slow_labels_do_not_hide_a_challengers_catches(shadow):
 
 def test_reviewing_what_either_model_flags_tells_precision_and_cost():
     truth, champion, challenger = rivals(np.random.default_rng(1), 5000)
-    scene = contest(champion, challenger)(Scene(cost=COST, shadow=["new"]))
+    scene = contest(champion, challenger)(Scene(cost=FIXED_COST, shadow=["new"]))
     found = one(scene.label(truth, only=champion | challenger).score().analysis.comparisons)
     expected = differences(truth, champion, challenger)
     for name in ("precision", "cost_per_prediction"):
@@ -159,7 +160,7 @@ def test_intervals_cover_the_truth(size, audit):
     expected = differences(truth, champion, challenger, amount)
     used = slice(size * contests)
     truth, champion, challenger, amount = truth[used], champion[used], challenger[used], amount[used]
-    scene = Scene(cost=COST, shadow=[str(number) for number in range(contests)])
+    scene = Scene(cost=FIXED_COST, shadow=[str(number) for number in range(contests)])
     scene.predict(champion, amount=amount).predict(
         challenger, model=np.arange(len(truth)) // size, amount=amount
     )
