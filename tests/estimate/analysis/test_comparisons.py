@@ -160,7 +160,7 @@ def test_intervals_cover_the_truth(size, audit):
     expected = differences(truth, champion, challenger, amount)
     used = slice(size * contests)
     truth, champion, challenger, amount = truth[used], champion[used], challenger[used], amount[used]
-    scene = Scene(cost=FIXED_COST, shadow=[str(number) for number in range(contests)])
+    scene = Scene(cost=COST, shadow=[str(number) for number in range(contests)])
     scene.predict(champion, amount=amount).predict(
         challenger, model=np.arange(len(truth)) // size, amount=amount
     )
