@@ -49,7 +49,7 @@ def test_a_rolling_change_of_windows_segments_sources_and_monitors(broker):
         for replica in (new, old):
             replica.wait_for(lambda one=replica: "settings for this monitor differ" in one.log())
             replica.wait_until_ready()
-            assert is_withheld(replica.scrape())
+            replica.wait_for(lambda one=replica: is_withheld(one.scrape()), 10)
         assert old.stop() == 0
         new.wait_for(lambda: not is_withheld(new.scrape()))
 

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -147,6 +148,13 @@ def test_what_is_forgotten_is_trimmed_and_stays_counted(broker):
         )
         return made
 
+    def with_heartbeats(condition):
+        """Nothing is forgotten on the word of the clock alone, nor while a stream is silent."""
+        for topic in traffic.topics:
+            broker.produce(topic, [{"heartbeat": True}])
+        time.sleep(0.5)
+        return condition()
+
     with Replicas(broker, {"fraud": monitor}, shards=2) as replicas:
         replica = replicas.make()
         replica.start()
@@ -161,8 +169,13 @@ def test_what_is_forgotten_is_trimmed_and_stays_counted(broker):
             *replicas.topics("labels"),
             *replicas.topics("events"),
         ):
-            replica.wait_for(lambda one=topic: all(first_offsets(broker, one)), what=f"trimming of {topic}")
-        replica.wait_for(lambda: replica.scrape().total("stored_events") == 0, what="forgetting")
+            replica.wait_for(
+                lambda one=topic: with_heartbeats(lambda: all(first_offsets(broker, one))),
+                what=f"trimming of {topic}",
+            )
+        replica.wait_for(
+            lambda: with_heartbeats(lambda: replica.scrape().total("stored_events") == 0), what="forgetting"
+        )
 
         replica.kill()
         broker.produce(traffic.topics[0], forgotten)

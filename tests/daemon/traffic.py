@@ -16,7 +16,9 @@ def now():
 class Traffic:
     """Repeats are exact copies, since no order holds between partitions."""
 
-    def __init__(self, broker, seed=0, partitions=(3, 2, 1)):
+    def __init__(self, broker, seed=0, partitions=(3, 2, 1), one_decision=False):
+        """With `one_decision`, the second model decides its items alone, and not beside the first."""
+        self.one_decision = one_decision
         self.broker, self.random = broker, random.Random(seed)
         self.topics = [broker.create_topic(count) for count in partitions]
         self.predictions, self.reviews, self.chargebacks = [], [], []
@@ -25,7 +27,7 @@ class Traffic:
     def monitor(self, **settings):
         return {
             "predictions": {"topic": self.topics[0]},
-            "labels": [{"topic": self.topics[1]}, {"topic": self.topics[2]}],
+            "labels": [{"topic": topic, "unmatched": "ignore"} for topic in self.topics[1:]],
             "horizon": "10d",
             "unlabelled": "negative",
             "segments": ["country"],
@@ -50,7 +52,7 @@ class Traffic:
                 "country": rng.choice(["DE", "FR", "US"]),
             }
             for number in range(first, self._ids)
-            for model in ["v1", "v2"][: 1 + (number % 10 == 0)]
+            for model in (["v1"] if number % 10 else ["v1", "v2"][self.one_decision :])
         ]
         made += rng.sample(made, count // 20)
         reviews, chargebacks = (
