@@ -154,7 +154,7 @@ def test_a_clock_that_jumps_settles_and_forgets_nothing(broker, tmp_path):
             jump.write_text(str(days))
             traffic.send(200)
             traffic.check(daemon)
-        assert "The clock has jumped ahead by 400d" in daemon.log()
+        assert "clock is 400d ahead of" in daemon.log()
         daemon.stop()
         daemon.start()
         traffic.send(200)

@@ -36,7 +36,7 @@ class Announcer:
 
     def _announce_progress(self, daemon: DaemonHealth) -> None:
         if daemon.caught_up and not self._caught_up:
-            log.info("Caught up with the topics")
+            log.info("Caught up with every stream")
         elif self._caught_up and not daemon.caught_up:
             behind = [name for name, is_level in daemon.monitors_caught_up.items() if not is_level]
             log.warning(
