@@ -27,7 +27,9 @@ def daemon(request, broker):
 
 
 def test_an_incident_outlives_a_restart_and_is_listed_once_it_is_over(broker, daemon):
-    monitor, start = daemon.settings["monitors"]["fraud"], (int(time.time()) // HOUR - 72) * HOUR
+    monitor = daemon.settings["monitors"]["fraud"]
+    # An onset is the start of a time bucket, and a bucket may have several hours.
+    start = int(time.time()) // (12 * HOUR) * 12 * HOUR - 72 * HOUR
 
     def send(hours, caught_in_app):
         """Each hour has ten frauds and ten honest items in each channel."""

@@ -19,7 +19,7 @@ def analyses(daemon):
 
 
 def test_any_keys_and_partitions_give_every_replica_the_figures_of_a_single_daemon(broker):
-    traffic = Traffic(broker, partitions=(5, 2, 1), one_decision=True)
+    traffic = Traffic(broker, partitions=(5, 2, 1), sound=True)
     traffic.send(300)
     traffic.send(300, key=lambda event: str(event["id"]))
     traffic.send(300, key=lambda event: event.get("country", "elsewhere"))

@@ -16,9 +16,9 @@ def now():
 class Traffic:
     """Repeats are exact copies, since no order holds between partitions."""
 
-    def __init__(self, broker, seed=0, partitions=(3, 2, 1), one_decision=False):
-        """With `one_decision`, the second model decides its items alone, and not beside the first."""
-        self.one_decision = one_decision
+    def __init__(self, broker, seed=0, partitions=(3, 2, 1), sound=False):
+        """If `sound`, an item has one decision and no label before it, so that no figure is withheld."""
+        self.sound, self._times = sound, {}
         self.broker, self.random = broker, random.Random(seed)
         self.topics = [broker.create_topic(count) for count in partitions]
         self.predictions, self.reviews, self.chargebacks = [], [], []
@@ -52,9 +52,10 @@ class Traffic:
                 "country": rng.choice(["DE", "FR", "US"]),
             }
             for number in range(first, self._ids)
-            for model in (["v1"] if number % 10 else ["v1", "v2"][self.one_decision :])
+            for model in (["v1"] if number % 10 else ["v1", "v2"][self.sound :])
         ]
         made += rng.sample(made, count // 20)
+        self._times |= {str(one["id"]): one["time"] for one in made}
         reviews, chargebacks = (
             [
                 {
@@ -66,7 +67,19 @@ class Traffic:
             ]
             for share, values in ((2, [0, 0, 1, None]), (4, [1]))
         )
+        if self.sound:
+            reviews, chargebacks = (
+                [
+                    one | {"time": self._soon_after(one["id"], moment)}
+                    for one in labels
+                    if one["id"] in self._times
+                ]
+                for labels in (reviews, chargebacks)
+            )
         return made, reviews, chargebacks
+
+    def _soon_after(self, item, moment):
+        return self.random.randint(self._times[item], min(self._times[item] + DAY, moment))
 
     def send(self, count, **options):
         streams = self.predictions, self.reviews, self.chargebacks

@@ -87,7 +87,7 @@ class JoiningHalf:
 
     def join(self, messages: Messages, now: int, alert_states: Mapping[str, AlertState]) -> bool:
         """Messages of the events topic. True if there were events among them, and not marks alone."""
-        batches, marks, coverages = unpack_all(messages.values)
+        batches, news = unpack_all(messages.values)
         for engine in self.engines.values():
             engine.advance(now)
         for stream, parts in batches.items():
@@ -95,12 +95,16 @@ class JoiningHalf:
                 self._count(self.engines[stream.monitor], parts)
             else:
                 refuse_stranger(self._accepted, stream)
-        self._header.heard |= marks
         shards = self._topics.cluster.shards
-        for reader, covered in coverages.items():
-            for (name, source), coverage in covered:
+        for told in news:
+            self._header.heard[told.shard] = told.marks
+            for (name, source), coverage in told.coverages:
                 if source in self._streams(name):
-                    note_coverage(self.engines[name].records_of(source), reader, coverage, shards, now)
+                    note_coverage(self.engines[name].records_of(source), told.shard, coverage, shards, now)
+            for (name, source), time in told.heartbeats:
+                if source in self._streams(name):
+                    feed = self.engines[name].counts.feeds[source]
+                    feed.last_heartbeat = max(feed.last_heartbeat or 0, time)
         for name, engine in self.engines.items():
             heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
             engine.advance(now, earliest(heard), alert_states[name].missing_since)

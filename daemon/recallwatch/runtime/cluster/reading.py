@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from recallwatch.model.feeds import Feed
 from recallwatch.runtime.cluster.entries import Header
-from recallwatch.runtime.cluster.shuffle import pack_shipments, pack_watermarks, watermarks_of
+from recallwatch.runtime.cluster.shuffle import ReaderNews, pack_shipments, watermarks_of
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.cluster.view import ClusterView
 from recallwatch.runtime.cluster.writer import Outgoing
@@ -95,5 +95,9 @@ class ReadingHalf:
             for stream in self.source.subscription.topics
             if (coverage := coverage_of(monitors[stream.monitor], stream.name))
         ]
-        watermarks = pack_watermarks(self._number, watermarks_of(monitors), coverages)
-        yield from (Outgoing(self._topics.events, shard, watermarks) for shard in range(shards))
+        streams = (
+            StreamId(name, one) for name in monitors for one in self._topics.settings.monitors[name].streams
+        )
+        heartbeats = [(stream, time) for stream in streams if (time := self._feed(stream).last_heartbeat)]
+        news = ReaderNews(self._number, watermarks_of(monitors), coverages, heartbeats).packed()
+        yield from (Outgoing(self._topics.events, shard, news) for shard in range(shards))

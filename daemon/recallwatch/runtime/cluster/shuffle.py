@@ -93,22 +93,26 @@ def slowest_watermark(heard: dict[int, Watermarks], shards: int, monitor: str, s
     return earliest([heard.get(reader, {}).get(monitor, {}).get(stream) for reader in range(shards)])
 
 
-def pack_watermarks(shard: int, marks: Watermarks, coverages: Coverages) -> bytes:
-    """All that this shard has read up to these times lies before this message."""
-    return pack({"shard": shard, "marks": marks, "coverages": coverages})
+class ReaderNews(msgspec.Struct):
+    """What a shard tells every shard. All that it has read up to these times lies before this message."""
+
+    shard: int
+    marks: Watermarks
+    coverages: Coverages = []
+    # A heartbeat has no id, but every shard needs it before it can forget.
+    heartbeats: list[tuple[StreamId, int]] = []
+
+    def packed(self) -> bytes:
+        return pack(msgspec.structs.asdict(self))
 
 
-def unpack_all(
-    values: Sequence[bytes | None],
-) -> tuple[dict[StreamId, list[Shipment]], dict[int, Watermarks], dict[int, Coverages]]:
-    """Each stream's messages in their order, and each reading shard's latest watermarks and coverages."""
+def unpack_all(values: Sequence[bytes | None]) -> tuple[dict[StreamId, list[Shipment]], list[ReaderNews]]:
+    """Each stream's messages in their order, and each reading shard's latest news."""
     parts: dict[StreamId, list[Shipment]] = defaultdict(list)
-    marks: dict[int, Watermarks] = {}
-    coverages: dict[int, Coverages] = {}
+    news: dict[int, ReaderNews] = {}
     for message in map(unpack, filter(None, values)):
         if "marks" in message:
-            marks[message["shard"]] = message["marks"]
-            coverages[message["shard"]] = msgspec.convert(message.get("coverages", []), Coverages)
+            news[message["shard"]] = msgspec.convert(message, ReaderNews)
         else:
             stream = StreamId(*message["stream"])
             part = Shipment(
@@ -118,4 +122,4 @@ def unpack_all(
                 awaited_as=message.get("awaited_as"),
             )
             parts[stream].append(part)
-    return parts, marks, coverages
+    return parts, list(news.values())
