@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from recallwatch.estimate.cohorts import Cohorts
+from recallwatch.estimate.deliveries import find_deliveries
+from recallwatch.estimate.labelling import PASSED
 from recallwatch.model.time import DAY
 from tests.simulation.changing_labels import CHANGES
-from tests.simulation.fraud import CHANGE
+from tests.simulation.fraud import CHANGE, SETTINGS, fraud_world
 from tests.simulation.hindsight import in_hindsight, records
 from tests.simulation.real_delays import real_case
 from tests.simulation.replay import Replay, result
@@ -49,6 +52,16 @@ def test_recall_is_right_for_the_monitor_and_its_parts(name, day):
 def test_the_interval_holds_while_a_change_is_young(name):
     for _, lower, upper, truth in recalls(case_at(name, 10, 14)):
         assert lower <= truth <= upper
+
+
+def test_a_cleared_backlog_stays_early_while_newer_predictions_get_their_reports():
+    world, _ = fraud_world(np.random.default_rng(11), 100, CHANGE + 12, "backlog cleared")
+    with Replay(world, SETTINGS) as replay:
+        for day in (3, 6, 8, 12):
+            now, counts = replay.read((CHANGE + day) * DAY), replay.engine.counts
+            deliveries = find_deliveries(PASSED, counts, Cohorts(counts, now, now))
+            assert deliveries.lag / DAY == pytest.approx(min(day - 10, 0), abs=1.5)
+            assert deliveries.stretches.ravel() / DAY == pytest.approx([day, day - 10], abs=1.5)
 
 
 def test_a_queue_that_is_worked_riskiest_first_does_not_flatter_precision():

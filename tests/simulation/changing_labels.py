@@ -99,11 +99,18 @@ def slide(rng):
     return fraud.case(fraud.decide(0.8 - 0.2 * fraud.after * (fraud.time - _AT) / (60 * DAY)))
 
 
-def thin_feed(rng):
-    """Recall falls to 0.7, and from the same day on the feed loses 40% of its reports for good."""
-    fraud = _Fraud(rng, 100)
-    due = fraud.decide(np.where(fraud.after, 0.7, 0.8))
-    return fraud.case(np.where((due > _AT) & (rng.random(len(due)) < 0.4), np.inf, due))
+def leak(a_day=100, sent_after=np.inf):
+    """Recall falls to 0.7, and from the same day on the feed loses 40% of its reports.
+
+    `sent_after` so many days, it is mended and they are sent.
+    """
+
+    def make(rng):
+        fraud, mended = _Fraud(rng, a_day), _AT + sent_after * DAY
+        due = fraud.decide(np.where(fraud.after, 0.7, 0.8))
+        return fraud.case(np.where((due > _AT) & (rng.random(len(due)) < 0.4), np.maximum(due, mended), due))
+
+    return make
 
 
 def drifting(rng):
@@ -187,7 +194,7 @@ CHANGES = {
     "slower": change(median=30),
     "slower, and a drop to 0.65": change(0.65, 30),
     "a slow slide": slide,
-    "a thin feed": thin_feed,
+    "a thin feed": leak(),
     "drifting delay": drifting,
     "a slow region": slow_half(0.8, "region"),
     "a slow and bad region": slow_half(0.65, "region"),

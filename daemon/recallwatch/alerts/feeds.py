@@ -6,9 +6,10 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from recallwatch.alerts.leaks import find_dips, leak_onset
 from recallwatch.config.monitor import Monitor
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, Flow, LabelFlow
+from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, LabelFlow
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import SourceHealth
@@ -39,7 +40,7 @@ def check_feeds(
     for name, source in zip(counts.monitor.source_names, counts.monitor.labels, strict=True):
         flow, outage = None, before.get(name)
         if cohorts.timed and cohorts.watermark:
-            flow, outage = _outage(name, labels.flow(name), counts, cohorts, outage)
+            flow, outage = _outage(name, labels, outage)
         if outage:
             outages[name] = outage
         health[name] = _health(labels.arrivals(name), counts, cohorts, outage is not None, flow)
@@ -55,10 +56,9 @@ def check_feeds(
     return health, outages
 
 
-def _outage(
-    name: str, labels: Flow, counts: Counts, cohorts: Cohorts, before: Outage | None
-) -> tuple[float | None, Outage | None]:
+def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float | None, Outage | None]:
     """The source's flow lately, and the outage that it is in."""
+    counts, cohorts, labels = every.counts, every.cohorts, every.flow(name)
     feed, step, now = counts.feeds[name], cohorts.horizon / STEPS_IN_A_HORIZON, cohorts.watermark
     is_open = 1 + np.diff(_closed_until(now - np.arange(STEPS + 1) * step, counts.monitor)) / step
     came, due = labels.came, labels.due * is_open
@@ -97,6 +97,10 @@ def _outage(
     if thin.any():
         since = now - round(max(_SPANS[thin.argmax()], silent_steps) * step)
         return flow, before or Outage(since, usual)
+    dips = find_dips(came, due, known=before is not None)
+    if len(dips.onsets) and not cohorts.warming_up:
+        if onset := leak_onset(dips, every.reported_misses(name), cohorts, known=before is not None):
+            return flow, before or Outage(now - round(onset * step), usual)
     recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
     return flow, None if recovered or vouched[_SPANS == _LATELY] else before
 

@@ -17,6 +17,7 @@ from recallwatch.store.join.resolve import ON_PASSED
 
 _LABELS_IN_A_PAUSE = 10  # A steady feed lets the time for so many pass in silence once in 22,000 gaps.
 _STRAGGLERS = 0.1  # A flow under this share of the usual one does not end a pause.
+_SLACK = 0.5  # of the usual flow. Newer predictions get their labels even after a backlog was cleared.
 _BURST = 4  # A step with so many times the usual flow is a delivery.
 
 
@@ -67,12 +68,16 @@ def find_deliveries(side: int, counts: Counts, cohorts: Cohorts) -> Deliveries:
     surplus = in_step[active] - flow * np.maximum(step, (opened - closed)[active])
     unowed = (after_pause - opened[active] > 2 * step) & (length - opened[active] > 2 * step)
     burst = (surplus > (_BURST - 1) * flow * step) & (surplus > 2 * _LABELS_IN_A_PAUSE) & unowed
-    early = np.append(False, burst) & (paused | (ends == 0))
-    lead = np.append(0, surplus / flow)
+    # A burst came early if the feed has been slack since, for as long as its labels would have taken.
+    lead, last = np.append(0, surplus / flow), np.append(False, burst & ~np.append(burst[1:], False))
+    repaid = np.maximum(starts - lead, 0)
+    since_burst = np.diff(np.interp(-np.array([starts, repaid]), -closed, so_far[1:]), axis=0)[0]
+    early = last & ((ends == 0) | (since_burst <= _SLACK * flow * (starts - repaid) + 1))
+    paused &= starts <= np.minimum.accumulate(np.where(early, repaid, np.inf))  # Such slack is no pause.
 
     lag = 0.0
-    if early[-1]:
-        lag = min(starts[-1] - lead[-1], 0)
+    if early.any() and not repaid[early][-1]:
+        lag = (starts - lead)[early][-1]
     elif paused[-1] or gaps[paused].sum() > length / 2:
         # A silence that is longer than any before, from a source that is heard otherwise, is real news.
         feed = counts.feeds.get(counts.codebook.sources[source])
@@ -81,7 +86,8 @@ def find_deliveries(side: int, counts: Counts, cohorts: Cohorts) -> Deliveries:
             lag = starts[-1]
     paused[-1] = False
     bucket = np.array([np.append(0, opened[active]), starts])  # the one before each gap
-    came = np.where(early, bucket, np.roll(bucket, -1, axis=1))
+    began = np.minimum.accumulate(np.where(burst & ~np.append(False, burst[:-1]), opened[active], np.inf))
+    came = np.where(early, [np.append(0, began), starts], np.roll(bucket, -1, axis=1))
     stretches = np.array([starts, np.where(early, starts - lead, came[1])])
     kept = paused | early
     return Deliveries(

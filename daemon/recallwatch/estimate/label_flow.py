@@ -7,9 +7,11 @@ import numpy as np
 
 from recallwatch.estimate.backfill import on_one_clock
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.delays import Development
+from recallwatch.estimate.delays import Development, Triangle
+from recallwatch.estimate.deliveries import Deliveries
 from recallwatch.estimate.labelling import FLAGGED, PASSED
 from recallwatch.model.arrays import Bools, Floats
+from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, OUTCOMES
@@ -50,6 +52,15 @@ class LabelFlow:
     def flow(self, source: str) -> Flow:
         came = _came(self.arrivals(source), self.counts, self.cohorts)
         return Flow(came, *_due(self._codes[source], self.by_side, self.cohorts, self.past))
+
+    def reported_misses(self, source: str) -> Triangle:
+        """By when they came. There are none unless an item with no report counts as negative."""
+        past, unlabelled = self.past, self.counts.monitor.unlabelled
+        chosen = (
+            (past.side == PASSED) & (past.truth == POSITIVE) & (past.sources >> self._codes[source] & 1 > 0)
+        )
+        chosen &= unlabelled is not None and unlabelled.passed == "negative"
+        return past.triangle(chosen, Deliveries()).without_withdrawals()
 
     def overdue(self, missing_since: Mapping[str, int]) -> list[Bools]:
         """For each side, the cohorts that lack labels because these sources are missing."""
