@@ -57,6 +57,7 @@ def test_a_feed_that_loses_two_reports_in_five_is_missing_until_they_are_sent(rn
             scores = replay.at((CHANGE + day) * DAY)
             assert [source.missing for source in scores.sources.values()] == [False, missing]
             assert (result(scores, "28d").figures["recall"].withheld == "labels_missing") == missing
+            assert not missing or scores.sources["chargebacks"].flow == pytest.approx(0.6, abs=0.12)
 
 
 @pytest.mark.parametrize(("recall", "median"), [(0.88, 20), (0.8, 35), (0.92, 14)])

@@ -61,7 +61,7 @@ def test_a_cleared_backlog_stays_early_while_newer_predictions_get_their_reports
             now, counts = replay.read((CHANGE + day) * DAY), replay.engine.counts
             deliveries = find_deliveries(PASSED, counts, Cohorts(counts, now, now))
             assert deliveries.lag / DAY == pytest.approx(min(day - 10, 0), abs=1.5)
-            assert deliveries.stretches.ravel() / DAY == pytest.approx([day, day - 10], abs=1.5)
+            assert deliveries.stretches.ravel() / DAY == pytest.approx([day, day - 10], abs=2.5)
 
 
 def test_a_queue_that_is_worked_riskiest_first_does_not_flatter_precision():

@@ -30,11 +30,16 @@ class Dips(NamedTuple):
     dispersion: Floats  # of the flow before each
 
 
+class Leak(NamedTuple):
+    onset: int  # so many steps ago
+    kept: float  # the share of reports that still come
+
+
 def find_dips(came: Floats, due: Floats, *, known: bool) -> Dips:
     """`came` and `due` are those of a `Flow`. `known` says that the source is missing already."""
     came_by, due_by = (np.append(0, np.cumsum(each)) for each in (came, due))
     delivered, found = np.flatnonzero(came > 0), []
-    for onset in _ONSETS[_ONSETS > delivered.min(initial=STEPS)]:
+    for onset in _ONSETS[delivered.min(initial=STEPS) < _ONSETS]:
         past = np.arange(onset + _BEFORE, min(onset + _BEFORE + STEPS_IN_A_HORIZON, STEPS) - _SPELL)
         labels, owed = came[past].sum(), due[past].sum()
         if min(labels, owed) <= 0:
@@ -58,8 +63,8 @@ def find_dips(came: Floats, due: Floats, *, known: bool) -> Dips:
     return Dips(onsets.astype(np.intp), dispersions)
 
 
-def leak_onset(dips: Dips, reports: Triangle, cohorts: Cohorts, *, known: bool) -> int | None:
-    """How many steps ago the leak began, if one of the dips is a leak that goes on."""
+def find_leak(dips: Dips, reports: Triangle, cohorts: Cohorts, *, known: bool) -> Leak | None:
+    """The likeliest of the dips, if it is a leak that has not been mended."""
     if not reports.count.any():
         return None
     scores, information = _score_tests(reports, cohorts)
@@ -77,7 +82,8 @@ def leak_onset(dips: Dips, reports: Triangle, cohorts: Cohorts, *, known: bool) 
     # The later steps, given this one.
     shared = information[at, :at]
     rise, left = scores[:at] - shared * kept, np.maximum(own[:at] - shared**2 / own[at], 1)
-    return None if (rise > _CLEAR * np.sqrt(dispersion * left)).any() else int(_ONSETS[at])
+    mended = (rise > _CLEAR * np.sqrt(dispersion * left)).any()
+    return None if mended else Leak(int(_ONSETS[at]), float(np.exp(kept)))
 
 
 def _score_tests(reports: Triangle, cohorts: Cohorts) -> tuple[Floats, Floats]:

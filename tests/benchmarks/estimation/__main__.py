@@ -9,16 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
+from recallwatch.alerts.feeds import check_feeds
+from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.model.time import DAY
 from tests.benchmarks.estimation import speed
 from tests.simulation import measures, worlds
 from tests.simulation.changing_labels import CHANGES, SUDDEN
-from tests.simulation.fraud import CHANGE
+from tests.simulation.fraud import CHANGE, SETTINGS
 from tests.simulation.hindsight import in_hindsight, record, records, said_and_true, scorings
 from tests.simulation.measures import breached, days_until, feed_missing
 from tests.simulation.peeking import told_apart
 from tests.simulation.real_delays import real_case
-from tests.simulation.replay import result
+from tests.simulation.replay import Replay, result
 
 # By frauds a day: the most that is acceptable.
 BIAS = {10: 0.01, 100: 0.005, 1000: 0.005}
@@ -35,6 +37,23 @@ def dead(options):
         days = np.median(days_until(feed_missing, options.runs, frauds, "dead feed", 30))
         limit = DAYS_TO_SEE_A_DEAD_FEED.get(frauds)
         line(f"{frauds} a day, dead feed: median days to see it", days, limit and days <= limit)
+
+
+def leaks(options):
+    """The chargebacks are looked at every fourth day for 60 days. Nothing is estimated, to save time."""
+    settings = SETTINGS | {"labels": SETTINGS["labels"][1:]}
+    for name in options.scenarios or ("a thin feed", "a rise to 0.95", "slower"):
+        first = []
+        for seed in range(options.seed, options.seed + options.runs):
+            world = CHANGES[name](np.random.default_rng([seed, *name.encode()])).world
+            del world.labels[0]
+            with Replay(world, settings) as replay:
+                for day in range(4, 61, 4):
+                    now = replay.read((CHANGE + day) * DAY)
+                    if check_feeds(LabelFlow(replay.engine.counts, now, now), {})[1]:
+                        first.append(day)
+                        break
+        line(f"{name}: of {options.runs} runs, the days to a missing feed", sorted(first))
 
 
 def quiet(options):
@@ -137,14 +156,14 @@ def cpu(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (dead, quiet, others, users, changes, real, peeking, cpu)}
+    parts = {part.__name__: part for part in (dead, leaks, quiet, others, users, changes, real, peeking, cpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--years", type=int, default=5)
     parser.add_argument("--frauds", type=int, nargs="+", choices=list(BIAS), default=list(BIAS))
     parser.add_argument("--scenarios", nargs="+", help="only these, of one part")
-    parser.add_argument("--seed", type=int, default=100, help="the first, for `changes`")
+    parser.add_argument("--seed", type=int, default=100, help="the first, for `changes` and `leaks`")
     parser.add_argument(
         "--delays", type=Path, nargs="+", default=[], help="folders of real delays, for `real`"
     )
