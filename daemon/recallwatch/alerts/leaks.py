@@ -18,7 +18,7 @@ from recallwatch.model.arrays import Floats, Ints
 _ONSETS = np.arange(4, STEPS_IN_A_HORIZON + 1, 2)  # so many steps ago
 _SPELL = 7  # steps, over which the flow's dispersion is measured
 _BEFORE, _AFTER = 14, np.array([7, 21])  # the steps about an onset in which its flow is looked at
-_HARMLESS = 0.9  # A feed that may be keeping this share of its reports has no leak.
+_MOST_KEPT = 0.8  # of a leaking feed's reports. A smaller step may be a delay that wanders.
 # In standard errors. A dip is looked for every day, so chance must all but never make one.
 _LIKELY, _CLEAR, _CERTAIN = 1.65, 3.1, 4.5
 
@@ -74,7 +74,7 @@ def find_leak(dips: Dips, reports: Triangle, cohorts: Cohorts, *, known: bool) -
     at, dispersion = tried[best], dips.dispersion[best]
     kept = scores[at] / own[at]  # the logarithm of the share of reports that still come
     error = np.sqrt(dispersion / own[at])
-    if kept + _LIKELY * error > np.log(1 if known else _HARMLESS) or (kept > -_CLEAR * error and not known):
+    if kept > (-_LIKELY * error if known else min(-_CLEAR * error, np.log(_MOST_KEPT))):
         return None
     explained = scores**2 / own / dispersion
     if explained[len(_ONSETS) :].max() - explained[at] > (_CLEAR if known else _LIKELY) ** 2:
