@@ -55,7 +55,11 @@ def find_dips(came: Floats, due: Floats, *, known: bool) -> Dips:
         ).T
         expected = usual * (due_by[begins] - due_by[ends])
         error = np.sqrt(dispersion * expected * (1 + expected / labels))
-        after, before, *others = ratio(expected - (came_by[begins] - came_by[ends]), error)
+        brought = came_by[begins] - came_by[ends]
+        after, before, *others = ratio(expected - brought, error)
+        shares = ratio(brought, expected, 1)
+        if not known and shares[0] > _MOST_KEPT * min(shares[1], 1):
+            continue
         # A leak is sudden, unlike what a better model does. And labels that came early are not owed again.
         if after > (_CLEAR if known else _CERTAIN) and before < _CLEAR and min(others) > _LIKELY:
             found.append((onset, dispersion))
