@@ -27,7 +27,7 @@ class Traffic:
     def monitor(self, **settings):
         return {
             "predictions": {"topic": self.topics[0]},
-            "labels": [{"topic": topic, "unmatched": "ignore"} for topic in self.topics[1:]],
+            "labels": [{"topic": self.topics[1]}, {"topic": self.topics[2]}],
             "horizon": "10d",
             "unlabelled": "negative",
             "segments": ["country"],
