@@ -154,6 +154,7 @@ def wait_for(condition, timeout=30, what="a condition"):
     """Polls until `condition()` is truthy and returns that value. A failed connection means not yet."""
     deadline = time.monotonic() + timeout
     while True:
+        started = time.thread_time()
         try:
             if last := condition():
                 return last
@@ -161,4 +162,5 @@ def wait_for(condition, timeout=30, what="a condition"):
             last = error
         if time.monotonic() > deadline:
             raise AssertionError(f"Waited {timeout} s for {what}; last saw {last!r}")
-        time.sleep(0.1)
+        # A costly condition, such as a parsed scrape, must not take the processor from what it waits for.
+        time.sleep(min(0.1 + 20 * (time.thread_time() - started), 0.7))
