@@ -93,6 +93,8 @@ class LabelLoss:
             ends = np.full(len(rows), FOREVER)
         elif feed.first_time and feed.last_time:
             concerns_us, could_match = ends > feed.first_time, ends > feed.first_time + self._first_match_by
+            if self._cohorts.now > feed.first_time + self._cohorts.horizon:  # No label is that slow.
+                could_match = concerns_us
             lost = self._of_our_time(rows, counted, feed.first_time + self._cohorts.horizon, feed.last_time)
         is_ignored = monitor.ignores_unmatched(source.settings)
         matched, unmatched = counted.count.sum(), rows.count @ concerns_us
