@@ -151,7 +151,9 @@ class PredictionReader(FieldReader[Predictions]):
             if not self._needs_amount:
                 return None
             amount = np.full(len(fates.frame), np.nan)
-        return self._scaled(amount, fates, is_needed=np.full(len(amount), self._needs_amount))
+        amount = self._scaled(amount, fates, is_needed=np.full(len(amount), self._needs_amount))
+        # As for a batch with no amount at all, so that an event's neighbours make no difference.
+        return amount if self._needs_amount else np.nan_to_num(amount)
 
 
 def _names(column: Column, default: str) -> Names:

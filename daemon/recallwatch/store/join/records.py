@@ -34,7 +34,7 @@ COLUMNS = {
     "score": "see `score_grid`",
     "score_cell": "see `score_cells`",
     "amount": "in AMOUNT_UNIT",
-    "no_amount": "1 if it had no amount, where others had or a cost uses it",
+    "no_amount": "1 if a cost uses the amount, and it had none",
     "segment.": "the code of a segment's value",
     "folded_segment.": "the hash of the value, if it has no code",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
