@@ -118,7 +118,9 @@ def test_a_sender_with_another_token_or_mapping_is_refused(daemon, monkeypatch):
         assert "the daemon's http.ingest_token" in daemon.send("predictions", predictions("a")).refusal
     daemon.settings["monitors"]["fraud"]["predictions"] = {"fields": {"id": "order"}}
     daemon.write_config()
-    assert "would read these rows otherwise" in daemon.send("predictions", predictions("a", order=1)).refusal
+    assert (
+        "would read these rows differently" in daemon.send("predictions", predictions("a", order=1)).refusal
+    )
 
 
 def test_with_no_daemon_it_says_what_to_do(tmp_path, closed_port, monkeypatch):
