@@ -29,8 +29,9 @@ def assert_shows_the_drop(daemon):
     breached = [one.labels for one in scrape.all("objective_breached") if one.value]
     assert [(one["monitor"], one["objective"]) for one in breached] == [("fraud", "recall")]
     assert scrape.value("recall_ratio", monitor="guardrail", window="14d") == pytest.approx(0.89, abs=0.07)
-    assert "Recall is below its objective" in daemon.get("/")
-    assert "The likeliest cause is channel=app" in daemon.get("/")
+    # The page shows one whole moment, with its details, so it follows the gauges a little later.
+    daemon.wait_for(lambda: "Recall is below its objective" in daemon.get("/"), what="the breach on the page")
+    daemon.wait_for(lambda: "The likeliest cause is channel=app" in daemon.get("/"), what="its cause")
     events = json.loads(daemon.get("/status.json"))["events"]
     assert [events[kind]["rejected"] for kind in ("predictions", "labels")] == [0, 0]
 
