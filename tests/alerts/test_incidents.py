@@ -175,3 +175,17 @@ def test_the_onset_is_found_where_only_positives_are_ever_sent():
         [incident] = replay.at(73 * HOUR).incidents
     assert (incident.onset - START, incident.causes[0].model) == (DAY, "v1")
     assert incident.extra_misses == pytest.approx(240 * 0.7)
+
+
+@pytest.mark.parametrize("released", [5, 44, 65, 89])  # in minutes past the start of a bucket of 90
+def test_a_version_is_blamed_and_its_rollback_ends_the_page_wherever_in_a_bucket_it_came(released):
+    item = np.arange(1420)
+    model = item // 480 % 2
+    world = World(
+        (released + 3 * item) * MINUTE, item % 20 < np.where(model, 2, 9), item % 20 < 10, {"model": model}
+    )
+    settings = {"horizon": "1h", "unlabelled": "unknown", "windows": ["7d"], "objectives": {"recall": 0.7}}
+    with Replay(world.label("labels", True, MINUTE), settings) as replay:
+        [paging], [after] = (replay.at(hours * HOUR).incidents for hours in (48, 70))
+    assert (paging.state, [cause.model for cause in paging.causes]) == ("breached", ["v1"])
+    assert after.state != "breached" and after.causes[0].model == "v1"

@@ -65,7 +65,7 @@ class Judgement:
         self._dropped = dropped(incidents, claims, estimator.cohorts.now)
 
     def incidents(self, *, details: bool) -> list[Incident]:
-        """Without `details`, the causes of an incident stand until its state changes."""
+        """Without `details`, the causes of an incident stand until its state or its onset changes."""
         return listed([*self._dropped, *(one for each in self._courses for one in each.incidents(details))])
 
     def verdicts(self) -> list[Verdict]:

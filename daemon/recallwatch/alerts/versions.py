@@ -1,5 +1,7 @@
 """When each model version began to decide, and which have left the traffic."""
 
+from itertools import chain
+
 import numpy as np
 
 from recallwatch.estimate.cohorts import STRAY_SHARE, ratio, sums
@@ -20,14 +22,18 @@ class Versions:
         counts, cohorts, rows = estimator.counts, estimator.cohorts, estimator.counts.rows(OUTCOMES)
         self.arrived: dict[str, int] = {}  # the start of each one's first bucket
         self.retired: dict[str, int] = {}  # the end of its last one
+        # Where a drop that it brings may seem to begin. It may have come too late to spoil its first bucket.
+        self.onsets: dict[str, list[int]] = {}
         codes, model = np.unique(rows["model"], return_inverse=True)
         made = sums(model * len(cohorts) + cohorts.of(rows), rows.count, len(codes) * len(cohorts))
         deciding = sums(model, rows.count * (rows["shadow"] == 0), len(codes)) > 0
         absence = _ABSENCE * min(cohorts.window_lengths, default=cohorts.horizon)
         for code, own in zip(codes[deciding], made.reshape(len(codes), len(cohorts))[deciding], strict=True):
             name = counts.codebook.models.name(int(code))
-            self.arrived[name] = int(cohorts.starts[np.argmax(own > 0)])
-            share = ratio(own, cohorts.items)
+            first, share = int(np.argmax(own > 0)), ratio(own, cohorts.items)
+            self.arrived[name] = int(cohorts.starts[first])
+            came_partway = share[first] < share[first : first + 2].max()
+            self.onsets[name] = cohorts.starts[first : first + (2 if came_partway else 1)].tolist()
             usual = share @ own / own.sum()
             present = np.flatnonzero(share > STRAY_SHARE * usual)
             # A straggler alone in a thin bucket is no return.
@@ -49,4 +55,4 @@ class Versions:
 
     @property
     def times(self) -> list[int]:
-        return [*self.arrived.values(), *self.retired.values()]
+        return [*chain.from_iterable(self.onsets.values()), *self.retired.values()]

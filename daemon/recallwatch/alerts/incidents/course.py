@@ -95,7 +95,8 @@ class Course:
     def incidents(self, details: bool) -> list[Incident]:
         if self._open is None:
             return self._past
-        changed = self._before is None or self._before.state != self._open.state
+        before = self._before
+        changed = before is None or (before.state, before.onset) != (self._open.state, self._open.onset)
         return [self._described(self._open, causes=details or changed), *self._past]
 
     @property
@@ -224,8 +225,8 @@ class Course:
             return []
         times = self._inquiry.plausible_onsets(self._floor)
         onset = self._inquiry.estimator.cohorts.timeline.start_of(incident.onset)
-        times = times if onset in times else [onset]
-        return [name for name, time in self._versions.releases.items() if time in times]
+        plausible = set(times if onset in times else [onset])
+        return [name for name in self._versions.releases if plausible & set(self._versions.onsets[name])]
 
     def _spans(self, incident: Incident) -> tuple[Span, Span]:
         """The predictions just before it, and its own."""
