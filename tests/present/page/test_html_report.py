@@ -114,6 +114,7 @@ def test_the_cheapest_threshold_comes_with_its_cost(report):
     assert "threshold in use, 0.5" in card
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_largest_scores_are_drawn(report):
     rows = matrix(tp=5, fp=1, score=1e308) + matrix(tn=5, fn=1, score=-1e308) + matrix(tp=1, score=0.5)
     page = report(rows)

@@ -39,6 +39,7 @@ def cells_of(scores: Floats, bins: Ints, digits: int, most_places: Ints | int = 
     """Cells with `digits` more places than their bins have, as far as that is possible."""
     places = np.minimum(np.minimum(_PLACES[bins] + digits, _MOST_PLACES[bins]), most_places)
     possible = (places > _PLACES[bins]) & (places >= -_LARGEST_POWER)
+    possible &= np.abs(scores) <= _SIZES[bins]  # The outermost bins also hold all that lies beyond them.
     places, scores = places * possible, np.where(possible, scores, 0)
     number = np.floor(scores * 10.0**places)
     number -= _decimal(number, places) > scores
