@@ -268,6 +268,28 @@ def test_pairs_of_0_and_1_may_be_vectors_or_tags(write):
     assert tag_counts(refusal_then(file, "--task multilabel", [], "--lists names")) == (4, 0, 0)
 
 
+@pytest.mark.parametrize("name", ["f.csv", "f.jsonl"])
+def test_digits_with_no_separator_may_be_a_vector(write, name):
+    pairs = [("010", "011"), ("110", "100"), ("000", "000"), ("001", "001")]
+    rows = [{"prediction": one, "label": other} for one, other in pairs]
+    file = write(name, as_table(pairs) if name == "f.csv" else rows)
+    assert tag_counts(refusal_then(file, "--task multilabel", ["no separator"], "--lists vectors")) == (
+        3,
+        1,
+        1,
+    )
+    assert tag_counts(refusal_then(file, "--task multilabel", [], "--lists names")) == (2, 2, 2)
+    assert tag_counts(report(file, "--task", "multilabel", "--classes", "a,b,c")) == (3, 1, 1)
+
+
+def test_vectors_that_lost_their_zeros_are_refused_and_numbered_tags_are_not(write):
+    file = write("f.csv", as_table([("10", "11"), ("110", "100"), ("1", "1")]))
+    refusal_then(file, "--task multilabel", ["leading zeros"], "--lists names")
+    assert "leading zeros" in report(file, "--task", "multilabel", "--lists", "vectors").refusal
+    file = write("g.csv", as_table([("10", "10"), ("11", "12"), ("12", "12")]))
+    assert tag_counts(report(file, "--task", "multilabel")) == (2, 1, 1)
+
+
 @pytest.mark.parametrize("spelling", [("+1", "-1"), ("1.000000000000000000e+00", "0.000000000000000000e+00")])
 def test_a_number_is_one_value_however_a_program_writes_it(write, spelling):
     assert report(write("f.csv", as_table(spelt(spelling))), "--positive", "1").cells() == CELLS

@@ -97,6 +97,7 @@ def ambiguities(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Amb
         return
     if monitor.task == "multilabel":
         yield from _of_tags(streams)
+        yield from _of_digit_runs(monitor, streams)
     predicted, true = (
         {name for one in streams if one.field == field for name in one.classes}
         for field in ("prediction", "label")
@@ -276,6 +277,27 @@ def _of_tags(streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:
             Remedy("For lists of tags", "--lists names", "`lists: names`"),
         ]
         yield Ambiguity(cause, remedies)
+
+
+def _of_digit_runs(monitor: Monitor, streams: Sequence[SeenValues]) -> Iterator[Ambiguity]:
+    """A vector such as 010 looks like one tag, unless other tags such as 27 show that these are codes."""
+    for own in streams:
+        runs, are_vectors = own.reader.digit_runs, own.stream.lists == "vectors"
+        are_codes = any(re.fullmatch(r"\d*[2-9]\d*", name) for name in own.classes)
+        if not runs or monitor.classes or (are_codes and not are_vectors):
+            continue
+        remedies = [Remedy("If each is one tag", "--lists names", "`lists: names`")]
+        if len(runs) > 1:
+            cause = (
+                f"the {own.field}s hold {shown(sorted(runs.values(), key=len))}, which may be vectors that "
+                "have lost their leading zeros. If so, write them out again with a separator"
+            )
+            yield Ambiguity(cause, remedies)
+        elif not are_vectors:
+            cause = f"the {own.field}s hold {shown(runs.values())}, which may be a vector with no separator"
+            yield Ambiguity(
+                cause, [Remedy("If each digit is a tag", "--lists vectors", "`lists: vectors`"), *remedies]
+            )
 
 
 def _separator(text: str, single_tags: Collection[str]) -> str | None:

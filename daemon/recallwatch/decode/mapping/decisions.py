@@ -31,7 +31,7 @@ from recallwatch.decode.mapping.values import (
     Meaning,
     ValueMap,
 )
-from recallwatch.decode.mapping.written_lists import written_collection
+from recallwatch.decode.mapping.written_lists import written_collection, written_digits
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN, Names, Tags
@@ -66,6 +66,7 @@ class DecisionReader:
         # What was met so far, from which `ambiguity` tells whether the settings fit the data.
         self.single_tags: set[str] = set()
         self.number_pairs: set[tuple[int, int]] = set()
+        self.digit_runs: dict[int, str] = {}  # by length, one value such as 010 that may be a vector
 
     def read(
         self, column: Column, thresholds: Thresholds | None = None, models: Ints | None = None
@@ -179,6 +180,10 @@ class DecisionReader:
             return self._tags_of_list(value, is_prediction)
         if type(value) is dict:
             return value
+        if (digits := written_digits(value)) and self._lists != "names" and not self.values.names(str(value)):
+            self.digit_runs.setdefault(len(digits), str(value))
+            if self._lists == "vectors" or len(digits) == len(self._classes):
+                return [name for name, flag in self._by_position(digits).items() if flag]
         if type(value) is str and self._separator is not None:
             if is_prediction and not value.strip():  # no tags, joined
                 return []

@@ -13,6 +13,7 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)")
 _QUOTED_AND_GAP = re.compile(rf"""({_QUOTED})(\s+(?=['"]))?""")
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d+)?|nan")
+_DIGIT_VECTOR = re.compile(r"[01]{2,}")
 _BOOLEANS = {"True": True, "False": False, "np.True_": True, "np.False_": False}
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 
@@ -35,6 +36,12 @@ def written_collection(text: str) -> list[Any] | dict[Any, Any] | str | None:
     if "'" in bare or (bare[0] == "{" and ": " in bare):
         return _literal(bare)
     return _unquoted(bare[1:-1])
+
+
+def written_digits(value: object) -> list[int] | None:
+    """The entries of a vector such as 010, which has no separator. It may have been taken for a number."""
+    text = str(value).strip() if type(value) in (str, int) else ""
+    return list(map(int, text)) if _DIGIT_VECTOR.fullmatch(text) else None
 
 
 def _literal(text: str) -> list[Any] | dict[Any, Any] | None:
