@@ -1,9 +1,11 @@
 """Changing the settings under a stored state."""
 
 import re
+import shutil
 
 import pytest
 
+from recallwatch.alerts.assess import assess
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
@@ -12,6 +14,7 @@ from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.single.folder import StateFolder
 from tests.state import states
 from tests.state.states import HORIZON, NOW
+from tests.state.test_formats import FORMATS
 from tests.store import events, oracle
 from tests.store.events import pass_time
 
@@ -156,3 +159,28 @@ def test_a_window_or_a_cost_that_the_past_cannot_serve_is_pointed_out(folder):
     with StateFolder(states.settings(folder, windows=["5d", "15d"], cost={"fn": {"amount": 1}})) as state:
         notes = Publisher("fraud", state.engines["fraud"].counts, AlertState()).snapshot(later, later).notes
     assert [note[:24] for note in notes] == ["The window 15d was added", "The cost follows the amo"]
+
+
+@pytest.mark.parametrize(("tenth", "cost"), [({}, None), ({"amount": 0}, 900)])
+def test_a_cost_that_begins_to_use_amounts_knows_which_earlier_items_had_none(tmp_path, tenth, cost):
+    made = [
+        {"id": one, "time": NOW - 12 * DAY, "prediction": 0, "country": "DE"}
+        | ({"amount": 10} if one % 10 else tenth)
+        for one in range(100)
+    ]
+    with StateFolder(states.settings(tmp_path / "priced")) as state:
+        (engine := state.engines["fraud"]).advance(NOW)
+        engine.add("predictions", events.predictions(made, ["country"]))
+        engine.add("chargebacks", events.labels([one | {"label": 1} for one in made]))
+        state.checkpoint()
+    with StateFolder(states.settings(tmp_path / "priced", cost={"fn": {"amount": 1}})) as state:
+        results = assess(state.engines["fraud"].counts, NOW, NOW, AlertState(), details=False)[0].results
+    found = next(one for one in results if one.window == "all").figures["cost"]
+    assert (found.value, found.withheld) == (cost, None if cost else "amounts_missing")
+
+
+def test_format_1_with_no_amounts_gives_no_cost_by_amount(tmp_path):
+    stored = shutil.copytree(FORMATS / "1", tmp_path / "stored")
+    with StateFolder(states.settings(stored, cost={"fn": {"amount": 1}})) as state:
+        rows = state.engines["fraud"].counts.rows("outcomes")
+    assert rows.measure("no_amount").tolist() == rows.count.tolist()

@@ -67,6 +67,23 @@ def written(tmp_path_factory):
     return folder
 
 
+def test_amounts_that_format_1_stored_as_0_count_as_missing(written, tmp_path):
+    """One amount in fifty is 0. Forgotten items are taken to be like the remembered ones."""
+    shutil.copytree(written / "state", tmp_path / "old")
+    with Simulation(tmp_path / "old", **SETTINGS) as run:
+        run.now = UPGRADED_AT
+        run.log.commit(msgspec.msgpack.decode((written / "topics").read_bytes(), type=list[Outgoing]), 0)
+        run.start()
+        play(run, history()[STEPS_BEFORE:])
+        for counts in (run.engine.counts, run.follower().counts()):
+            rows = counts.rows("outcomes")
+            forgotten = rows.where(rows["time"] < counts.state.rebuilt_from)
+            assert forgotten.measure("no_amount").sum() / forgotten.count.sum() == pytest.approx(
+                0.02, abs=0.01
+            )
+            assert ((rows.measure("no_amount") >= 0) & (rows.measure("no_amount") <= rows.count)).all()
+
+
 def since(rows, time):
     return {cell: value for cell, value in rows.items() if dict(cell).get("time", 0) >= time}
 

@@ -41,7 +41,7 @@ def predictions(events, segments=()):
             model=names([event.get("model", "default") for event in events]),
             flagged=np.array([event["prediction"] for event in events], bool),
             score=np.array([event.get("score", np.nan) for event in events], float),
-            amount=np.array([event.get("amount", 0) for event in events], float),
+            amount=np.array([event.get("amount", np.nan) for event in events], float),
             segments={field: names([event[field] for event in events]) for field in segments},
         )
     )

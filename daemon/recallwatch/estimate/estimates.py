@@ -78,6 +78,7 @@ class Estimates:
 
     def unless_lacking(self, amounts: Bools) -> "Estimates":
         """Withheld where amounts are missing. Those count as 0, so a cost's lower quantiles still hold."""
+        amounts = amounts & (self.reason != REASON_CODES["no_amounts"])  # which says more
         if not amounts.any():
             return self
 

@@ -168,7 +168,7 @@ class Lots:
         return ratio(squares, weights, 1)
 
     def _placed(self, rows: Rows, marks: Marks, lot: Ints) -> Placed:
-        rows, weighted = self.evidence.flaws.missing_amounts.marked(rows), self.evidence.downsampled
+        weighted = self.evidence.downsampled
         measures = (rows.weight, rows.weighted_amount) if weighted else (rows.count, rows.amount)
         return Placed(rows, marks, lot, self.blocks.of_cohort[marks.cohort], *measures)
 

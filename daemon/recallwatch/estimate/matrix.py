@@ -85,7 +85,7 @@ class Matrix:
     outcomes: Floats  # observed, with a last axis of TP, FP, FN, TN, PENDING and UNKNOWN
     outcome_amounts: Floats
     confused: Floats  # the misses that are false alarms too, being flagged as a wrong class
-    without_amount: Floats  # those of `outcomes` that have no amount, where a cost uses it
+    without_amount: Floats  # those of `outcomes` that have no amount
 
     @property
     def flags(self) -> Floats:

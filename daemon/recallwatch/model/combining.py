@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.model.events import Decoded, E, Events, Names, Predictions, Tags
+from recallwatch.model.events import Decoded, E, Events, Names, Tags
 
 
 def combine_events(batches: Sequence[E]) -> E:
@@ -55,13 +55,7 @@ def _columns(batches: Sequence[Events], name: str) -> list[Any]:
         return columns
     if name == "ids":
         return [one or Names.constant("", len(batch)) for batch, one in zip(batches, columns, strict=True)]
-    absent = (
-        0
-        if name == "reading"
-        else 0.0
-        if name == "amount" and isinstance(batches[0], Predictions)
-        else np.nan
-    )
+    absent = 0 if name == "reading" else np.nan
     return [
         np.full(len(batch), absent) if one is None else one
         for batch, one in zip(batches, columns, strict=True)

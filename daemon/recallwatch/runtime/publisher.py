@@ -7,7 +7,6 @@ from recallwatch.alerts.assess import assess
 from recallwatch.alerts.idle_objectives import idle_objectives
 from recallwatch.alerts.lent import LEAST_ROWS_TO_LEND, LentAnalysis
 from recallwatch.alerts.state import AlertState
-from recallwatch.estimate.amounts import MissingAmounts
 from recallwatch.model.estimates import ALL
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import MonitorScores
@@ -94,7 +93,7 @@ class Publisher:
                 "combine decisions, or note where label sources disagreed."
             )
         if monitor.cost.uses_amount:
-            rows = MissingAmounts(self.counts).marked(self.counts.rows(OUTCOMES))
+            rows = self.counts.rows(OUTCOMES)
             recent = rows["time"] >= (scores.now - longest if longest else rows["time"])
             if lacking := round(float(rows.measure("no_amount") @ recent)):
                 notes.append(

@@ -4,6 +4,7 @@ The join takes an item out of the tables by tallying it again, so whatever is re
 as today's tally has it. What is forgotten stays as it is, and reads as zeros in the newer columns.
 """
 
+from typing import NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -14,7 +15,7 @@ from recallwatch.model.time import HOUR
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, total
 from recallwatch.store.counts.table import Table
-from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, TRAFFIC, UNCOUNTED
+from recallwatch.store.counts.tally import ARRIVALS, DEVELOPMENT, OUTCOMES, TRAFFIC, UNCOUNTED
 from recallwatch.store.counts.timeline import PAST, Timeline
 from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.records import Records
@@ -31,8 +32,31 @@ _MEASURES = {
     *("count", "amount", "amount_squares", "extra_weight", "extra_weight_squares", "extra_amount"),
     *("score", "score_squares", "loss"),
 }
+_FOREVER = 1 << 62
 _WHERE_NAMED = {"model": ("outcomes", "model"), "class": ("classes", "class")}
 _ITEM_TABLES = {"outcomes", "scores", "pairs", "classes", "segment", "segment.classes"}
+
+
+class _LackingAmounts(NamedTuple):
+    """Format 1 stored a missing amount as 0, and its tables do not say how many there were.
+
+    Items from before the first amount had none. Of the later ones, as many are taken to lack one as among
+    those that are remembered, where every 0 counts as missing.
+    """
+
+    first_amount: int
+    share: float
+
+    @classmethod
+    def of(cls, stored: Rows, remembered: Rows) -> Self:
+        first = int(stored["time"][stored.amount_squares > 0].min(initial=_FOREVER))
+        later = remembered.where(remembered["time"] >= first)
+        share = later.measure("no_amount").sum() / max(later.count.sum(), 1)
+        return cls(first, round(share * 1024) / 1024)  # so that its multiples add up exactly
+
+    def marked(self, rows: Rows) -> Rows:
+        lacking = rows.count * np.where(rows["time"] < self.first_amount, 1, self.share)
+        return Rows(rows.dimensions, rows.measures | {"no_amount": lacking}) if lacking.any() else rows
 
 
 def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
@@ -52,8 +76,9 @@ def rebuild_tables(counts: Counts, joiner: Joiner) -> None:
     # A label whose prediction is forgotten now looks unmatched. Only `arrivals` knows which ones truly were.
     arrivals, uncounted = counts.rows(ARRIVALS), remembered.rows(UNCOUNTED)
     remembered.tables.pop(UNCOUNTED, None)
+    lacking = _LackingAmounts.of(counts.rows(OUTCOMES), remembered.rows(OUTCOMES))
     for table in counts.tables.keys() | remembered.tables.keys():
-        _rebuild(table, counts, remembered, whole_from)
+        _rebuild(table, counts, remembered, whole_from, lacking)
     counts.add(UNCOUNTED, arrivals.where(arrivals["status"] == UNMATCHED))
     counts.add(UNCOUNTED, uncounted.where(uncounted["status"] != UNMATCHED))
     counts.state.is_format_1, counts.state.rebuilt_from = False, frontier
@@ -82,20 +107,26 @@ def _upgrade_names(counts: Counts, frontier: int) -> None:
             ).tolist()
 
 
-def _rebuild(table: str, counts: Counts, remembered: Counts, whole_from: int) -> None:
+def _rebuild(
+    table: str, counts: Counts, remembered: Counts, whole_from: int, lacking: _LackingAmounts
+) -> None:
     stored = counts.pieces(table)
     counts.tables[table] = Table()
     # A seeded cluster has all the rows of these tables in one shard, so a shard cannot replace its own.
-    kept_before = 1 << 62 if table in _EVENT_DIMENSIONS else whole_from
-    for rows in stored:
-        counts.add(table, rows.where(rows["time"] < kept_before))
+    kept_before = _FOREVER if table in _EVENT_DIMENSIONS else whole_from
     kind = ".".join(part for part in table.split(".") if not part.isdigit())
+
+    def add_format_1(rows: Rows) -> None:
+        counts.add(table, lacking.marked(rows) if kind in _ITEM_TABLES else rows)
+
+    for rows in stored:
+        add_format_1(rows.where(rows["time"] < kept_before))
     for rows in remembered.pieces(table):
         is_stored = rows["time"] < kept_before
         if table == DEVELOPMENT:  # Format 1 guessed at some delays, so its rows cannot be worked out again.
             rows = rows.where(~is_stored)
         elif table in _EVENT_DIMENSIONS or kind in _ITEM_TABLES:
-            counts.add(table, _as_in_format_1(table, rows.where(is_stored), counts).negated())
+            add_format_1(_as_in_format_1(table, rows.where(is_stored), counts).negated())
         counts.add(table, rows)
     remembered.tables.pop(table, None)
 

@@ -151,9 +151,7 @@ class PredictionReader(FieldReader[Predictions]):
             if not self._needs_amount:
                 return None
             amount = np.full(len(fates.frame), np.nan)
-        amount = self._scaled(amount, fates, is_needed=np.full(len(amount), self._needs_amount))
-        # As for a batch with no amount at all, so that an event's neighbours make no difference.
-        return amount if self._needs_amount else np.nan_to_num(amount)
+        return self._scaled(amount, fates, is_needed=np.full(len(amount), self._needs_amount))
 
 
 def _names(column: Column, default: str) -> Names:

@@ -71,6 +71,7 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
         for each in (rows.count, rows.count * (rows["truth"] != UNLABELLED))
     )
     differing = rows["flagged"] != rows["champion_flagged"]
+    is_priced = estimator.monitor.cost.uses_amount
     lacking, disagreements = (
         lots.by_span(lots.items.block, each * differing, pair, len(champions)).ravel()
         for each in (lots.items.rows.measure("no_amount"), rows.count)
@@ -105,7 +106,11 @@ def comparisons(estimator: Estimator) -> list[Comparison]:
             )
             if reason == "no_labels" and labelled[at]:
                 reason = _UNLABELLED[worst]
-            if metric == "cost_per_prediction" and lacking[at] > STRAY_SHARE * disagreements[at]:
+            if (
+                metric == "cost_per_prediction"
+                and is_priced
+                and lacking[at] > STRAY_SHARE * disagreements[at]
+            ):
                 reason = "amounts_missing"
             differences[metric] = Estimate(withheld=reason) if reason else Estimate(*intervals[at].tolist())
         verdicts = {

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from recallwatch.estimate.amounts import MissingAmounts
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
 from recallwatch.estimate.labels.holdouts import Holdouts
 from recallwatch.estimate.labels.judges import Judges
@@ -22,7 +21,6 @@ class Flaws:
         self.judges = Judges(counts, own, kinds)
         self.loss = LabelLoss(counts, own, cohorts)
         self.holdouts = Holdouts(counts, own, kinds)
-        self.missing_amounts = MissingAmounts(counts)
         self.has_holdouts = bool(own["holdout"].any())
         several, items = own.count @ (own["several"] > 0), own.count.sum()
         self.has_several_decisions = bool(several > min(MOST_STRAYS, items / 4))

@@ -177,8 +177,7 @@ def _columns(monitor: Monitor, book: Codebook, items: Records, labels: Records) 
             columns[column] = (
                 joined if monitor.task == "multilabel" else _names(items[f"{prefix}class"], book.classes)
             )
-    lacks_amount = (items["no_amount"] == 1) | ((items["amount"] == 0) & (not monitor.cost.uses_amount))
-    columns["amount"] = pa.array(items["amount"] / AMOUNT_UNIT, mask=lacks_amount)
+    columns["amount"] = pa.array(items["amount"] / AMOUNT_UNIT, mask=items.lacks_amount)
     for field, segment in book.segments.items():
         columns[f"segment.{field}" if field in columns else field] = _names(
             items[segment.column], segment.values

@@ -109,9 +109,10 @@ def total_with_groups(dimensions: Mapping[str, Ints], measures: Mapping[str, Flo
         group, groups = ranks.take(group) - 1, int(ranks[-1])
     example = np.empty(groups, np.int64)
     example[group] = np.arange(size)
-    sums = {
-        name: np.asarray(np.bincount(group, column, groups), np.float64) for name, column in measures.items()
-    }
+    # Two measures may be one array, as `count` and `no_amount` are in a stream with no amounts.
+    columns = {id(column): column for column in measures.values()}
+    summed = {key: np.asarray(np.bincount(group, one, groups), np.float64) for key, one in columns.items()}
+    sums = {name: summed[id(column)] for name, column in measures.items()}
     return Rows(
         {name: _narrowed(name, column.take(example)) for name, column in dimensions.items()}, sums
     ), group

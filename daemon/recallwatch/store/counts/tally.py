@@ -188,8 +188,10 @@ def _measures(items: Records) -> dict[str, Floats]:
     if "amount" in items:
         measures["amount"] = sign * items["amount"]
         measures["amount_squares"] = _short(measures["amount"] * items["amount"])
-    if "no_amount" in items:
-        measures["no_amount"] = sign * items["no_amount"]
+    if "amount" not in items:
+        measures["no_amount"] = sign
+    elif (lacking := items.lacks_amount).any():
+        measures["no_amount"] = sign * lacking
     if "weight" in items:
         weight = np.maximum(items["weight"] / WEIGHT_UNIT, 1)
         measures["extra_weight"] = sign * (weight - 1)

@@ -99,8 +99,11 @@ class Codebook(msgspec.Struct):
             records["score"] = encode_scores(events.score)
         if events.amount is not None:
             records["amount"] = _in_amount_units(events.amount)
-            if (lacking := np.isnan(events.amount)).any():
-                records["no_amount"] = lacking.astype(np.int64)
+            if (
+                not records["amount"].all()
+                and (zero := (records["amount"] == 0) & ~np.isnan(events.amount)).any()
+            ):
+                records["zero_amount"] = zero.astype(np.int64)
         if (rate := events.holdout_rate) is not None:
             inverse = np.rint(WEIGHT_UNIT / np.where(rate > 0, rate, np.inf)).astype(np.int64)
             records["holdout"] = np.where(rate == 0, NEVER_LET_THROUGH, inverse)

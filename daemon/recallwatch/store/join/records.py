@@ -34,7 +34,7 @@ COLUMNS = {
     "score": "see `score_grid`",
     "score_cell": "see `score_cells`",
     "amount": "in AMOUNT_UNIT",
-    "no_amount": "1 if a cost uses the amount, and it had none",
+    "zero_amount": "1 if its amount was given as 0. Any other 0 means that it had none.",
     "segment.": "the code of a segment's value",
     "folded_segment.": "the hash of the value, if it has no code",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
@@ -79,6 +79,11 @@ class Records(dict[str, NDArray[Any]]):
     @property
     def class_columns(self) -> list[str]:
         return sorted(name for name in self if name == "class" or name.startswith(("tags.", "folded_class")))
+
+    @property
+    def lacks_amount(self) -> Bools:
+        lacking: Bools = self["amount"] == 0
+        return lacking & (self["zero_amount"] == 0) if "zero_amount" in self else lacking
 
     def take(self, rows: Ints | Bools) -> "Records":
         return self if rows.dtype == bool and rows.all() else Records(take_rows(self, rows))

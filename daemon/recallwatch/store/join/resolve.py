@@ -87,8 +87,7 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
     closes = np.roll(opens, -1)
     if (has_amount := priced >= 0).any():
         states["amount"] = np.where(has_amount, labels["amount"][priced], items["amount"][item])
-        if "no_amount" in items:
-            states["no_amount"] = items["no_amount"][item] * ~has_amount
+        states["zero_amount"] = np.where(has_amount, states["amount"] == 0, items["zero_amount"][item])
     for name, column in states.items():
         items[name] = items[name].astype(np.int64)  # a copy, or zeros for a new column
         items[name][item[closes]] = column[closes]
