@@ -1,6 +1,5 @@
 """The command line. Each command imports its work only when it runs, so that `--help` is quick."""
 
-import os
 import sys
 
 import click
@@ -9,6 +8,7 @@ from recallwatch import __version__
 from recallwatch.cli.check import check
 from recallwatch.cli.demo import demo
 from recallwatch.cli.import_ import import_
+from recallwatch.cli.process import tune_process
 from recallwatch.cli.report import report
 from recallwatch.cli.run import run
 from recallwatch.cli.schema import schema
@@ -39,9 +39,7 @@ commands.add_command(schema)
 
 
 def main() -> None:
-    # Neither a pool of maths threads nor a second allocator is of use here, and both cost memory.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    tune_process()
     try:
         commands(prog_name="recallwatch")
     except RecallwatchError as error:

@@ -1,6 +1,8 @@
 """What a command does to its own process, and a library must not."""
 
+import atexit
 import errno
+import gc
 import os
 import signal
 import sys
@@ -10,6 +12,17 @@ from contextlib import contextmanager
 from recallwatch.errors import RecallwatchError
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP")  # Windows lacks the last
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def tune_process() -> None:
+    """To be called before the heavy imports."""
+    # Neither a pool of maths threads nor a second allocator is of use here, and both cost memory.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Collections would take a fifth of the start-up time, and the one at the exit is the longest.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

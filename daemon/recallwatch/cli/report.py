@@ -1,5 +1,3 @@
-import atexit
-import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,8 +8,6 @@ from recallwatch.cli.file_options import reading_options
 from recallwatch.cli.headings import CommandWithHeadings, options_under
 from recallwatch.cli.process import tidy_endings, writing_output
 from recallwatch.cli.progress import progress_bar
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 _output = options_under("What to show")
 _gate = options_under("A gate for CI")
@@ -244,9 +240,6 @@ def report(files: tuple[str, ...], **options: Any) -> None:
       recallwatch report test.csv --prediction guess --label truth --positive spam
       recallwatch report test.csv --objective recall=0.9 --check
     """
-    # Collections, of which the last is the longest, would take a fifth of a small report's time.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     from recallwatch.api import Report
 
     with tidy_endings():

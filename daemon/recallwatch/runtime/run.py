@@ -17,7 +17,6 @@ from recallwatch.runtime.state.fingerprint import accepted_keys
 log = logging.getLogger(__name__)
 
 _SECONDS_UNTIL_A_THREAD_YIELDS = 0.0005
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_daemon(config: Path, accept: Collection[str], read_again: Collection[str] = ()) -> None:
@@ -46,7 +45,6 @@ def run_until_signalled(daemon: Daemon) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, stop)
     gc.freeze()  # what was imported need never be searched for cycles again
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The reading loop gives up the interpreter's lock thousands of times for each batch. While a monitor is
     # being scored, it would wait the default 5 ms each time to get it back.
     sys.setswitchinterval(_SECONDS_UNTIL_A_THREAD_YIELDS)
