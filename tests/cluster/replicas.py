@@ -1,11 +1,11 @@
 """Several processes of the real command that share a cluster."""
 
-import subprocess
 import uuid
 
 from kafka import KafkaConsumer, TopicPartition
 
 from tests.services.daemon import RECALLWATCH, Daemon
+from tests.services.forks import run_forked
 
 SESSION_SECONDS = 3
 
@@ -78,8 +78,7 @@ def shards_of(replica):
 
 def command(replica, name, *words):
     """Another command, with this replica's configuration."""
-    line = [*RECALLWATCH, name, "--config", replica.write_config(), *words]
-    return subprocess.run(list(map(str, line)), capture_output=True, text=True, timeout=90)
+    return run_forked([*RECALLWATCH, name, "--config", replica.write_config(), *words])
 
 
 def first_offsets(broker, topic):

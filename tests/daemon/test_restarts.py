@@ -10,10 +10,11 @@ from kafka import TopicPartition
 
 from tests.daemon.traffic import DAY, Traffic, now
 from tests.services.daemon import RECALLWATCH, Daemon
+from tests.services.forks import run_forked
 
 
 def command(*words):
-    return subprocess.run([*RECALLWATCH, *map(str, words)], capture_output=True, text=True)
+    return run_forked([*RECALLWATCH, *words])
 
 
 def lose_seven(broker, topic):

@@ -1,5 +1,4 @@
 import random
-import subprocess
 import sys
 import time
 import uuid
@@ -7,6 +6,7 @@ import uuid
 import pytest
 import yaml
 
+from tests.services.forks import run_forked
 from tests.services.kafka import Record
 
 
@@ -17,7 +17,7 @@ def check(broker, tmp_path):
         settings = {"kafka": {"bootstrap_servers": broker.address}, "monitors": monitors}
         (tmp_path / "config.yml").write_text(yaml.safe_dump(settings))
         command = [sys.executable, "-m", "recallwatch", "check", "--config", "config.yml", *options]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=90)
+        done = run_forked(command, cwd=tmp_path)
         assert "Traceback" not in done.stderr
         assert [path.name for path in tmp_path.iterdir()] == ["config.yml"]
         return done

@@ -52,11 +52,13 @@ def test_a_shipment_counts_once_and_whole_wherever_its_reader_restarts(monkeypat
             (int(one.records.events.key[0]), len(one.records)) for one in inbox.poll(0, set()) if one.records
         ]
 
-    saved, committed, at = InboxCursor(), [], 0
+    saved, committed, at, lives = InboxCursor(), [], 0, 0
     while at < len(partition):
+        lives += 1
         inbox = PartitionInbox("inbox", saved, [STREAM], pytest.fail, lambda: clock[0])
         at = saved.start.offset if saved.start else 0
-        for _ in range(rng.randrange(1, 6)):
+        # Each life starts at the oldest unfinished shipment, so short ones alone might never reach the end.
+        for _ in range(rng.randrange(1, 6 + lives // 50)):
             committed += read(inbox, at, at := min(at + rng.randrange(20), len(partition)))
         saved = msgspec.msgpack.decode(msgspec.msgpack.encode(inbox.cursor), type=InboxCursor)
     assert sorted(committed) == sorted(lengths.items())

@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.services.forks import can_fork
 from tests.services.process import Process, Service
 from tests.services.tools import free_port
 
@@ -72,7 +73,7 @@ class Daemon(Service):
     def launch(self, *arguments):
         """Starts the process with `settings` as they are now, without waiting for it."""
         command = [*self.command, "run", "--config", self.write_config(), *arguments]
-        self.process = Process(command, self.directory / "log", env=os.environ | self.env)
+        self.process = Process(command, self.directory / "log", can_fork(command), env=os.environ | self.env)
 
     def start(self, *arguments):
         self.launch(*arguments)

@@ -17,7 +17,16 @@ from tests.services.process import Process, Service
 from tests.services.tools import cached, free_port, require, run
 
 CLUSTER_ID = "cmVjYWxsd2F0Y2gtdGVzdA"
-JVM_FLAGS = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+# For a quick start and little work, on a machine that runs several.
+JVM_FLAGS = (
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+)
 STARTED = "Kafka Server started"
 PROPERTIES = {
     "process.roles": "broker,controller",
@@ -40,6 +49,8 @@ PROPERTIES = {
     # A killed node may only register again once its old session has run out.
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 6000,
+    "metadata.max.idle.interval.ms": 0,  # or an idle broker writes to its own log twice a second
+    "group.coordinator.threads": 1,
     "num.network.threads": 2,
     "num.io.threads": 2,
     "background.threads": 2,

@@ -1,8 +1,10 @@
 """A server process that cannot outlive the process that started it."""
 
 import subprocess
+from functools import partial
 from pathlib import Path
 
+from tests.services.forks import Fork
 from tests.services.tools import wait_for
 
 # The pipe closes however its owner dies, even by SIGKILL, and that ends the `read`.
@@ -12,17 +14,11 @@ GUARD = 'read _; kill -s KILL -- "-$0"'
 class Process:
     """Runs `command` in a process group of its own, with its output appended to `log`."""
 
-    def __init__(self, command, log, **options):
+    def __init__(self, command, log, fork=False, **options):
         self.log = Path(log)
+        start = Fork if fork else partial(subprocess.Popen, stdin=subprocess.DEVNULL, start_new_session=True)
         with self.log.open("ab") as output:
-            self.child = subprocess.Popen(
-                [str(word) for word in command],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                **options,
-            )
+            self.child = start([str(word) for word in command], stdout=output, stderr=output, **options)
         self.pid = self.child.pid
         self._guard = subprocess.Popen(
             ["sh", "-c", GUARD, str(self.pid)],
