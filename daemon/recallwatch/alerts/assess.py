@@ -70,7 +70,7 @@ def assess(
         of_segments = judgement.of_segments()
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=judgement.versions.releases)
-    if details and not estimator.evidence.flaws.distort_labels:
+    if details and not (estimator.evidence.flaws.distort_labels or estimator.evidence.mixed_sources):
         label_free = replace(label_free, expected=lent.expected if lent else expected(counts, now, delivered))
     return replace(scores, verdicts=verdicts + of_segments, incidents=incidents, signals=label_free), state
 

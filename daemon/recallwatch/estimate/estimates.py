@@ -23,6 +23,7 @@ _UNKNOWN = (
         "only_confirmations",
         "flagged_unlabelled",
         "passed_unlabelled",
+        "mixed_source",
     ),
     *(
         "holdout_too_small",

@@ -15,6 +15,7 @@ from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, catch_rate
 from recallwatch.estimate.labels.flaws import Flaws
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
+from recallwatch.estimate.mixed_sources import mixed_sources, with_mixed
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
 from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_strata, has_large_tables
 from recallwatch.estimate.unspoken import has_unreviewed_flags, has_unseen_flags, lacks_a_rate
@@ -48,7 +49,11 @@ class Evidence:
     ) -> None:
         self.counts, self.cohorts = counts, cohorts = labels.counts, labels.cohorts
         self.monitor = counts.monitor
-        self.kinds = source_kinds(counts)
+        bands, kinds = bands if bands and has_large_tables(counts) else None, source_kinds(counts)
+        self.mixed_sources = (
+            bands[PASSED].mixed_sources if bands else mixed_sources(counts, cohorts, labels.by_side, kinds)
+        )
+        self.kinds = with_mixed(kinds, self.mixed_sources, counts)
         self.downsampled = is_downsampled(labels.by_side)
         self._overdue = np.array(labels.overdue(missing_since))
         # A source that has spoken may come back with its backlog, so what it owes stays pending.
@@ -67,7 +72,6 @@ class Evidence:
         passed, flagged = (Side(side, samples[side], rows, counts, past) for side, rows in enumerate(by_side))
         self._has_reports = [bool(side.totals.positives.any()) for side in (passed, flagged)]
         blocks = Blocks(cohorts)
-        bands = bands if bands and has_large_tables(counts) else None
         of_flags = flagged.learn(blocks, None)
         unreviewed = of_flags.design is Design.REPORTS and samples[FLAGGED] > 0
         if unreviewed:
@@ -88,7 +92,9 @@ class Evidence:
         ]
         self.strata = find_strata(counts, self._sampled, bands)
         mixed = self.mixture.field if self.mixture else None
-        self.strata.bands[PASSED] = structs.replace(self.strata.bands[PASSED], mixed=mixed)
+        self.strata.bands[PASSED] = structs.replace(
+            self.strata.bands[PASSED], mixed=mixed, mixed_sources=self.mixed_sources
+        )
         self.strata.bands[FLAGGED] = structs.replace(self.strata.bands[FLAGGED], unreviewed=unreviewed)
 
     def mark(self, rows: Rows, field: str | None = None) -> Marks:
@@ -154,4 +160,6 @@ class Evidence:
     def unlabelled_reason(self, side: int) -> int:
         if side == FLAGGED and self.sides[side].design is Design.NONE and self._has_reports[side]:
             return REASON_CODES["only_confirmations"]
+        if side == PASSED and self.sides[side].design is Design.NONE and self.mixed_sources:
+            return REASON_CODES["mixed_source"]
         return REASON_CODES["flagged_unlabelled" if side else "passed_unlabelled"]

@@ -32,6 +32,7 @@ class Bands(msgspec.Struct, frozen=True):
     of_value: tuple[int, ...] = ()  # the stratum of each of its values, by code
     mixed: str | None = None  # a segment field in which a large value has a delay of its own
     unreviewed: bool = False  # Part of the side gets no verdicts, so silence is not taken for a negative.
+    mixed_sources: int = 0  # a bit for each source that may hold reports as well as a sample
 
 
 @dataclass(frozen=True)

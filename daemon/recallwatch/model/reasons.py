@@ -29,6 +29,7 @@ REASONS = {
     "only_confirmations": "every label on a flagged item is positive, so false alarms cannot be seen",
     "nothing_flagged": "nothing was flagged, and no positive is known",
     "passed_unlabelled": "no passed item has a label, so misses cannot be seen",
+    "mixed_source": "a sample of passed items seems to have reports mixed in, so only bounds are known",
     "flagged_unlabelled": "no flagged item has a label",
     "unlabelled_scores": "some ranges of the score get no labels, so only bounds are known",
     "warming_up": "the history is shorter than the horizon, so slow labels have not been seen yet",

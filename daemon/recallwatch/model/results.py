@@ -10,7 +10,7 @@ from recallwatch.model.label_quality import LabelQuality
 from recallwatch.model.signals import Signals
 
 SIDES: Final = ("passed", "flagged")
-SourceKind: TypeAlias = Literal["sample", "reports"]
+SourceKind: TypeAlias = Literal["sample", "reports", "mixed"]
 # By label source: what it is for passed and for flagged items, or None where it has given no label.
 SourceKinds: TypeAlias = dict[str, tuple[SourceKind | None, SourceKind | None]]
 

@@ -55,7 +55,7 @@ def gives_verdicts(
         labelled = rows.count * (rows["sources"] > 0)
         if labelled @ (rows["truth"] != POSITIVE) < _LEAST_SHARE_NEGATIVE * labelled.sum():
             return any(kinds)  # Where every item has some class, no source has a negative to give.
-    if kinds[0] == "reports" or "sample" not in kinds:
+    if kinds[0] in ("reports", "mixed") or "sample" not in kinds:
         return False
     spoken, positive = rows.count * source.speaks(rows), rows.count * source.says_positive(rows)
     negatives = spoken.sum() - positive.sum()

@@ -27,6 +27,8 @@ _LOSSES = {
 # What to do about a figure that is withheld for a flaw in the labels.
 LABEL_CURES: dict[str | None, str] = {
     "labels_lost": "Mend what loses the labels, and send them again.",
+    "mixed_source": "Send complaints and random audits as two sources, for example each with a `filter`. If "
+    "every label is of a random sample, set `sample: true` (`--label-kind sample` in a report).",
     "holdout_too_small": "Let a larger share of the blocked items through, or wait for more.",
     "judge_too_noisy": "Audit more of the judge's verdicts, above all where it differs from the model.",
     "judge_uncorrected": "Take the judge out of `labels`, so that random audits alone give the figures. "
@@ -41,6 +43,7 @@ LABEL_CURES: dict[str | None, str] = {
 _KINDS = {
     "sample": "a sample of {} items, labelled whatever their truth",
     "reports": "reports of positives among {} items",
+    "mixed": "a mix of audits and reports among {} items, since its positives come unlike its negatives",
 }
 _DOUBTS = {
     "appeals": "They overturn {judge} more often than a random sample could, as appeals do. So they correct "
