@@ -11,6 +11,7 @@ import pytest
 from kafka import KafkaAdminClient, KafkaProducer
 
 from recallwatch.errors import UsageError
+from recallwatch.model.time import spell_time
 from recallwatch.runtime.ingest import counting
 from recallwatch.runtime.ingest.protocol import LARGEST_BODY, MOST_LINES
 from recallwatch.runtime.single import sent
@@ -50,6 +51,16 @@ def test_each_line_has_a_fate(daemon):
         "malformed": [7],
     }
     assert fates(daemon.post("predictions", good, monitor="filtered")) == {"duplicate": 2}
+
+
+def test_a_batch_may_hold_more_than_it_promises(tmp_path):
+    through = spell_time(now() - 3 * DAY, "%Y-%m-%d")
+    body = predictions(["newer"]) + predictions(["future"], time=now() + DAY)
+    with InProcess(tmp_path, {"fraud": MONITOR}).running() as daemon:
+        _, receipt = daemon.post("predictions", body, query=f"?complete_through={through}")
+    assert receipt["accepted"] == 1
+    (rejection,) = receipt["rejections"]
+    assert (rejection["lines"], "in the future" in rejection["detail"]) == ([2], True)
 
 
 def test_a_body_with_no_readable_line_is_no_success(daemon):

@@ -127,7 +127,7 @@ class Decoder(Generic[E]):
         if chunk.places is not None:
             roots["$row"] = Column(from_integers(chunk.places))
         timestamps, tombstones = np.full(length, timestamp), np.zeros(length, bool)
-        fates = Fates(Frame(roots, np.arange(length), timestamps, tombstones, chunk.keys))
+        fates = Fates(Frame(roots, np.arange(length), timestamps, tombstones, chunk.keys), from_topic=False)
         fates.reject_rows(faults)
         fates.continue_with(fates.frame.where(fates.kept).with_events(events))
         decoded = self._read(
@@ -150,7 +150,7 @@ class Decoder(Generic[E]):
 
     def _parsed(self, messages: Messages, parser: Parser) -> Fates:
         frame, events, faults = parser.parse(messages)
-        fates = Fates(frame)
+        fates = Fates(frame, from_topic=True)
         if self._tombstones == "ignore":
             fates.filter_out(frame.tombstone)
         if self._tombstones == "withdraw":
@@ -175,10 +175,14 @@ class Decoder(Generic[E]):
         if self._filter:
             holds, undecided = self._filter.read(fates.frame)
             has_value = ~fates.frame.tombstone
-            fates.reject(undecided & has_value, "bad_filter", "`filter` could not be worked out")
+            fates.reject(undecided & has_value, "bad_filter", "the expression in `filter` fails on it")
             fates.filter_out(~holds & has_value)
         if listless is not None:
-            fates.reject(listless & ~fates.frame.tombstone, "malformed", "`each` finds no list")
+            fates.reject(
+                listless & ~fates.frame.tombstone,
+                "malformed",
+                "`each` finds no list",
+            )
         fates.drop_decided()
         return heartbeat
 

@@ -38,8 +38,8 @@ class UnreadableError(Exception):
 class Fates:
     """The events of a batch that are still to be read. Each gets one fate: the first that applies."""
 
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
+    def __init__(self, frame: Frame, *, from_topic: bool) -> None:
+        self.frame, self.from_topic = frame, from_topic
         self.kept = np.ones(len(frame), bool)
         self.rejections: list[Rejection] = []
         self.filtered = 0

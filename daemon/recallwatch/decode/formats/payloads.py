@@ -24,7 +24,7 @@ Payloads: TypeAlias = Sequence[bytes | None]
 Faults: TypeAlias = dict[int, UnreadableError]  # by row
 Parsed: TypeAlias = tuple[Batch, Faults]  # the batch leaves out the rows that have a fault
 
-TOMBSTONE = UnreadableError("tombstone", "the message has no value")
+TOMBSTONE = UnreadableError("tombstone", "the message has no value. To skip these, set `tombstones: ignore`")
 _TOO_LONG = UnreadableError("too_large", f"the message is over {LARGEST_MESSAGE // 2**20} MiB")
 _TOO_DEEP = UnreadableError("too_large", "the message is nested too deeply")
 _NOT_JSON = UnreadableError("malformed", "the message is not JSON")

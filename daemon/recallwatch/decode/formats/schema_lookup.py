@@ -90,7 +90,9 @@ class SchemaLookup:
                     raise  # Every registry has the route for numbers.
                 return error
             if registered.schema_type != self._registry.kind:
-                return _unknown(f"the message's schema is {registered.schema_type}, and `format` is not")
+                return _unknown(
+                    f"the message's schema is {registered.schema_type}, which is not the stream's `format`"
+                )
             schema = self._registry.with_imports(registered)
         except NoSuchSchemaError:
             return _ABSENT if any(schema_id) else EIGHT_BYTE_ID
@@ -137,4 +139,4 @@ class SchemaLookup:
             return _NO_GUIDS
         if not any(schema_id):
             return EIGHT_BYTE_ID
-        return _unknown(f"the registry serves other schemas, and answers HTTP {status} for the message's")
+        return _unknown(f"the registry serves other schemas, and answers HTTP {status} for this one")

@@ -18,6 +18,7 @@ from recallwatch.decode.mapping.values import ANY_OTHER, IGNORED, TAGS_OR_VECTOR
 from recallwatch.decode.scalars import MISSING, name_of
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import FUTURE_TOLERANCE, LARGEST_AMOUNT, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
+from recallwatch.model.time import HOUR
 
 _YEAR_10000 = 253_402_300_800_000
 _LONGEST_QUOTED_PATH = 60
@@ -110,12 +111,22 @@ class FieldReader(ABC, Generic[E]):
         if arrival is not reached:
             arrival = np.where(stamp == NO_TIME, arrival, np.minimum(arrival, now))
             written = np.maximum(written, np.minimum(arrival, now))
-        detail = (
-            f"{self._named('time')} lies in the future of its record. If the record's timestamp is an "
-            "older one that was passed on, name the time that it was written under `arrived`"
-        )
-        fates.reject(time > written + FUTURE_TOLERANCE + self._inherited * is_stamped, "future_time", detail)
+        if not fates.from_topic:  # A posted batch may hold more than it promises to be complete through.
+            written = np.full(len(time), now)
+        if (is_ahead := time > written + FUTURE_TOLERANCE + self._inherited * is_stamped).any():
+            self._reject_future(fates, is_ahead, time > now + FUTURE_TOLERANCE)
         return time, arrival
+
+    def _reject_future(self, fates: Fates, is_ahead: Bools, is_after_now: Bools) -> None:
+        """A time that has passed can still lie too far after its Kafka record's timestamp."""
+        ahead = f"{self._named('time')} lies over {FUTURE_TOLERANCE // HOUR} hours"
+        detail = f"{ahead} in the future. Check its unit, and the clock of whatever wrote it"
+        fates.reject(is_ahead & is_after_now, "future_time", detail)
+        detail = (
+            f"{ahead} after the message's Kafka timestamp. If that timestamp was copied from an older "
+            "message, name the field with the time of writing under `fields.arrived`"
+        )
+        fates.reject(is_ahead, "future_time", detail)
 
     def _times(self, name: str, fates: Fates, default: Ints, *, strict: bool) -> Ints:
         if (column := self.column(name, fates.frame)).is_missing:
@@ -138,7 +149,7 @@ class FieldReader(ABC, Generic[E]):
         usable = np.abs(amount) <= LARGEST_AMOUNT
         if (lacking := is_needed & ~usable).any():
             fates.note_gap(
-                lacking & unlisted, "amount", f"{self._named('currency')} is not in `amount_scale`"
+                lacking & unlisted, "amount", f"{self._named('currency')} has no factor under `amount_scale`"
             )
             detail = f"{self._named('amount')} is empty, or not a number within ±{LARGEST_AMOUNT:g}"
             fates.note_gap(lacking & ~unlisted, "amount", detail)
@@ -162,7 +173,8 @@ class FieldReader(ABC, Generic[E]):
         return np.where(bad, np.nan, rate)
 
     def _reject_unknown(self, name: str, fates: Fates, state: Ints) -> None:
-        detail = f"{self._named(name)} has a value that is no known class"
+        field = self._named(name)
+        detail = f"{field} has an unknown value. Give its meaning under `values` (`--value` in a report)"
         fates.reject(state == UNREADABLE, "unknown_class", detail)
-        detail = f"{self._named(name)} is a pair of numbers that can only be a vector, which `lists` must say"
+        detail = f"{field} holds a pair of numbers such as [1, 1]. For vectors, set `lists: vectors`"
         fates.reject(state == TAGS_OR_VECTOR, "unknown_class", detail)

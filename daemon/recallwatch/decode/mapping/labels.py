@@ -32,7 +32,7 @@ class LabelReader(FieldReader[Labels]):
         withdrawn = frame.tombstone
         if self._withdraw:
             holds, undecided = self._withdraw.read(frame)
-            fates.reject(undecided & ~withdrawn, "bad_filter", "`withdraw` could not be worked out")
+            fates.reject(undecided & ~withdrawn, "bad_filter", "the expression in `withdraw` fails on it")
             withdrawn = withdrawn | holds
         given = self.column("label", frame)
         decisions = self.decisions.read(given)

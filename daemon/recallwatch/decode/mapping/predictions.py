@@ -111,14 +111,13 @@ class PredictionReader(FieldReader[Predictions]):
         prediction, score = self._named("prediction"), self._named("score")
         absent = f"neither {prediction} nor {score} has a value"
         if self._direction == "confidence":
-            absent = f"{prediction} has no value, and a confidence cannot stand for one"
+            absent = f"{prediction} has no value, and a score that is a confidence does not tell the decision"
         fates.reject(state == ABSENT, "missing_prediction", absent)
         self._reject_unknown("prediction", fates, state)
         subject = score if self.task == "binary" else "the score of a class"
         fates.reject(state == BAD_SCORE, "bad_score", f"{subject} is not a finite number")
-        fates.reject(
-            state == NO_THRESHOLD, "no_threshold", "there is a score, but no prediction or threshold"
-        )
+        detail = "there is a score but no prediction. Set a `threshold` that covers it"
+        fates.reject(state == NO_THRESHOLD, "no_threshold", detail)
 
     def _by_threshold(self, model: Names, score: Floats | None) -> Decisions:
         if score is None or self._direction == "confidence":

@@ -28,7 +28,7 @@ class PredictionDecoding:
             if not self._may_assume:
                 raise UsageError(
                     f"{name}, {rows.file.unit} {chunk.lines[lacking.row]}: there is a score but no "
-                    "prediction, and `threshold` gives none for it"
+                    "prediction. Set a `threshold` that covers it"
                 )
             seen = self.decoder.fields.decisions
             self.assumed, self.decoder = True, self._at(ASSUMED_THRESHOLD)
