@@ -9,6 +9,16 @@ from tests.send.support import MONITOR, TOKEN, InProcess, fates, post
 from tests.services.daemon import Daemon
 
 
+def test_check_sees_sent_events_that_no_checkpoint_holds(tmp_path):
+    daemon = InProcess(tmp_path, {"fraud": MONITOR}, checkpoint_interval="1h")
+    with daemon.running():
+        daemon.post("predictions", [{"id": "a", "time": now(), "prediction": 1}])
+        daemon.settings["monitors"] = {"fraud": MONITOR | {"predictions": {"fields": {"id": "key"}}}}
+        for status, options in (2, []), (0, ["--accept", "monitors.fraud.predictions.fields.id"]):
+            told = recallwatch("check", "--config", daemon.write_config(), *options)
+            assert (told.status, "recallwatch send --replace" in told.out) == (status, True)
+
+
 def test_check_tells_what_a_start_would_do_while_the_daemon_runs(tmp_path):
     daemon = InProcess(tmp_path, {"fraud": MONITOR | {"segments": ["country"]}}, checkpoint_interval="50ms")
 

@@ -13,11 +13,11 @@ from recallwatch.runtime.cluster.entries import settings_digest
 from recallwatch.runtime.cluster.offline import read_cluster_view, read_joiners
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.ingest.counting import count_shipment
-from recallwatch.runtime.single.database import DATABASE, Database, unusable
+from recallwatch.runtime.single.database import DATABASE, Checkpoint, Database, unusable
 from recallwatch.runtime.single.folder import monitor_folder
 from recallwatch.runtime.state.saved import SavedMonitor
 from recallwatch.sources.files.scratch import scratch_folder
-from recallwatch.sources.inbox.journal import JOURNAL, Journal, copy_journal
+from recallwatch.sources.inbox.journal import Journal, copy_journal
 from recallwatch.sources.kafka.reach import explained
 from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Counts
@@ -66,7 +66,7 @@ def _from_folder(settings: Settings, name: str, scratch: Path, opened: ExitStack
     except OSError as error:
         raise unusable(folder, error) from None
     engine.configure(monitor)
-    time = _count_what_was_sent(engine, saved, name, scratch, max(last.time, engine.now))
+    time = _count_what_was_sent(engine, last, name, scratch)
     # A stream with no topic has nothing more to read, and neither has one of a state that was only imported.
     watermarks = {
         stream: saved.watermark(stream) if section.topic and last.time else time
@@ -86,12 +86,10 @@ def _take_up(saved: SavedMonitor, name: str, settings: Settings) -> None:
     saved.adopt(settings.monitors[name], ())
 
 
-def _count_what_was_sent(engine: Engine, saved: SavedMonitor, name: str, scratch: Path, time: int) -> int:
+def _count_what_was_sent(engine: Engine, last: Checkpoint, name: str, scratch: Path) -> int:
     """Senders have been told that these events are safe, though no checkpoint holds them. Gives the time."""
-    if not (scratch / JOURNAL).exists():
-        return time
-    cursors = {StreamId(name, stream): one.cursor for stream, one in saved.sent.items() if one.cursor}
-    with closing(Journal(scratch, cursors)) as journal:
+    time = max(last.time, engine.now)
+    with closing(Journal(scratch, last.sent_cursors)) as journal:
         streams = (StreamId(name, stream) for stream in engine.monitor.streams)
         for number in sorted(number for one in streams for number in journal.uncounted.get(one, ())):
             shipment = journal.read(number)

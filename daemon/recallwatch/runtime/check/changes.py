@@ -12,7 +12,10 @@ from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.single.database import DATABASE, Database
 from recallwatch.runtime.state.fingerprint import changes_of, is_read_again, refusal_of, refuse_removal
 from recallwatch.runtime.state.saved import SavedMonitor
+from recallwatch.sources.files.scratch import scratch_folder
+from recallwatch.sources.inbox.journal import Journal, copy_journal
 from recallwatch.sources.kafka.reach import explained
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.spans import EDGE_PRECISION
 
 
@@ -20,6 +23,7 @@ class StateCheck:
     def __init__(self, settings: Settings, accepted: Collection[str]) -> None:
         self._settings, self._accepted = settings, accepted
         self.refused: list[str] = []  # the settings for which the daemon would not start
+        self._waiting: set[StreamId] = set()  # the streams with sent events that no checkpoint holds yet
 
     def lines(self) -> Iterator[str]:
         place, stored = self._stored()
@@ -29,7 +33,7 @@ class StateCheck:
         for name in stored.keys() - monitors.keys():
             effects += self._of_removal(name, stored[name])
         for name, monitor in monitors.items():
-            if name in stored and not all(saved.is_unused for saved in stored[name]):
+            if name in stored and self._is_used(name, stored[name]):
                 # Shards differ only during a change, and then each difference is told once.
                 effects += dict.fromkeys(
                     one for saved in stored[name] for one in self._of(name, saved, monitor)
@@ -49,9 +53,13 @@ class StateCheck:
             if (settings.state_dir / DATABASE).exists():
                 with (
                     closing(Database(settings.state_dir, read_only=True)) as database,
-                    database.reading() as read,
+                    database.reading() as (checkpoint, _),
+                    scratch_folder() as scratch,
                 ):
-                    stored = {name: [saved] for name, saved in read[0].monitors.items()}
+                    stored = {name: [saved] for name, saved in checkpoint.monitors.items()}
+                    copy_journal(settings.state_dir, scratch)
+                    with closing(Journal(scratch, checkpoint.sent_cursors)) as journal:
+                        self._waiting = set(journal.uncounted)
             return str(settings.state_dir), stored
         topics = Topics(settings)
         place = f"the cluster {topics.cluster.name}"
@@ -62,9 +70,15 @@ class StateCheck:
                 stored.setdefault(name, []).append(saved)
         return place, stored
 
+    def _is_used(self, name: str, parts: list[SavedMonitor]) -> bool:
+        return bool(self._waiting_of(name)) or not all(saved.is_unused for saved in parts)
+
+    def _waiting_of(self, name: str) -> set[str]:
+        return {stream.name for stream in self._waiting if stream.monitor == name}
+
     def _of_removal(self, name: str, parts: list[SavedMonitor]) -> Iterator[str]:
         try:
-            if not all(saved.is_unused for saved in parts):
+            if self._is_used(name, parts):
                 refuse_removal(name, self._accepted)
                 yield f"monitors.{name} is gone, and all its counts are deleted."
         except UsageError as refusal:
@@ -78,22 +92,22 @@ class StateCheck:
             older = (
                 f" Predictions before {spell_time(forgotten, '%Y-%m-%d')} are forgotten and stay as counted."
             )
-        unused = () if self._settings.cluster else saved.unused_streams
+        unused = () if self._settings.cluster else saved.unused_streams - self._waiting_of(name)
         for change in changes_of(saved.fingerprint, monitor, unused):
             if refusal := refusal_of(name, change, monitor, self._accepted):
                 self.refused.append(f"monitors.{name}.{change.key}")
                 yield f"It would be refused: {refusal}."
             else:
                 is_repaired = change.stream and is_read_again(name, change.stream, self._accepted)
-                effect = (
-                    "" if is_repaired else f" The daemon will {change.effect}.{older * (not change.stream)}"
-                )
-                yield f"{change.account(name)}.{effect}"
+                effect = f" The daemon will {change.effect}.{'' if change.stream else older}"
+                if change.alters_meaning and not monitor.streams[change.stream or ""].topic:
+                    effect += " To correct the past, send it again with `recallwatch send --replace`."
+                yield f"{change.account(name)}.{'' if is_repaired else effect}"
         for stream in monitor.streams:
             if is_read_again(name, stream, self._accepted):
                 yield (
-                    f"The topic of {stream} in monitors.{name} is read again, unless it has been under this "
-                    f"mapping. What it still holds replaces what was counted from it.{older}"
+                    f"The topic of {stream} in monitors.{name} is read again, unless that was already done "
+                    f"with this mapping. What it still holds replaces what was counted from it.{older}"
                 )
         yield from (f"monitors.{name}.{line}" for line in _of_free_settings(saved, monitor, older))
 

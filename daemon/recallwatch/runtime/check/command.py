@@ -10,7 +10,7 @@ import numpy as np
 from recallwatch.config.loading.file import load_settings, require_daemon_settings
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import LabelSource, PredictionStream
-from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.decode.decoder import Decoder, stream_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.check.advice import advise, compare_ids, doubts
@@ -71,10 +71,8 @@ def check_lines(
 
 
 def _streams(name: str, monitor: Monitor) -> list[tuple[str, PredictionStream | LabelSource, Decoder[Any]]]:
+    keys = ["predictions", *(f"labels[{rank}]" for rank in range(len(monitor.labels)))]
     return [
-        (f"monitors.{name}.predictions", monitor.predictions, prediction_decoder(monitor)),
-        *(
-            (f"monitors.{name}.labels[{rank}]", source, label_decoder(monitor, source))
-            for rank, source in enumerate(monitor.labels)
-        ),
+        (f"monitors.{name}.{key}", section, stream_decoder(monitor, stream))
+        for key, (stream, section) in zip(keys, monitor.streams.items(), strict=True)
     ]

@@ -14,6 +14,7 @@ from xxhash import xxh3_64_intdigest
 from recallwatch.errors import DamagedStateError, RecallwatchError
 from recallwatch.runtime.state.formats import FORMAT_VERSION, decode_saved, refuse_newer
 from recallwatch.runtime.state.saved import SavedMonitor, SavedTables
+from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.block import Block
 from recallwatch.store.counts.counts import Blocks
 from recallwatch.store.join.run_file import sync
@@ -38,6 +39,16 @@ class Checkpoint(msgspec.Struct):
     monitors: dict[str, SavedMonitor] = {}
     time: int = 0
     clock_in_doubt: bool = False
+
+    @property
+    def sent_cursors(self) -> dict[StreamId, int]:
+        """How far each stream's sent events have been counted."""
+        return {
+            StreamId(name, stream): progress.cursor
+            for name, saved in self.monitors.items()
+            for stream, progress in saved.sent.items()
+            if progress.cursor
+        }
 
 
 class Database:

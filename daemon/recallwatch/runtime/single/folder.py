@@ -18,7 +18,6 @@ from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_removal
 from recallwatch.runtime.state.rereading import start_readings
 from recallwatch.runtime.state.saved import SavedMonitor, TableLog, plain_name
 from recallwatch.sources.inbox.journal import JOURNAL, Journal
-from recallwatch.sources.source import StreamId
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.engine import Engine
 
@@ -94,20 +93,11 @@ class StateFolder:
         """Gives, by monitor, the streams with sent events that no checkpoint holds."""
         waiting = defaultdict[str, set[str]](set)
         if settings.http.takes_sends or (self.path / JOURNAL).exists():
-            self.journal = Journal(self.path, self.sent_cursors)
+            self.journal = Journal(self.path, self.saved.sent_cursors)
             opened.callback(self.journal.close)
             for stream in self.journal.uncounted:
                 waiting[stream.monitor].add(stream.name)
         return waiting
-
-    @property
-    def sent_cursors(self) -> dict[StreamId, int]:
-        return {
-            StreamId(name, stream): progress.cursor
-            for name, saved in self.saved.monitors.items()
-            for stream, progress in saved.sent.items()
-            if progress.cursor
-        }
 
     @property
     def disk_bytes(self) -> int:

@@ -48,10 +48,9 @@ def import_history(
             for delivery in history.read(progress):
                 if decoded := delivery.decoded:
                     events = as_sent(decoded.events, monitor, delivery.stream.name)
-                    delivery = replace(delivery, decoded=replace(decoded, events=events))
-                delivery.count_in(engine)
-                if delivery.decoded and len(times := delivery.decoded.events.time):
-                    spans[delivery.stream.name].add(times)
+                    engine.add(delivery.stream.name, replace(decoded, events=events))
+                    if len(events):
+                        spans[delivery.stream.name].add(events.time)
             state.checkpoint()
     fates: dict[str, dict[str, int]] = {
         one: {fate: engine.counts.feeds[one].fates[fate] - before[one].fates[fate] for fate in FATES}

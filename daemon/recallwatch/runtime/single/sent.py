@@ -46,7 +46,7 @@ class SentEvents:
     def committed(self) -> None:
         """After a checkpoint, which now holds what the counted shipments changed."""
         try:
-            self._journal.trim(self._state.sent_cursors)
+            self._journal.trim(self._state.saved.sent_cursors)
         except RecallwatchError as error:
             log.warning("Sent events that are counted stay in the inbox for now: %s", error)
 
