@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from recallwatch import report
 from recallwatch.alerts.assess import assess
 from recallwatch.model.time import DAY, HOUR
 from tests.simulation.fraud import SETTINGS, fraud_world
@@ -43,6 +44,13 @@ def test_all_the_history_shows_a_breach_that_a_short_window_only_hints_at(rng):
     with Replay(world, FAST | {"windows": ["12h"], "objectives": {"recall": 0.87}}) as replay:
         verdicts = [replay.at(day * DAY).verdicts[0] for day in range(30, 40)]
     assert any(verdict.breached and verdict.window == "all" for verdict in verdicts)
+
+
+def test_the_only_deciding_version_has_no_verdict_beside_that_on_the_whole():
+    table = {"id": [*range(100)] * 2, "model": ["live", "trial"] * 50 + ["trial", "live"] * 50}
+    table |= {"prediction": [0] * 200, "label": [1] * 200}
+    (monitor,) = report(table, shadow="trial", objective={"recall": 0.8}).to_dict()["monitors"].values()
+    assert [(one["model"], one["breached"]) for one in monitor["verdicts"]] == [(None, True)]
 
 
 def test_a_few_labels_are_not_judged(rng):

@@ -8,6 +8,7 @@ from recallwatch.alerts.incidents.inquiry import Inquiry
 from recallwatch.alerts.incidents.trails import Trails
 from recallwatch.alerts.verdicts import Claim, Windows
 from recallwatch.alerts.versions import Versions
+from recallwatch.config.calendar import milliseconds
 from recallwatch.config.monitor import Monitor
 from recallwatch.estimate.class_matrices import class_codes
 from recallwatch.estimate.class_metrics import RATIOS
@@ -17,7 +18,6 @@ from recallwatch.estimate.estimator import By, Estimator
 from recallwatch.estimate.metrics import BOUNDED
 from recallwatch.model.incidents import Incident
 from recallwatch.model.results import Verdict
-from recallwatch.model.time import SECOND
 from recallwatch.store.counts.timeline import PAST
 
 _WATCHED = ("recall", "precision")  # against their earlier level, where no objective is set
@@ -43,7 +43,7 @@ class Judgement:
         self._estimator, self._objectives = estimator, estimator.monitor.objectives
         self._breached = breached = {Claim.of(verdict) for verdict in verdicts if verdict.breached}
         self._windows, self.versions = Windows(estimator), Versions(estimator)
-        since = round(self._objectives.since.timestamp() * SECOND) if self._objectives.since else PAST
+        since = milliseconds(self._objectives.since) if self._objectives.since else PAST
         # A time that is still to come, such as a mistyped year, must not silence anything.
         self._since = since if PAST <= since <= estimator.cohorts.now else PAST
 
@@ -109,8 +109,11 @@ class Judgement:
     def _of_versions(self) -> list[Verdict]:
         """A retired version is judged while a window holds its predictions, whatever was fixed after it."""
         live, retired, found = self.versions.live, self.versions.retired, []
+        flaws = self._estimator.evidence.flaws
+        # The verdict on the only version that has ever decided would repeat that on the whole.
+        is_alone = len(self.versions.arrived) == 1 and not flaws.has_several_decisions
         # Models whose decisions are combined need not each meet the objective alone.
-        if self._estimator.only_model is not None or self._estimator.evidence.flaws.combines_models:
+        if is_alone or flaws.combines_models:
             return []
         for claim in self._claims:
             for names, start in ((live, self._start(claim.metric)), (retired, self._since)):
