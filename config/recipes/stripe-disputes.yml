@@ -8,7 +8,7 @@ monitors:
       # {"charge": "ch_71", "time": "...", "score": 0.93, "amount": 12999, "currency": "usd"}
       fields: {id: charge}
       # Stripe counts in minor units, and the yen has none. Each factor also converts to the cost's
-      # currency; an amount in a currency that is not listed is rejected.
+      # currency; an amount in a currency that is not listed counts as missing.
       amount_scale: {USD: 0.01, EUR: 0.011, JPY: 0.0065}
     labels:
       - name: disputes

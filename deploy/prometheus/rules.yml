@@ -356,7 +356,7 @@ groups:
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
             The figures that they could change have wider intervals, or are not shown.
             {{- range query (printf "max by (cause) (recallwatch_recent_lost_labels{%s}) > 0" $on) | sortByLabel "cause" }} {{ printf "%.0f" .Value }} were {{ .Labels.cause }}.{{ end }}
-          advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
+          advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended, and send the daemon SIGHUP.
           page_url: *page
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelslost'
 

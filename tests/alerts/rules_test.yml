@@ -603,7 +603,7 @@ tests:
             exp_annotations:
               summary: "fraud: labels from reviews did not count"
               description: "The figures that they could change have wider intervals, or are not shown. 7 were misdated. 40 were unmatched."
-              advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended.
+              advice: Remove the cause and send those labels again. Then set estimation.resent_before to the time at which the fault ended, and send the daemon SIGHUP.
               page_url: ""
               runbook_url: docs/reference/runbooks.md#recallwatchlabelslost
 

@@ -168,6 +168,7 @@ def test_sighup_reloads_and_a_bad_file_keeps_the_old_settings(broker, topics):
     send_matrix(broker, topics, tp=20, fn=30)
     with Daemon(broker, smallest(topics, objectives={"recall": 0.1}), log={"format": "json"}) as daemon:
         daemon.settings["monitors"]["fraud"] |= {"objectives": {"recall": 0.9}, "cost": {"fn": 10}}
+        daemon.settings["monitors"]["fraud"]["estimation"] = {"resent_before": "2027-01-01"}
         daemon.write_config()
         daemon.signal(signal.SIGHUP)
         daemon.wait_for(lambda: daemon.scrape().value("objective_breached") == 1)

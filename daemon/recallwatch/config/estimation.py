@@ -4,9 +4,10 @@ import math
 from itertools import pairwise
 from typing import Annotated
 
-from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from recallwatch.config.base import Duration, Section
+from recallwatch.config.calendar import Moment
 from recallwatch.model.time import DAY, parse_duration
 
 _ROUND_LENGTHS = (
@@ -46,8 +47,9 @@ class Estimation(Section):
     It stands in until the curve is learned, and may be given for `flagged` and `passed` apart."""
     longest_silence: Duration | dict[str, Duration] | None = None
     """A label source with no label and no heartbeat for this long is missing. May be set by source."""
-    resent_before: AwareDatetime | None = None
-    """The labels that were lost before this time have been sent again, so they no longer widen anything."""
+    resent_before: Moment | None = None
+    """Says that the labels lost before this time have been sent again, so that they no longer widen the
+    intervals. With no zone, the time is in UTC."""
 
     def longest_silence_of(self, source: str) -> int | None:
         given = self.longest_silence

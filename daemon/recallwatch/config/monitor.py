@@ -112,9 +112,14 @@ class Monitor(Section):
         ]
 
     @property
+    def sources(self) -> dict[str, LabelSource]:
+        """By name, in order of rank."""
+        return dict(zip(self.source_names, self.labels, strict=True))
+
+    @property
     def streams(self) -> dict[str, PredictionStream | LabelSource]:
         """By name: the predictions, and then the label sources."""
-        return {PREDICTIONS: self.predictions, **dict(zip(self.source_names, self.labels, strict=True))}
+        return {PREDICTIONS: self.predictions, **self.sources}
 
     @cached_property
     def window_lengths(self) -> dict[str, int]:

@@ -58,7 +58,7 @@ class Cost(Section):
 
 class RatioObjectives(Section):
     recall: Ratio | None = None
-    """The least recall: the share of true positives that is flagged."""
+    """The least recall: the share of all positives that is flagged."""
     precision: Ratio | None = None
     """The least precision: the share of flagged items that is truly positive."""
     f1: Ratio | None = None

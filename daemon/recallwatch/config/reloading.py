@@ -8,7 +8,7 @@ from recallwatch.errors import UsageError
 
 Stream = PredictionStream | LabelSource
 
-_RELOADABLE = ("cost", "objectives", "analysis", "closed")
+_RELOADABLE = ("cost", "objectives", "analysis", "closed", "estimation")
 
 
 def reloaded(running: Settings, wanted: Settings) -> Settings:

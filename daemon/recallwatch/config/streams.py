@@ -217,9 +217,9 @@ class PredictionStream(StreamSettings):
 
 class ErrorRates(Section):
     sensitivity: float = Field(gt=0, le=1)
-    """The share of true positives that the judge calls positive."""
+    """The share of truly positive items that the judge calls positive."""
     specificity: float = Field(gt=0, le=1)
-    """The share of true negatives that it calls negative."""
+    """The share of truly negative items that it calls negative."""
 
     @model_validator(mode="after")
     def _beats_chance(self) -> Self:

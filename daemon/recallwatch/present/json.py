@@ -135,7 +135,6 @@ def _events(monitors: list[MonitorSnapshot]) -> Json:
 def _stream(monitor: MonitorSnapshot, name: str) -> Json:
     feed = monitor.feeds[name]
     source = monitor.scores.sources.get(name)
-    kinds = monitor.scores.source_kinds.get(name)
     times = ("first_time", "last_time", "first_arrival", "last_arrival", "last_heartbeat")
     return {
         **_stream_counts(monitor, name),
@@ -145,7 +144,6 @@ def _stream(monitor: MonitorSnapshot, name: str) -> Json:
         **{key: _time(getattr(feed, key)) for key in times},
         "lag": monitor.lag.get(name),
         **(vars(source) if source else {}),
-        **({"understood_as": {"passed": kinds[0], "flagged": kinds[1]}} if kinds else {}),
     }
 
 

@@ -135,7 +135,7 @@ class Daemon:
         schedule.reload(self.settings.monitors)
         worker.reload(self.settings)
         self.server.ingest.reload(self.settings)
-        log.info("Reloaded objectives and costs, and any exchange rates")
+        log.info("Reloaded objectives and costs, and the other settings that need no restart")
         if self.settings != wanted:
             log.warning("The file has other changes too, which take effect at the next start")
         return True

@@ -56,11 +56,11 @@ def explain(config: Path, parts: Sequence[str]) -> None:
     known = {name: found for name, found in monitors.items() if found.predictions.size or found.labels.size}
     if not known:
         forgotten = max((found.saved.engine.join.frontier.time for found in monitors.values()), default=0)
+        older = f"Predictions from before {spell_time(forgotten)} are forgotten. "
         raise RecallwatchError(
-            f"nothing is known of {identifier!r} as of {spell_time(saved_at)}. "
-            "It has not been read, was rejected, or is spelt differently (an id of several fields takes an "
-            "argument for each)"
-            + (f"; or it is from before {spell_time(forgotten)} and forgotten" if forgotten else "")
+            f"nothing is known of {identifier!r} as of {spell_time(saved_at)}. Its events may not have been "
+            f"read yet, or may have been rejected. {older if forgotten else ''}"
+            "Check the id's spelling. If it is made of several fields, give an argument for each"
         )
     for name, found in known.items():
         print(printable(f"{identifier} in the monitor {name}, as of {spell_time(saved_at)}"))

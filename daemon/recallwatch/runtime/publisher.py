@@ -15,6 +15,7 @@ from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.outdated import outdated_findings
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES, SCORES
+from recallwatch.store.join.codebook import Capped
 from recallwatch.store.join.vocabulary import OTHER_NAME
 
 
@@ -43,13 +44,10 @@ class Publisher:
         elif self._detailed:
             scores = _with_details(scores, self._detailed)
         monitor = self.counts.monitor
-        feeds = {name: deepcopy(self.counts.feeds[name]) for name in (PREDICTIONS, *monitor.source_names)}
-        folded = {
-            (one.setting, one.field): one.vocabulary.hidden_share
-            for one in self.counts.codebook.capped(monitor)
-            if one.vocabulary.hidden_share
-        }
-        notes = self._notes(scores, behind)
+        feeds = {name: deepcopy(self.counts.feeds[name]) for name in monitor.streams}
+        full = [one for one in self.counts.codebook.capped(monitor) if one.vocabulary.hidden_share]
+        folded = {(one.setting, one.field): one.vocabulary.hidden_share for one in full}
+        notes = [*map(_folded_note, full), *self._notes(scores, behind)]
         return MonitorSnapshot(
             self.name, monitor, scores, feeds, notes, detailed=self._detailed, folded=folded
         )
@@ -64,15 +62,8 @@ class Publisher:
         return None
 
     def _notes(self, scores: MonitorScores, behind: bool) -> list[str]:
-        monitor, book = self.counts.monitor, self.counts.codebook
-        notes = [
-            f"{one.vocabulary.hidden_share:.1%} of recent events are counted together as {OTHER_NAME}, "
-            f"because there were too many {one.what} to tell apart. "
-            f"limits.{one.setting} sets how many are, and is {one.cap:,}."
-            for one in book.capped(monitor)
-            if one.vocabulary.hidden_share
-        ]
-        notes += [] if behind else idle_objectives(self.counts)
+        monitor = self.counts.monitor
+        notes = [] if behind else list(idle_objectives(self.counts))
         newest = self.counts.feeds[PREDICTIONS].last_time
         longest = max(monitor.window_lengths.values(), default=None)
         if not behind and newest and longest and newest < scores.now - longest:
@@ -102,6 +93,14 @@ class Publisher:
                     "and is withheld where they are more."
                 )
         return notes + [one.detail for one in outdated_findings(self.name, monitor, self.counts.feeds, 0)]
+
+
+def _folded_note(full: Capped) -> str:
+    return (
+        f"{full.vocabulary.hidden_share:.1%} of recent events are counted together as {OTHER_NAME}, "
+        f"because there were too many {full.what} to tell apart. "
+        f"To tell more than {full.cap:,} apart, raise limits.{full.setting}."
+    )
 
 
 def _with_details(scores: MonitorScores, detailed: MonitorScores) -> MonitorScores:

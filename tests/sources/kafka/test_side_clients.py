@@ -130,7 +130,7 @@ def test_the_newest_messages_lie_behind_an_aborted_transaction(broker):
 
 def test_a_misspelt_topic_and_an_absent_broker_are_named(broker, nowhere):
     topic = broker.create_topic()
-    with pytest.raises(UsageError, match=f"'{topic}s' does not exist.*nearest is '{topic}'"):
+    with pytest.raises(UsageError, match=f"'{topic}s' does not exist.*nearest names there are '{topic}'"):
         newest_messages(settings_for(broker), topic + "s", 1)
     with pytest.raises(RecallwatchError, match=f"cannot reach Kafka at {nowhere}: connection refused"):
         newest_messages(KafkaSettings(bootstrap_servers=nowhere), topic, 1)

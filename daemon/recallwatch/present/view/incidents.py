@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from recallwatch.model.analysis import Analysis
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.incidents import Cause, Grounds, Incident
 from recallwatch.model.results import Verdict
 from recallwatch.present import words
@@ -70,6 +71,8 @@ def _since(incident: Incident, monitor: MonitorSnapshot) -> Iterator[str]:
         yield f"It began around {words.moment(incident.onset)}."
         if not monitor.files:
             yield f"That is {words.ago(monitor.scores.now - incident.onset)}."
+        if incident.onset <= (monitor.feeds[PREDICTIONS].first_time or 0):
+            yield "No earlier prediction is known, so it may have begun before."
     if incident.earlier is not None and incident.estimate is not None:
         before, after = (
             words.amount(each, incident.objective, currency) for each in (incident.earlier, incident.estimate)

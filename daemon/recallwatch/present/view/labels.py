@@ -124,7 +124,7 @@ def _source_notes(monitor: MonitorSnapshot) -> Iterator[str]:
     if not any(one.counts.pending or one.counts.unknown for one in scores.results):
         return
     guessed = False
-    sources = dict(zip(monitor.settings.source_names, monitor.settings.labels, strict=True))
+    sources = monitor.settings.sources
     for name, kinds in scores.source_kinds.items():
         sides = {
             kind: [side for side, own in zip(SIDES, kinds, strict=True) if own == kind] for kind in _KINDS
@@ -206,7 +206,8 @@ def _lost(name: str, lost: LostLabels, is_new: bool) -> Finding:
         "intervals are wider by what those could change, and a figure that they could move far is not shown."
         + early
         * (is_new and cause == "unmatched"),
-        f"{_LOSSES[cause][1]} Once the lost labels are sent again, set `estimation.resent_before`.",
+        f"{_LOSSES[cause][1]} Once you have sent the lost labels again, set `estimation.resent_before` to "
+        "the time at which the fault ended, and send the daemon SIGHUP.",
         alert="RecallwatchLabelsLost",
         event=f"labels from {name} did not count",
     )

@@ -135,11 +135,13 @@ def _dead_sources(monitor: MonitorSnapshot) -> Iterator[Finding]:
             )
         elif source.missing:
             share = "Few or none" if source.flow is None else f"Only {source.flow:.0%}"
+            lack = f"{share} of the labels that it would usually send have come lately"
+            if not monitor.feeds[name].fates["accepted"]:
+                lack = "Not one label from it has been accepted so far"
             yield Finding(
                 "unknown",
                 f"Labels from {name} are missing",
-                f"{share} of the labels that it would usually send have come lately, so the model's mistakes "
-                "may go unseen.",
+                f"{lack}, so the model's mistakes may go unseen.",
                 f"Check the job that sends {name}, and send the labels that are missing.",
                 alert="RecallwatchLabelsMissing",
                 event=f"labels from {name} are missing",

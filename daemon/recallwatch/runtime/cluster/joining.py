@@ -11,7 +11,7 @@ from recallwatch.alerts.state import AlertState
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.combining import combine_events
-from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.feeds import Feed
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.cluster.changelog import Changelog, Extent
 from recallwatch.runtime.cluster.entries import Header
@@ -103,8 +103,7 @@ class JoiningHalf:
                     note_coverage(self.engines[name].records_of(source), told.shard, coverage, shards, now)
             for (name, source), time in told.heartbeats:
                 if source in self._streams(name):
-                    feed = self.engines[name].counts.feeds[source]
-                    feed.last_heartbeat = max(feed.last_heartbeat or 0, time)
+                    self.engines[name].counts.feeds[source].absorb(Feed(last_heartbeat=time))
         for name, engine in self.engines.items():
             heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
             engine.advance(now, earliest(heard), alert_states[name].missing_since)
@@ -150,7 +149,7 @@ class JoiningHalf:
             self._header.fates[part.awaited_as] = (counts + earlier).tolist()
 
     def _streams(self, monitor: str) -> tuple[str, ...]:
-        return (PREDICTIONS, *self.engines[monitor].monitor.source_names) if monitor in self.engines else ()
+        return tuple(self.engines[monitor].monitor.streams) if monitor in self.engines else ()
 
     def _store(self, topic: str) -> Store:
         monitor, kind = self._topics.records[topic]

@@ -152,7 +152,7 @@ class ClusterView:
         headers = self._headers()
         return {
             stream: earliest(slowest_watermark(one.heard, len(headers), name, stream) for one in headers)
-            for stream in (PREDICTIONS, *self.monitors[name].source_names)
+            for stream in self.monitors[name].streams
         }
 
     def readings(self, name: str) -> dict[str, Reading]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from recallwatch.config.streams import LabelSource, PredictionStream
 from recallwatch.decode.decoder import DecodedRows, Decoder, label_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.arrays import Bools, Keys
@@ -28,12 +27,8 @@ class FileDecoding:
         monitor = layout.monitor
         self._layout, self._for_report = layout, for_report
         self.predictions = PredictionDecoding(monitor, may_assume=for_report)
-        sources = dict(zip(monitor.source_names, monitor.labels, strict=True))
-        self.settings: dict[str, PredictionStream | LabelSource] = {
-            PREDICTIONS: monitor.predictions,
-            **sources,
-        }
-        self._labels = {name: label_decoder(monitor, source) for name, source in sources.items()}
+        self.settings = monitor.streams
+        self._labels = {name: label_decoder(monitor, source) for name, source in monitor.sources.items()}
         self.accounts = {
             name: {part: Account(part, self.decoder(name).paths, self.settings[name]) for part in file.parts}
             for file in layout.files

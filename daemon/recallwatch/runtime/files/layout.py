@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from recallwatch.config.expressions import plain_path
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import LabelSource, PredictionStream, StreamSettings
-from recallwatch.decode.decoder import Decoder, label_decoder, prediction_decoder
+from recallwatch.decode.decoder import Decoder, stream_decoder
 from recallwatch.decode.frames import split_root
 from recallwatch.decode.mapping.ambiguity import Ambiguity, Remedy
 from recallwatch.errors import UsageError
@@ -39,7 +39,7 @@ class Layout:
 
     @property
     def is_numbered(self) -> bool:
-        return any(ROW in stream.fields.id for stream in _streams(self.monitor))
+        return any(ROW in stream.fields.id for stream in self.monitor.streams.values())
 
 
 def lay_out(
@@ -88,11 +88,7 @@ def _opened(
     streams: list[str],
     given: Sequence[FileOrTable],
 ) -> FileStreams:
-    sources = dict(zip(monitor.source_names, monitor.labels, strict=True))
-    decoders: list[Decoder[Any]] = [
-        prediction_decoder(monitor) if stream == PREDICTIONS else label_decoder(monitor, sources[stream])
-        for stream in streams
-    ]
+    decoders = [stream_decoder(monitor, stream) for stream in streams]
     wish = _wish(monitor, decoders, [monitor.streams[stream] for stream in streams])
     parts = [part for one in given for part in open_parts(one, streams[0], wish, spelling, scratch)]
     return FileStreams([StreamId(name, stream) for stream in streams], parts, wish)
@@ -101,7 +97,7 @@ def _opened(
 def with_rows_as_ids(layout: Layout, advice: Advice) -> Layout:
     """Where no file has an id, the number of each row stands for one."""
     monitor, (predictions, *labels) = layout.monitor, layout.files
-    streams = zip(_streams(monitor), layout.files, strict=False)
+    streams = zip(monitor.streams.values(), layout.files, strict=False)
     if not all(_lacks_id(stream, file.parts[0]) for stream, file in streams):
         return layout
     own = predictions.parts[0]
@@ -115,10 +111,6 @@ def with_rows_as_ids(layout: Layout, advice: Advice) -> Layout:
         return layout
     numbered = {"predictions": _numbered(monitor.predictions), "labels": list(map(_numbered, monitor.labels))}
     return replace(layout, monitor=monitor.model_copy(update=numbered), notes=[*layout.notes, note])
-
-
-def _streams(monitor: Monitor) -> list[PredictionStream | LabelSource]:
-    return [monitor.predictions, *monitor.labels]
 
 
 def _lacks_id(stream: PredictionStream | LabelSource, file: RowFile) -> bool:

@@ -115,7 +115,7 @@ class Server:
 
     async def _answer(self, request: Request) -> Response:
         if request.path in (HEALTHY, READY) and time.monotonic() - self._last_beat >= STUCK_AFTER_SECONDS:
-            return Response(b"the consumer is stuck\n", status=503)
+            return Response(b"reading has been stuck for a minute; restart the daemon\n", status=503)
         if request.path == HEALTHY:
             return Response(b"healthy\n")
         if request.path == READY:

@@ -26,7 +26,7 @@ MAPPING_HEADER = "Recallwatch-Mapping"
 
 # A setting is left out of the mapping's digest only where it is known not to change what a row means.
 _APART_FROM_THE_MAPPING = {
-    *("predictions", "labels", "cost", "objectives", "analysis", "estimation"),
+    *("predictions", "labels", "cost", "objectives", "analysis", "closed", "estimation"),
     *("windows", "limits", "horizon", "grace", "longest_outage", "topic", "format", "key_format", "registry"),
 }
 

@@ -120,13 +120,9 @@ def _sides(options: ReportOptions, field: str) -> tuple[list[str], list[str]]:
 
 
 def _rest(positive: list[str], negative: list[str]) -> Literal["said", "assumed"] | None:
-    return (
-        "said"
-        if ANY_OTHER in positive + negative
-        else "assumed"
-        if bool(positive) != bool(negative)
-        else None
-    )
+    if ANY_OTHER in positive + negative:
+        return "said"
+    return "assumed" if bool(positive) != bool(negative) else None
 
 
 def _values(options: ReportOptions, field: str, task: str) -> dict[str, object]:

@@ -60,9 +60,8 @@ def fingerprint_of(monitor: Monitor) -> Fingerprint:
     }
     if monitor.class_case == "ignore":
         fingerprint["class_case"] = monitor.class_case
-    fingerprint[PREDICTIONS] = streams.meaning(monitor.predictions)
-    for name, source in zip(monitor.source_names, monitor.labels, strict=True):
-        fingerprint[stream_key(name)] = streams.meaning(source)
+    for name, section in monitor.streams.items():
+        fingerprint[stream_key(name)] = streams.meaning(section)
     return without_rates(msgspec.msgpack.decode(msgspec.msgpack.encode(fingerprint)))
 
 
@@ -121,10 +120,12 @@ def refusal_of(name: str, change: ChangedSetting, monitor: Monitor, accepted: Co
     if setting in accepted or (stream and is_read_again(name, stream, accepted)):
         return None
     way = f"Put it back, or start once with --accept {setting} to {change.effect}"
-    if stream and change.alters_meaning and monitor.streams[stream].topic:
-        way += (
-            f". If the old mapping was wrong, start with --read-again monitors.{name}.{stream_key(stream)} "
-            "instead, which replaces all that the topic still holds"
+    if stream and change.alters_meaning:
+        way += ". If the old mapping was wrong, " + (
+            f"start with --read-again monitors.{name}.{stream_key(stream)} instead, "
+            "which replaces all that the topic still holds"
+            if monitor.streams[stream].topic
+            else "then send the past events again with `recallwatch send --replace`"
         )
     return f"{change.account(name)}. {way}"
 
@@ -132,8 +133,9 @@ def refusal_of(name: str, change: ChangedSetting, monitor: Monitor, accepted: Co
 def refuse_removal(name: str, accepted: Collection[str]) -> None:
     if f"monitors.{name}" not in accepted:
         raise UsageError(
-            f"the state holds the monitor {name!r}, which the configuration does not. "
-            f"Put it back, or start once with --accept monitors.{name} to delete its counts"
+            f"the state holds the monitor {name!r}, which the configuration does not. If that state belongs "
+            "to another configuration, give this one a state_dir or a cluster.name of its own. Otherwise put "
+            f"the monitor back, or start once with --accept monitors.{name} to delete its counts"
         )
 
 

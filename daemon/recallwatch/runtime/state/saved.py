@@ -9,7 +9,7 @@ from xxhash import xxh32_hexdigest
 from recallwatch.alerts.state import AlertState
 from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
-from recallwatch.model.feeds import PREDICTIONS, Feed
+from recallwatch.model.feeds import Feed
 from recallwatch.model.repairs import Outdated, Repairs
 from recallwatch.runtime.pipeline import Progress, earliest
 from recallwatch.runtime.state.fingerprint import (
@@ -85,7 +85,7 @@ class SavedMonitor(msgspec.Struct):
             if after.get("topic"):  # From now on, it is complete as far as its topic has been read.
                 self.engine.counts.feeds[stream].completeness = None
         self.fingerprint = fingerprint
-        for stream in (PREDICTIONS, *monitor.source_names):
+        for stream in monitor.streams:
             self.progress.setdefault(stream, Progress())
 
     def _mark_outdated(self, monitor: Monitor, unused: Collection[str]) -> None:

@@ -41,7 +41,10 @@ def list_topics(settings: KafkaSettings, topics: list[str] | None = None) -> dic
             if not isinstance(answer, errors.NodeNotReadyError):  # that only says "not again yet"
                 reason = describe(answer)
             time.sleep(_RETRY_SECONDS)
-    raise RecallwatchError(f"cannot reach Kafka at {settings.bootstrap_servers}: {reason}")
+    raise RecallwatchError(
+        f"cannot reach Kafka at {settings.bootstrap_servers}: {reason}. "
+        "Check the address, and that the broker is running"
+    )
 
 
 def require_topic(settings: KafkaSettings, topic: str) -> Listing:
@@ -50,9 +53,12 @@ def require_topic(settings: KafkaSettings, topic: str) -> Listing:
         raise RecallwatchError(not_allowed(topic))
     if isinstance(listing.error, errors.UnknownTopicOrPartitionError | errors.InvalidTopicError):
         others = [name for name in list_topics(settings) if not name.startswith("__")]
-        nearest = difflib.get_close_matches(topic, others, 1, cutoff=0)
-        hint = f"the nearest is {nearest[0]!r}" if nearest else "no topics are visible there"
-        raise UsageError(f"topic {topic!r} does not exist in Kafka at {settings.bootstrap_servers}; {hint}")
+        nearest = ", ".join(map(repr, difflib.get_close_matches(topic, others, 3, cutoff=0)))
+        hint = f"The nearest names there are {nearest}" if nearest else "No topic is visible there"
+        raise UsageError(
+            f"topic {topic!r} does not exist in Kafka at {settings.bootstrap_servers}. "
+            f"Create it, or correct its name. {hint}"
+        )
     if listing.error:
         raise RecallwatchError(f"cannot read topic {topic!r}: {describe(listing.error)}")
     return listing

@@ -59,12 +59,12 @@ LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
     _AGREEMENTS.metric("kappa", "Cohen's kappa between the judge and its audits.", lambda one: one.kappa),
     _AGREEMENTS.metric(
         "sensitivity_ratio",
-        "The share of true positives that it calls positive.",
+        "The share of truly positive items that the judge calls positive.",
         lambda one: one.sensitivity,
     ),
     _AGREEMENTS.metric(
         "specificity_ratio",
-        "The share of true negatives that it calls negative.",
+        "The share of truly negative items that the judge calls negative.",
         lambda one: one.specificity,
     ),
     _LOSSES.metric(
