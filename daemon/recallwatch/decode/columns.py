@@ -16,13 +16,19 @@ from numpy.typing import NDArray
 from recallwatch.config.expressions import Steps
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model import arrow
-from recallwatch.model.arrays import Bools, Ints
+from recallwatch.model.arrays import Bools, Floats, Ints
 
 Values: TypeAlias = list[Any] | arrow.Array
 T = TypeVar("T", bound=np.generic)
 R = TypeVar("R")
 
 _FEW_TEXTS = 500  # are numbered more quickly without Arrow
+_FLOAT_MARK = b"\xcb"
+_LIST_HEADERS = {
+    **dict.fromkeys(range(0x90, 0xA0), 1),
+    0xDC: 3,
+    0xDD: 5,
+}  # their lengths, by their first byte
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Column:
             if not isinstance(values, list) and pa.types.is_struct(values.type):
                 values, steps = _struct_field(values, steps)
             else:
-                values, steps = _step(as_objects(values), steps[0]), steps[1:]
+                values, steps = step_into(as_objects(values), steps[0]), steps[1:]
             if isinstance(values, list) and all_missing(values):
                 return Column.constant(MISSING, len(self))
         return Column(values, self.codes)
@@ -125,13 +131,35 @@ def packed_texts(texts: list[Any]) -> bytes | None:
     )
 
 
-def text_array(packed: bytes) -> arrow.Array:
-    """The texts that `packed_texts` packed."""
-    ends = np.flatnonzero(np.frombuffer(packed, np.uint8) == 0)
-    joined = packed.replace(b"\0", b"")
-    offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined)]])
-    buffers = [None, *map(pa.py_buffer, (offsets, joined))]
-    return pa.Array.from_buffers(pa.large_string(), len(ends) + 1, buffers)
+def text_array(packed: bytes, count: int) -> arrow.Array:
+    """The `count` texts that `packed_texts` packed."""
+    data = np.frombuffer(packed, np.uint8)
+    stride, rest = divmod(len(data) + 1, count)
+    if (
+        stride > 1 and not rest and not data[stride - 1 :: stride].any()
+    ):  # of one length, as ids and times are
+        texts = np.ndarray(count, f"V{stride - 1}", packed, strides=stride).copy()
+        return _cut_into_texts(texts.view(np.uint8), np.arange(count + 1) * (stride - 1))
+    ends = np.flatnonzero(data == 0)
+    offsets = np.concatenate([[0], np.column_stack([ends, ends + 1]).ravel(), [len(data)]])
+    return arrow.take(_cut_into_texts(data, offsets), np.arange(0, 2 * count, 2))  # leaves out the NULs
+
+
+def _cut_into_texts(data: NDArray[np.uint8], offsets: Ints) -> arrow.Array:
+    buffers = [None, *map(pa.py_buffer, (offsets, data))]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def plain_floats(values: list[Any]) -> Floats | None:
+    """None unless every item is a float. MessagePack writes each as a mark and eight bytes, in one call."""
+    try:
+        packed = msgpack.encode(values)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    start = _LIST_HEADERS[packed[0]]
+    if not values or packed[start::9] != _FLOAT_MARK * len(values):
+        return None
+    return np.ndarray(len(values), ">f8", packed, start + 1, 9).astype(np.float64)
 
 
 @cache
@@ -151,7 +179,7 @@ def all_missing(values: list[Any]) -> bool:
     return not values or (values[0] is MISSING and values.count(MISSING) == len(values))
 
 
-def _step(values: list[Any], step: str | int) -> list[Any]:
+def step_into(values: list[Any], step: str | int) -> list[Any]:
     if isinstance(step, int):
         return [v[step] if type(v) is list and -len(v) <= step < len(v) else MISSING for v in values]
     attribute = attribute_for(step)
@@ -180,7 +208,7 @@ def _distinct(values: Values) -> tuple[Ints, list[Any]]:
         encoded = values.dictionary_encode(null_encoding="encode")
         return arrow.as_numpy(encoded.indices, np.int32), as_objects(encoded.dictionary)
     if len(values) > _FEW_TEXTS and (packed := packed_texts(values)):
-        encoded = text_array(packed).dictionary_encode()
+        encoded = text_array(packed, len(values)).dictionary_encode()
         return arrow.as_numpy(encoded.indices, np.int32), encoded.dictionary.to_pylist()
     try:
         codes, found = _numbered(values)

@@ -26,6 +26,21 @@ def text_bytes(texts: Array) -> bytes:
     return joined
 
 
+def encoded_texts(texts: Array) -> list[bytes]:
+    """Each text as UTF-8. There must be some, and no null."""
+    offsets = _text_offsets(texts)
+    lengths = np.diff(offsets)
+    if lengths[0] and (lengths == lengths[0]).all():  # numpy makes objects faster than Arrow does
+        same: list[bytes] = np.frombuffer(
+            texts.buffers()[2], f"V{lengths[0]}", len(texts), offsets[0]
+        ).tolist()
+        return same
+    encoded: list[bytes] = texts.view(
+        pa.binary() if texts.type == pa.string() else pa.large_binary()
+    ).to_pylist()
+    return encoded
+
+
 def _text_offsets(texts: Array) -> Ints:
     width = np.int64 if texts.type == pa.large_string() else np.int32
     offsets: NDArray[Any] = np.frombuffer(texts.buffers()[1], width, texts.offset + len(texts) + 1)

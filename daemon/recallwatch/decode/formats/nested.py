@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from recallwatch.config.expressions import Steps
-from recallwatch.decode.columns import Column, all_missing, attribute_for
+from recallwatch.decode.columns import Column, all_missing, attribute_for, step_into
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model import arrow
 from recallwatch.model.arrays import Ints
@@ -56,6 +56,14 @@ def column_at(batch: Batch, path: Steps) -> Column:
     if isinstance(batch, list) and all_missing(batch):
         return Column.constant(MISSING, len(batch))
     return Column(batch).at(path)
+
+
+def objects_at(batch: Batch, path: Steps) -> list[Any]:
+    if not isinstance(batch, list):
+        return column_at(batch, path).objects()
+    for step in path:
+        batch = step_into(batch, step)
+    return batch
 
 
 def interleaved(parts: Sequence[Batch], places: Sequence[Ints]) -> Batch:

@@ -10,7 +10,7 @@ from recallwatch.config import streams
 from recallwatch.config.expressions import Steps
 from recallwatch.decode.collector import ColumnCollector
 from recallwatch.decode.columns import Column
-from recallwatch.decode.formats.nested import Wanted, column_at, objects_of
+from recallwatch.decode.formats.nested import Wanted, column_at, objects_at, objects_of
 from recallwatch.decode.formats.payloads import (
     TOMBSTONE,
     Faults,
@@ -127,7 +127,10 @@ class Parser:
             batch, found = parse_within_limit(format, payloads[rows], headers and headers[rows], longest)
             faults |= {start + row: fault for row, fault in found.items()}
             for path, collector in collectors.items():
-                collector.add(column_at(batch, path))
+                if path[0] in format.absent_so_far:
+                    collector.add_absent(len(batch))
+                else:
+                    collector.add(objects_at(batch, path))
             del batch  # so that the next slice can have its memory
         return {path: collector.column() for path, collector in collectors.items()}, faults
 

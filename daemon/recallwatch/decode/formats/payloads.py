@@ -4,16 +4,16 @@ import json
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 
 from recallwatch.config.expressions import Steps
-from recallwatch.decode.columns import attribute_for
+from recallwatch.decode.columns import all_missing, attribute_for
 from recallwatch.decode.fates import UnreadableError
-from recallwatch.decode.formats.nested import Batch, Wanted, interleaved
+from recallwatch.decode.formats.nested import Batch, Wanted, interleaved, objects_at
 from recallwatch.decode.scalars import MISSING
 from recallwatch.model.arrays import Bools, Ints
 from recallwatch.model.messages import Headers, PackedValues
@@ -52,6 +52,7 @@ class SchemaMissingError(Exception):
 class Format(ABC):
     wants_headers = False
     payloads_at_once = 1024  # few enough for their objects to stay in the processor's cache
+    absent_so_far: Set[str] = frozenset()  # wanted fields that are known to have been in no payload yet
 
     def begin_batch(self, *, is_retry: bool) -> None:  # noqa: B027
         """Raises RegistryUnavailable while schemas are being fetched."""
@@ -141,13 +142,22 @@ class Text(Format):
 
 class Json(Format):
     def __init__(self, wanted: Wanted) -> None:
-        self._needs_object = wanted is not None
-        self._decoder = msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted))
+        self._wanted, self._needs_object = wanted, wanted is not None
+        self._decoder = _decoder_for(wanted)
+        self._expect_absent(wanted or ())
 
     def parse(self, payloads: Payloads, headers: Sequence[Headers] | None) -> Parsed:
         if isinstance(payloads, PackedValues) and (objects := self._parse_together(payloads)):
             return objects, {}
-        return parse_each(payloads, self._decoder.decode, self._parse_leniently)
+        found, faults = parse_each(payloads, self._decoder.decode, self._parse_leniently)
+        if seen := {name for name in self.absent_so_far if not all_missing(objects_at(found, (name,)))}:
+            self._expect_absent(self.absent_so_far - seen)
+        return found, faults
+
+    def _expect_absent(self, fields: Iterable[str]) -> None:
+        """Most optional fields never come. A parser that fails if one does spares looking for them."""
+        self.absent_so_far = frozenset(fields)
+        self._usual_decoder = _decoder_for(self._wanted, self.absent_so_far)
 
     def _parse_together(self, payloads: PackedValues) -> list[Any] | None:
         """None unless each payload is one sound object.
@@ -158,7 +168,7 @@ class Json(Format):
         objects: list[Any] = []
         try:
             for lines in payloads.braced_lines():
-                objects += self._decoder.decode_lines(lines)
+                objects += self._usual_decoder.decode_lines(lines)
         except (ValueError, RecursionError):
             return None
         return objects if len(objects) == len(payloads) else None
@@ -191,12 +201,21 @@ def _one_or_many(kind: Any) -> Any:
     return kind | list[kind]
 
 
-def _struct_type(wanted: dict[str, Wanted]) -> Any:
+class _Refused:
+    """The parser cannot make this, and so fails on any value for it."""
+
+
+def _decoder_for(wanted: Wanted, refused: Set[str] = frozenset()) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(Any if wanted is None else _struct_type(wanted, refused))
+
+
+def _struct_type(wanted: dict[str, Wanted], refused: Set[str] = frozenset()) -> Any:
     """The parser skips what a struct does not name, which is most of a large message."""
-    fields = [
-        (attribute_for(name), Any if inner is None else _one_or_many(_struct_type(inner) | None), MISSING)
+    types = {
+        name: Any if inner is None else _one_or_many(_struct_type(inner) | None)
         for name, inner in wanted.items()
-    ]
+    } | dict.fromkeys(refused, _Refused)
+    fields = [(attribute_for(name), kind, MISSING) for name, kind in types.items()]
     return msgspec.defstruct(
         "Wanted", fields, rename={attribute_for(name): name for name in wanted}, gc=False
     )

@@ -22,6 +22,7 @@ _NO_ID = id_keys([b""])[0]
 _EPOCH_UNIT_BOUNDS = np.array([1e11, 1e14, 1e17])  # each is 1973 in the finer unit, and 5138 in the coarser
 _MILLISECONDS_IN_UNIT = np.array([1e3, 1, 1e-3, 1e-6])
 _RETRY_ROWS = 256
+_IDS_AT_ONCE = 2048  # few enough for their objects to stay in the processor's cache
 _FEW_ROWS = 24  # Arrow's fixed cost for a call is more than these take one by one
 
 
@@ -43,7 +44,8 @@ def id_texts(parts: Sequence[Column]) -> list[str]:
 
 
 def _id_keys(values: Values) -> Keys:
-    return id_keys(_spelt_ids(values))
+    starts = range(0, len(values) or 1, _IDS_AT_ONCE)
+    return np.concatenate([id_keys(_spelt_ids(values[at : at + _IDS_AT_ONCE])) for at in starts])
 
 
 def _spelt_ids(values: Values) -> list[bytes]:
@@ -51,8 +53,7 @@ def _spelt_ids(values: Values) -> list[bytes]:
         array = values.cast(pa.string()) if pa.types.is_integer(values.type) else values
         is_plain = arrow.is_text(array) and not array.null_count
         if is_plain and not _may_end_in_fraction(arrow.text_bytes(array).decode("latin-1")):
-            spelt: list[bytes] = array.cast(pa.large_binary()).to_pylist()
-            return spelt
+            return arrow.encoded_texts(array)
     objects = as_objects(values)
     if objects and type(objects[0]) is int and set(map(type, objects)) == {int}:
         return msgspec.json.encode(objects)[1:-1].split(b",")
@@ -135,7 +136,7 @@ def _uniform_iso_times(values: Values) -> Floats | None:
     if not isinstance(values, list):
         array = values
     elif packed := packed_texts(values):
-        array = text_array(packed)
+        array = text_array(packed, len(values))
     else:
         return None
     # Nanoseconds overflow silently in other centuries.
