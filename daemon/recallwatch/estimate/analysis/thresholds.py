@@ -13,6 +13,7 @@ from recallwatch.estimate.analysis.calibration import (
     calibration,
 )
 from recallwatch.estimate.analysis.curves import Histogram
+from recallwatch.estimate.analysis.score_rows import ScoreRows, score_rows
 from recallwatch.estimate.analysis.score_steps import Steps, score_steps
 from recallwatch.estimate.cohorts import STRAY_SHARE, ratio, sums
 from recallwatch.estimate.estimates import REASON_NAMES
@@ -33,7 +34,7 @@ from recallwatch.model.score_direction import (
     chance_offset,
     contradiction,
 )
-from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.counts.traffic import score_bands
 
@@ -43,37 +44,35 @@ _AREAS = ("roc_auc", "average_precision")
 def score_analyses(estimator: Estimator) -> list[ScoreAnalysis]:
     """They cover the predictions that have a score."""
     counts = estimator.counts
-    if estimator.monitor.task != "binary" or not len(rows := counts.rows(SCORES)):
+    if estimator.monitor.task != "binary" or not len(pieces := counts.pieces(SCORES)):
         return []
-    found = _of_predictions(
-        estimator, rows.where(rows["shadow"] == 0) if rows["shadow"].any() else rows, None
-    )
+    rows = score_rows(estimator.evidence, pieces)
+    found = _of_predictions(estimator, rows.where("shadow", 0), None)
     if estimator.only_model is not None:
         return found + [replace(one, model=estimator.only_model) for one in found]
-    order = np.argsort(rows["model"], kind="stable")
-    for mine in np.split(order, np.flatnonzero(np.diff(rows["model"][order])) + 1):
-        found += _of_predictions(
-            estimator, rows.where(mine), counts.codebook.models.name(int(rows["model"][mine[0]]))
-        )
+    for model in np.unique(rows.by_score["model"]).tolist():
+        found += _of_predictions(estimator, rows.where("model", model), counts.codebook.models.name(model))
     return found
 
 
-def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list[ScoreAnalysis]:
+def _of_predictions(estimator: Estimator, given: ScoreRows, model: str | None) -> list[ScoreAnalysis]:
     """The positives that the headline expects are shared out over the scores, as their labels are."""
+    cohort_rows, rows = given
     if not len(rows):
         return []
     monitor, spans = estimator.monitor, [*estimator.windows.values()]
-    lots = Lots(
-        estimator.evidence, rows, np.zeros(len(rows), np.intp), 1, spans, None, ("model",) * bool(model)
-    )
-    nowcast, items = Nowcast(lots), lots.items
+    group = np.zeros(len(cohort_rows), np.intp)
+    lots = Lots(estimator.evidence, cohort_rows, group, 1, spans, None, ("model",) * bool(model))
+    nowcast, items = Nowcast(lots), lots.place(rows, np.zeros(len(rows), np.intp))
     series, events, positive = nowcast.positives(), nowcast.corrections.positives, rows["truth"] == POSITIVE
     count, decision = series.count(2, np.arange(2)), lots.flagged[events.lot]
     weights = series.stands_for() * nowcast.corrections.by_score / _pace(estimator.evidence, events)
     weights *= ratio(count.value, grouped(weights * events.count, decision, 2))[:, decision]
 
-    steps = score_steps(rows)
-    bins, of_row, misleading = steps.bins, steps.of_row, _why_misleading(rows, steps, monitor)
+    # The positives' rows count nothing here. They are only there to be given their steps.
+    steps = score_steps(stack([rows, Rows(events.rows.dimensions, {"count": np.zeros(len(events.count))})]))
+    of_row, of_positive = np.split(steps.of_row, [len(rows)])
+    bins, misleading = steps.bins, _why_misleading(rows, steps._replace(of_row=of_row), monitor)
     cost = monitor.cost
     priced = np.where(
         positive, bool(cost.tp.amount or cost.fn.amount), bool(cost.fp.amount or cost.tn.amount)
@@ -84,10 +83,10 @@ def _of_predictions(estimator: Estimator, rows: Rows, model: str | None) -> list
     )
     every = [lots.by_span(items.block, each, of_row, len(bins)) for each in (items.count, items.amount)]
     positives = [
-        grouped(weights * each, of_row[nowcast.corrections.chance > 0], len(bins))
+        grouped(weights * each, of_positive, len(bins))
         for each in (events.count, events.amount)
     ]
-    by_decision = lots.total(items, lots.flagged[items.lot], 2)
+    by_decision = lots.total(lots.items, lots.flagged[lots.items.lot], 2)
     as_decided = total_cost(
         _cells(count.value, by_decision.count), _cells(count.amount, by_decision.amount), monitor.cost
     )
