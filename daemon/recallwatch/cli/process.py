@@ -1,9 +1,11 @@
 """What a command does to its own process, and a library must not."""
 
 import atexit
+import ctypes
 import errno
 import gc
 import os
+import platform
 import signal
 import sys
 from collections.abc import Iterator
@@ -13,6 +15,7 @@ from recallwatch.errors import RecallwatchError
 
 _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP")  # Windows lacks the last
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for these settings
 
 
 def tune_process() -> None:
@@ -23,6 +26,10 @@ def tune_process() -> None:
     # Collections would take a fifth of the start-up time, and the one at the exit is the longest.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # By default glibc gives each batch's arrays back to the system, which has to clear them for the next.
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in {_TRIM_THRESHOLD: 64 << 20, _MMAP_THRESHOLD: 32 << 20, _ARENA_MAX: 1}.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 @contextmanager

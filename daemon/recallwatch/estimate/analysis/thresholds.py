@@ -82,10 +82,7 @@ def _of_predictions(estimator: Estimator, given: ScoreRows, model: str | None) -
         for each in (rows.measure("no_amount"), rows.count)
     )
     every = [lots.by_span(items.block, each, of_row, len(bins)) for each in (items.count, items.amount)]
-    positives = [
-        grouped(weights * each, of_positive, len(bins))
-        for each in (events.count, events.amount)
-    ]
+    positives = [grouped(weights * each, of_positive, len(bins)) for each in (events.count, events.amount)]
     by_decision = lots.total(lots.items, lots.flagged[lots.items.lot], 2)
     as_decided = total_cost(
         _cells(count.value, by_decision.count), _cells(count.amount, by_decision.amount), monitor.cost

@@ -30,6 +30,9 @@ class ValueRange(msgspec.Struct, frozen=True, array_like=True):
         return (values - self.low).astype(self.dtype, copy=False)
 
 
+_ZEROS = ValueRange(0, 0)
+
+
 class Run:
     def __init__(
         self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints], claims: int
@@ -42,8 +45,6 @@ class Run:
 
     @staticmethod
     def of(records: Records) -> "Run":
-        keys = records["key"]
-        words = Probe(keys).filter_part(word_count(len(keys)), 0, word_count(len(keys)))
         spans = {
             name: ValueRange(int(column.min()), int(column.max()))
             for name, column in records.items()
@@ -52,7 +53,13 @@ class Run:
         columns = {name: span.narrow(records[name]) for name, span in spans.items() if span.high > span.low}
         claims = np.count_nonzero(records["claim"] == CLAIM_ONLY) if "claim" in records else 0
         claims += 2 * np.count_nonzero(records["voids"]) if "voids" in records else 0
-        return Run(keys, words, spans, columns, int(claims))
+        return Run(records["key"], _filter_of(records["key"]), spans, columns, int(claims))
+
+    @staticmethod
+    def merged(runs: Sequence["Run"]) -> "Run":
+        spans = joint_spans(runs)
+        keys, columns = merged_range(runs, spans, 0, (1 << 64) - 1)
+        return Run(keys, _filter_of(keys), spans, columns, sum(run.claims for run in runs))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -74,13 +81,26 @@ class Run:
         self._trust(ends)
         if len(more := np.flatnonzero(self.keys.take(ends, mode="clip") == wanted)):
             ends[more] = self._position(wanted[more], "right")
-        return self._read(expand(starts, ends - starts))
+        self._trust(rows := expand(starts, ends - starts))
+        return self._read(rows)
 
     def between(self, low: int, high: int) -> Records:
         """The records whose keys are from `low` to `high`, both included."""
+        return self._read(self.rows_between(low, high))
+
+    def rows_between(self, low: int, high: int) -> slice:
         start = int(self._position(np.array([low], np.uint64), "left")[0])
         end = int(self._position(np.array([high], np.uint64), "right")[0])
-        return self._read(slice(start, end))
+        self._trust(slice(start, end))
+        return slice(start, end)
+
+    def stored_as(self, span: ValueRange, name: str, rows: slice) -> Ints:
+        """Some rows of a column, as a run with that wider span stores them."""
+        shift = span.narrow(np.array([self.spans.get(name, _ZEROS).low]))
+        if name not in self.columns:
+            return np.repeat(shift, rows.stop - rows.start)
+        column: Ints = self.columns[name][rows].astype(span.dtype, copy=False)
+        return column + shift if shift.any() else column
 
     def keys_where(self, column: str, test: Callable[[Ints], Bools]) -> Iterator[Keys]:
         """It reads that column alone, and checks no checksum. Use `find` for the records."""
@@ -100,7 +120,6 @@ class Run:
         """Make sure that these rows are as they were written."""
 
     def _read(self, rows: Ints | slice) -> Records:
-        self._trust(rows)
         records = Records(key=self.keys[rows])
         for name, span in self.spans.items():
             if name in self.columns:
@@ -110,9 +129,13 @@ class Run:
         return records
 
 
+def _filter_of(keys: Keys) -> Keys:
+    return Probe(keys).filter_part(word_count(len(keys)), 0, word_count(len(keys)))
+
+
 def joint_spans(runs: Sequence[Run]) -> dict[str, ValueRange]:
     def joint(name: str) -> ValueRange:
-        spans = [run.spans.get(name, ValueRange(0, 0)) for run in runs]
+        spans = [run.spans.get(name, _ZEROS) for run in runs]
         return ValueRange(min(span.low for span in spans), max(span.high for span in spans))
 
     return {name: joint(name) for run in runs for name in run.spans}
@@ -127,6 +150,20 @@ def key_ranges(rows: int) -> Iterator[tuple[int, int]]:
 
 def read_range(runs: Sequence[Run], low: int, high: int) -> Records:
     return merge_by_key([run.between(low, high) for run in runs])
+
+
+def merged_range(
+    runs: Sequence[Run], spans: dict[str, ValueRange], low: int, high: int
+) -> tuple[Keys, dict[str, Ints]]:
+    """The same range as a run with these spans stores it. No column is widened on the way."""
+    parts = [(run, run.rows_between(low, high)) for run in runs]
+    keys = np.concatenate([run.keys[rows] for run, rows in parts])
+    order = np.argsort(keys, kind="stable")
+    return keys.take(order), {
+        name: np.concatenate([run.stored_as(span, name, rows) for run, rows in parts]).take(order)
+        for name, span in spans.items()
+        if span.high > span.low
+    }
 
 
 def as_bytes(array: NDArray[Any]) -> memoryview:

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from recallwatch.errors import DamagedStateError
 from recallwatch.model.arrays import Ints
 from recallwatch.store.join.key_filter import Probe, word_count, word_of
-from recallwatch.store.join.run import Run, ValueRange, as_bytes, joint_spans, key_ranges, read_range
+from recallwatch.store.join.run import Run, ValueRange, as_bytes, joint_spans, key_ranges, merged_range
 
 _BLOCK_ROWS = 4096
 _BLOCKS_IN_A_STEP = 256
@@ -126,19 +126,18 @@ class RunFile(Run):
 
         with path.open("wb") as empty:
             empty.truncate(size)
-        written, stored = 0, entry.spans.keys() & layout.keys()
+        written = 0
         for low, high in key_ranges(entry.rows):
-            if (records := read_range(runs, low, high)).size:
-                zeros = np.zeros(records.size, np.int64)  # Old files may have columns that are unknown now.
-                columns = {name: entry.spans[name].narrow(records.get(name, zeros)) for name in stored}
-                put(written, {"key": records["key"], **columns})
+            keys, columns = merged_range(runs, entry.spans, low, high)
+            if len(keys):
+                put(written, {"key": keys, **columns})
                 first, last = word_of(low, words), word_of(high, words)
-                part = Probe(records["key"]).filter_part(words, first, last + 1)
+                part = Probe(keys).filter_part(words, first, last + 1)
                 if last_word[0] == first:  # Two ranges of keys can share a word.
                     part[0] |= last_word[1]
                 put(first, {"words": part})
                 last_word = last, part[-1]
-                written += records.size
+                written += len(keys)
             yield
         draft = cls(path.parent, entry)
         checksums = np.zeros(len(draft._checksums), np.uint64)

@@ -102,7 +102,7 @@ class Store:
         self._recent.append(Run.of(records))
         if small := _worth_merging(self._recent, 4, _LARGEST_MERGE_IN_MEMORY):
             self._recent = [run for run in self._recent if run not in small]
-            self._recent.append(Run.of(read_range(small, 0, (1 << 64) - 1)))
+            self._recent.append(Run.merged(small))
         self._flush(beyond=_MOST_ROWS_IN_MEMORY)
 
     def _flush(self, beyond: int = 0) -> None:
