@@ -26,12 +26,16 @@ STEP, STEPS = 20 * MINUTE, 36
 
 
 def history(seed, steps=STEPS):
-    """By step and stream. A few customers are scored again and again, and labels may come before or after."""
+    """By step and stream. A few customers are scored again and again, and labels may come before or after.
+
+    The topic has no keys, so their predictions overtake one another.
+    """
     rng, sent = random.Random(seed), defaultdict(lambda: {stream: [] for stream in STREAMS})
     for step in range(steps):
-        for id in (f"once-{step}", *rng.sample(range(8), 2)):
+        for id in (f"once-{step}", *rng.sample(range(8), 2), *["busy"] * 3):
             time = START + step * STEP - rng.randrange(STEP)
-            sent[step]["predictions"].append({"id": id, "time": time, "prediction": rng.randrange(2)})
+            made = {"id": id, "time": time, "prediction": rng.randrange(2)}
+            sent[step + rng.choice([0, 0, 1, 2])]["predictions"].append(made)
             for _ in range(rng.randrange(3)):
                 dated = time + rng.randrange(-HOUR // 2, HOUR * 5 // 4)
                 label = {"id": id, "time": dated, "label": rng.choice([0, 1, 1, None])}

@@ -1,25 +1,31 @@
 """The meaning of the counts, written with plain dicts and sharing nothing with the product."""
 
-import math
 from collections import Counter, defaultdict
 
 TIE_ORDER = {None: 0, 0: 1, 1: 2}
 
 
 def items(predictions, horizon):
-    """By id, its items in order of time. Each is a list of predictions, in the order of reading."""
-    by_id = defaultdict(list)
-    for prediction in predictions:
-        by_id[str(prediction["id"])].append(prediction)
-    for id, own in by_id.items():
-        starts = []
-        for time in sorted(prediction["time"] for prediction in own):
-            if not starts or time - starts[-1] > horizon:
-                starts.append(time)
-        yield id, [[one for one in own if start <= one["time"] <= start + horizon] for start in starts]
+    """By id, its items in order of time. Each is a list of predictions, the earliest first."""
+    by_id = defaultdict(dict)
+    for one in sorted(predictions, key=_precedence):
+        # A model's like decisions in one sixtieth of a horizon are one prediction.
+        alike = one.get("model"), bool(one["prediction"]), one["time"] // (horizon // 60)
+        by_id[str(one["id"])].setdefault(alike, one)
+    for id, distinct in by_id.items():
+        own = []
+        for one in distinct.values():
+            if not own or one["time"] - own[-1][0]["time"] > horizon:
+                own.append([])
+            own[-1].append(one)
+        yield id, own
 
 
-def standing_predictions(predictions, horizon=math.inf):
+def _precedence(prediction):
+    return prediction["time"], bool(prediction["prediction"]), prediction.get("score", 0)
+
+
+def standing_predictions(predictions, horizon=1 << 62):
     return [
         one for _, own in items(predictions, horizon) for item in own for one in _first_of_each_model(item)
     ]

@@ -3,6 +3,7 @@
 import random
 import tempfile
 from collections import Counter
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -38,23 +39,22 @@ predictions = st.fixed_dictionaries(
         "time": times,
         "model": st.sampled_from(["v1", "v2", "candidate"]),
         "prediction": st.booleans(),
-        "score": st.floats(0, 1),
+        "score": st.sampled_from([0.0, 0.25, 0.7, 1.0]),
         "amount": st.integers(0, 10**6).map(lambda cents: cents / 100),
         "country": st.sampled_from(["DE", "FR"]),
     }
 )
-# An id that is scored again and again is cut into items as it is read, so such predictions come in order.
-in_order = st.lists(predictions, max_size=25).map(lambda made: sorted(made, key=lambda one: one["time"]))
-far_apart = st.lists(predictions.filter(lambda one: not HORIZON / 2 <= NOW - one["time"] < 2 * HORIZON))
-histories = in_order | far_apart
+# Which of two that differ only in amount or country counts is arbitrary, so the oracle is not asked.
+distinct = st.lists(
+    predictions, max_size=25, unique_by=itemgetter("id", "time", "model", "prediction", "score")
+)
 labels = st.fixed_dictionaries({"id": ids, "time": times, "label": st.sampled_from([0, 1, None])})
 
 
 def batches(streams, rng):
-    """Predictions keep their order, since the first one read stands. Labels come in any."""
     queues = {name: list(queue) for name, queue in streams.items() if queue}
-    for name in queues.keys() - {"predictions"}:
-        rng.shuffle(queues[name])
+    for queue in queues.values():
+        rng.shuffle(queue)
     while queues:
         name = rng.choice(sorted(queues))
         size = rng.choice([1, 1, 2, 5, 100])
@@ -99,7 +99,7 @@ def by_name(counts, rows, *dimensions):
 
 @settings(max_examples=120)
 @given(
-    histories,
+    distinct,
     st.lists(labels, max_size=20),
     st.lists(labels, max_size=20),
     st.integers(),
@@ -129,13 +129,13 @@ def test_counts_equal_the_oracles(made, reviews, chargebacks, seed):
 
     for name, stream in streams.items():
         assert sum(counts.feeds[name].fates.values()) == len(stream)
-    assert counts.feeds["predictions"].fates["accepted"] == number.total()
+    assert counts.rows("traffic").count.sum() == number.total()
     accepted = sum(counts.feeds[name].fates["accepted"] for name in SOURCES)
     assert counts.rows("arrivals").count.sum() == accepted
 
 
 @settings(max_examples=40)
-@given(histories, st.lists(labels, max_size=25), st.integers())
+@given(st.lists(predictions, max_size=40), st.lists(labels, max_size=25), st.integers())
 def test_every_table_is_the_same_in_any_order(made, reviews, seed):
     streams = {"predictions": made, "reviews": reviews}
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
@@ -161,7 +161,6 @@ def test_many_files_and_merges(tmp_path, monkeypatch, seed):
         }
         for _ in range(12_000)
     ]
-    made.sort(key=lambda prediction: (prediction["id"], prediction["time"]))
     told = [
         {
             "id": rng.randrange(9000),

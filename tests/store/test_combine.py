@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -86,6 +87,45 @@ def test_counts_equal_the_oracles_in_any_order(tmp_path, combine):
         steps = table(engine.counts, "development", "time", "side", "delay")
         seen.append((scores, steps, table(engine.counts, "traffic", "model", "flagged")))
     assert all(tables == seen[0] for tables in seen)
+
+
+@pytest.mark.parametrize("combine", [None, *WAYS])
+def test_ids_that_are_scored_all_the_time_count_alike_live_and_from_a_backlog(tmp_path, combine):
+    """Live, the predictions overtake one another, and an item's first ones are the first to grow old."""
+    rng, days = random.Random(0), [([], []) for _ in range(50)]
+    for day, id in product(range(45), range(12)):
+        for _ in range(rng.choice([0, 0, 1, 1 + id])):
+            made = {"id": id, "time": NOW + day * DAY - rng.randrange(DAY), "prediction": rng.random() < 0.2}
+            days[day + rng.randrange(4)][0].append(made | {"model": rng.choice(["model", "rules"])})
+        if rng.random() < 0.15:
+            days[day][1].append({"id": id, "time": NOW + day * DAY, "label": rng.randrange(2)})
+
+    def counted(name, days):
+        settings = monitor(combine).model_copy(update={"grace": 5 * DAY})
+        with closing(Engine(settings, tmp_path / name)) as engine:
+            for day, (made, labels) in enumerate(days, 50 - len(days)):
+                events.pass_time(engine, NOW + day * DAY)
+                engine.add("labels", events.labels(labels))
+                engine.add("predictions", events.predictions(made))
+        assert (engine.joiner.frontier.time > NOW + 10 * DAY) == (name == "live")
+        cell = "time", "model", "shadow", "side", "contested", "several", "flagged", "truth"
+        return table(engine.counts, "outcomes", *cell)
+
+    backlog = [[event for day in days for event in day[stream]] for stream in (0, 1)]
+    assert counted("live", days) == counted("backlog", [backlog])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_id_that_is_scored_every_few_minutes_is_not_crowded_out(tmp_path, step):
+    made = [{"id": 1, "time": NOW - number * HOUR // 7, "prediction": number % 2} for number in range(6000)]
+    with closing(Engine(monitor(None), tmp_path)) as engine:
+        engine.advance(NOW)
+        for start in range(0, len(made), 500):
+            engine.add("predictions", events.predictions(made[::step][start : start + 500]))
+        assert engine.stored["predictions"] < 450
+    expected = Counter((one["prediction"],) for one in oracle.standing_predictions(made, HORIZON))
+    assert table(engine.counts, "outcomes", "flagged") == expected
+    assert +Counter(engine.counts.feeds["predictions"].fates) == {"accepted": 4, "duplicate": 5996}
 
 
 def test_setting_it_later_counts_the_remembered_items_again(tmp_path):

@@ -12,7 +12,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.model.time import DAY, HOUR, SECOND
 from recallwatch.store.counts.timeline import PAST, Timeline
 from recallwatch.store.engine import Engine
-from recallwatch.store.join.joiner import MOST_RECORDS_FOR_AN_ID
+from recallwatch.store.join.scorings import MOST_RECORDS_FOR_AN_ID
 from tests.state.states import NOW, outcomes
 from tests.store import events, oracle
 

@@ -1,5 +1,6 @@
 """Names for the array types."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,17 @@ def run_starts(ordered: NDArray[Any]) -> Bools:
     first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return first
+
+
+def group_starts(columns: Sequence[NDArray[Any]], order: Ints) -> Bools:
+    """The same for rows that are equal in several columns, and that `order` puts side by side."""
+    first: Bools = np.logical_or.reduce([run_starts(column[order]) for column in columns])
+    return first
+
+
+def places_in_runs(ordered: NDArray[Any]) -> Ints:
+    """How many equal values come before each of these sorted ones."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
 def rows_by_code(codes: Ints) -> dict[int, Ints]:

@@ -163,12 +163,14 @@ class Engine:
         if isinstance(events, Predictions):
             change = self.joiner.add_predictions(self._encode_predictions(events))
             self.counts.count_traffic(change.accepted)
+            for records, sign in zip(change.revised or (), (-1, 1), strict=False):
+                self.counts.count_traffic(records, sign)
         else:
             change = self.joiner.add_labels(self._encode_labels(events, stream))
             if (lost := (change.fates == EXPIRED) & ~_sent_before(events, change.fates, feed)).any():
                 first_prediction = self.counts.feeds[PREDICTIONS].first_time
                 feed.lose(*expired_labels(events.take(np.flatnonzero(lost)), first_prediction))
-        if change.accepted.size:
+        if change.accepted.size or change.revised:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)
             self.counts.count_labels(change.before.labels, change.after.labels)
@@ -229,7 +231,10 @@ class Engine:
     @property
     def _retention(self) -> Retention | None:
         horizon, monitor = self.monitor.horizon, self.monitor
-        return Retention(horizon, monitor.grace_period, monitor.longest_outage) if horizon else None
+        if not horizon:
+            return None
+        # An item's first prediction is needed for as long as its last one can take a label.
+        return Retention(horizon + self.joiner.longest_item, monitor.grace_period, monitor.longest_outage)
 
     def _bear_out(self, timestamp: int) -> None:
         if (time := min(timestamp, self.now)) > self.counts.state.time or self._whole_history:
@@ -256,7 +261,7 @@ class Engine:
             self._hold(int(change.accepted["time"].min()))
         owed = retention.oldest_owed(self.counts.state.time)
         if len(times := events.time[events.time >= owed]):
-            self._hold(max(int(times.min()) - retention.horizon * isinstance(events, Labels), owed))
+            self._hold(max(int(times.min()) - retention.horizon, owed))
 
     def _follow(self, times: Ints, arrivals: Ints) -> None:
         if len(known := times[times != NO_TIME]):

@@ -20,7 +20,7 @@ from recallwatch.sources.files.chunks import Chunk
 from recallwatch.sources.inbox.shipment import Shipment
 from recallwatch.sources.source import StreamId
 from recallwatch.store.engine import unjoined_fates
-from recallwatch.store.join.joiner import MOST_RECORDS_FOR_AN_ID
+from recallwatch.store.join.scorings import MOST_RECORDS_FOR_AN_ID
 
 _LINES_NAMED = 100  # for each cause of rejection
 _LINES_AT_ONCE = 8192  # The parser holds the interpreter's lock, and the reading loop must get its turn.

@@ -8,7 +8,7 @@ import numpy as np
 
 from recallwatch.config.monitor import MOST_LABEL_SOURCES, Monitor
 from recallwatch.errors import UsageError
-from recallwatch.model.arrays import Floats, Ints
+from recallwatch.model.arrays import Floats, Ints, places_in_runs
 from recallwatch.model.events import Events, Labels, Names, Predictions
 from recallwatch.store.join.records import AMOUNT_UNIT, NEVER_LET_THROUGH, WEIGHT_UNIT, Records
 from recallwatch.store.join.score_grid import encode_scores
@@ -166,6 +166,17 @@ class Codebook(msgspec.Struct):
         np.bitwise_xor.at(named, rows, hashes(self.classes.record_names)[codes])
         return [named, *(records[name] for name in records.class_columns if name.startswith("folded_"))]
 
+    def segment_identities(self, predictions: Records) -> list[Ints]:
+        """The same for the values of the segments."""
+        identities = []
+        for segment in (one for one in self.segments.values() if one.column in predictions):
+            codes, of_row = np.unique(predictions[segment.column], return_inverse=True)
+            known = hashes([segment.values.record_name(code) for code in codes.tolist()])[of_row]
+            identities.append(
+                np.where(codes[of_row] == OTHER, predictions[f"folded_{segment.column}"], known)
+            )
+        return identities
+
     def _class_hashes(self, records: Records, prefix: str) -> Ints:
         codes = records[f"{prefix}class"]
         return np.where(
@@ -246,7 +257,7 @@ def _folded_classes(rows: Ints, folded: Ints, size: int, task: str) -> dict[str,
     if (tags > MOST_FOLDED_TAGS).any():
         columns["folded_class_more"] = np.where(tags > MOST_FOLDED_TAGS, tags - 1, 0)
     rows, folded = rows[~as_one], folded[~as_one]
-    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    places = places_in_runs(rows)
     each = np.zeros((int(places.max(initial=-1)) + 1, size), np.int64)
     each[places, rows] = folded
     return columns | {f"folded_class.{place}": column for place, column in enumerate(each)}

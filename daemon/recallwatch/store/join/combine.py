@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recallwatch.model.arrays import Bools, Ints, run_starts
+from recallwatch.model.arrays import Bools, Ints, group_starts, run_starts
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.records import Records
 
@@ -10,30 +10,20 @@ from recallwatch.store.join.records import Records
 AGREEING, DIFFERING = 1, 2
 
 
-def scoring_identity(predictions: Records, codebook: Codebook) -> list[Ints]:
-    """The columns that tell a second scoring by one model from the same prediction sent again."""
-    names = ["flagged", *predictions.class_columns, *(("time", "score") if codebook.combine else ())]
-    return [predictions[name] for name in names]
-
-
-def second_scorings(predictions: Records, rows: Ints, codebook: Codebook) -> Ints:
-    """Those of these rows that come after another of the same id and model."""
-    scoring = [codebook.model_identities(predictions)[rows], predictions["key"][rows]]
-    order = np.lexsort(scoring)
-    return rows[order[~_opens(scoring, order)]]
-
-
 def one_for_each_model(predictions: Records, codebook: Codebook) -> Records:
-    """Of a model's scorings of an item, the one that `combine` picks. Without it, the first one read."""
+    """Of a model's scorings of an item, the one that `combine` picks. Without it, the earliest."""
     if "repeat" not in predictions or not predictions["repeat"].any():
         return predictions
     scoring = [codebook.model_identities(predictions), predictions["key"]]
     if codebook.combine:
         return predictions.take(_picked(predictions, scoring, codebook))
     order = np.lexsort(scoring)
-    group = np.cumsum(_opens(scoring, order)) - 1
+    opens, is_changed = group_starts(scoring, order), np.zeros(predictions.size, bool)
+    for name in ("flagged", *predictions.class_columns):
+        is_changed |= run_starts(predictions[name][order]) & ~opens
+    group = np.cumsum(opens) - 1
     several = np.zeros(predictions.size, np.int64)
-    several[order] = DIFFERING * (np.bincount(group)[group] > 1)
+    several[order] = DIFFERING * (np.bincount(group, is_changed)[group] > 0)
     several *= 1 - predictions["shadow"]
     return Records(predictions, several=several).take(predictions["repeat"] == 0)
 
@@ -78,10 +68,5 @@ def _picked(predictions: Records, groups: list[Ints], codebook: Codebook) -> Boo
     names = [codebook.model_identities(predictions), *codebook.class_identities(predictions)]
     order = np.lexsort([*names, *preference, *groups])
     picked = np.zeros(predictions.size, bool)
-    picked[order[_opens(groups, order)]] = True
+    picked[order[group_starts(groups, order)]] = True
     return picked
-
-
-def _opens(columns: list[Ints], order: Ints) -> Bools:
-    opens: Bools = np.logical_or.reduce([run_starts(column[order]) for column in columns])
-    return opens

@@ -1,6 +1,7 @@
 """One id can stand for several items, as a customer who is scored every day does.
 
-An item starts with a prediction, and takes in the others of its id that lie within a horizon of that start.
+An id's earliest prediction starts an item, which takes in those that follow within a horizon. The next one
+starts the next item. Each prediction is stored with its item's start, which outlasts the forgetting.
 A label goes to the latest item that is not after it. Only if no such item is within the horizon does it go
 to the next one.
 """
@@ -17,27 +18,31 @@ from recallwatch.store.join.records import Records
 CLAIMED, CLAIM_ONLY = 1, 2
 
 
-def item_starts(known: Records, new: Records, horizon: int) -> Ints:
-    """The start of each new prediction's item. Those of `known`, which is in key order, never move."""
-    order = np.argsort(new["key"], kind="stable")
-    keys, times = new["key"][order], new["time"][order]
-    earlier = _Items(known, horizon)
-    starts = np.empty(new.size, np.int64)
-    before, after = earlier.around(keys, times, earlier.start)
-    joins_before = (before >= 0) & (times - earlier.start[before] <= horizon)
-    joins = joins_before | (after >= 0) & (earlier.start[after] - times <= horizon)
-    starts[order[joins]] = earlier.start[np.where(joins_before, before, after)[joins]]
-    starts[order[~joins]] = _new_starts(keys[~joins], times[~joins], horizon)
-    return starts
+def item_starts(keys: Keys, times: Ints, horizon: int) -> Ints:
+    """For sorted keys: an id's earliest time starts an item, and so does the first one past its horizon."""
+    ids = np.cumsum(opens := run_starts(keys)) - 1
+    if not len(keys):
+        return times
+    earliest: Ints = np.minimum.reduceat(times, np.flatnonzero(opens))[ids]
+    if (times - earliest <= horizon).all():
+        return earliest
+    order = np.lexsort((times, ids))
+    times = times[order]
+    following = np.searchsorted(_places(ids, times), _places(ids, times + horizon), "right")
+    opens[1:] |= np.diff(times) > horizon
+    newest = np.flatnonzero(opens)
+    while len(newest):
+        newest = following[newest]
+        newest = newest[newest < len(keys)]
+        newest = newest[~opens[newest]]
+        opens[newest] = True
+    earliest[order] = times[opens][np.cumsum(opens) - 1]
+    return earliest
 
 
-def item_keys(predictions: Records, horizon: int) -> Keys:
-    """For predictions in any order: a number that is the same for those of one item, and only for them."""
-    order = np.argsort(predictions["key"], kind="stable")
-    numbers = np.empty(predictions.size, np.uint64)
-    in_order = Records({name: predictions[name][order] for name in ("key", "time", "into_item")})
-    numbers[order] = _Items(in_order, horizon).of_prediction
-    return numbers
+def item_keys(predictions: Records, horizon: int) -> Ints:
+    """For predictions in key order: a number that is the same for those of one item, and only for them."""
+    return _Items(predictions, horizon).of_prediction
 
 
 def by_item(
@@ -95,7 +100,7 @@ class _Items:
             times = np.where(predictions["repeat"], starts, times)
         self.of_prediction, self.has_reused_ids = np.cumsum(opens) - 1, False
         if ((np.diff(starts) != 0) & ~opens[1:]).any():
-            # Starts are over a horizon apart. Nearer ones are of format 1, which stored none.
+            # The stored starts of one item may differ a little, and format 1 stored none.
             order = np.lexsort((starts, keys))
             times, starts = times[order], starts[order]
             is_another = ~opens[1:] & (np.diff(starts) > horizon) & (starts[:-1] != NO_TIME)
@@ -104,25 +109,21 @@ class _Items:
             self.of_prediction[order] = np.cumsum(opens) - 1
         firsts = np.flatnonzero(opens)
         self._keys = keys[firsts]
-        self.start, self.first, self.last = (
+        self.first, self.last = (
             np.append(column if opens.all() else extreme.reduceat(column, firsts), 0)
-            for extreme, column in (
-                (np.maximum, starts),
-                (np.minimum, np.minimum(starts, times)),
-                (np.maximum, times),
-            )
+            for extreme, column in ((np.minimum, starts), (np.maximum, times))
         )
 
-    def around(self, keys: Keys, times: Ints, own_times: Ints) -> tuple[Ints, Ints]:
+    def _around(self, keys: Keys, times: Ints) -> tuple[Ints, Ints]:
         """For each key and time: the id's last item that is not after it, and its next; -1 for none."""
         if not len(self._keys):
             return np.full(len(keys), -1), np.full(len(keys), -1)
         after = np.searchsorted(self._keys, keys)
         if self.has_reused_ids:
-            own = _places(np.searchsorted(self._keys, self._keys), own_times[:-1])
+            own = _places(np.searchsorted(self._keys, self._keys), self.first[:-1])
             after = np.searchsorted(own, _places(after, times), "right")
         else:
-            after += own_times[after] <= times
+            after += self.first[after] <= times
 
         def if_same_id(item: Ints) -> Ints:
             return np.where((self._keys.take(item, mode="clip") == keys) & (item < len(self._keys)), item, -1)
@@ -131,30 +132,8 @@ class _Items:
 
     def candidates(self, labels: Records) -> tuple[Ints, Ints, Bools]:
         """The items before and after each label, and whether it is within the horizon of the one before."""
-        before, after = self.around(labels["key"], labels["time"], self.first)
+        before, after = self._around(labels["key"], labels["time"])
         return before, after, (before >= 0) & (labels["time"] - self.last[before] <= self._horizon)
-
-
-def _new_starts(keys: Keys, times: Ints, horizon: int) -> Ints:
-    """For sorted keys: an id's earliest time starts an item, and so does the first one past its horizon."""
-    ids = np.cumsum(opens := run_starts(keys)) - 1
-    if not len(keys):
-        return times
-    earliest: Ints = np.minimum.reduceat(times, np.flatnonzero(opens))[ids]
-    if (times - earliest <= horizon).all():
-        return earliest
-    order = np.lexsort((times, ids))
-    times = times[order]
-    following = np.searchsorted(_places(ids, times), _places(ids, times + horizon), "right")
-    opens[1:] |= np.diff(times) > horizon
-    newest = np.flatnonzero(opens)
-    while len(newest):
-        newest = following[newest]
-        newest = newest[newest < len(keys)]
-        newest = newest[~opens[newest]]
-        opens[newest] = True
-    earliest[order] = times[opens][np.cumsum(opens) - 1]
-    return earliest
 
 
 def _places(ids: Ints, times: Ints) -> NDArray[np.complex128]:

@@ -11,28 +11,19 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from recallwatch.model.arrays import Bools, Ints, Keys, run_starts
+from recallwatch.model.arrays import Bools, Ints, Keys, group_starts, places_in_runs, run_starts
 from recallwatch.model.feeds import ACCEPTED, DUPLICATE, EXPIRED, REJECTED
 from recallwatch.store.join.codebook import Codebook
-from recallwatch.store.join.combine import scoring_identity, second_scorings
 from recallwatch.store.join.editions import in_edition, markers_for, without_voided
 from recallwatch.store.join.frontier import Frontier, Retention
-from recallwatch.store.join.items import (
-    CLAIMED,
-    are_claimed,
-    claims_for,
-    item_keys,
-    item_starts,
-    with_claims_applied,
-)
+from recallwatch.store.join.items import CLAIMED, are_claimed, claims_for, with_claims_applied
 from recallwatch.store.join.key_filter import Probe
 from recallwatch.store.join.records import Records, concatenate, merge_by_key
 from recallwatch.store.join.resolve import Resolved, resolve
 from recallwatch.store.join.run import key_ranges
+from recallwatch.store.join.scorings import MOST_RECORDS_FOR_AN_ID, Arranged, arrange
 from recallwatch.store.join.store import Manifest, Store
 
-# Of each kind, within a horizon. A placeholder id such as "unknown" must not swamp the join.
-MOST_RECORDS_FOR_AN_ID = 256
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, whose multiples look random.
 
 
@@ -49,6 +40,7 @@ class Change:
     alone: Resolved | None  # new predictions that are the only record of their id, and so not in `after`
     accepted: Records
     fates: Ints  # of each row of the batch; one that is rejected is past MOST_RECORDS_FOR_AN_ID
+    revised: tuple[Records, Records] | None = None  # stored predictions, and those that take their place
 
 
 class Joiner:
@@ -61,19 +53,33 @@ class Joiner:
 
     def add_predictions(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
+        fates = np.full(batch.size, ACCEPTED, np.int8)
         if not (fresh := batch["time"] >= self.frontier.oldest_welcome).all():
-            order = order[fresh[order]]
-        predictions, labels = self.find(batch["key"].take(order))
-        accepted, fates = self._admit(predictions, batch, order, are_labels=False)
+            order, fates[~fresh] = order[fresh[order]], EXPIRED
+        keys = batch["key"].take(order)
+        predictions, labels = self.find(keys)
+        before, revised = self.resolve(predictions, labels), None
+        if (contested := _share_a_key(keys, predictions["key"])).any():
+            rows = order[contested]
+            rows = rows[np.lexsort((rows, keys[contested]))]
+            known, is_outdated, added, fates[rows] = self._arrange(predictions, batch.take(rows))
+            accepted = merge_by_key([batch.take(order[~contested]), added])
+            if is_outdated.any():
+                _new_edition(self.predictions, predictions, known, is_outdated)
+                labels = self._without_lapsed_claims(predictions, merge_by_key([known, added]), labels)
+                keys = predictions["key"][is_outdated]
+                revised = predictions.take(is_outdated), known.take(np.isin(known["key"], keys))
+                predictions = known
+        else:
+            accepted = batch.take(order)
         _keep(self.predictions, accepted)
         # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
         shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
-        before = self.resolve(predictions, labels)
         predictions = merge_by_key([predictions, accepted.take(shared)])
         after = self.resolve(predictions, labels)
         self.note_claims(predictions, labels)
         alone = self.resolve(accepted.take(~shared), Records())
-        return Change(before, after, alone, accepted, fates)
+        return Change(before, after, alone, accepted, fates, revised)
 
     def add_labels(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
@@ -82,7 +88,7 @@ class Joiner:
         alive = times >= self.frontier.oldest_welcome
         if not alive.all():  # an older one still counts for a prediction that is remembered
             alive |= (times >= self._label_frontier) & np.isin(keys, predictions["key"])
-        accepted, fates = self._admit(labels, batch, order[alive], are_labels=True)
+        accepted, fates = self._admit_labels(labels, batch, order[alive])
         if (is_claimed := self._are_claimed(predictions, accepted)).any():
             accepted = Records(accepted, claim=CLAIMED * is_claimed)
         _keep(self.labels, accepted)
@@ -112,19 +118,10 @@ class Joiner:
 
         Which are one item, which are repeats, and which labels are claimed is worked out afresh.
         """
-        numbered = Records(predictions, row=np.arange(predictions.size)).take(~lost_predictions)
-        # An item that is partly forgotten stays as it is, or a repeat would count beside its original.
-        is_begun = numbered["time"] - numbered["into_item"] < self.frontier.time
-        begun, others = numbered.take(is_begun), numbered.take(~is_begun)
-        others = others.take(np.lexsort((others["time"], others["repeat"])))
-        others = Records({name: one for name, one in others.items() if name not in ("into_item", "repeat")})
-        admitted, _ = self._admit(begun, others, np.argsort(others["key"]), are_labels=False)
-        restated = merge_by_key([begun, admitted])
-        rows, is_same = restated.pop("row", np.zeros(0, np.int64)), np.zeros(predictions.size, bool)
-        is_same[rows] = np.all(
-            [restated[one] == predictions[one][rows] for one in ("into_item", "repeat")], 0
-        )
-        _new_edition(self.predictions, predictions, restated, ~is_same)
+        restated, is_outdated = predictions.take(~lost_predictions), lost_predictions.copy()
+        if restated.size:
+            restated, is_outdated[~lost_predictions], *_ = self._arrange(restated, Records())
+        _new_edition(self.predictions, predictions, restated, is_outdated)
 
         claims = CLAIMED * (orphans | self._are_claimed(restated, labels))
         claimed = Records(labels, claim=claims).take(~lost_labels)
@@ -155,6 +152,11 @@ class Joiner:
         return JoinState(self.frontier, self.predictions.prepare(), self.labels.prepare())
 
     @property
+    def longest_item(self) -> int:
+        """The most time between the first and the last prediction of a remembered item."""
+        return self.predictions.highest("into_item")
+
+    @property
     def _label_frontier(self) -> int:
         return self.frontier.for_labels(self.horizon)
 
@@ -163,10 +165,20 @@ class Joiner:
             return np.zeros(labels.size, bool)
         return are_claimed(predictions, labels, self.horizon, bool(self.codebook.combine))
 
-    def _admit(
-        self, old: Records, new: Records, in_key_order: Ints, are_labels: bool
-    ) -> tuple[Records, Ints]:
-        """The records that stand among these rows of `new`, and each row's fate. Other rows have expired."""
+    def _arrange(self, known: Records, new: Records) -> Arranged:
+        return arrange(known, new, self.horizon, self.frontier.time, self.codebook)
+
+    def _without_lapsed_claims(self, before: Records, after: Records, labels: Records) -> Records:
+        """An item that now starts earlier also ends earlier, and may have to let go of a label."""
+        lapsed = (labels["claim"] > 0) & self._are_claimed(before, labels) & ~self._are_claimed(after, labels)
+        if not lapsed.any():
+            return labels
+        released = Records(labels, claim=labels["claim"] * ~lapsed)
+        _new_edition(self.labels, labels, released, lapsed)
+        return released
+
+    def _admit_labels(self, old: Records, new: Records, in_key_order: Ints) -> tuple[Records, Ints]:
+        """The labels that stand among these rows of `new`, and each row's fate. Other rows have expired."""
         fates = np.full(new.size, EXPIRED, np.int8)
         fates[in_key_order] = ACCEPTED
         contested = _share_a_key(new["key"].take(in_key_order), old["key"])
@@ -174,33 +186,18 @@ class Joiner:
         if not len(rows):
             return new.take(in_key_order), fates
         rows = rows[np.argsort(in_key_order[rows])]
-        arrived = new.take(in_key_order[rows])
-        if self.horizon and not are_labels:
-            into_item = arrived["time"] - item_starts(old, arrived, self.horizon)
-            arrived, new = Records(arrived, into_item=into_item), Records(new, into_item=new["into_item"])
-            new["into_item"][in_key_order[rows]] = into_item
-        rivals = concatenate([old, arrived])
-        if self.horizon:  # From here on, only records of one item, or labels of one horizon, are rivals.
-            rivals = Records(rivals, key=(_horizon_keys if are_labels else item_keys)(rivals, self.horizon))
-        if are_labels:
-            identity = [rivals[name] for name in ("source", "time", "order", "value", *rivals.class_columns)]
-        else:
-            identity = [self.codebook.model_identities(rivals), *scoring_identity(rivals, self.codebook)]
-        order = np.lexsort([*identity, rivals["key"]])  # stable, so the first one read stays first
-        is_first = np.logical_or.reduce([run_starts(column[order]) for column in (*identity, rivals["key"])])
-        distinct = np.sort(order[is_first])
+        rivals = concatenate([old, new.take(in_key_order[rows])])
+        if self.horizon:  # From here on, only labels of one horizon are rivals.
+            rivals = Records(rivals, key=_horizon_keys(rivals, self.horizon))
+        identity = [rivals[one] for one in ("source", "time", "order", "value", *rivals.class_columns, "key")]
+        order = np.lexsort(identity)  # stable, so the first one read stays first
+        distinct = np.sort(order[group_starts(identity, order)])
         distinct = distinct[np.argsort(rivals["key"][distinct], kind="stable")]
-        keys = rivals["key"][distinct]
-        has_room = np.arange(len(keys)) - np.searchsorted(keys, keys) < MOST_RECORDS_FOR_AN_ID
+        has_room = places_in_runs(rivals["key"][distinct]) < MOST_RECORDS_FOR_AN_ID
         stands = ~contested
         stands[rows[distinct[has_room & (distinct >= old.size)] - old.size]] = True
         fates[in_key_order[~stands]] = DUPLICATE
         fates[in_key_order[rows[distinct[~has_room & (distinct >= old.size)] - old.size]]] = REJECTED
-        if not are_labels and len(repeats := second_scorings(rivals, distinct, self.codebook)):
-            new = Records(new, repeat=np.zeros(new.size, np.int64))
-            new["repeat"][in_key_order[rows[repeats[repeats >= old.size] - old.size]]] = 1
-            if not self.codebook.combine:  # They are kept only as evidence.
-                fates[(new["repeat"] == 1) & (fates == ACCEPTED)] = DUPLICATE
         return new.take(in_key_order[stands]), fates
 
 

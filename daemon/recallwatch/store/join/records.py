@@ -38,7 +38,7 @@ COLUMNS = {
     "segment.": "the code of a segment's value",
     "folded_segment.": "the hash of the value, if it has no code",
     "holdout": "1 / hold-out rate, in WEIGHT_UNIT, or NEVER_LET_THROUGH; 0 if none was given",
-    "repeat": "1 if the same model's prediction for this id was read before",
+    "repeat": "1 if the same model has an earlier prediction for this item",
     "into_item": "its time less the start of its item",
     # Of a label:
     "claim": "CLAIMED or CLAIM_ONLY: see `items`",

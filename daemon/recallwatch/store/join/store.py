@@ -61,7 +61,10 @@ class Store:
     @property
     def edition(self) -> int:
         """The latest that any record has. See `editions`."""
-        spans = (run.spans.get("edition") for run in (*self._files, *self._recent))
+        return self.highest("edition")
+
+    def highest(self, column: str) -> int:
+        spans = (run.spans.get(column) for run in (*self._files, *self._recent))
         return max((span.high for span in spans if span), default=0)
 
     @property

@@ -49,9 +49,12 @@ class Vocabulary(msgspec.Struct, dict=True):
     def code(self, name: str) -> int:
         return self._codes.get(name, ABSENT)
 
+    def record_name(self, code: int) -> str:
+        return self.in_records.get(code, self.names[code] or "")
+
     @property
     def record_names(self) -> list[str]:
-        return [self.in_records.get(code, name or "") for code, name in enumerate(self.names)]
+        return list(map(self.record_name, range(len(self.names))))
 
     @property
     def hidden_share(self) -> float:
