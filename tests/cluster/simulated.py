@@ -114,7 +114,7 @@ class Simulation:
     def follower(self):
         return Follower(self.topics, self.log, self.accepted)
 
-    def take_over(self, *numbers):
+    def take_over(self, *numbers, stoppages=()):
         for number in numbers:
             if number in self.shards:
                 self.commit(number)
@@ -122,7 +122,7 @@ class Simulation:
             around = Surroundings(
                 self.topics, self.follower().catch_up(), self, TopicStreams(self.topics.settings), ()
             )
-            shard = self.shards[number] = Shard(number, self.log, around)
+            shard = self.shards[number] = Shard(number, self.log, around, stoppages)
             for topic in self.topics.records:
                 shard.joining.restore(self.log.read(topic, number, 0))
             shard.joining.finish_restoring()

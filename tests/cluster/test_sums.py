@@ -10,6 +10,7 @@ from recallwatch.alerts.self_check import Ledger, Statement
 from recallwatch.alerts.state import AlertState
 from recallwatch.estimate.class_matrices import is_right
 from recallwatch.model.events import Tags, id_keys
+from recallwatch.model.stoppages import counting_failed
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from recallwatch.runtime.cluster import merged, share
 from recallwatch.runtime.cluster.shuffle import shard_of
@@ -214,3 +215,12 @@ def test_the_self_check_is_sent_when_it_changes_and_survives_a_takeover(tmp_path
         assert follower.catch_up().alert_states["fraud"] == state
         run.take_over(0)
         assert run.follower().catch_up().alert_states["fraud"] == state
+
+
+def test_a_monitor_that_is_stopped_from_its_start_can_still_be_summed(tmp_path):
+    with Simulation(tmp_path, segments=["country"]) as cluster:
+        cluster.take_over(0, stoppages=[counting_failed("fraud", KeyError())])
+        cluster.take_over(1, 2)
+        view = cluster.follower().catch_up()
+        assert not named(view.counts("fraud"), "country")
+        assert [one.reason for one in view.statuses(cluster.now, 0)["fraud"].stoppages] == ["counting"]

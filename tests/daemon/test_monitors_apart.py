@@ -69,6 +69,7 @@ def test_every_failure_of_a_monitor_leaves_its_neighbours_exact_and_current(brok
         monitors = {name: monitor(broker, topic) for name, topic in topics.items()}
         for name, registry in (("registry", slow), ("stray", without_guids)):
             monitors[name]["predictions"] |= {"format": "avro", "registry": {"url": registry.url}}
+        monitors["counting"]["labels"][0]["name"] = "counting"
         monitors["same topic"] = monitors["threshold"] | {"threshold": 0.5}
         monitors["sound"] = traffic.monitor()
         slow.gate, without_guids.has_guids = threading.Event(), False
@@ -147,6 +148,26 @@ def test_in_a_cluster_only_the_stream_that_needs_the_registry_waits(broker):
             scrape = replica.wait_for_outcomes({"tp": 2 * FLAGS}, monitor="avro")
             assert scrape.total("events_total", **lag) == 2 * FLAGS
             replica.wait_until_ready()
+
+
+def test_in_a_cluster_a_bug_in_counting_stops_one_monitor_and_loses_nothing(broker):
+    sound, failing = Traffic(broker), Traffic(broker, seed=1)
+    monitors = {"sound": sound.monitor(), "failing": failing.monitor()}
+    monitors["failing"]["labels"][0]["name"] = "counting"
+    with Replicas(broker, monitors, shards=2, command=SABOTAGED) as replicas:
+        replica = replicas.make()
+        for _ in range(2):  # A restart meets the same bug.
+            replica.launch()
+            failing.send(100)
+            replica.wait_for(lambda: stoppages(replica) == {"failing": "counting"}, what="the stoppage")
+            assert_current(replica, sound, monitor="sound")
+            assert replica.scrape().value("monitor_caught_up", monitor="failing") == 0
+            assert replica.stop() == 0
+        mend(replica)
+        replica.launch()
+        assert_current(replica, failing, monitor="failing")
+        assert_current(replica, sound, monitor="sound")
+        assert not stoppages(replica)
 
 
 def test_no_reload_ends_the_daemon(broker):

@@ -22,3 +22,11 @@ class Stoppage:
     message: str  # what happened and what to do, in whole sentences
     stream: str = ""  # empty where the whole monitor has stopped
     origin: Origin | None = None  # of the first record that waits
+
+
+def counting_failed(monitor: str, bug: Exception) -> Stoppage:
+    message = (
+        f"Counting has stopped, because it failed with {type(bug).__name__}. "
+        "Report what the log shows, and restart."
+    )
+    return Stoppage(monitor, "counting", message)

@@ -33,7 +33,8 @@ class Header(msgspec.Struct):
     monitors: dict[str, SavedMonitor] = {}
     digests: dict[str, str] = {}  # by monitor; format 1 has none, so its shards are not added up
     passed_on: set[StreamId] = set()  # the streams of which it has ever sent an event
-    events: Position | None = None
+    events: Position | None = None  # where reading goes on, which a stopped monitor holds back
+    joined: dict[str, int] = {}  # by monitor, the offset of the first message there that it has not counted
     inbox: InboxCursor = InboxCursor()
     fates: dict[int, list[int]] = {}  # by awaited shipment, of what was counted since the entry before
     heard: dict[int, Watermarks] = {}  # from each reading shard

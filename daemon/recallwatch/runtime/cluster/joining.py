@@ -2,20 +2,21 @@
 
 import shutil
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
 
 from recallwatch.alerts.state import AlertState
-from recallwatch.errors import UsageError
+from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.combining import combine_events
 from recallwatch.model.feeds import Feed
 from recallwatch.model.messages import Messages
 from recallwatch.runtime.cluster.changelog import Changelog, Extent
 from recallwatch.runtime.cluster.entries import Header
-from recallwatch.runtime.cluster.shuffle import slowest_watermark, unpack_all
+from recallwatch.runtime.cluster.shuffle import ReaderNews, slowest_watermark, unpack_all
 from recallwatch.runtime.cluster.topics import MissingRecords, Topics
 from recallwatch.runtime.cluster.writer import Outgoing
 from recallwatch.runtime.ingest.counting import count_shipment
@@ -43,8 +44,18 @@ def refuse_stranger(accepted: Collection[str], stream: StreamId) -> None:
         )
 
 
+class EngineFailure(Exception):
+    """A bug in one monitor's engine, which may have left its work half done."""
+
+    def __init__(self, monitor: str, error: Exception) -> None:
+        self.monitor, self.error = monitor, error
+
+
 class JoiningHalf:
-    """Its engines keep their state in the shard's header, and their files in a scratch folder."""
+    """Its engines keep their state in the shard's header, and their files in a scratch folder.
+
+    The engine of a stopped monitor stays as it was committed, and its events wait in the events topic.
+    """
 
     def __init__(
         self,
@@ -53,6 +64,7 @@ class JoiningHalf:
         header: Header,
         tables: dict[str, Blocks],
         accepted: Collection[str],
+        stopped: Collection[str],
     ) -> None:
         self._number, self._topics, self._header, self._accepted = number, topics, header, set(accepted)
         self._folder = shards_folder(topics.settings.state_dir) / str(number)
@@ -68,58 +80,94 @@ class JoiningHalf:
             )
             for name, saved in header.monitors.items()
         }
+        self._running = {name: engine for name, engine in self.engines.items() if name not in stopped}
         self.changelogs = {
             topic: Changelog(header.changelogs.get(topic, Extent()), monitors[name].horizon or 0)
             for topic, (name, _) in topics.records.items()
+            if name in self._running
         }
 
     def restore(self, messages: Messages) -> None:
-        self._store(messages.topic).add(self.changelogs[messages.topic].read(messages))
-        self._keep_up()
+        if changelog := self.changelogs.get(messages.topic):
+            with self._guarding(self._topics.records[messages.topic][0]):
+                self._store(messages.topic).add(changelog.read(messages))
+                self._store(messages.topic).merge_step()
 
     def finish_restoring(self) -> None:
         for topic, changelog in self.changelogs.items():
             if not changelog.is_read_whole:
                 raise MissingRecords(topic, self._number, changelog.extent)
             self._store(topic).journal = []
-        for name, engine in self.engines.items():
-            engine.configure(self._topics.settings.monitors[name])
+        for name, engine in self._running.items():
+            with self._guarding(name):
+                engine.configure(self._topics.settings.monitors[name])
+        for name in self.engines.keys() - self._running.keys():  # Even their new streams are still read.
+            for stream in self._streams(name):
+                self.engines[name].counts.feeds.setdefault(stream, Feed())
 
     def join(self, messages: Messages, now: int, alert_states: Mapping[str, AlertState]) -> bool:
         """Messages of the events topic. True if there were events among them, and not marks alone."""
-        batches, news = unpack_all(messages.values)
-        for engine in self.engines.values():
-            engine.advance(now)
-        for stream, parts in batches.items():
-            if stream.name in self._streams(stream.monitor):
-                self._count(self.engines[stream.monitor], parts)
-            else:
-                refuse_stranger(self._accepted, stream)
-        shards = self._topics.cluster.shards
+        joined, has_events = self._header.joined, False
+        # The monitors all start at the same message, unless one is catching up after it was stopped.
+        starts = {name: max(joined[name], int(messages.offset[0])) for name in self._running}
+        for start in sorted(set(starts.values())):
+            batches, news = unpack_all(messages.where(messages.offset >= start).values)
+            has_events |= bool(batches)
+            for stream in batches if start == max(starts.values()) else ():
+                if stream.name not in self._streams(stream.monitor):
+                    refuse_stranger(self._accepted, stream)
+            for name in (name for name in starts if starts[name] == start):
+                with self._guarding(name):
+                    self._join(name, batches, news, now, alert_states[name])
+        joined |= {name: max(joined[name], int(messages.offset[-1]) + 1) for name in self._running}
+        return has_events
+
+    def _join(
+        self,
+        name: str,
+        batches: Mapping[StreamId, list[Shipment]],
+        news: list[ReaderNews],
+        now: int,
+        alert_state: AlertState,
+    ) -> None:
+        engine, streams = self.engines[name], self._streams(name)
+        heard, shards = self._header.heard, self._topics.cluster.shards
+        engine.advance(now)
+        for (monitor, stream), parts in batches.items():
+            if monitor == name and stream in streams:
+                self._count(engine, parts)
         for told in news:
-            self._header.heard[told.shard] = told.marks
-            for (name, source), coverage in told.coverages:
-                if source in self._streams(name):
-                    note_coverage(self.engines[name].records_of(source), told.shard, coverage, shards, now)
-            for (name, source), time in told.heartbeats:
-                if source in self._streams(name):
-                    self.engines[name].counts.feeds[source].absorb(Feed(last_heartbeat=time))
-        for name, engine in self.engines.items():
-            heard = [slowest_watermark(self._header.heard, shards, name, one) for one in self._streams(name)]
-            engine.advance(now, earliest(heard), alert_states[name].missing_since)
-        self._keep_up()
-        return bool(batches)
+            heard.setdefault(told.shard, {})[name] = told.marks.get(name, {})
+            for (monitor, stream), coverage in told.coverages:
+                if monitor == name and stream in streams:
+                    note_coverage(engine.records_of(stream), told.shard, coverage, shards, now)
+            for (monitor, stream), time in told.heartbeats:
+                if monitor == name and stream in streams:
+                    engine.counts.feeds[stream].absorb(Feed(last_heartbeat=time))
+        watermark = earliest(slowest_watermark(heard, shards, name, one) for one in streams)
+        engine.advance(now, watermark, alert_state.missing_since)
+        for store in engine.joiner.stores.values():
+            store.merge_step()
+
+    def scrub_step(self) -> None:
+        for name, engine in self._running.items():
+            with self._guarding(name):
+                engine.scrub_step()
 
     def take_messages(self) -> Iterator[Outgoing]:
         """The records that were stored since the last call. The header then says which are needed."""
         # A monitor that was removed needs none of its records, should its name come back.
-        extents = {topic: Extent(was.end, was.end) for topic, was in self._header.changelogs.items()}
+        extents = {
+            topic: was if topic in self._topics.records else Extent(was.end, was.end)
+            for topic, was in self._header.changelogs.items()
+        }
         for topic, changelog in self.changelogs.items():
             store = self._store(topic)
-            store.check_touched_files()
-            records, store.journal = concatenate(store.journal or []), []
-            for key, value in changelog.write(records, store.dropped_before):
-                yield Outgoing(topic, self._number, value, key)
+            with self._guarding(self._topics.records[topic][0]):
+                store.check_touched_files()
+                records, store.journal = concatenate(store.journal or []), []
+                written = changelog.write(records, store.dropped_before)
+            yield from (Outgoing(topic, self._number, value, key) for key, value in written)
             extents[topic] = changelog.extent
         self._header.changelogs = extents
 
@@ -155,6 +203,13 @@ class JoiningHalf:
         monitor, kind = self._topics.records[topic]
         return self.engines[monitor].joiner.stores[kind]
 
-    def _keep_up(self) -> None:
-        for store in map(self._store, self.changelogs):
-            store.merge_step()
+    @contextmanager
+    def _guarding(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, MemoryError, RecallwatchError):  # These are the shard's, and no one monitor's.
+            raise
+        except Exception as error:
+            if len(self._running) == 1:
+                raise
+            raise EngineFailure(name, error) from error

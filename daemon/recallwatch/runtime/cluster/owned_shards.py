@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -11,7 +12,9 @@ from kafka import errors
 
 from recallwatch.background import in_background
 from recallwatch.errors import DamagedStateError
+from recallwatch.model.stoppages import Stoppage, counting_failed
 from recallwatch.runtime.cluster.claims import Claims
+from recallwatch.runtime.cluster.joining import EngineFailure
 from recallwatch.runtime.cluster.shard import Commit, ReaderStatus, Shard, Surroundings
 from recallwatch.runtime.cluster.topics import MissingRecords
 from recallwatch.runtime.cluster.view import LEADING_SHARD
@@ -36,6 +39,7 @@ class OwnedShards:
         self._claims = Claims(around.topics, around.clock)
         self._offsets = OffsetPublisher(around.topics.settings.kafka)
         self._missed: dict[int, tuple[object, ...]] = {}
+        self._stoppages = defaultdict[int, list[Stoppage]](list)  # by shard, until the next start
         self._announced: Set[int] | None = None
         self._committed_at = self._tidied_at = self._hurry_until = time.monotonic()
         self._trimming = in_background(lambda: None)
@@ -68,7 +72,7 @@ class OwnedShards:
         may_start = assigned if self._cluster.has_begun else assigned & {LEADING_SHARD}
         won = dict(self._claims.pursue(may_start - self._shards.keys(), self._cluster.watermark))
         for number, writer in won.items():
-            self._shards[number] = Shard(number, writer, self._around)
+            self._shards[number] = Shard(number, writer, self._around, self._stoppages[number])
         if won:
             reader.reassign(self.reads, {})
         self._cluster.lending.is_leading = LEADING_SHARD in self._shards
@@ -143,6 +147,9 @@ class OwnedShards:
             self._claims.failed(shard.number, error)
         except DamagedStateError as damage:
             log.error("Building shard %d again from Kafka, as %s", shard.number, damage.what)
+        except EngineFailure as failure:
+            log.error("%s: could not count shard %d", failure.monitor, shard.number, exc_info=failure.error)
+            self._stoppages[shard.number].append(counting_failed(failure.monitor, failure.error))
         except MissingRecords as missing:
             # Another owner may have moved on and trimmed them. If not, the same ones are missed again.
             if self._missed.get(shard.number) == missing.args:
@@ -185,8 +192,7 @@ class OwnedShards:
         self._tidied_at = time.monotonic()
         for shard in list(self._shards.values()):
             with self._guarding(shard, reader):
-                for engine in shard.joining.engines.values():
-                    engine.scrub_step()
+                shard.joining.scrub_step()
         positions = {at: one for commit in self._commits() for at, one in commit.positions.items()}
         self._offsets.publish({at: one for at, one in positions.items() if at[0] not in self._topics.queues})
         before = {at: offset for shard in self._shards.values() for at, offset in shard.trim_before.items()}

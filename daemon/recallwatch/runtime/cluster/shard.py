@@ -57,9 +57,14 @@ class Commit:
 
 
 class Shard:
-    def __init__(self, number: int, writer: Writer, around: Surroundings) -> None:
-        """The cluster view must have been read to its end since the writer was made."""
-        self.number, self._writer = number, writer
+    def __init__(
+        self, number: int, writer: Writer, around: Surroundings, stoppages: Collection[Stoppage] = ()
+    ) -> None:
+        """The cluster view must have been read to its end since the writer was made.
+
+        The monitors that have `stoppages` are not counted here. A later owner catches up on their events.
+        """
+        self.number, self._writer, self._stoppages = number, writer, stoppages
         self._topics, self._cluster, self._clock = around.topics, around.cluster_view, around.clock
         self._header, tables = self._cluster.state_of(number)
         self._adopt_settings(around.accepted)
@@ -72,7 +77,8 @@ class Shard:
             self._clock.latest,
             partial(refuse_stranger, around.accepted),
         )
-        self.joining = JoiningHalf(number, self._topics, self._header, tables, around.accepted)
+        stopped = {one.monitor for one in stoppages}
+        self.joining = JoiningHalf(number, self._topics, self._header, tables, around.accepted, stopped)
         self.claimed_at = self._clock()
         self.is_restored = False
         self.is_dirty = True
@@ -129,7 +135,8 @@ class Shard:
         if any(skip.topic == events for skip in own.skipped):
             raise MissingRecords(events, self.number, self._header.events)
         self._unjoined += [messages for messages in own.messages if messages.topic == events]
-        self._header.events = positions.get((events, self.number), self._header.events)
+        if not self._stoppages:
+            self._header.events = positions.get((events, self.number), self._header.events)
         reached = {at: position for at, position in positions.items() if self.reads(*at)}
         self.reading.source.receive(own, reached, watermark)
         if self._topics.takes_sends:
@@ -189,6 +196,12 @@ class Shard:
             name: header.monitors.get(name) or SavedMonitor(fingerprint_of(monitor))
             for name, monitor in monitors.items()
         }
+        furthest = max(header.joined.values(), default=0)
+        header.joined = {name: header.joined.get(name, furthest) for name in monitors}
+        header.heard = {
+            shard: {name: marks[name] for name in marks.keys() & monitors.keys()}
+            for shard, marks in header.heard.items()
+        }
         header.passed_on = {one for one in header.passed_on if one[0] in monitors}
         for name, saved in header.monitors.items():
             unused = {stream for stream in saved.unused_streams if (name, stream) not in header.passed_on}
@@ -211,7 +224,7 @@ class Shard:
             ends = {one: end for one, end in status.ends.get(topic, {}).items() if self.reads(topic, one)}
             lag = subscription.lag(stream, ends)
             header.lag[stream.monitor][stream.name] = lag + pipeline.held_records(stream)
-        header.stoppages = [*status.stoppages, *pipeline.stoppages()]
+        header.stoppages = [*self._stoppages, *status.stoppages, *pipeline.stoppages()]
         if self.number == LEADING_SHARD:
             for name, saved in header.monitors.items():
                 saved.alert_state = self._cluster.alert_states[name]

@@ -11,7 +11,7 @@ from typing import Self
 
 from recallwatch.config.root import Settings
 from recallwatch.errors import DamagedStateError, UsageError
-from recallwatch.model.stoppages import Stoppage
+from recallwatch.model.stoppages import Stoppage, counting_failed
 from recallwatch.runtime.single.database import DATABASE, Database, unusable
 from recallwatch.runtime.single.lock import lock_folder
 from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_removal
@@ -143,10 +143,10 @@ class StateFolder:
             self.counts[name].add(table, block)
         if isinstance(error, DamagedStateError):
             cause = f"its state is damaged: {error.what}. Restore a backup of state_dir"
+            self.stoppages[name] = Stoppage(name, "counting", f"Counting has stopped, because {cause}.")
         else:
             log.error("%s: could not count", name, exc_info=error)
-            cause = f"it failed with {type(error).__name__}. Report what the log shows, and restart"
-        self.stoppages[name] = Stoppage(name, "counting", f"Counting has stopped, because {cause}.")
+            self.stoppages[name] = counting_failed(name, error)
 
     def __enter__(self) -> Self:
         return self
