@@ -102,13 +102,12 @@ def total_with_groups(dimensions: Mapping[str, Ints], measures: Mapping[str, Flo
     group, groups = _combine(dimensions, size)
     if groups > 4 * size + 1024:
         group, groups = _ranks(group)
-    else:
-        used = np.zeros(groups, bool)
-        used[group] = True
-        ranks = np.cumsum(used)
-        group, groups = ranks.take(group) - 1, int(ranks[-1])
-    example = np.empty(groups, np.int64)
+    example = np.full(groups, -1)
     example[group] = np.arange(size)
+    if len(used := np.flatnonzero(example >= 0)) < groups:
+        ranks, example, groups = example, example.take(used), len(used)
+        ranks[used] = np.arange(groups)
+        group = ranks.take(group)
     # Two measures may be one array, as `count` and `no_amount` are in a stream with no amounts.
     columns = {id(column): column for column in measures.values()}
     summed = {key: np.asarray(np.bincount(group, one, groups), np.float64) for key, one in columns.items()}
