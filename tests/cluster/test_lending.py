@@ -130,7 +130,9 @@ def test_real_replicas_analyse_once_and_go_on_when_the_one_that_does_so_dies(bro
     write(skill=1)
     monitor = {"predictions": {"topic": topics[0]}, "labels": [{"topic": topics[1]}], "threshold": 0.5}
     monitor |= {"horizon": "1d", "unlabelled": "unknown"}
-    with Replicas(broker, {"fraud": monitor}, 2, command=[sys.executable, "-c", LENDING_DAEMON]) as replicas:
+    # With a short session, a busy machine could make the other lead for a while.
+    options = {"command": [sys.executable, "-c", LENDING_DAEMON], "session_timeout": "8s"}
+    with Replicas(broker, {"fraud": monitor}, 2, **options) as replicas:
         leader, other = sorted(replicas.scale_to(2), key=shards_of)
         shows_the_truth(leader)
         shows_the_truth(other)

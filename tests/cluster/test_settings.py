@@ -24,7 +24,8 @@ def test_of_two_new_replicas_that_disagree_one_counts_and_the_other_stops(broker
         assert loser.wait_for_exit() == 2
         assert "monitors.fraud.unlabelled was" in loser.log()
         ((silence, winner),) = both.items()
-        assert winner.wait_for_outcomes(meanings[silence]).total("events_total") == traffic.events
+        winner.wait_for_total(traffic.events, "events_total")
+        winner.wait_for_outcomes(meanings[silence])
 
         loser.launch()
         assert loser.wait_for_exit() == 2
@@ -49,7 +50,7 @@ def test_a_rolling_change_of_windows_segments_sources_and_monitors(broker):
         for replica in (new, old):
             replica.wait_for(lambda one=replica: "settings for this monitor differ" in one.log())
             replica.wait_until_ready()
-            replica.wait_for(lambda one=replica: is_withheld(one.scrape()), 10)
+            replica.wait_for(lambda one=replica: is_withheld(one.scrape()))
         assert old.stop() == 0
         new.wait_for(lambda: not is_withheld(new.scrape()))
 
@@ -59,8 +60,7 @@ def test_a_rolling_change_of_windows_segments_sources_and_monitors(broker):
         traffic.send(300)
         assert new.wait_for_exit() == 2
         for monitor in ("fraud", "more"):
-            scrape = newest.wait_for_outcomes(traffic.expected(), monitor=monitor)
-            assert scrape.total("events_total", monitor=monitor) == traffic.events
+            scrape = traffic.check(newest, monitor=monitor)
         recent = {(one["id"], one["model"]) for one in traffic.predictions if one["time"] > now() - 10 * DAY}
         assert scrape.total("outcomes", monitor="fraud", window="10d") == len(recent)
         since = traffic.expected("DE").total() - earlier
@@ -86,8 +86,7 @@ def test_a_monitor_that_is_removed_and_comes_back_counts_afresh(broker):
         assert replica.stop() == 0
         replica.settings["monitors"] = both
         replica.start()
-        scrape = replica.wait_for_outcomes(traffic.expected(), monitor="more")
-        assert scrape.total("events_total", monitor="more") == traffic.events
+        traffic.check(replica, monitor="more")
 
 
 def test_bare_scores_ask_for_a_threshold_and_lose_nothing(broker):

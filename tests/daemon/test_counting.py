@@ -85,7 +85,8 @@ def test_every_codec_and_only_committed_data(broker):
         producer.abort_transaction()
     with Daemon(broker, {"fraud": traffic.monitor()}) as daemon:
         scrape = traffic.check(daemon)
-        assert scrape.total("lag_records") == scrape.total("skipped_records_total") == 0
+        assert scrape.total("skipped_records_total") == 0
+        daemon.wait_for_total(0, "lag_records")
         daemon.wait_for_outcomes(traffic.expected("DE"), name="segment_outcomes", value="DE")
 
 
@@ -106,18 +107,18 @@ def test_bad_messages_are_counted_and_their_neighbours_too(broker, topics):
             one.labels["reason"]: one.value for one in scrape.all("rejected_events_total") if one.value
         }
         assert reasons == dict.fromkeys(bad, 2)
+        daemon.wait_for(lambda: daemon.log().count("rejected the message") == len(bad), what="one line each")
         assert f"topic {topics[0]}, partition 0, offset 0 (malformed)" in daemon.log()
-        assert daemon.log().count("rejected the message") == len(bad)
         assert "secret-payload" not in daemon.log()
 
 
 def test_windows_move_and_silence_settles_with_no_traffic(broker, topics):
-    with Daemon(broker, smallest(topics, horizon="4s", windows=["6s"])) as daemon:
+    with Daemon(broker, smallest(topics, horizon="10s", windows=["14s"])) as daemon:
         broker.produce(topics[0], {"id": 1, "prediction": 1}, {"id": 2, "prediction": 0})
-        daemon.wait_for_outcomes({"pending": 2}, window="6s")
+        daemon.wait_for_outcomes({"pending": 2}, window="14s")
         daemon.wait_for_outcomes({"fp": 1, "tn": 1})
-        daemon.wait_for_outcomes({}, window="6s")
-        daemon.wait_for(lambda: "older than the longest window (6s)" in daemon.log())
+        daemon.wait_for_outcomes({}, window="14s")
+        daemon.wait_for(lambda: "older than the longest window (14s)" in daemon.log())
 
 
 def test_silence_stays_pending_while_the_label_topic_is_missing(broker, topics):

@@ -65,11 +65,8 @@ def test_flaws_in_the_labels_reach_the_scrape_and_the_page(broker, in_cluster):
         def value(name, monitor, **labels):
             return daemon.scrape().value(name, monitor=monitor, **labels)
 
-        def wait(expected, *what, **labels):
-            try:
-                daemon.wait_for(lambda: value(*what, **labels) == expected, 40)
-            except AssertionError:
-                assert value(*what, **labels) == expected
+        def wait(expected, name, monitor, **labels):
+            daemon.wait_for_scrape(lambda scrape: scrape.value(name, monitor=monitor, **labels), expected)
 
         wait(approx(0.8, abs=0.01), "recall_ratio", "judged", window="all")
         wait(approx(cohen_kappa_score(said[::2], [one["label"] for one in audits])), "judge_kappa", "judged")
@@ -80,7 +77,7 @@ def test_flaws_in_the_labels_reach_the_scrape_and_the_page(broker, in_cluster):
         assert value("recall_ratio", "ids", window="all") is None
         assert value("recall_ratio", "rivals", window="all") is None
         for name, words in {"judged": "kappa", "ids": "found no prediction", "rivals": "combine"}.items():
-            assert words in daemon.get(f"/?monitor={name}")
+            daemon.wait_for_text(words, f"/?monitor={name}")
 
         wait(0.6, "precision_ratio", "skipped", window="all")
         assert daemon.stop() == 0
@@ -90,5 +87,5 @@ def test_flaws_in_the_labels_reach_the_scrape_and_the_page(broker, in_cluster):
             admin.delete_records({TopicPartition(topic, 0): 100})
         daemon.start()
         wait(40, "recent_lost_labels", "skipped", cause="skipped")
+        wait(1, "labels_lost", "skipped")
         assert value("precision_ratio", "skipped", window="all") is None
-        assert value("labels_lost", "skipped") == 1

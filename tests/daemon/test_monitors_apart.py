@@ -38,9 +38,8 @@ def assert_current(daemon, traffic, **labels):
     traffic.send(100)
     daemon.wait_for_outcomes(traffic.expected(), **labels)
     daemon.wait_for(lambda: daemon.scrape().value("monitor_caught_up", **labels) == 1, what="the neighbour")
-    scrape = daemon.scrape()
-    assert scrape.total("events_total", **labels) == traffic.events
-    assert not scrape.all("withheld", reason="behind", **labels)
+    daemon.wait_for_total(traffic.events, "events_total", **labels)
+    daemon.wait_for_total(0, "withheld", reason="behind", **labels)
     assert daemon.status("/-/healthy") == daemon.status("/") == daemon.status("/status.json") == 200
 
 
@@ -107,7 +106,7 @@ def test_every_failure_of_a_monitor_leaves_its_neighbours_exact_and_current(brok
             daemon.launch()
             daemon.wait_for(lambda: stoppages(daemon) == stopped, what="every stoppage again")
             assert_current(daemon, traffic, monitor="sound")
-            assert daemon.scrape().outcomes(monitor="damaged")["tp"] == FLAGS
+            daemon.wait_for_total(FLAGS, "outcomes", monitor="damaged", window="all", outcome="tp")
 
             mend(daemon)
             flip_a_bit(segment, b"wictim")

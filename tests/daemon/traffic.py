@@ -3,6 +3,7 @@
 import random
 import time
 
+from tests.services.daemon import OUTCOMES
 from tests.store import oracle
 
 MINUTE, DAY = 60_000, 86_400_000
@@ -97,12 +98,14 @@ class Traffic:
 
     def check(self, daemon, timeout=90, **labels):
         """The daemon comes to the oracle's counts, with one fate for each event, and is ready."""
-        daemon.wait_for(
-            lambda: daemon.scrape().total("events_total", **labels) >= self.events, timeout, "every event"
-        )
+        outcomes = dict.fromkeys(OUTCOMES, 0) | self.expected()
+
+        def shown(scrape):
+            behind = bool(scrape.all("withheld", reason="behind", **labels))
+            return scrape.total("events_total", **labels), scrape.outcomes(**labels), behind
+
         daemon.wait_until_ready(timeout)
-        scrape = daemon.wait_for_outcomes(self.expected(), timeout, **labels)
-        assert scrape.total("events_total", **labels) == self.events
+        scrape = daemon.wait_for_scrape(shown, (self.events, outcomes, False), timeout)
         accepted = scrape.value("events_total", stream="predictions", fate="accepted", **labels)
         assert accepted == len(oracle.standing_predictions(self.predictions))
         return scrape

@@ -5,14 +5,13 @@ import os
 import re
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 
-from recallwatch.model.time import DAY
+from recallwatch.model.time import DAY, HOUR
 from recallwatch.sources.demo.payments import CHARGEBACKS, PAYMENTS, REVIEWS
 from recallwatch.sources.demo.world import World
 from tests.services.daemon import RECALLWATCH, Daemon
@@ -29,9 +28,8 @@ def assert_shows_the_drop(daemon):
     breached = [one.labels for one in scrape.all("objective_breached") if one.value]
     assert [(one["monitor"], one["objective"]) for one in breached] == [("fraud", "recall")]
     assert scrape.value("recall_ratio", monitor="guardrail", window="14d") == pytest.approx(0.89, abs=0.07)
-    # The page shows one whole moment, with its details, so it follows the gauges a little later.
-    daemon.wait_for(lambda: "Recall is below its objective" in daemon.get("/"), what="the breach on the page")
-    daemon.wait_for(lambda: "The likeliest cause is channel=app" in daemon.get("/"), what="its cause")
+    daemon.wait_for_text("Recall is below its objective")
+    daemon.wait_for_text("The likeliest cause is channel=app")
     events = json.loads(daemon.get("/status.json"))["events"]
     assert [events[kind]["rejected"] for kind in ("predictions", "labels")] == [0, 0]
 
@@ -89,7 +87,7 @@ def test_a_bad_address_is_named(options, status, message):
 
 
 def test_the_world_is_as_the_story_says():
-    present = int(time.time()) * 1000
+    present = 20_800 * DAY + 12 * HOUR
     world = World(present, present - 110 * DAY)
     events = {}
     for messages in world.advance(present):

@@ -84,7 +84,7 @@ def follow(guide, folder, venv, changes):
 
         paged = r"pager, firing: \w+: recall misses its objective\n  .*\n  .*\n  (.*)\n  (.*)\n"
         page, runbook = wait_for(lambda: re.search(paged, webhook.output()), 120, "the alert").groups()
-        assert "Recall is below its objective" in fetch(page)
+        wait_for(lambda: "Recall is below its objective" in fetch(page), what="the breach on the page")
         assert f'id="{runbook.partition("#")[2]}"' in fetch(runbook)
         return Scrape.of(fetch(f"http://{daemon}/metrics"))
 

@@ -44,9 +44,9 @@ def test_the_demo_runs_once_installed(tmp_path, venv):
         demo.wait_for(
             lambda: 'recallwatch_recall_ratio{monitor="fraud"' in fetch(f"http://{address}/metrics"), 120
         )
-        assert "<svg" in fetch(f"http://{address}/?monitor=fraud")
+        demo.wait_for(lambda: "<svg" in fetch(f"http://{address}/?monitor=fraud"), what="a chart")
         assert "recallwatchobjectivebreached" in fetch(f"http://{address}/runbooks")
-        assert address in demo.output()
+        demo.wait_for(lambda: address in demo.output(), what="word of the address")
         os.kill(demo.pid, signal.SIGINT)
         assert demo.child.wait(10) == 0
     assert subprocess.run([program, "schema"], capture_output=True, cwd=tmp_path).returncode == 0

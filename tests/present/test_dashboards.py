@@ -193,7 +193,7 @@ def test_every_other_query_has_data_on_the_demo(tmp_path):
         assert {choice["monitor"] for choice in choices} == {"fraud", "guardrail"}
         waiting = targets(usually_empty=False)
 
-        deadline = time.monotonic() + 40
+        deadline = time.monotonic() + 90
         while waiting and time.monotonic() < deadline:
             for place, target in list(waiting.items()):
                 if found := next(
@@ -210,5 +210,10 @@ def test_every_other_query_has_data_on_the_demo(tmp_path):
             )
             == ""
         )
-        groups = prometheus.get("/api/v1/rules")["data"]["groups"]
-        assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
+
+        def health():
+            groups = prometheus.get("/api/v1/rules")["data"]["groups"]
+            return {rule["health"] for group in groups for rule in group["rules"]}
+
+        wait_for(lambda: "unknown" not in health(), 90, "every rule to be evaluated")
+        assert health() == {"ok"}

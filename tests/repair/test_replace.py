@@ -118,9 +118,13 @@ def test_forgotten_time_is_refused_with_the_earliest_start_that_does(tmp_path):
         for _ in range(30):
             fates(daemon.post("predictions", [{"id": now(), "time": now(), "prediction": 0}]))
             time.sleep(0.2)
-        earliest = re.search(r"would do is (\S+Z)", is_refused())[1]
-        query = f"?replace={earliest}/2100-01-01"
-        assert fates(daemon.post("predictions", [], query=query, token=ADMIN))["taken_back"] > 0
+        answer, tried = (409, {"error": daemon.wait_for(is_refused)}), []
+        while answer[0] == 409:  # again, if more was forgotten between the two requests
+            earliest = re.search(r"would do is (\S+Z)", answer[1]["error"])[1]
+            assert earliest not in tried
+            tried.append(earliest)
+            answer = daemon.post("predictions", [], query=f"?replace={earliest}/2100-01-01", token=ADMIN)
+        assert fates(answer)["taken_back"] > 0
         status, answer = daemon.post("chargebacks", [], query=f"?replace={between(1, 2)}", token=ADMIN)
         assert (status, "older labels may be for predictions" in answer["error"]) == (409, True)
 

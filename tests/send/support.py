@@ -3,7 +3,6 @@
 import http.client
 import json
 import threading
-import urllib.request
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
@@ -12,7 +11,7 @@ import yaml
 from recallwatch.config.loading.file import load_settings
 from recallwatch.runtime.daemon import Daemon
 from tests.files.support import recallwatch
-from tests.services.daemon import OUTCOMES, Scrape
+from tests.services.daemon import Outputs
 from tests.services.tools import free_port, wait_for
 
 TOKEN = "a-token-for-sending"
@@ -44,12 +43,12 @@ def fates(answer):
     return {fate: count for fate, count in receipt.items() if count and fate != "rejections"}
 
 
-class InProcess:
+class InProcess(Outputs):
     """The real daemon in a thread of the test, with no broker."""
 
     def __init__(self, folder, monitors=None, http=None, **settings):
         self.address, self.config = f"127.0.0.1:{free_port()}", folder / "recallwatch.yml"
-        self.state_dir = folder / "state"
+        self.url, self.state_dir = f"http://{self.address}", folder / "state"
         self.settings = {
             "http": {"listen": self.address, "ingest_token": TOKEN} | (http or {}),
             "monitors": monitors or {"fraud": dict(MONITOR)},
@@ -92,18 +91,3 @@ class InProcess:
             json_lines(rows) if isinstance(rows, list) else rows.encode()
         )
         return recallwatch("send", file, "--config", self.config, "--stream", stream, *options)
-
-    def get(self, path):
-        with urllib.request.urlopen(f"http://{self.address}{path}", timeout=10) as response:
-            return response.read().decode()
-
-    def scrape(self):
-        return Scrape.of(self.get("/metrics"))
-
-    def wait_for_outcomes(self, expected, **labels):
-        expected = dict.fromkeys(OUTCOMES, 0) | dict(expected)
-        try:
-            return wait_for(lambda: (scrape := self.scrape()).outcomes(**labels) == expected and scrape)
-        except AssertionError:
-            assert self.scrape().outcomes(**labels) == expected
-            raise

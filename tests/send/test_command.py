@@ -44,8 +44,8 @@ def test_it_accounts_for_each_row(tmp_path):
         assert (sent.status, sent.err) == (0, "")
         assert ": 2 loaded, 1 already there, 1 left out, 1 rejected\n" in sent.out
         assert "1 row rejected as missing_id (line 6)" in sent.out
-        scrape = daemon.wait_for_outcomes({"pending": 2})
-        assert scrape.value("events_total", stream="predictions", fate="rejected") == 1
+        daemon.wait_for_outcomes({"pending": 2})
+        daemon.wait_for_total(1, "events_total", stream="predictions", fate="rejected")
         assert ": 0 loaded, 3 already there" in daemon.send("predictions", table, name="rows.csv").out
 
 
@@ -76,8 +76,8 @@ def test_tables_in_memory(daemon, library, capfd):
     assert (sent.accepted, sent.rejected, "missing_id (row 3)" in repr(sent)) == (2, 1, True)
     labels = table(columns | {"label": [1] * 3})
     recallwatch.send(labels, config=str(daemon.config), stream="chargebacks", complete_through=moment)
-    scrape = daemon.wait_for_outcomes({"tp": 1, "fn": 1})
-    assert scrape.value("complete_through_timestamp_seconds") == moment.timestamp()
+    daemon.wait_for_outcomes({"tp": 1, "fn": 1})
+    daemon.wait_for_total(moment.timestamp(), "complete_through_timestamp_seconds")
     assert capfd.readouterr().out == ""
 
 

@@ -183,7 +183,8 @@ def test_a_cluster(broker, tmp_path):
 
 def test_what_no_checkpoint_holds_is_in_a_backup_and_a_seed(broker, tmp_path):
     monitors = {"fraud": {"horizon": "10d", "unlabelled": "negative"}}
-    through = "?complete_through=" + time.strftime("%Y-%m-%d", time.gmtime())
+    midnight = now() // DAY * DAY / 1000
+    through = "?complete_through=" + time.strftime("%Y-%m-%d", time.gmtime(midnight))
     with Daemon(broker, monitors, env=ENVIRONMENT, checkpoint_interval="1h") as daemon:
         post(daemon.address, "predictions", [{"id": id, "prediction": 0} for id in range(9)])
         post(daemon.address, "labels", [{"id": 1, "label": 1}], query=through)
@@ -198,4 +199,4 @@ def test_what_no_checkpoint_holds_is_in_a_backup_and_a_seed(broker, tmp_path):
             "accepted": 1
         }
         scrape = replica.wait_for_outcomes({"fn": 2, "pending": 7})
-        assert scrape.value("complete_through_timestamp_seconds") == now() // DAY * DAY / 1000
+        assert scrape.value("complete_through_timestamp_seconds") == midnight

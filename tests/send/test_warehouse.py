@@ -68,8 +68,8 @@ def test_the_nightly_job(postgres, tmp_path):
         warehouse.load([1], 25, reason="product_not_received")
         first = warehouse.load([0, 5, 99], 24)
         assert ": 3 loaded\n" in (done := night()).stdout, done.stderr
-        scrape = daemon.wait_for_outcomes({"tp": 1, "fn": 1, "pending": 8})
-        assert scrape.value("labels_unmatched") == 1
+        daemon.wait_for_outcomes({"tp": 1, "fn": 1, "pending": 8})
+        daemon.wait_for_total(1, "labels_unmatched")
 
         second = warehouse.load([2, 5, 6], 1)  # Charge 5 is disputed twice.
         warehouse.execute("ALTER TABLE charges RENAME TO away")

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.services.forks import can_fork
 from tests.services.process import Process, Service
-from tests.services.tools import free_port
+from tests.services.tools import free_port, wait_for
 
 RECALLWATCH = [sys.executable, "-m", "recallwatch"]
 OUTCOMES = ("tp", "fp", "fn", "tn", "pending", "unknown")
@@ -47,7 +47,50 @@ class Scrape(list):
         return {cell: int(self.total(name, outcome=cell, window=window, **labels)) for cell in OUTCOMES}
 
 
-class Daemon(Service):
+class Outputs:
+    """What a daemon at `url` shows. The page, the log and each gauge may follow the others a little later,
+    so a test waits for the very one that it asserts."""
+
+    url: str
+
+    def wait_for(self, condition, timeout=60, what="a condition"):
+        return wait_for(condition, timeout, what)
+
+    def log(self):
+        return ""
+
+    def get(self, path):
+        with urllib.request.urlopen(self.url + path, timeout=10) as response:
+            return response.read().decode()
+
+    def scrape(self):
+        """Empty if nothing answers."""
+        try:
+            return Scrape.of(self.get("/metrics"))
+        except OSError:
+            return Scrape()
+
+    def wait_for_scrape(self, read, expected, timeout=60):
+        """Until `read(scrape)` gives what is expected. Returns that scrape."""
+        try:
+            return self.wait_for(lambda: read(scrape := self.scrape()) == expected and scrape, timeout)
+        except (TimeoutError, AssertionError):
+            assert read(self.scrape()) == expected, self.log()[-3000:]
+            raise
+
+    def wait_for_outcomes(self, expected, timeout=60, **labels):
+        """Until these counts show, the unnamed ones being 0."""
+        expected = dict.fromkeys(OUTCOMES, 0) | dict(expected)
+        return self.wait_for_scrape(lambda scrape: scrape.outcomes(**labels), expected, timeout)
+
+    def wait_for_total(self, expected, name, **labels):
+        return self.wait_for_scrape(lambda scrape: scrape.total(name, **labels), expected)
+
+    def wait_for_text(self, text, path="/"):
+        self.wait_for(lambda: text in self.get(path), what=f"{text!r} at {path}")
+
+
+class Daemon(Service, Outputs):
     """`settings` are the file's other top-level keys. As a context manager it starts and cleans up."""
 
     def __init__(self, broker, monitors, command=RECALLWATCH, env=None, **settings):
@@ -85,17 +128,6 @@ class Daemon(Service):
     def wait_for(self, condition, timeout=60, what="a condition"):
         return self.process.wait_for(condition, timeout, what)
 
-    def wait_for_outcomes(self, expected, timeout=60, **labels):
-        """Until these counts show, the unnamed ones being 0. Returns the scrape."""
-        expected = dict.fromkeys(OUTCOMES, 0) | dict(expected)
-        try:
-            return self.wait_for(
-                lambda: (scrape := self.scrape()).outcomes(**labels) == expected and scrape, timeout, "counts"
-            )
-        except (TimeoutError, AssertionError):
-            assert self.scrape().outcomes(**labels) == expected, self.log()[-3000:]
-            raise
-
     def wait_for_exit(self, timeout=60):
         status = self.process.child.wait(timeout)
         self.process.kill()
@@ -110,17 +142,6 @@ class Daemon(Service):
             return error.code
         except OSError:
             return None
-
-    def get(self, path):
-        with urllib.request.urlopen(self.url + path, timeout=10) as response:
-            return response.read().decode()
-
-    def scrape(self):
-        """Empty if nothing answers."""
-        try:
-            return Scrape.of(self.get("/metrics"))
-        except OSError:
-            return Scrape()
 
     def log(self):
         return self.process.output()

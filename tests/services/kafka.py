@@ -142,7 +142,8 @@ class Kafka(Service):
             else Record(event, key(event) if callable(key) else key, partition, timestamp, headers)
             for event in flat
         ]
-        with self.producer(compression_type=compression, linger_ms=50, batch_size=1 << 17) as producer:
+        # Only the flush sends a batch that is not full, so the load does not decide where batches end.
+        with self.producer(compression_type=compression, linger_ms=30_000, batch_size=1 << 17) as producer:
             sent = [
                 producer.send(
                     topic,

@@ -4,8 +4,8 @@ import fcntl
 import functools
 import hashlib
 import os
+import random
 import re
-import secrets
 import shutil
 import socket
 import subprocess
@@ -139,15 +139,23 @@ def _unpack(package, directory):
 
 
 def free_port():
-    """A free loopback port, below the ephemeral range so that no client takes it during a restart."""
-    while True:
-        port = 12000 + secrets.randbelow(20000)
+    """A free loopback port that neither a client nor another test takes while its server is down."""
+    for port in _ports():
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", port))
             except OSError:
                 continue
         return port
+    raise ToolError("No port is free.")
+
+
+@functools.cache
+def _ports():
+    """They lie below the ephemeral range. Each of pytest's workers has its own, and uses each once."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(12000 + worker, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+    return iter(random.SystemRandom().sample(ports, len(ports)))
 
 
 def wait_for(condition, timeout=30, what="a condition"):
