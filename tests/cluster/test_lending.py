@@ -19,10 +19,10 @@ from tests.store import events
 # The daemon, made to lend the analysis of a table of any size, and to say when it makes one.
 LENDING_DAEMON = """
 import runpy
-import recallwatch.alerts.lent
-recallwatch.alerts.lent.LEAST_ROWS_TO_LEND = 1
 from recallwatch.estimate import monitor
+from recallwatch.runtime import publisher
 from recallwatch.runtime.cluster import lending
+lending.LEAST_ROWS_TO_LEND = publisher.LEAST_ROWS_TO_LEND = 1
 lending._MOST_BYTES_FOR_A_ROW, analyse = 10_000, monitor.score_analyses
 monitor.score_analyses = lambda estimator: print("analysing", flush=True) or analyse(estimator)
 runpy.run_module("recallwatch", run_name="__main__")

@@ -1,7 +1,8 @@
 """Starts Python processes from a parent that has imported recallwatch already, which saves a second each.
 
 They are whole processes, with signals, limits and exit statuses of their own. Tests of the start itself,
-the installs and the benchmarks start afresh instead.
+the installs and the benchmarks start afresh instead. A script that patches a constant must patch it in each
+module that has imported it.
 """
 
 import atexit
