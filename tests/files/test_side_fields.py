@@ -198,3 +198,12 @@ def test_precision_is_not_0_for_labels_with_ids_of_another_kind():
         predictions, labels={"id": [f"ch_{id}" for id in range(90)], "label": [1] * 90}, unlabelled="negative"
     )
     assert (row["withheld"]["precision"], row["withheld"]["recall"]) == ("labels_lost", "labels_lost")
+
+
+def test_of_two_predictions_that_differ_in_having_an_amount_the_same_counts_in_either_order():
+    def cost(amounts):
+        predictions = {"id": [1, 1], "time": ["2026-01-01"] * 2, "prediction": [0, 0], "amount": amounts}
+        row = whole(predictions, labels={"id": [1], "label": [1]}, cost={"fn": {"amount": 1}})
+        return row["metrics"]["cost"]
+
+    assert cost([0.0, None]) == cost([None, 0.0])
