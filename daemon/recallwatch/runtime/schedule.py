@@ -49,7 +49,7 @@ class _Budget(NamedTuple):
     longest_idle_pause: float
 
 
-_HEADLINE = _Budget(0.4, 0.1, 0.3, idle_pause=2, idle_share=0.005, longest_idle_pause=120)
+_HEADLINE = _Budget(0.4, 0.06, 0.3, idle_pause=2, idle_share=0.005, longest_idle_pause=120)
 _DETAILS = _Budget(2, 0.05, 0.25, idle_pause=10, idle_share=0.0025, longest_idle_pause=900)
 # Of a large table of scores. The details in between show the last one.
 _ANALYSIS = _Budget(10, 0.01, 0.05, idle_pause=10, idle_share=0.0025, longest_idle_pause=900)
