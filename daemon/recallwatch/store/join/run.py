@@ -1,6 +1,6 @@
 """A run: records in key order that never change, each column as narrow as its values allow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from recallwatch.model.arrays import Bools, Ints, Keys, expand
 from recallwatch.store.join.items import CLAIM_ONLY
 from recallwatch.store.join.key_filter import Probe, word_count
 from recallwatch.store.join.records import Records, merge_by_key
+from recallwatch.store.join.sparse_column import SparseColumn
 
 _SLICE_ROWS = 1 << 16
 
@@ -35,7 +36,12 @@ _ZEROS = ValueRange(0, 0)
 
 class Run:
     def __init__(
-        self, keys: Keys, words: Keys, spans: dict[str, ValueRange], columns: dict[str, Ints], claims: int
+        self,
+        keys: Keys,
+        words: Keys,
+        spans: dict[str, ValueRange],
+        columns: Mapping[str, Ints | SparseColumn],
+        claims: int,
     ) -> None:
         self.claims = claims  # how many of its records are no event, and how many they void
         self.keys = keys
@@ -67,6 +73,16 @@ class Run:
     @property
     def newest(self) -> int:
         return self.spans["time"].high
+
+    def nonzero(self, name: str) -> int | None:
+        """How many values of a column are not zero, if none is negative. None if that is not known."""
+        span = self.spans.get(name, _ZEROS)
+        if span.low or not span.high:
+            return len(self) * bool(span.low)
+        return self._counted_nonzero(name)
+
+    def _counted_nonzero(self, name: str) -> int | None:
+        return int(np.count_nonzero(self.columns[name][:]))
 
     def find(self, probe: Probe) -> Records:
         wanted = probe.maybe_in(self.words)

@@ -15,6 +15,7 @@ from recallwatch.errors import DamagedStateError
 from recallwatch.model.arrays import Ints
 from recallwatch.store.join.key_filter import Probe, word_count, word_of
 from recallwatch.store.join.run import Run, ValueRange, as_bytes, joint_spans, key_ranges, merged_range
+from recallwatch.store.join.sparse_column import ROW_TYPE, SparseColumn, is_sparse
 
 _BLOCK_ROWS = 4096
 _BLOCKS_IN_A_STEP = 256
@@ -26,17 +27,25 @@ class RunEntry(msgspec.Struct, frozen=True):
     name: str
     rows: int
     spans: dict[str, ValueRange]
-    checksum: int = 0  # of the filter and the blocks' checksums
+    checksum: int = 0  # of the filter, the blocks' checksums and the sparse columns
     claims: int = 0
+    nonzero: dict[str, int] = {}  # how many values are not zero, for columns whose least value is zero
+
+    @property
+    def sparse(self) -> dict[str, int]:
+        return {name: count for name, count in self.nonzero.items() if is_sparse(count, self.rows)}
 
     def layout(self) -> tuple[dict[str, tuple[int, np.dtype[Any], int]], int]:
         """The offset, type and length of each part of the file, and the file's size."""
-        word = np.dtype(np.uint64)
+        word, sparse = np.dtype(np.uint64), self.sparse
+        whole = [name for name, span in self.spans.items() if span.high > span.low and name not in sparse]
         shapes = {
             "key": (word, self.rows),
-            **{name: (span.dtype, self.rows) for name, span in self.spans.items() if span.high > span.low},
+            **{name: (self.spans[name].dtype, self.rows) for name in whole},
             "words": (word, word_count(self.rows)),
             "checksums": (word, -(-self.rows // _BLOCK_ROWS)),
+            **{name: (self.spans[name].dtype, count) for name, count in sparse.items()},
+            **{_rows_of(name): (ROW_TYPE, count) for name, count in sparse.items()},
         }
         parts, offset = {}, 0
         for name, (dtype, length) in shapes.items():
@@ -61,7 +70,11 @@ class RunFile(Run):
         self._index = np.frombuffer(mapped, np.uint8, offset=layout["words"][0])
         self._checksums = parts.pop("checksums")
         self._unchecked = np.ones(len(self._checksums), bool)
-        super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts, entry.claims)
+        sparse = {one: SparseColumn(parts.pop(_rows_of(one)), parts[one], entry.rows) for one in entry.sparse}
+        super().__init__(parts.pop("key"), parts.pop("words"), entry.spans, parts | sparse, entry.claims)
+
+    def _counted_nonzero(self, name: str) -> int | None:
+        return self.entry.nonzero.get(name)
 
     def _last_written(self) -> int:
         if not self.path.exists():
@@ -112,8 +125,7 @@ class RunFile(Run):
     @classmethod
     def write(cls, path: Path, runs: Sequence[Run]) -> Generator[None, None, "RunFile"]:
         """Merge runs into a new file, a few milliseconds and megabytes at each step. It is not synced."""
-        claims = sum(run.claims for run in runs)
-        entry = RunEntry(path.name, sum(map(len, runs)), joint_spans(runs), claims=claims)
+        entry = _joint_entry(path.name, runs)
         layout, size = entry.layout()
         words, last_word = word_count(entry.rows), (0, np.uint64(0))
 
@@ -126,10 +138,14 @@ class RunFile(Run):
 
         with path.open("wb") as empty:
             empty.truncate(size)
-        written = 0
+        written, in_sparse = 0, dict.fromkeys(entry.sparse, 0)
         for low, high in key_ranges(entry.rows):
             keys, columns = merged_range(runs, entry.spans, low, high)
             if len(keys):
+                for name, before in in_sparse.items():
+                    rows = np.flatnonzero(column := columns.pop(name))
+                    put(before, {name: column[rows], _rows_of(name): (rows + written).astype(ROW_TYPE)})
+                    in_sparse[name] += len(rows)
                 put(written, {"key": keys, **columns})
                 first, last = word_of(low, words), word_of(high, words)
                 part = Probe(keys).filter_part(words, first, last + 1)
@@ -150,6 +166,19 @@ class RunFile(Run):
         run.entry = msgspec.structs.replace(entry, checksum=xxh3_64_intdigest(run._index.data))
         run._unchecked[:] = False
         return run
+
+
+def _joint_entry(name: str, runs: Sequence[Run]) -> RunEntry:
+    spans = joint_spans(runs)
+    counted = {
+        one: [run.nonzero(one) for run in runs] for one, span in spans.items() if span.high > span.low == 0
+    }
+    nonzero = {one: sum(filter(None, counts)) for one, counts in counted.items() if None not in counts}
+    return RunEntry(name, sum(map(len, runs)), spans, claims=sum(run.claims for run in runs), nonzero=nonzero)
+
+
+def _rows_of(column: str) -> str:
+    return f"rows of {column}"
 
 
 def sync(path: Path) -> None:
