@@ -183,6 +183,60 @@ def test_labels_that_are_dated_two_hours_ahead_count_whenever_they_are_read(tmp_
         assert machine.truths() == {(0, 1): 4, (0, None): 5}
 
 
+def shop(labels_ahead=0, predictions_ahead=0, ids="{step}-{number}"):
+    """Recall is 0.6. Each positive is reported after 20 minutes, and half of the misses by a branch."""
+    steps = [{stream: [] for stream in STREAMS} for _ in range(13)]
+    for step, number in product(range(12), range(60)):
+        id, time = ids.format(step=step, turn=step % 6, number=number), START + step * STEP - number
+        made = {"id": id, "time": time + predictions_ahead, "prediction": number < 18}
+        steps[step]["predictions"].append(made)
+        if number < 30:
+            ahead = labels_ahead if number >= 24 else predictions_ahead
+            steps[step + 1]["labels"].append({"id": id, "time": time + STEP + ahead, "label": 1})
+    return steps
+
+
+def scores_of(machine):
+    return scrape_of(Publisher("m", machine.counts, AlertState()).snapshot(machine.now, machine.now))
+
+
+@pytest.mark.parametrize(
+    ("kind", "stopped", "predictions_ahead"),
+    [(Machine, (), 0), (Machine, range(99), 0), (ClusterMachine, range(99), 0), (Machine, (), 3 * HOUR)],
+)
+def test_labels_dated_hours_ahead_of_a_short_horizon_count(tmp_path, kind, stopped, predictions_ahead):
+    with kind(tmp_path, horizon="1h") as machine:
+        play(machine, shop(3 * HOUR, predictions_ahead), stopped=stopped)
+        assert machine.truths() == {(1, 1): 216, (0, 1): 144, (0, None): 360}
+        scrape = scores_of(machine)
+    assert (scrape.value("labels_lost"), scrape.value("labels_missing")) == (0, 0)
+    if not predictions_ahead:
+        assert scrape.value("recall_ratio", window="all") == pytest.approx(0.6, abs=0.01)
+
+
+def test_such_a_label_that_points_at_a_later_scoring_of_its_id_shows_as_a_loss(tmp_path):
+    with Machine(tmp_path, horizon="1h") as machine:
+        play(machine, shop(2 * HOUR, ids="{turn}-{number}"))
+        scrape = scores_of(machine)
+    assert (scrape.value("labels_lost"), scrape.value("recall_ratio", window="all")) == (1, None)
+
+
+@pytest.mark.parametrize("kind", [Machine, ClusterMachine])
+def test_a_rejected_label_is_lost_once_however_often_it_is_sent(tmp_path, kind):
+    steps = shop()
+    unreadable = [
+        {"id": "0-40", "time": START, "label": "maybe"},
+        {"id": "0-41", "time": START + DAY, "label": 1},
+    ]
+    for step in steps[1:]:
+        step["labels"] += unreadable * 2
+    with kind(tmp_path, horizon="1h") as machine:
+        play(machine, steps, stopped={5})
+        feed, scrape = machine.counts.feeds["labels"], scores_of(machine)
+    assert (feed.fates["rejected"], sum(loss.labels for loss in feed.losses)) == (48, 2)
+    assert scrape.value("recall_ratio", window="all") == pytest.approx(0.6, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("spelt", "is_read"),
     [

@@ -121,6 +121,8 @@ def test_a_placeholder_id_cannot_swamp_the_join(tmp_path, size):
         "rejected": 300 - MOST_RECORDS_FOR_AN_ID,
     }
     assert list(feed.rejected) == ["crowded_id"]
+    engine.add("labels", events.labels(told))
+    assert sum(loss.labels for loss in feed.losses) == 300 - MOST_RECORDS_FOR_AN_ID
 
 
 def test_a_constant_wrong_date_cannot_stop_forgetting(tmp_path):

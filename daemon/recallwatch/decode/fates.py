@@ -1,6 +1,6 @@
 """Why events are not read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import compress, repeat
 
 import numpy as np
@@ -46,6 +46,7 @@ class Fates:
         # The row and the id of each event that `ignore` left out.
         self.ignored: tuple[Ints, Keys] = frame.origin[:0], np.zeros(0, np.uint64)
         self._gaps: list[tuple[Bools, str, str]] = []
+        self._rejected_rows: list[Ints] = []  # of the present frame
 
     def reject(self, where: Bools, reason: str, detail: str) -> None:
         if where.any():
@@ -60,8 +61,17 @@ class Fates:
 
     def _reject(self, rows: Ints, reasons: Iterable[str], details: Iterable[str]) -> None:
         self.kept[rows] = False
+        self._rejected_rows.append(rows)
         origins, arrivals = self.frame.origin[rows].tolist(), self.frame.timestamp[rows].tolist()
         self.rejections += map(Rejection, origins, reasons, details, arrivals)
+
+    def recognise_rejected(self, fingerprints_of: Callable[[Ints], Ints]) -> None:
+        """Gives a fingerprint to each event of the present frame that has been rejected."""
+        if self._rejected_rows and len(rows := np.concatenate(self._rejected_rows)):
+            latest = zip(self.rejections[-len(rows) :], fingerprints_of(rows).tolist(), strict=True)
+            self.rejections[-len(rows) :] = [
+                Rejection(one.row, one.reason, one.detail, one.arrival, found) for one, found in latest
+            ]
 
     def filter_out(self, where: Bools) -> None:
         self.filtered += int(np.count_nonzero(where & self.kept))
@@ -77,7 +87,7 @@ class Fates:
         return [gap for gap in found if len(gap.rows)]
 
     def continue_with(self, frame: Frame) -> None:
-        self.frame = frame
+        self.frame, self._rejected_rows = frame, []
         self.kept = np.ones(len(frame), bool)
 
     def drop_decided(self) -> None:

@@ -1,4 +1,4 @@
-"""Names for the array types."""
+"""Names for the array types, and the small operations on arrays that every stage needs."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -10,6 +10,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 Keys: TypeAlias = NDArray[np.uint64]
+
+SCATTER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, whose multiples look random.
 
 
 def expand(starts: Ints, lengths: Ints) -> Ints:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_digest
 
 from recallwatch.model.arrays import Bools, Floats, Ints, Keys, expand
+from recallwatch.model.time import MINUTE
 
 NO_TIME = 0  # the time of an event from a file that gives none
 # A local time that is read as UTC is up to 14 hours ahead, and Kafka allows a producer's clock one more.
@@ -62,6 +63,7 @@ class Events:
     key: Keys
     time: Ints
     arrival: Ints  # when it reached the topic; equal to `time` where that is not known
+    ahead: Floats | None = None  # see `dated_ahead`
     sample_rate: Floats | None = None  # the chance of being picked for labelling; NaN where not given
     classes: Tags | None = None  # for multiclass and multilabel monitors
     reading: Ints | None = None  # which pass through its topic gave it, or SENT; None for the first pass
@@ -100,6 +102,16 @@ class Labels(Events):
 E = TypeVar("E", Predictions, Labels)
 
 
+def dated_ahead(times: Ints, written: Ints | int) -> Floats | None:
+    """How far each event is dated after it was written, as in a wrong time zone. None if none is.
+
+    Clocks that are a moment apart do not count, nor does a row of which nobody knows when it was written.
+    """
+    ahead = times - written
+    is_ahead = (ahead > MINUTE) & (written > NO_TIME)
+    return np.where(is_ahead, ahead, np.nan) if is_ahead.any() else None
+
+
 class Rejection(Struct, frozen=True, gc=False):
     """A struct, which is quick to make, since a topic may hold little else."""
 
@@ -107,9 +119,10 @@ class Rejection(Struct, frozen=True, gc=False):
     reason: str  # one of a small fixed set, since it becomes a Prometheus label
     detail: str  # safe to log: it names a field, never a value
     arrival: int = NO_TIME  # when its message reached the topic
+    fingerprint: int = 0  # of a label that can be recognised if it is sent again
 
     def at(self, row: int) -> "Rejection":
-        return Rejection(row, self.reason, self.detail, self.arrival)
+        return Rejection(row, self.reason, self.detail, self.arrival, self.fingerprint)
 
 
 @dataclass(frozen=True)

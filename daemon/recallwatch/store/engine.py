@@ -16,10 +16,11 @@ from recallwatch.model.feeds import (
     EXPIRED,
     FATES,
     PREDICTIONS,
+    REJECTED,
     Feed,
     delivered_through,
 )
-from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels
+from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels, unstored_labels
 from recallwatch.model.time import DAY, MINUTE
 from recallwatch.store.caps import fade_names, pause_between_reassignments, reassign_places
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
@@ -170,6 +171,8 @@ class Engine:
             if (lost := (change.fates == EXPIRED) & ~_sent_before(events, change.fates, feed)).any():
                 first_prediction = self.counts.feeds[PREDICTIONS].first_time
                 feed.lose(*expired_labels(events.take(np.flatnonzero(lost)), first_prediction))
+            if len(crowded := np.flatnonzero(change.fates == REJECTED)):
+                feed.lose(*unstored_labels("rejected", events.take(crowded), events.arrival[crowded]))
         if change.accepted.size or change.revised:
             self.counts.count_items(change.before, change.after)
             self.counts.count_items(None, change.alone)

@@ -16,8 +16,16 @@ from recallwatch.decode.mapping.decisions import DecisionReader, Decisions
 from recallwatch.decode.mapping.units import EARLIEST_CREDIBLE, in_their_own_unit
 from recallwatch.decode.mapping.values import ANY_OTHER, IGNORED, TAGS_OR_VECTOR, UNREADABLE
 from recallwatch.decode.scalars import MISSING, name_of
-from recallwatch.model.arrays import Bools, Floats, Ints
-from recallwatch.model.events import FUTURE_TOLERANCE, LARGEST_AMOUNT, NO_TIME, SMALLEST_SAMPLE_RATE, E, Names
+from recallwatch.model.arrays import Bools, Floats, Ints, Keys
+from recallwatch.model.events import (
+    FUTURE_TOLERANCE,
+    LARGEST_AMOUNT,
+    NO_TIME,
+    SMALLEST_SAMPLE_RATE,
+    E,
+    Names,
+    dated_ahead,
+)
 from recallwatch.model.time import HOUR
 
 _YEAR_10000 = 253_402_300_800_000
@@ -67,11 +75,15 @@ class FieldReader(ABC, Generic[E]):
         column = self.column(name, frame)
         return None if column.is_missing else column.converted(convert.numbers)
 
+    def _keys(self, frame: Frame) -> tuple[Keys, Bools]:
+        """The hash of each id, and which events have none."""
+        paths = tuple(self.paths[name] for name in self.id_fields)
+        if paths not in frame.keys:
+            frame.keys[paths] = convert.ids([self.column(name, frame) for name in self.id_fields])
+        return frame.keys[paths]
+
     def _common(self, fates: Fates, now: int, decisions: Decisions) -> dict[str, Any]:
-        paths, hashed = tuple(self.paths[name] for name in self.id_fields), fates.frame.keys
-        if paths not in hashed:
-            hashed[paths] = convert.ids([self.column(name, fates.frame) for name in self.id_fields])
-        key, lacking = hashed[paths]
+        key, lacking = self._keys(fates.frame)
         if (ignored := decisions.state == IGNORED).any():
             fates.ignored = fates.frame.origin[ignored], key[ignored]
             fates.filter_out(ignored)
@@ -79,15 +91,16 @@ class FieldReader(ABC, Generic[E]):
         fates.reject(
             lacking, "missing_id", f"{described} is missing, empty, or neither text nor an exact number"
         )
-        time, arrival = self._time_and_arrival(fates, now)
-        common = {"key": key, "time": time, "arrival": arrival, "sample_rate": self._sample_rates(fates)}
+        time, arrival, ahead = self._time_and_arrival(fates, now)
+        common = {"key": key, "time": time, "arrival": arrival, "ahead": ahead}
+        common["sample_rate"] = self._sample_rates(fates)
         return common | {"ids": self._ids(fates.frame)} if self.keeps_ids else common
 
     def _ids(self, frame: Frame) -> Names:
         texts = convert.id_texts([self.column(name, frame) for name in self.id_fields])
         return convert.names(np.arange(len(texts), dtype=np.int32), texts)
 
-    def _time_and_arrival(self, fates: Fates, now: int) -> tuple[Ints, Ints]:
+    def _time_and_arrival(self, fates: Fates, now: int) -> tuple[Ints, Ints, Floats | None]:
         """A time is held against its record's own timestamp, so that when it is read makes no difference."""
         stamp = fates.frame.timestamp
         if stamp.min(initial=now) < EARLIEST_CREDIBLE and stamp.any():
@@ -108,14 +121,16 @@ class FieldReader(ABC, Generic[E]):
             fates.reject((time < EARLIEST_CREDIBLE) & (stamp != NO_TIME), "bad_time", detail)
         reached = np.where(is_stamped, written, time)
         arrival = read("arrived", reached, strict=self._needs_arrival)
+        claimed = stamp  # Unlike `written`, it owes nothing to the daemon's clock.
         if arrival is not reached:
+            claimed = np.where(arrival == reached, stamp, np.maximum(stamp, arrival))
             arrival = np.where(stamp == NO_TIME, arrival, np.minimum(arrival, now))
             written = np.maximum(written, np.minimum(arrival, now))
         if not fates.from_topic:  # A posted batch may hold more than it promises to be complete through.
             written = np.full(len(time), now)
         if (is_ahead := time > written + FUTURE_TOLERANCE + self._inherited * is_stamped).any():
             self._reject_future(fates, is_ahead, time > now + FUTURE_TOLERANCE)
-        return time, arrival
+        return time, arrival, dated_ahead(time, claimed)
 
     def _reject_future(self, fates: Fates, is_ahead: Bools, is_after_now: Bools) -> None:
         """A time that has passed can still lie too far after its Kafka record's timestamp."""

@@ -12,8 +12,10 @@ from recallwatch.decode.mapping.decisions import DecisionReader
 from recallwatch.decode.mapping.fields import FieldReader
 from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, MARKED_MISSING, UNREADABLE
 from recallwatch.decode.scalars import is_absent
-from recallwatch.model.arrays import Floats
-from recallwatch.model.events import WITHDRAWN, Labels
+from recallwatch.model.arrays import Floats, Ints, places_in_runs
+from recallwatch.model.events import NO_TIME, WITHDRAWN, Labels
+from recallwatch.model.losses import FOREVER, fingerprints
+from recallwatch.model.time import MINUTE
 
 _LARGEST_EXACT = 2**53
 
@@ -23,6 +25,7 @@ class LabelReader(FieldReader[Labels]):
         super().__init__(
             monitor, source, {name: getattr(source.fields, name) for name in ("label", "order", "amount")}
         )
+        self._horizon = monitor.horizon
         self._unmapped = DecisionReader(monitor, LabelSource())
         self._withdraw = Condition(source.withdraw) if source.withdraw else None
         self.inputs += self._withdraw.inputs if self._withdraw else []
@@ -50,13 +53,29 @@ class LabelReader(FieldReader[Labels]):
             "label", fates, np.where(decisions.state == BAD_SCORE, UNREADABLE, decisions.state)
         )
         value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
-        return Labels(
+        labels = Labels(
             **common,
             value=value,
             classes=decisions.classes,
             order=self._order(frame),
             amount=self._amounts(fates),
         )
+        fates.recognise_rejected(lambda rows: self._fingerprints(labels, frame, rows, now))
+        return labels
+
+    def _fingerprints(self, labels: Labels, frame: Frame, rows: Ints, now: int) -> Ints:
+        """The unreadable labels of one id and horizon can move only one item, however often they come.
+
+        A label with no id is like any other with none. It is known again only as the row of a file, by an
+        exact time and by its place among the rows of that time.
+        """
+        times, lacks_id = labels.time[rows], self._keys(frame)[1][rows]
+        slots = np.where(times == NO_TIME, now, times) // (self._horizon or FOREVER)
+        by_time = np.flatnonzero(lacks_id & (frame.timestamp[rows] == NO_TIME) & (times % MINUTE > 0))
+        by_time = by_time[np.argsort(times[by_time], kind="stable")]
+        found = fingerprints(labels.key[rows], slots) * ~lacks_id
+        found[by_time] = fingerprints(places_in_runs(times[by_time]).astype(np.uint64), times[by_time])
+        return found
 
     def _amounts(self, fates: Fates) -> Floats | None:
         """A label need have none, since the prediction's then stands."""

@@ -132,7 +132,7 @@ class LabelLoss:
         feed = self._counts.feeds[source.name]
         # Records that were never read may have been heartbeats, or events that the filter leaves out.
         wanted = 1 - feed.fates["filtered"] / (sum(feed.fates.values()) + 1)
-        for cause, since, until, records in feed.losses:
+        for cause, since, until, records, _ in feed.losses:
             # What comes as a topic opens may be its history, and so of any time.
             if (
                 cause != "expired"

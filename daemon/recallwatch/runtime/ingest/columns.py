@@ -18,6 +18,7 @@ from recallwatch.model.events import (
     Tags,
 )
 from recallwatch.model.feeds import Feed
+from recallwatch.model.losses import FINGERPRINT
 from recallwatch.model.repairs import Repairs
 from recallwatch.runtime.ingest.protocol import MOST_LINES, Refusal
 from recallwatch.sources.inbox.shipment import Shipment, unpack_shipment
@@ -33,6 +34,7 @@ _DTYPES: dict[Any, tuple[type, ...]] = {
 _RANGES = {
     "time": (NO_TIME + 1, _YEAR_10000),
     "arrival": (NO_TIME, _YEAR_10000),
+    "ahead": (0, _YEAR_10000),
     "value": (WITHDRAWN, POSITIVE),
     "sample_rate": (SMALLEST_SAMPLE_RATE, 1),
     "holdout_rate": (0, 1),
@@ -83,9 +85,11 @@ def _has_shape(column: Any, kind: Any, length: int) -> bool:
 
 
 def _tells_only_of_unjoined_rows(feed: Feed) -> bool:
+    size = FINGERPRINT.itemsize
     counts = [*feed.fates.values(), *feed.rejected.values(), *(loss.labels for loss in feed.losses)]
     return (
         all(0 <= count < 1 << 40 for count in counts)
+        and all(len(one.fingerprints) in range(0, size * one.labels + 1, size) for one in feed.losses)
         and feed.rejected.keys() <= set(REJECTION_REASONS)
         and sum(feed.fates.values()) == feed.fates["filtered"] + feed.fates["rejected"]
         and not (feed.skipped or feed.completeness or feed.first_time or feed.last_time)

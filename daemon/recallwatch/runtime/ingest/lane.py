@@ -21,7 +21,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Ints
 from recallwatch.model.completeness import Promise
-from recallwatch.model.events import FUTURE_TOLERANCE
+from recallwatch.model.events import FUTURE_TOLERANCE, dated_ahead
 from recallwatch.model.repairs import Replacement
 from recallwatch.model.time import MINUTE, spell_time
 from recallwatch.present.words import counted
@@ -237,4 +237,5 @@ def _dated(shipment: Shipment, now: int, latest: int) -> Shipment:
         raise Refusal(
             400, f"events lie in the future: by the daemon it is {spell_time(now)}. Check both clocks"
         )
-    return replace(shipment, events=replace(events, arrival=np.minimum(events.arrival, now)))
+    ahead = dated_ahead(events.time, latest) if events.ahead is None else events.ahead
+    return replace(shipment, events=replace(events, arrival=np.minimum(events.arrival, now), ahead=ahead))

@@ -185,6 +185,8 @@ class Codebook(msgspec.Struct):
 
     def _encode(self, events: Events, monitor: Monitor) -> Records:
         records = Records(key=events.key, time=events.time.astype(np.int64, copy=False))
+        if events.ahead is not None:
+            records["ahead"] = np.nan_to_num(events.ahead).astype(np.int64)
         if events.reading is not None:
             records["reading"] = events.reading.astype(np.int64)
         if events.sample_rate is not None:

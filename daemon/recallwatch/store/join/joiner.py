@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from recallwatch.model.arrays import Bools, Ints, Keys, group_starts, places_in_runs, run_starts
+from recallwatch.model.arrays import SCATTER, Bools, Ints, Keys, group_starts, places_in_runs, run_starts
 from recallwatch.model.feeds import ACCEPTED, DUPLICATE, EXPIRED, REJECTED
 from recallwatch.store.join.codebook import Codebook
 from recallwatch.store.join.editions import in_edition, markers_for, without_voided
@@ -23,8 +23,6 @@ from recallwatch.store.join.resolve import Resolved, resolve
 from recallwatch.store.join.run import key_ranges
 from recallwatch.store.join.scorings import MOST_RECORDS_FOR_AN_ID, Arranged, arrange
 from recallwatch.store.join.store import Manifest, Store
-
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)  # An odd number, whose multiples look random.
 
 
 class JoinState(msgspec.Struct):
@@ -190,7 +188,9 @@ class Joiner:
         if self.horizon:  # From here on, only labels of one horizon are rivals.
             rivals = Records(rivals, key=_horizon_keys(rivals, self.horizon))
         identity = [rivals[one] for one in ("source", "time", "order", "value", *rivals.class_columns, "key")]
-        order = np.lexsort(identity)  # stable, so the first one read stays first
+        # Of copies, the one that was written first shows best how far ahead their date is. Else the first
+        # one read stays first, as the sort is stable.
+        order = np.lexsort([-rivals["ahead"], *identity] if "ahead" in rivals else identity)
         distinct = np.sort(order[group_starts(identity, order)])
         distinct = distinct[np.argsort(rivals["key"][distinct], kind="stable")]
         has_room = places_in_runs(rivals["key"][distinct]) < MOST_RECORDS_FOR_AN_ID
@@ -223,7 +223,7 @@ def _new_edition(store: Store, before: Records, after: Records, has_changed: Boo
 
 
 def _horizon_keys(labels: Records, horizon: int) -> Keys:
-    keys: Keys = labels["key"] + (labels["time"] // horizon).astype(np.uint64) * _SCATTER
+    keys: Keys = labels["key"] + (labels["time"] // horizon).astype(np.uint64) * SCATTER
     return keys
 
 

@@ -17,6 +17,7 @@ NEVER_LET_THROUGH = 1  # stands for a hold-out rate of 0, whose inverse is no nu
 COLUMNS = {
     "key": "the hash of the id",
     "time": "the event's own time",
+    "ahead": "how far that lies after the time at which it was written, if by over a minute",
     "edition": "see `editions`",
     "voids": "1 if it is no event, but a marker: see `editions`",
     "reading": "which pass through its topic gave it, or SENT",

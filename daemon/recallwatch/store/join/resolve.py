@@ -58,7 +58,12 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
     labels["status"][label] = PAST_HORIZON
     made, dated = items["time"][item], labels["time"][label]
     timed = (made != NO_TIME) & (dated != NO_TIME)
-    delay = np.maximum((dated - made + labels["lag"][label]) * timed, 0)
+    lag = labels["lag"][label]
+    if horizon and "ahead" in labels:
+        dated = _credible_dates(items, labels, item, label, horizon)
+        labels["lag"] = labels["lag"].astype(np.int64)
+        labels["lag"][label] = lag + dated - labels["time"][label]
+    delay = np.maximum((dated - made + lag) * timed, 0)
     if horizon:
         counts = ~timed | (np.abs(dated - made) <= horizon)
         if not counts.all():
@@ -97,6 +102,17 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
         items["weight"] = np.where(from_labels > 0, from_labels, items["weight"])
     delays = Records(delay=delay, dated_delay=np.clip(labels["time"][label] - items["time"][item], 0, delay))
     return Resolved(items, _steps(items, item, delays, states, opens), labels)
+
+
+def _credible_dates(items: Records, labels: Records, item: Ints, label: Ints, horizon: int) -> Ints:
+    """A label was known by the time that it was written, however far ahead it is dated.
+
+    Where the prediction is dated as far ahead, both are in one time zone, and agree. Where either time would
+    count, the label's own stays, since its record's timestamp may have been passed on from the prediction.
+    """
+    made, dated = items["time"][item], labels["time"][label]
+    written = dated - np.maximum(labels["ahead"][label] - items["ahead"][item], 0)
+    return np.where((dated - made <= horizon) & (made - written <= horizon), dated, written)
 
 
 def _with_champions(predictions: Records, codebook: Codebook) -> Records:

@@ -111,7 +111,8 @@ def _precedence(rows: Records, models: Ints, is_known: Bools, is_begun: Bools, b
     at = np.sort(order[~(opens & np.roll(opens, -1))])
     if len(at):
         rivals = rows.take(at)
-        content = [rivals[name] for name in ("holdout", "weight", "zero_amount", "amount") if name in rivals]
+        content = [-rivals["ahead"]] if "ahead" in rivals else []
+        content += [rivals[name] for name in ("holdout", "weight", "zero_amount", "amount") if name in rivals]
         content += [*book.segment_identities(rivals), *book.class_identities(rivals)]
         content += [rivals["score"], rivals["flagged"]]
         is_timed = rivals["time"] != NO_TIME
