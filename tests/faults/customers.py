@@ -1,6 +1,7 @@
 """Customers who are scored again and again under their own ids, for a monitor with a horizon of seconds.
 
-A stop or a held feed of a quarter of a minute is then as long as days are for a real monitor.
+Many are scored several times within it, on a topic with no keys. A stop or a held feed of a quarter of a
+minute is as long here as days are for a real monitor.
 """
 
 import random
@@ -23,7 +24,6 @@ class Customers:
         self.sent = {stream: [] for stream in self.topics}
         self.held = None
         self._waiting = {stream: [] for stream in self.topics}
-        self._scored_at = {}
 
     def monitor(self):
         streams = {stream: {"topic": topic} for stream, topic in self.topics.items()}
@@ -37,13 +37,10 @@ class Customers:
 
     def send(self):
         rng, moment = self.random, now()
+        for id in rng.sample(range(_CUSTOMERS), 10):
+            made = {"id": id, "time": moment - rng.randrange(GRACE // 2), "prediction": rng.randrange(2)}
+            self._waiting["predictions"].append(made)
         for id in rng.sample(range(_CUSTOMERS), 6):
-            if moment - self._scored_at.get(id, 0) > HORIZON:
-                self._scored_at[id] = moment
-                self._waiting["predictions"].append(
-                    {"id": id, "time": moment, "prediction": rng.randrange(2)}
-                )
-        for id in rng.sample(range(_CUSTOMERS), 3):
             self._waiting["labels"].append({"id": id, "time": moment, "label": rng.choice([0, 1, 1, None])})
         self.flush()
 
@@ -66,4 +63,5 @@ class Customers:
         for sample in scrape.all("events_total", monitor=MONITOR):
             fates[sample.labels["fate"]] += sample.value
         del fates["filtered"]
-        assert +fates == {"accepted": len(made) + len(labels)}
+        assert (+fates).keys() == {"accepted", "duplicate"}
+        assert fates.total() == len(made) + len(labels)

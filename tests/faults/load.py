@@ -22,7 +22,7 @@ class Sender:
 
 
 @contextmanager
-def flowing(send, pause=0.2):
+def flowing(send, pause=0.5):
     """Calls `send` again and again until the block ends."""
     done = threading.Event()
 

@@ -55,7 +55,7 @@ class MixedRun:
 
     def inject(self, faults):
         """One after another under load, often before the last is got over. Then every count is checked."""
-        with flowing(lambda: self.traffic.send(30)), flowing(self.customers.send):
+        with flowing(lambda: self.traffic.send(60)), flowing(self.customers.send):
             for kind, target in faults:
                 victim = self.single if target == SINGLE else self.random.choice(self.replicas.running)
                 victim.wait_for(lambda one=victim: one.status("/-/healthy") == 200, PATIENCE, "an answer")

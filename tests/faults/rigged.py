@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import time
+from functools import lru_cache
 from pathlib import Path
 
 RIGGED = [sys.executable, __file__]
@@ -30,7 +31,12 @@ def main():
         os.dup2(logger.stdin.fileno(), stream.fileno())
 
     jump, real = Path(sys.argv[sys.argv.index("--config") + 1]).with_name(_JUMP), time.time_ns
-    time.time_ns = lambda: real() + (int(jump.read_text()) * 10**6 if jump.exists() else 0)
+
+    @lru_cache(1)  # The Kafka client asks for the time all the time.
+    def error(_tenth_of_a_second):
+        return int(jump.read_text()) * 10**6 if jump.exists() else 0
+
+    time.time_ns = lambda: real() + error(real() // 10**8)
     time.time = lambda: time.time_ns() / 1e9
 
     from recallwatch.cli import main as recallwatch
