@@ -57,27 +57,28 @@ class Joiner:
         keys = batch["key"].take(order)
         predictions, labels = self.find(keys)
         before, revised = self.resolve(predictions, labels), None
-        if (contested := _share_a_key(keys, predictions["key"])).any():
+        contested = _share_a_key(keys, predictions["key"])
+        # Most are the only record of their id. Taken by themselves, they are spared merging and matching.
+        is_shared = contested | _are_among(keys, labels["key"])
+        alone, shared = batch.take(order[~is_shared]), batch.take(order[is_shared & ~contested])
+        if contested.any():
             rows = order[contested]
             rows = rows[np.lexsort((rows, keys[contested]))]
             known, is_outdated, added, fates[rows] = self._arrange(predictions, batch.take(rows))
-            accepted = merge_by_key([batch.take(order[~contested]), added])
+            shared = merge_by_key([shared, added])
             if is_outdated.any():
                 _new_edition(self.predictions, predictions, known, is_outdated)
                 labels = self._without_lapsed_claims(predictions, merge_by_key([known, added]), labels)
                 keys = predictions["key"][is_outdated]
                 revised = predictions.take(is_outdated), known.take(np.isin(known["key"], keys))
                 predictions = known
-        else:
-            accepted = batch.take(order)
-        _keep(self.predictions, accepted)
-        # Most are the only record of their id. Resolved by themselves, they are spared merging and matching.
-        shared = _share_a_key(accepted["key"], predictions["key"], labels["key"])
-        predictions = merge_by_key([predictions, accepted.take(shared)])
+        _keep(self.predictions, shared)
+        _keep(self.predictions, alone)
+        predictions = merge_by_key([predictions, shared])
         after = self.resolve(predictions, labels)
         self.note_claims(predictions, labels)
-        alone = self.resolve(accepted.take(~shared), Records())
-        return Change(before, after, alone, accepted, fates, revised)
+        accepted = concatenate([alone, shared])
+        return Change(before, after, self.resolve(alone, Records()), accepted, fates, revised)
 
     def add_labels(self, batch: Records) -> Change:
         order = np.argsort(batch["key"])
@@ -227,11 +228,17 @@ def _horizon_keys(labels: Records, horizon: int) -> Keys:
     return keys
 
 
-def _share_a_key(keys: Keys, *others: Keys) -> Bools:
+def _share_a_key(keys: Keys, others: Keys) -> Bools:
     """Which of these sorted keys are there twice, or among the others."""
     opens = run_starts(keys)
-    shared: Bools = ~(opens & np.roll(opens, -1))
-    for other in others if len(keys) else ():
-        at = np.minimum(np.searchsorted(keys, other), len(keys) - 1)
-        shared[at[keys[at] == other]] = True
+    shared: Bools = ~(opens & np.roll(opens, -1)) | _are_among(keys, others)
     return shared
+
+
+def _are_among(keys: Keys, others: Keys) -> Bools:
+    """Which of these sorted keys are among the others. Of equal ones it marks the first."""
+    found = np.zeros(len(keys), bool)
+    if len(keys):
+        at = np.minimum(np.searchsorted(keys, others), len(keys) - 1)
+        found[at[keys[at] == others]] = True
+    return found

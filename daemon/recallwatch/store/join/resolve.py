@@ -33,7 +33,7 @@ class Resolved:
 def resolve(predictions: Records, labels: Records, horizon: int | None, codebook: Codebook) -> Resolved:
     """Both must be in key order."""
     separated = None
-    if horizon and predictions.size:
+    if horizon and predictions.size and (labels.size or not run_starts(predictions["key"]).all()):
         separated = by_item(predictions, labels, horizon, bool(codebook.combine))
     resolved = _resolve(*(separated or (predictions, labels)), horizon, codebook)
     for records in (resolved.items, resolved.labels) if separated else ():
