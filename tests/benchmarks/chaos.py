@@ -1,6 +1,7 @@
 """The long fault run: `python -m tests.benchmarks.chaos --rounds 8`. A round has every fault once."""
 
 import argparse
+import os
 import time
 
 from tests.faults.mixed import BOTH, CLUSTER, FAULTS, SINGLE, mixed_run
@@ -13,6 +14,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--seed", type=int, default=1)
     options, started = parser.parse_args(), time.monotonic()
+    os.environ["FORK_DAEMONS"] = "1"  # Most faults end in a start, which is not what is measured here.
     with mixed_run(options.seed) as run:
         faults = [one for _ in range(options.rounds) for one in run.random.sample(FAULTS, len(FAULTS))]
         for first in range(0, len(faults), FAULTS_BETWEEN_CHECKS):

@@ -39,9 +39,9 @@ def mixed_run(seed):
         traffic, customers = Traffic(sender, seed), Customers(sender, seed)
         monitors = {"fraud": traffic.monitor(), "customers": customers.monitor()}
         options = {"command": RIGGED, "kafka": {"bootstrap_servers": kafka.relayed_address}}
-        replicas = closing.enter_context(Replicas(kafka, monitors, **options))
+        replicas = closing.enter_context(Replicas(kafka, monitors, shards=3, **options))
         replicas.add(), replicas.add()
-        single = closing.enter_context(Daemon(kafka, monitors, checkpoint_interval="200ms", **options))
+        single = closing.enter_context(Daemon(kafka, monitors, checkpoint_interval="500ms", **options))
         yield MixedRun(kafka, traffic, customers, single, replicas, random.Random(seed))
 
 

@@ -64,7 +64,9 @@ class RelayedCluster(Cluster):
 
     def __init__(self):
         safe = {"min.insync.replicas": 2, "transaction.state.log.min.isr": 2}
-        super().__init__(safe | {"transaction.state.log.num.partitions": 3}, {"RELAYED": "PLAINTEXT"})
+        # No topic here expires or needs compacting, and three brokers that look twice a second cost much.
+        idle = {"log.retention.check.interval.ms": 60_000, "log.cleaner.backoff.ms": 60_000}
+        super().__init__(safe | idle | {"transaction.state.log.num.partitions": 3}, {"RELAYED": "PLAINTEXT"})
         self.relays = [Relay(node.addresses["RELAYED"]) for node in self.nodes]
         for node, relay in zip(self.nodes, self.relays, strict=True):
             node.properties["advertised.listeners"] = f"PLAINTEXT://{node.address},RELAYED://{relay.address}"

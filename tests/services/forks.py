@@ -1,8 +1,8 @@
 """Starts Python processes from a parent that has imported recallwatch already, which saves a second each.
 
-They are whole processes, with signals, limits and exit statuses of their own. Tests of the start itself,
-the installs and the benchmarks start afresh instead. A script that patches a constant must patch it in each
-module that has imported it.
+They are whole processes, with signals, limits and exit statuses of their own. Tests of the start itself, the
+installs and the benchmarks start afresh instead, unless they set FORK_DAEMONS. A script that patches a
+constant must patch it in each module that has imported it.
 """
 
 import atexit
@@ -27,7 +27,7 @@ _turns = itertools.count()
 
 
 def can_fork(command):
-    return command[0] == sys.executable and "PYTEST_VERSION" in os.environ
+    return command[0] == sys.executable and bool({"PYTEST_VERSION", "FORK_DAEMONS"} & os.environ.keys())
 
 
 class Fork:
