@@ -159,8 +159,12 @@ class ClusterMachine(Machine):
             pass
 
     @property
+    def view(self):
+        return self._follower.catch_up()
+
+    @property
     def counts(self):
-        return self._follower.catch_up().counts("m")
+        return self.view.counts("m")
 
     def _step(self, shard):
         """True if it had any event to read or to count."""

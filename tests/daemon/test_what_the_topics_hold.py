@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -283,6 +284,16 @@ def test_a_stop_of_ten_days_is_got_over_though_timestamps_trail_the_clock(tmp_pa
         machine.catch_up()
         assert (machine.clock(), machine.clock.is_lost) == (machine.now, False)
         assert_nothing_is_lost(machine, before + after)
+
+
+@pytest.mark.parametrize(("error", "is_whole"), [(20_000, True), (40_000, False), (-40_000, False)])
+def test_a_replica_that_disagrees_with_the_shards_about_the_time_has_no_figures(tmp_path, error, is_whole):
+    with ClusterMachine(tmp_path, horizon="1h") as machine:
+        play(machine, history(4, 1))
+        view = machine.view
+    with patch("time.monotonic", return_value=view.heard_at):
+        assert view.statuses(machine.now + error, START)["m"].whole == is_whole
+        assert bool(view.shards_behind(machine.now + error)) != is_whole
 
 
 def test_a_breach_outlasts_five_hours_without_labels_and_nothing_settles_meanwhile(tmp_path):

@@ -107,6 +107,26 @@ def test_a_replica_whose_clock_is_wrong_takes_the_time_of_the_others(broker):
         assert abs(traffic.check(wrong).total("clock_timestamp_seconds") - now() / 1000) < 60
 
 
+def test_a_cluster_that_does_not_know_the_time_counts_on_and_withholds_its_figures(broker):
+    def shown(scrape):
+        behind = scrape.value("shards_behind")
+        return scrape.total("events_total"), behind, is_withheld(scrape)
+
+    traffic = Traffic(broker, seed=3, partitions=(1, 1, 1), sound=True)
+    traffic.send(300)
+    with Replicas(broker, {"fraud": traffic.monitor()}, shards=2, command=RIGGED) as replicas:
+        traffic.check(replica := replicas.add())
+        assert replica.stop() == 0
+        jump_clock(replica, 30 * DAY)
+        replica.launch()
+        traffic.send(300)  # By the replica's clock these are a month old, and so confirm nothing.
+        replica.wait_for_scrape(shown, (traffic.events, 0, True))
+        replica.wait_for_text("stopped for over a week")
+        assert replica.status("/-/ready") == 503
+        jump_clock(replica, 0)
+        traffic.check(replica)
+
+
 def test_retention_a_topic_made_again_and_a_feed_days_behind(broker):
     traffic = Traffic(broker, partitions=(1, 1, 1))
     predictions, reviews, _ = traffic.topics

@@ -181,6 +181,21 @@ def test_a_message_with_a_thousand_tags_changes_no_figure_that_is_given(tmp_path
     assert result["withheld"]["macro_recall"] == "classes_folded"
 
 
+@pytest.mark.parametrize(("shared", "is_given"), [(10, True), (1200, False)])
+def test_tags_that_are_too_many_to_tell_apart_widen_or_withhold_the_figures(tmp_path, shared, is_given):
+    rows = [{"id": id, "prediction": ["a", "b"], "label": ["a", "b"]} for id in range(500)]
+    tags = [f"tag-{number}" for number in range(1400)]
+    rows.append({"id": "long", "prediction": tags, "label": tags[-shared:]})
+    (path := tmp_path / "tags.jsonl").write_text(json_lines(rows))
+    result = report(path, "--task", "multilabel").row()
+    for name, truth in ("recall", 1), ("precision", (1000 + shared) / 2400):
+        if is_given:
+            assert result["metrics"][name] == pytest.approx(truth, abs=0.01)
+            assert result["intervals"][name][0] <= truth <= result["intervals"][name][1] + 1e-3
+        else:
+            assert (result["metrics"].get(name), result["withheld"][name]) == (None, "classes_folded")
+
+
 def test_ten_thousand_merchants_and_twenty_models_are_all_counted_by_default(tmp_path):
     with Simulation(tmp_path) as run:
         run.start()

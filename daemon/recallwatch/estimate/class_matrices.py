@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recallwatch.config.quality import UnitCost
-from recallwatch.estimate.cohorts import ratio
+from recallwatch.estimate.cohorts import STRAY_SHARE, ratio
 from recallwatch.estimate.estimates import REASON_CODES
 from recallwatch.estimate.lots import Placed, distinct
 from recallwatch.estimate.matrix import FN, PENDING, TN, Count, Matrix, mapped, take
@@ -106,6 +106,10 @@ def class_matrices(nowcast: Nowcast, items: Matrix, tags: Placed | None, classes
     each = against_the_rest(cell[: len(flags)], cell[len(flags) :], of_cell, 1, True)
     micro = against_the_rest(group[said], group[missed], np.arange(lots.size), classes, False)
     if tags:
+        if "unsure" in rows.dimensions:
+            micro = _with_unsure(
+                micro, lots.by_span(tags.block, tags.count * rows["unsure"], group, lots.size)
+            )
         exact = chosen_rows(tags, rows["class"] + rows["true_class"] == ABSENT)
         whole = binary_matrix(nowcast, exact)
         whole = replace(whole, missed=items.missed)
@@ -116,6 +120,16 @@ def class_matrices(nowcast: Nowcast, items: Matrix, tags: Placed | None, classes
     positive = rows["truth"] == POSITIVE
     whole = binary_matrix(nowcast, chosen_rows(placed, np.where(rows["flagged"], is_right(rows), positive)))
     return Classes(micro, whole, _class_cost(nowcast, positive), each, of_cell[None], code[None])
+
+
+def _with_unsure(micro: Matrix, unsure: Floats) -> Matrix:
+    """Each of so many tags may be a catch, in place of both a false alarm and a miss."""
+    caught, missed = micro.caught, micro.missed
+    matters = unsure > STRAY_SHARE * np.minimum(micro.flags, caught.value + missed.value)
+    reason = np.where(matters & (caught.reason == 0), REASON_CODES["classes_folded"], caught.reason)
+    caught = replace(caught, slack=caught.slack + unsure, waiting=caught.waiting + unsure, reason=reason)
+    missed = replace(missed, variance=missed.variance + unsure**2, known=np.maximum(missed.known - unsure, 0))
+    return replace(micro, caught=caught, missed=missed)
 
 
 def _class_cost(nowcast: Nowcast, positive: Bools) -> ClassCost:

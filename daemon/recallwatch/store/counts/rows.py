@@ -15,7 +15,7 @@ DIMENSIONS = {
     *("value", "bin", "score_cell", "band", "clock", "delay", "source", "status"),
     *("champion", "champion_flagged"),
     *("several", "dissent", "holdout", "overdue"),
-    *("class", "true_class", "unlike"),
+    *("class", "true_class", "unlike", "unsure"),
 }
 MEASURES = {
     *("count", "amount", "amount_squares", "no_amount"),

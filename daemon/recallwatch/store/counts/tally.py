@@ -29,6 +29,7 @@ a row for each, with the `clock` BY_ARRIVAL or BY_DATE, and the estimator picks 
 A multiclass item has one row in `classes`; `unlike` tells two classes apart that the cap folded.
 A multilabel item has one for each tag that is predicted or true, with ABSENT on the side that lacks it, so it
 may have several in `(other)`. If it has tags and they are exactly right, it has one with ABSENT on both.
+`unsure` marks a wrong tag that may be right, since the item has more tags with no code than are told apart.
 `score`, `score_squares` and `loss` sum only scores within 0 to 1; `loss` is the log loss, reading an
 unlabelled item as negative.
 """
@@ -241,6 +242,7 @@ def _classes(items: Records, vocabulary: Vocabulary) -> tuple[Ints, dict[str, In
     if vocabulary.overflowed or vocabulary.in_records:
         named = code != OTHER
         further, folded, is_said, is_true = _folded_tags(items)
+        unsure = _may_be_right(items, further, is_said & ~is_true, is_true & ~is_said)
         same[further[is_said != is_true]] = False
         codes = np.r_[code[named], np.full(len(further), OTHER)]
         codes = vocabulary.table_codes(codes, np.r_[np.zeros_like(code[named]), folded])
@@ -249,8 +251,17 @@ def _classes(items: Records, vocabulary: Vocabulary) -> tuple[Ints, dict[str, In
             name: codes * np.r_[sides[name][named] > 0, has]
             for name, has in (("class", is_said), ("true_class", is_true))
         }
+        if unsure.any():
+            sides["unsure"] = np.r_[np.zeros_like(code[named]), unsure]
     exact = np.flatnonzero(same & (items["truth"] == POSITIVE))
     return np.r_[item, exact], {name: np.r_[one, np.full(len(exact), ABSENT)] for name, one in sides.items()}
+
+
+def _may_be_right(items: Records, item: Ints, is_false: Bools, is_missed: Bools) -> Bools:
+    """Tags that are kept as one hash may hide some of the other side's. This marks as many as they can."""
+    is_lumped = (items["folded_class_more"] + items["true_folded_class_more"])[item] > 0
+    false, missed = (np.bincount(item, each)[item] for each in (is_false, is_missed))
+    return is_lumped & np.where(false < missed, is_false, is_missed)
 
 
 def _folded_tags(items: Records) -> tuple[Ints, Ints, Bools, Bools]:
