@@ -74,7 +74,7 @@ def rows(decoded):
         columns["label"] = [{POSITIVE: True, NEGATIVE: False, WITHDRAWN: None}[v] for v in events.value]
     else:
         columns |= {"model": texts(events.model), "flagged": events.flagged.tolist()}
-        columns |= {"score": numbers(events.score, None), "amount": numbers(events.amount, 0)}
+        columns |= {"score": numbers(events.score, None), "amount": numbers(events.amount, None)}
         columns |= {name: texts(names) for name, names in events.segments.items()}
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 

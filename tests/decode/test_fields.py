@@ -186,8 +186,8 @@ def test_segment_values_are_safe_and_appear_once():
 
 
 @pytest.mark.parametrize("bad", ["much", 1e14, float("nan"), {}, None])
-def test_a_bad_amount_is_unknown_where_costs_use_it_and_loses_no_event(bad):
-    assert fate(predictions(), {**EVENT, "amount": bad}, "amount") == 0
+def test_a_bad_amount_is_unknown_and_loses_no_event(bad):
+    assert fate(predictions(), {**EVENT, "amount": bad}, "amount") is None
     assert fate(predictions(cost={"fn": {"amount": 1}}), {**EVENT, "amount": bad}, "amount") is None
     by_class = predictions(task="multiclass", cost={"matrix": {"a": {"b": {"amount": 1}}}})
     assert fate(by_class, {"id": "x", "prediction": "a", "amount": bad}, "amount") is None
