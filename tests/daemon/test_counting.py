@@ -181,11 +181,11 @@ def test_sighup_reloads_and_a_bad_file_keeps_the_old_settings(broker, topics):
         assert daemon.scrape().value("objective", objective="recall") == 0.9
         assert "other changes" not in daemon.log()
 
-        daemon.settings["monitors"]["fraud"]["cost"] = {"fn": {"amount": 1}}
+        daemon.settings["monitors"]["fraud"] |= {"cost": {"fn": {"amount": 1}}, "segments": ["shop"]}
         daemon.write_config()
         daemon.signal(signal.SIGHUP)
         daemon.wait_for(lambda: daemon.scrape().value("reload_failed") == 0)
-        assert daemon.scrape().value("cost", window="all") == 300
+        daemon.wait_for_text("amounts_missing", "/metrics")
         assert daemon.stop() == 0
         lines = [json.loads(line) for line in daemon.log().splitlines()]
     assert [line["level"] for line in lines if "objectivs" in line["message"]] == ["error"]

@@ -27,8 +27,6 @@ def _with_rates(running: Stream, wanted: Stream | None) -> Stream:
 
 def _reloaded(name: str, running: Monitor, wanted: Monitor) -> Monitor:
     changes = {key: getattr(wanted, key) for key in _RELOADABLE}
-    if wanted.cost.uses_amount != running.cost.uses_amount:  # which decides what the decoders reject
-        del changes["cost"]
     predictions, *labels = (_with_rates(one, wanted.streams.get(key)) for key, one in running.streams.items())
     monitor = running.model_copy(update=changes | {"predictions": predictions, "labels": labels})
     try:

@@ -62,7 +62,7 @@ class TopicStreams:
         for stream in self.topics:
             before, after = (one.monitors[stream.monitor] for one in (self._settings, settings))
             scales = [one.amount_scale_of(one.streams[stream.name]) for one in (before, after)]
-            if scales[0] != scales[1]:
+            if scales[0] != scales[1] or before.cost.uses_amount != after.cost.uses_amount:
                 self._decoders[stream] = stream_decoder(after, stream.name)
         self._settings = settings
 
