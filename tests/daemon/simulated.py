@@ -42,7 +42,7 @@ class Machine:
         self._closing, self._patches = ExitStack(), ExitStack()
 
     def __enter__(self):
-        self._patches.enter_context(patch.object(clock, "_wall", lambda: self.now + self.error))
+        self._patches.enter_context(patch.object(clock, "wall_time", lambda: self.now + self.error))
         self._patches.enter_context(patch.object(clock, "_monotonic", lambda: self.now - START))
         return self
 

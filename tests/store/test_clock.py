@@ -10,7 +10,7 @@ START = 1_790_000_000_000
 @pytest.fixture
 def machine(monkeypatch):
     readings = {"wall": START, "monotonic": 5}
-    monkeypatch.setattr(module, "_wall", lambda: readings["wall"])
+    monkeypatch.setattr(module, "wall_time", lambda: readings["wall"])
     monkeypatch.setattr(module, "_monotonic", lambda: readings["monotonic"])
     return readings
 

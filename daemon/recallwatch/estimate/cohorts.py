@@ -8,13 +8,13 @@ from recallwatch.model.arrays import Bools, Floats, Ints, run_starts
 from recallwatch.model.estimates import ALL, SETTLED
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.repairs import HORIZON
+from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import OUTCOMES
 from recallwatch.store.counts.timeline import PAST
 from recallwatch.store.join.resolve import UNLABELLED
 
-FOREVER = 1 << 62
 HORIZONS_REMEMBERED = 2
 STRAY_SHARE, _STRAY_ITEMS = 0.02, 20  # so few predictions do not speak for the rest
 

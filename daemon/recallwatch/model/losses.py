@@ -8,8 +8,8 @@ import numpy as np
 
 from recallwatch.model.arrays import SCATTER, Ints, Keys
 from recallwatch.model.events import NO_TIME, Labels, Rejection
+from recallwatch.model.time import FOREVER
 
-FOREVER = 1 << 62
 FINGERPRINT = np.dtype("<u4")
 _MOST_LOSSES = 200
 _MOST_FINGERPRINTS = 5000  # of a source, since they are saved with every checkpoint

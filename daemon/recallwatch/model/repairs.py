@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from recallwatch.model.losses import FOREVER, Loss
+from recallwatch.model.losses import Loss
+from recallwatch.model.time import FOREVER
 
 SENT = -1  # as the `reading` of an event that was sent or imported into a stream that has a topic
 HORIZON = "horizon"  # as the setting of an outdated part

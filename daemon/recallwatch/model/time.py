@@ -1,18 +1,24 @@
 """Every time and duration is a whole number of milliseconds. Times count from 1970 in UTC."""
 
 import re
+import time
 from datetime import UTC, datetime
 
 SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+FOREVER = 1 << 62  # later and longer than any other, with room to add to it
 
 PERIOD = "period"  # the segment field whose values are stretches of time
 
 _UNITS = {"y": 365 * DAY, "w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|[ywdhms]) ?"
 _LONGEST = 20 * _UNITS["y"]
+
+
+def wall_time() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def parse_duration(text: object) -> int:
@@ -37,5 +43,5 @@ def spell_exactly(length: int) -> str:
     return f"{length // _UNITS[unit]}{unit}"
 
 
-def spell_time(time: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
-    return datetime.fromtimestamp(time / SECOND, UTC).strftime(form)
+def spell_time(moment: float, form: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+    return datetime.fromtimestamp(moment / SECOND, UTC).strftime(form)

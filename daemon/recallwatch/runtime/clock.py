@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 
 from recallwatch.model.arrays import Ints
-from recallwatch.model.time import DAY, MINUTE, SECOND, spell_duration
+from recallwatch.model.time import DAY, MINUTE, SECOND, spell_duration, wall_time
 
 log = logging.getLogger(__name__)
 
@@ -19,10 +19,6 @@ _AGREEMENT = 5 * MINUTE  # Records take a while to be written and read.
 _LIKELY_DOWNTIME = 7 * DAY
 # Records keep a steady time if this many of them, over this long, stay this close to it.
 _STEADY_RECORDS, _STEADY_FOR, _STEADY_WITHIN = 3, 30 * SECOND, 10 * SECOND
-
-
-def _wall() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _monotonic() -> int:
@@ -38,7 +34,7 @@ class _TopicTime:
 
 class Clock:
     def __init__(self) -> None:
-        self._origin = _wall() - _monotonic()
+        self._origin = wall_time() - _monotonic()
         self.in_doubt = False  # It does not follow the system's clock.
         self.is_lost = False  # It does not know how long the daemon was stopped.
         self.is_borne_out = False  # Fresh records have agreed with it.
@@ -49,7 +45,7 @@ class Clock:
 
     def __call__(self) -> int:
         elapsed = _monotonic()
-        jump = _wall() - elapsed - self._origin
+        jump = wall_time() - elapsed - self._origin
         if abs(jump) <= _SMALL_STEP:
             self._origin += jump
         if (abs(jump) > _SMALL_STEP) != self.in_doubt:
@@ -71,7 +67,7 @@ class Clock:
 
     def resume(self, saved: int, was_in_doubt: bool, newest_record: int) -> None:
         """Goes on from a saved time, if the system's clock is not a likely time to follow it."""
-        wall, borne_out = _wall(), min(saved, newest_record)
+        wall, borne_out = wall_time(), min(saved, newest_record)
         downtime = wall - max(saved, newest_record)
         self.is_lost = bool(saved) and not was_in_doubt and downtime > _LIKELY_DOWNTIME
         if saved and (was_in_doubt or self.is_lost):
@@ -81,7 +77,7 @@ class Clock:
 
     def witness(self, topic: str, timestamps: Ints, are_fresh: bool) -> None:
         """Records were written at these times. They are fresh if the topic holds no newer ones."""
-        wall, newest = _wall(), int(timestamps.max())
+        wall, newest = wall_time(), int(timestamps.max())
         self._newest_record = max(self._newest_record, newest)
         if are_fresh and abs(newest - wall) <= _AGREEMENT:
             self._wall_was_right = self.is_borne_out = True
@@ -104,7 +100,9 @@ class Clock:
         own.records += 1
         # A topic's first record may be an old one, so only a second tells its time.
         others = (one.origin + elapsed for one in self._topics.values() if one.records > 1)
-        is_nearest = all(abs(newest - _wall()) <= abs(other - _wall()) + _SMALL_STEP for other in others)
+        is_nearest = all(
+            abs(newest - wall_time()) <= abs(other - wall_time()) + _SMALL_STEP for other in others
+        )
         return is_nearest and own.records >= _STEADY_RECORDS and elapsed - own.since >= _STEADY_FOR
 
     def _set(self, now: int) -> None:

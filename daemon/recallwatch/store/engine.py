@@ -20,8 +20,8 @@ from recallwatch.model.feeds import (
     Feed,
     delivered_through,
 )
-from recallwatch.model.losses import FOREVER, expired_labels, rejected_labels, unstored_labels
-from recallwatch.model.time import DAY, MINUTE
+from recallwatch.model.losses import expired_labels, rejected_labels, unstored_labels
+from recallwatch.model.time import DAY, FOREVER, MINUTE
 from recallwatch.store.caps import fade_names, pause_between_reassignments, reassign_places
 from recallwatch.store.counts.counts import Blocks, Counts, CountsState
 from recallwatch.store.counts.spans import EDGE_PRECISION, prediction_spans
@@ -268,7 +268,7 @@ class Engine:
 
     def _follow(self, times: Ints, arrivals: Ints) -> None:
         if len(known := times[times != NO_TIME]):
-            self._history_from = min(int(known.min()), self._history_from or 1 << 62)
+            self._history_from = min(int(known.min()), self._history_from or FOREVER)
             self.now = max(self.now, int(known.max()), int(arrivals.max()))
             self._bear_out(self.now)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from recallwatch.model.events import NO_TIME
 from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.model.time import HOUR
+from recallwatch.model.time import FOREVER, HOUR
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows, total
 from recallwatch.store.counts.table import Table
@@ -32,7 +32,6 @@ _MEASURES = {
     *("count", "amount", "amount_squares", "extra_weight", "extra_weight_squares", "extra_amount"),
     *("score", "score_squares", "loss"),
 }
-_FOREVER = 1 << 62
 _WHERE_NAMED = {"model": ("outcomes", "model"), "class": ("classes", "class")}
 _ITEM_TABLES = {"outcomes", "scores", "pairs", "classes", "segment", "segment.classes"}
 
@@ -49,7 +48,7 @@ class _LackingAmounts(NamedTuple):
 
     @classmethod
     def of(cls, stored: Rows, remembered: Rows) -> Self:
-        first = int(stored["time"][stored.amount_squares > 0].min(initial=_FOREVER))
+        first = int(stored["time"][stored.amount_squares > 0].min(initial=FOREVER))
         later = remembered.where(remembered["time"] >= first)
         share = later.measure("no_amount").sum() / max(later.count.sum(), 1)
         return cls(first, round(share * 1024) / 1024)  # so that its multiples add up exactly
@@ -113,7 +112,7 @@ def _rebuild(
     stored = counts.pieces(table)
     counts.tables[table] = Table()
     # A seeded cluster has all the rows of these tables in one shard, so a shard cannot replace its own.
-    kept_before = _FOREVER if table in _EVENT_DIMENSIONS else whole_from
+    kept_before = FOREVER if table in _EVENT_DIMENSIONS else whole_from
     kind = ".".join(part for part in table.split(".") if not part.isdigit())
 
     def add_format_1(rows: Rows) -> None:

@@ -9,8 +9,9 @@ from recallwatch.alerts.incidents.inquiry import Inquiry
 from recallwatch.alerts.incidents.trails import catch_exposure, seen
 from recallwatch.alerts.verdicts import Claim
 from recallwatch.alerts.versions import Versions
-from recallwatch.estimate.cohorts import FOREVER, Span
+from recallwatch.estimate.cohorts import Span
 from recallwatch.model.incidents import Cause, Grounds, Incident
+from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.timeline import PAST
 
 _MOST_KEPT = 20  # past incidents of a monitor that paged, and as many that did not

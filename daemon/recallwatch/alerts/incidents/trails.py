@@ -8,7 +8,7 @@ import numpy as np
 from recallwatch.alerts.incidents.catches import Catches
 from recallwatch.alerts.incidents.change_points import Trail, dispersion_of
 from recallwatch.alerts.incidents.speeds import LOG_SPEEDS, RARITY, delay_fit, with_strays
-from recallwatch.estimate.cohorts import FOREVER, Span, ratio
+from recallwatch.estimate.cohorts import Span, ratio
 from recallwatch.estimate.delays import Development
 from recallwatch.estimate.estimator import Estimator, Groups
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design
@@ -16,6 +16,7 @@ from recallwatch.estimate.matrix import Count, Matrix
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.events import POSITIVE
 from recallwatch.model.incidents import Incident
+from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.timeline import PAST, Timeline
 
 _PERIODS = 21  # in one and a half of the shortest window; half as many each time that the age doubles

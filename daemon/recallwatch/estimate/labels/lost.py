@@ -13,9 +13,9 @@ from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.label_quality import LOSS_CAUSES, LostLabels
-from recallwatch.model.losses import FOREVER
 from recallwatch.model.repairs import HORIZON
-from recallwatch.model.time import SECOND
+from recallwatch.model.results import SIDES
+from recallwatch.model.time import FOREVER, SECOND
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.delay_grid import DELAY_EDGES
 from recallwatch.store.counts.rows import Rows
@@ -191,7 +191,7 @@ class LabelLoss:
         is_fair = not differ(
             np.array([known.sum(), positives.sum()]), np.array([readable, counted.count.sum()])
         )
-        for side, name in enumerate(("passed", "flagged")):
+        for side, name in enumerate(SIDES):
             per_item = self._per_item(source, side, lost, silent[side])
             likely, most = (known + positive_share * unknown) @ per_item, (known + unknown) @ per_item
             if not silence or getattr(silence, name) == "unknown":

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.arrays import Keys
-from recallwatch.model.time import SECOND
+from recallwatch.model.time import SECOND, wall_time
 from recallwatch.runtime.cluster.changelog import Extent, needed_part, unpack_records
 from recallwatch.runtime.cluster.entries import Header
 from recallwatch.runtime.cluster.shuffle import shard_of
@@ -57,7 +57,7 @@ def read_joiners(topics: Topics, monitor: str, headers: list[Header], scratch: P
 def _read_to_end(topics: Topics, names: list[str], shard: int | None) -> Iterator[Fetched]:
     kafka = topics.settings.kafka
     wants = dict.fromkeys(names, Wants(keys=True, headers=False))
-    started, heard_at = time.time_ns() // 1_000_000, time.monotonic()
+    started, heard_at = wall_time(), time.monotonic()
     with closing(TopicReader(kafka, wants, {}, lambda _, partition: shard in (None, partition))) as reader:
         while min(read or 0 for read in reader.watermark.values()) < started:
             fetched = reader.poll(0.2)

@@ -1,7 +1,6 @@
 """A monitor's files through the pipeline, for `report` and `import` alike."""
 
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
 from recallwatch.model.combining import combine_decoded
 from recallwatch.model.events import Decoded
+from recallwatch.model.time import wall_time
 from recallwatch.runtime.files.advice import Advice
 from recallwatch.runtime.files.decoding import FileDecoding
 from recallwatch.runtime.files.layout import Layout
@@ -72,7 +72,7 @@ class History:
     ) -> None:
         """An event up to `until` does not lie in the future."""
         self._layout, self._reading, self._scratch, self._for_report = layout, reading, scratch, for_report
-        self._now = max(time.time_ns() // 1_000_000, until)
+        self._now = max(wall_time(), until)
         self.findings = Findings([], None, {})
 
     def read(self, progress: Callable[[float], None]) -> Iterator[Delivery]:

@@ -8,7 +8,6 @@ import asyncio
 import gzip
 import io
 import logging
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -23,7 +22,7 @@ from recallwatch.model.arrays import Ints
 from recallwatch.model.completeness import Promise
 from recallwatch.model.events import FUTURE_TOLERANCE, dated_ahead
 from recallwatch.model.repairs import Replacement
-from recallwatch.model.time import MINUTE, spell_time
+from recallwatch.model.time import MINUTE, spell_time, wall_time
 from recallwatch.present.words import counted
 from recallwatch.runtime.clock import Clock
 from recallwatch.runtime.ingest.columns import checked_shipment
@@ -163,7 +162,7 @@ class Lane:
 
     def _store(self, posts: list[Post]) -> _Stored:
         first = posts[0]
-        wall = time.time_ns() // 1_000_000
+        wall = wall_time()
         # A sender's clock may bear out the system's, as after a long stop, but never outvotes it.
         if agreeing := [one.sent_at for one in posts if abs((one.sent_at or 0) - wall) <= MINUTE]:
             self._clock.witness(self.stream.name, np.array(agreeing), True)

@@ -1,6 +1,5 @@
 """A report's files, counted by the daemon's engine."""
 
-import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
@@ -15,6 +14,7 @@ from recallwatch.decode.mapping.convert import times
 from recallwatch.errors import UsageError
 from recallwatch.model.events import NO_TIME
 from recallwatch.model.feeds import PREDICTIONS
+from recallwatch.model.time import wall_time
 from recallwatch.runtime.files.decoding import only
 from recallwatch.runtime.files.history import History, ReadOptions
 from recallwatch.runtime.files.layout import Layout, lay_out, with_rows_as_ids
@@ -96,7 +96,7 @@ class FileCount:
             engine.close()
             raise
         # Without times, any moment will do: what has none is older than every horizon.
-        engine.advance(self.at or engine.now or time.time_ns() // 1_000_000)
+        engine.advance(self.at or engine.now or wall_time())
         return engine
 
 

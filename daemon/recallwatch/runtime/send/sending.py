@@ -1,6 +1,5 @@
 """The steps of a send: ask the daemon, read the whole file, post its events, and say how far they reach."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -15,7 +14,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.errors import RecallwatchError, UsageError
 from recallwatch.model.events import FUTURE_TOLERANCE
 from recallwatch.model.feeds import FATES
-from recallwatch.model.time import SECOND, spell_time
+from recallwatch.model.time import SECOND, spell_time, wall_time
 from recallwatch.present.words import counted
 from recallwatch.runtime.files.history import History, ReadOptions, choose_stream
 from recallwatch.runtime.files.layout import lay_out_stream
@@ -39,7 +38,7 @@ def send_rows(
     options: SendOptions,
     progress_bar: ProgressBar = no_progress_bar,
 ) -> Sent:
-    settings, now = load_settings(options.config), time.time_ns() // 1_000_000
+    settings, now = load_settings(options.config), wall_time()
     stream = choose_stream(settings.monitors, options.monitor, options.stream)
     monitor = settings.monitors[stream.monitor]
     _refuse_false_promise(options, monitor, now)

@@ -1,6 +1,5 @@
 """`recallwatch import`: past events from files into the daemon's state."""
 
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
@@ -12,6 +11,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.decode.decoder import stream_decoder
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import FATES, PREDICTIONS
+from recallwatch.model.time import wall_time
 from recallwatch.runtime.files.account import Account
 from recallwatch.runtime.files.history import History, ReadOptions, choose_monitor, choose_stream
 from recallwatch.runtime.files.layout import lay_out, lay_out_stream
@@ -44,7 +44,7 @@ def import_history(
             engine = state.engines[name]
             before = deepcopy(engine.counts.feeds)
             spans = defaultdict[str, EventTimes](EventTimes)
-            engine.advance(time.time_ns() // 1_000_000)
+            engine.advance(wall_time())
             for delivery in history.read(progress):
                 if decoded := delivery.decoded:
                     events = as_sent(decoded.events, monitor, delivery.stream.name)

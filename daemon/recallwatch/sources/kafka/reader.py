@@ -14,7 +14,7 @@ from kafka import errors
 from recallwatch.config.kafka import MEGABYTE, KafkaSettings
 from recallwatch.errors import RecallwatchError
 from recallwatch.model.messages import Messages, combine_messages
-from recallwatch.model.time import SECOND
+from recallwatch.model.time import SECOND, wall_time
 from recallwatch.sources.kafka.batch_table import Part
 from recallwatch.sources.kafka.directory import Directory
 from recallwatch.sources.kafka.progress import Partition, Position, Positions, Skipped, Topic
@@ -61,7 +61,7 @@ class TopicReader:
         topics: Mapping[str, Wants],
         positions: Positions,
         partitions: Callable[[str, int], bool] | None = None,
-        clock: Callable[[], int] = lambda: time.time_ns() // 1_000_000,
+        clock: Callable[[], int] = wall_time,
         waits_for: Set[str] = frozenset(),
     ) -> None:
         """A topic that cannot be read fails `poll`, unless it is in `waits_for`: then see `failures`."""

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from recallwatch.model.arrays import Ints, run_starts
+from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.block import Block
 from recallwatch.store.counts.rows import Rows, stack, total
 from recallwatch.store.counts.timeline import Timeline
@@ -152,7 +153,7 @@ def _summed_in_pieces(parts: list[Part], timeline: Timeline) -> Iterator[Block]:
     parts[:] = sorted(map(_by_time, parts), key=_first_time)
     buckets = [(timeline.starts(times), sizes) for times, sizes in map(_buckets, parts)]
     first, last = np.array([times[[0, -1]] for times, _ in buckets]).T
-    is_alone = (first > np.r_[-1, np.maximum.accumulate(last)[:-1]]) & (last < np.r_[first[1:], 1 << 62])
+    is_alone = (first > np.r_[-1, np.maximum.accumulate(last)[:-1]]) & (last < np.r_[first[1:], FOREVER])
     stays = [
         alone and isinstance(part, Block) and len(part) > _PIECE_ROWS // 4 and not _has_merged(part, timeline)
         for part, alone in zip(parts, is_alone, strict=True)
@@ -167,7 +168,7 @@ def _summed_in_pieces(parts: list[Part], timeline: Timeline) -> Iterator[Block]:
     order = np.argsort(times)
     cuts = times[order][run_starts(np.cumsum(sizes[order]) // _PIECE_ROWS)]
     opened: list[Rows] = []
-    for end in np.unique([*cuts, *first[stays], 1 << 62]).tolist():
+    for end in np.unique([*cuts, *first[stays], FOREVER]).tolist():
         while waiting and waiting[-1][0] < end:
             opened.append(_unpacked(waiting.pop()[1]))
         split = [(rows, int(np.searchsorted(rows["time"], end))) for rows in opened]

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from recallwatch.model.arrays import Ints, run_starts
+from recallwatch.model.time import FOREVER
 
 PAST = 0  # the one bucket for all that is older than the longest span, or has no time
 
@@ -42,7 +43,7 @@ class Timeline(msgspec.Struct, frozen=True):
     @property
     def oldest(self) -> int:
         """Where PAST ends."""
-        return self.tiers[0][0] if self.tiers else 1 << 62
+        return self.tiers[0][0] if self.tiers else FOREVER
 
     def starts(self, times: Ints) -> Ints:
         """The start of each time's bucket."""
@@ -68,7 +69,7 @@ class Timeline(msgspec.Struct, frozen=True):
 
     @property
     def _widths(self) -> Ints:
-        return np.array([1 << 62, *(width for _, width in self.tiers)])
+        return np.array([FOREVER, *(width for _, width in self.tiers)])
 
     def _tiers_of(self, times: Ints) -> Ints:
         return np.searchsorted(np.array([since for since, _ in self.tiers], np.int64), times, "right")

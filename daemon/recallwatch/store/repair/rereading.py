@@ -8,8 +8,8 @@ import numpy as np
 
 from recallwatch.model.arrays import Bools, Ints, Keys, expand
 from recallwatch.model.events import NO_TIME, Labels, Predictions
-from recallwatch.model.losses import FOREVER
 from recallwatch.model.repairs import SENT, Coverage
+from recallwatch.model.time import FOREVER
 from recallwatch.store.join.records import Records
 from recallwatch.store.join.vocabulary import hashes
 from recallwatch.store.repair.take_back import StreamRecords

@@ -7,8 +7,8 @@ import numpy as np
 
 from recallwatch.model.arrays import Bools, Keys
 from recallwatch.model.feeds import PREDICTIONS
-from recallwatch.model.losses import FOREVER
 from recallwatch.model.repairs import Repair
+from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.join.frontier import Frontier
 from recallwatch.store.join.joiner import Joiner
