@@ -14,8 +14,8 @@ from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, MARKED_MISSING,
 from recallwatch.decode.scalars import is_absent
 from recallwatch.model.arrays import Floats, Ints, places_in_runs
 from recallwatch.model.events import NO_TIME, WITHDRAWN, Labels
-from recallwatch.model.losses import FOREVER, fingerprints
-from recallwatch.model.time import MINUTE
+from recallwatch.model.losses import fingerprints
+from recallwatch.model.time import FOREVER, MINUTE
 
 _LARGEST_EXACT = 2**53
 
