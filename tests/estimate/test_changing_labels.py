@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from recallwatch.estimate.cohorts import Cohorts
-from recallwatch.estimate.deliveries import find_deliveries
+from recallwatch.estimate.estimator import Estimator
+from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labelling import PASSED
 from recallwatch.model.time import DAY
 from tests.simulation.changing_labels import CHANGES
@@ -12,6 +12,7 @@ from tests.simulation.fraud import CHANGE, SETTINGS, fraud_world
 from tests.simulation.hindsight import in_hindsight, records
 from tests.simulation.real_delays import real_case
 from tests.simulation.replay import Replay, result
+from tests.simulation.worlds import CASES, Case, chargebacks, traffic
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -32,6 +33,7 @@ def recalls(case, window="28d"):
         ("twice as fast", 14),
         ("slower", 30),
         ("slower, and a drop to 0.65", 42),
+        ("old reports speed up too", 10),
         ("drifting delay", 25),
         ("a slow and bad region", 0),
         ("a slow model", 0),
@@ -59,7 +61,7 @@ def test_a_cleared_backlog_stays_early_while_newer_predictions_get_their_reports
     with Replay(world, SETTINGS) as replay:
         for day in (3, 6, 8, 12):
             now, counts = replay.read((CHANGE + day) * DAY), replay.engine.counts
-            deliveries = find_deliveries(PASSED, counts, Cohorts(counts, now, now))
+            deliveries = Estimator(LabelFlow(counts, now, now)).sides[PASSED].deliveries
             assert deliveries.lag / DAY == pytest.approx(min(day - 10, 0), abs=1.5)
             assert deliveries.stretches.ravel() / DAY == pytest.approx([day, day - 10], abs=2.5)
 
@@ -74,6 +76,45 @@ def test_a_queue_that_is_worked_riskiest_first_does_not_flatter_precision():
     assert lower < truth < upper
     value, _, _, truth = precision("riskiest first, all in the end")
     assert value == pytest.approx(truth, abs=0.02)
+
+
+def test_other_windows_do_not_move_a_windows_figure():
+    case = case_at("twice as fast", 7, 14)
+    alone, among_others = (
+        recalls(case._replace(settings=case.settings | {"windows": windows}))
+        for windows in (["28d"], ["1h", "1d", "7d", "28d"])
+    )
+    assert np.array(among_others) == pytest.approx(np.array(alone), abs=0.003)
+
+
+def test_churn_is_withheld_until_the_customers_who_stay_are_known_and_is_then_right():
+    case = CASES["churn"](np.random.default_rng(11))._replace(times=(31 * DAY, 100 * DAY))
+    early, later = (figure for key, figure in in_hindsight(case) if key[:2] == ("precision", "28d"))
+    assert early[0] is None
+    value, lower, upper, truth = later
+    assert value == pytest.approx(truth, abs=0.05)
+    assert truth - 0.15 < lower < truth < upper < truth + 0.15
+
+
+def test_a_time_with_no_predictions_is_no_pause_of_the_feed():
+    rng = np.random.default_rng(11)
+    world = traffic(rng, 120 * DAY, 40_000)
+    world.time[-100:] += 75 * DAY
+    with Replay(chargebacks(rng, world, rng.uniform(0, 20 * DAY, len(world))), SETTINGS) as replay:
+        now = replay.read(195 * DAY)
+        assert not Estimator(LabelFlow(replay.engine.counts, now, now)).sides[PASSED].deliveries.lag
+
+
+def test_a_monitor_that_was_dormant_knows_its_delays_from_before():
+    rng = np.random.default_rng(11)
+    world = traffic(rng, 120 * DAY, 24_000)
+    world.time += np.where(world.time > 90 * DAY, 400 * DAY, 0).astype(float)
+    meanwhile = np.flatnonzero(~world.positive & (world.time < 90 * DAY))[-200:]
+    world.time[meanwhile] += 290 * DAY
+    case = Case(chargebacks(rng, world), SETTINGS, times=(520 * DAY,))
+    [(value, lower, upper, truth)] = recalls(case)
+    assert lower < truth < upper
+    assert value == pytest.approx(truth, abs=0.06)
 
 
 def test_a_window_never_costs_more_than_a_longer_one():

@@ -58,6 +58,18 @@ def all_labelled_negatives_slowly(rng):
     return Case(world, {"horizon": "90d", "unlabelled": "negative"})
 
 
+def churn(every=1):
+    """Customers are scored `every` so many ms. One who stays is labelled only after 30 days."""
+
+    def case(rng):
+        world = traffic(rng, size=60_000)
+        world.time = world.time // every * every
+        world.label("labels", True, np.where(world.positive, rng.uniform(0, 30, len(world)), 30) * DAY)
+        return Case(world, {"horizon": "45d", "unlabelled": "unknown"})
+
+    return case
+
+
 def audits_with_delay(rng):
     world = traffic(rng, size=220_000)
     audited = rng.random(len(world)) < np.where(world.flagged, 0.5, 0.1)
@@ -146,6 +158,8 @@ CASES = {
     "two peaks of delay": _shape(lambda rng, size: rng.choice([2, 45], size) * rng.uniform(0.7, 1.3, size)),
     "slow labels on both sides": slow_on_both_sides,
     "all labelled, negatives slowly": all_labelled_negatives_slowly,
+    "churn": churn(),
+    "churn, scored weekly": churn(7 * DAY),
     "audits with delay": audits_with_delay,
     "audited flags, and chargebacks": audited_flags_and_chargebacks,
     "audits above complaints": _audits_and_complaints("audits", "complaints"),

@@ -23,6 +23,11 @@ _SPLITS: dict[str, metrics.Split] = {
 }
 
 
+def _occurs(expected: Floats) -> Floats:
+    """A class of which only a fraction of an item is expected has that much weight in a mean of classes."""
+    return np.minimum(expected, 1)
+
+
 class ClassMetrics:
     """`items` is the matrix of any class against none, and `names` has the classes' names by code."""
 
@@ -73,7 +78,7 @@ class ClassMetrics:
         if average in ("macro", "weighted"):
             counts = self._counts
             return self._mean(
-                of, counts[TP] + counts[FN] if average == "weighted" else np.sign(counts[:TN].sum(axis=0))
+                of, counts[TP] + counts[FN] if average == "weighted" else _occurs(counts[:TN].sum(axis=0))
             )
         if name == "accuracy":
             return self._whole[name]
@@ -159,8 +164,11 @@ class ClassMetrics:
     def _balanced(self) -> Floats:
         counts, items = self._counts, self._items.counts
         negatives = items[FP] + items[TN]
-        recalls = self._by_group(np.nan_to_num(metrics.recall(counts))) + ratio(items[TN], negatives)
-        return ratio(recalls, self._by_group(np.sign(counts[TP] + counts[FN])) + (negatives > 1e-6), np.nan)
+        weights = _occurs(counts[TP] + counts[FN])
+        recalls = self._by_group(weights * np.nan_to_num(metrics.recall(counts))) + ratio(
+            items[TN], negatives
+        )
+        return ratio(recalls, self._by_group(weights) + (negatives > 1e-6), np.nan)
 
     def _beyond_chance(self, name: str) -> Floats:
         """MCC and Cohen's kappa scale the same excess of agreement in two ways."""

@@ -1,5 +1,6 @@
 """The time buckets of one monitor as they stand now, and the windows over them."""
 
+from bisect import bisect_right
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from recallwatch.model.repairs import HORIZON
 from recallwatch.model.time import FOREVER
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.rows import Rows
+from recallwatch.store.counts.spans import EDGE_PRECISION
 from recallwatch.store.counts.tally import OUTCOMES
-from recallwatch.store.counts.timeline import PAST
+from recallwatch.store.counts.timeline import PAST, WIDTHS
 from recallwatch.store.join.resolve import UNLABELLED
 
 HORIZONS_REMEMBERED = 2
+_TERMS_IN_A_HORIZON = 6
 STRAY_SHARE, _STRAY_ITEMS = 0.02, 20  # so few predictions do not speak for the rest
 
 
@@ -51,7 +54,9 @@ class Cohorts:
         newest = min(self.watermark, last)
         self.recent: Bools = (self.starts > PAST) & (ends > newest - HORIZONS_REMEMBERED * horizon)
         # Those that were forgotten under another horizon would teach that no label comes later than it.
-        self.recent &= self.starts >= feed.repairs.outdated_until(HORIZON)
+        valid = self.starts >= feed.repairs.outdated_until(HORIZON)
+        self.earlier: Bools = valid & self.settled & ~self.recent
+        self.recent &= valid
         items = self.sums(cohort := self.of(rows), rows.count)
         self.items = self.sums(cohort, rows.count * (rows["shadow"] == 0))  # of the deciding models
         waiting = float(self.sums(cohort, rows.count * (rows["truth"] == UNLABELLED)) @ ~self.settled)
@@ -61,6 +66,11 @@ class Cohorts:
         history = np.cumsum(items * self.recent)
         self.history_length = float(self.oldest_age[history > STRAY_SHARE * history[-1:]].max(initial=0))
 
+        # The priors on how fast things change are stated for this time, so that no window has a say in them.
+        self.term = max(horizon or last - first, 1) / _TERMS_IN_A_HORIZON
+        self.grain = WIDTHS[
+            max(bisect_right(WIDTHS, horizon // EDGE_PRECISION) - 1, 0)
+        ]  # No bucket that is not yet settled is wider.
         self.window_lengths = [*counts.monitor.window_lengths.values()]
         self.sliding = {name: self.last(length) for name, length in counts.monitor.window_lengths.items()}
         settled = Span()

@@ -8,6 +8,7 @@ import numpy as np
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.deliveries import Deliveries
 from recallwatch.model.arrays import Bools, Floats, Ints
+from recallwatch.model.events import POSITIVE
 from recallwatch.store.counts.delay_grid import DELAY_EDGES
 from recallwatch.store.counts.rows import Rows
 
@@ -139,6 +140,7 @@ class Development:
         self._oldest_age = cohorts.oldest_age if oldest_age is None else oldest_age
         self.cohorts, self.edges = cohorts, delay_edges(max(cohorts.horizon, 1))
         cohort = cohorts.of(rows)
+        self._every, self._is_earlier = rows, cohorts.earlier[cohort]
         recent = np.flatnonzero(cohorts.recent[cohort])
         self.rows, self._cohort = rows.where(recent), cohort[recent]
         self.side, self.truth, self.sources = (self.rows[name] for name in ("side", "truth", "sources"))
@@ -166,6 +168,18 @@ class Development:
             np.maximum.at(lived, cohort[held], high[held])
         kept = np.flatnonzero(high <= lived[cohort])
         return Triangle(edges, cohort[kept], low[kept], high[kept], count[kept], lived)
+
+    def earlier_curve(self, side: int) -> Floats | None:
+        """That of older positives, where the recent ones have too few settled to tell how late any come."""
+        rows, bins, settled = self._every, len(self.edges) - 1, self.cohorts.settled[self._cohort]
+        if (
+            self.rows.count @ (settled & (self.side == side) & (self.truth == POSITIVE))
+            >= _LABELS_A_PRIOR_IS_WORTH
+        ):
+            return None
+        count = rows.count * (self._is_earlier & (rows["side"] == side) & (rows["truth"] == POSITIVE))
+        arrived = np.append(0, np.cumsum(sums(np.minimum(rows["delay"], bins - 1), count, bins)))
+        return arrived / arrived[-1] if arrived[-1] >= _LABELS_A_PRIOR_IS_WORTH else None
 
     def prior(self, points: dict[int, float]) -> Floats | None:
         if not points:

@@ -4,6 +4,7 @@ Such a delivery holds the labels that fell due over a stretch of time. That tell
 within the stretch, and between two deliveries the predictions' labels get no older.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,12 +40,17 @@ class Deliveries:
         return ages - self.lag * (ages > self.came[1, -1] if self.lag < 0 else 1)
 
 
-def find_deliveries(side: int, counts: Counts, cohorts: Cohorts) -> Deliveries:
+def find_deliveries(
+    side: int, counts: Counts, cohorts: Cohorts, due_by: Callable[[Floats], Floats], truth: int | None = None
+) -> Deliveries:
+    """Of all labels, or those of one `truth`. `due_by` tells how many had fallen due so long ago,
+    up to a factor.
+    """
     rows, timeline = counts.rows(ARRIVALS), counts.timeline_of(ARRIVALS)
     backfill = backfilled_until(side, counts, cohorts) if counts.rows(DEVELOPMENT)["clock"].any() else 0
     since = max(cohorts.watermark - HORIZONS_REMEMBERED * cohorts.horizon, backfill)
     rows = rows.where((rows["time"] >= since) & (rows["time"] <= cohorts.watermark) & (rows.count > 0))
-    mine = rows.where(rows["status"] == ON_PASSED + side)
+    mine = rows.where((rows["status"] == ON_PASSED + side) & (truth is None or rows["value"] == truth))
     if not cohorts.timed or not len(mine):
         return Deliveries()
     by_source = sums(mine["source"], mine.count, 1)
@@ -74,6 +80,10 @@ def find_deliveries(side: int, counts: Counts, cohorts: Cohorts) -> Deliveries:
     since_burst = np.diff(np.interp(-np.array([starts, repaid]), -closed, so_far[1:]), axis=0)[0]
     early = last & ((ends == 0) | (since_burst <= _SLACK * flow * (starts - repaid) + 1))
     paused &= starts <= np.minimum.accumulate(np.where(early, repaid, np.inf))  # Such slack is no pause.
+    if paused.any():  # Nor is a time in which there had been too few predictions for labels to be due.
+        before, after = due_by(np.array([np.append(starts[paused], length), np.append(ends[paused], 0)]))
+        due = after - before
+        paused[paused] = mine.count.sum() * due[:-1] >= _LABELS_IN_A_PAUSE * due[-1]
 
     lag = 0.0
     if early.any() and not repaid[early][-1]:

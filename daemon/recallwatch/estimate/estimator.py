@@ -24,7 +24,7 @@ from recallwatch.estimate.lots import Lots, distinct
 from recallwatch.estimate.matrix import FN, FP, TN, TP, Matrix, side_by_side
 from recallwatch.estimate.metrics import NAMES, Metrics, beta_of
 from recallwatch.estimate.nowcast import Nowcast, binary_matrix
-from recallwatch.estimate.periods import as_stretches
+from recallwatch.estimate.periods import Matrices, as_stretches
 from recallwatch.estimate.strata import Bands
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.estimates import ALL
@@ -146,16 +146,17 @@ class Estimator:
                 )
                 found = class_matrices(nowcast, matrices[-1], placed, self._class_count)
                 of_classes.append(replace(found, group=found.group + first))
-        matrix = side_by_side(matrices)
-        if by.field == PERIOD and not of_classes:
-            matrix = as_stretches(matrix, items, group, spans, partial(self._wholes, by, codes))
-        groups = Groups(codes, matrix, side_by_side(of_classes) if of_classes else None, self)
+        every = Matrices(side_by_side(matrices), side_by_side(of_classes) if of_classes else None)
+        if by.field == PERIOD:
+            every = as_stretches(every, items, group[: len(items)], spans, partial(self._wholes, by, codes))
+        groups = Groups(codes, *every, self)
         return groups.of_classes if by.classes else groups
 
-    def _wholes(self, by: By, parts: list[Subject], spans: list[Span]) -> tuple[Matrix, Ints]:
+    def _wholes(self, by: By, parts: list[Subject], spans: list[Span]) -> tuple[Matrices, Ints]:
         """The monitor or the models that these segments are part of, and which one each is part of."""
-        wholes = self.estimate(spans, by._replace(field=None))
-        return wholes.items, np.array([wholes.subjects.index(Subject(part.model)) for part in parts])
+        wholes = self.estimate(spans, by._replace(field=None, classes=False))
+        columns = np.array([wholes.subjects.index(Subject(part.model)) for part in parts])
+        return Matrices(wholes.items, wholes.classes), columns
 
     @cached_property
     def beta(self) -> float:

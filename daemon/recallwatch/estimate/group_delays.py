@@ -173,5 +173,6 @@ class GroupDelays:
         mean = base + speed.mean[lumped]
         due = delay.of(cohorts, mean, deliveries)
         variance = speed_error(delay, cohorts, mean, speed.deviation[lumped], deliveries) ** 2
-        usual = np.maximum(labelling.due[POSITIVE], LEAST_SHARE**2)
+        # What has changed by the calendar is left out on both sides, so that it holds for the group too.
+        usual = np.maximum(common.of(cohorts, shared.mean, deliveries), LEAST_SHARE**2)
         return ratio(np.maximum(due, LEAST_SHARE**2), usual), variance + delay.variance_of(cohorts)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from recallwatch.estimate.deliveries import Deliveries, find_deliveries
 from recallwatch.estimate.rates import Walk, fit_walk
 from recallwatch.estimate.speed import Speed, fit_speed
 from recallwatch.estimate.spells import Spells, fit_spells
+from recallwatch.estimate.strata import LEVEL
+from recallwatch.estimate.tempo import REACH, Tempo, fit_tempo
 from recallwatch.model.arrays import Floats
 from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.model.results import SIDES
@@ -23,7 +26,7 @@ from recallwatch.store.join.resolve import UNLABELLED
 PASSED, FLAGGED = 0, 1
 
 _HALF_LIFE = 0.5  # of a cohort's weight in the delay curve, in horizons
-_SPEED_DRIFT = 0.07  # the standard deviation of the logarithm of the speed, beside its jumps
+_SPEED_DRIFT = 0.05  # the standard deviation of the logarithm of the speed, beside its jumps
 _NEARLY_ALL = 0.9
 _SIGNIFICANT = 3  # standard errors
 LEAST_SHARE = 1e-3  # A share that is in counts as this much at least, wherever it divides.
@@ -103,7 +106,8 @@ class Side:
         self.side, self._sample_sources, self._past = side, sample_sources, past
         self._monitor, self._cohorts = counts.monitor, past.cohorts
         self.totals = SideCounts.of(rows, past.cohorts)
-        self._deliveries = find_deliveries(side, counts, past.cohorts)
+        self._find_deliveries = partial(find_deliveries, side, counts, past.cohorts, self._due_by)
+        self._deliveries = self._find_deliveries()
 
     def learn(self, blocks: Blocks, catches: Walk | None, *, trust_silence: bool = True) -> Labelling:
         """`catches` is their rate for each item, if this is the passed side."""
@@ -113,15 +117,39 @@ class Side:
         found = Labelling(Design.NONE, negative, np.ones((3, size)), np.zeros(size), usual, self._deliveries)
         if self._sample_sources and (not negative or self._all_get_labels()):
             found = self._sample(found)
+            if self._negatives_come_last(found):
+                found = self._as_reports(found, blocks, catches)
         elif negative:
             found = self._reports(found, blocks, catches)
         totals = self.totals
         return replace(found, dispersion=_dispersion(totals.positives, totals.exposure(found), self._cohorts))
 
+    def _due_by(self, ago: Floats) -> Floats:
+        cohorts, delay = self._cohorts, self._past.learn(self._past.side == self.side)
+        youngest, oldest = (age - ago[..., None] for age in (cohorts.youngest_age, cohorts.oldest_age))
+        return delay.mean_between(youngest, oldest) @ self.totals.items
+
     def _triangle(self, truth: int | None = None, sources: int = -1) -> Triangle:
         past = self._past
         chosen = (past.side == self.side) & (past.sources & sources != 0)
         return past.triangle(chosen if truth is None else chosen & (past.truth == truth), self._deliveries)
+
+    def _negatives_come_last(self, sample: Labelling) -> bool:
+        """As with churn, where a customer is known to have stayed only when the time is up.
+
+        Most of a young sample's positives would then be thinned away. If all items get labels, none need be.
+        """
+        cohorts = self._cohorts
+        young = self.totals.items * (cohorts.youngest_age < cohorts.youngest_age[-1:].sum() + cohorts.term)
+        is_slow = 2 * young @ sample.due[NEGATIVE] < young @ sample.due[POSITIVE]
+        return bool(is_slow and not cohorts.warming_up and self._all_get_labels())
+
+    def _as_reports(self, sample: Labelling, blocks: Blocks, catches: Walk | None) -> Labelling:
+        self._deliveries = self._find_deliveries(POSITIVE)
+        blank = replace(sample, deliveries=self._deliveries, sample_sources=0, unreported=None)
+        found, settled = self._reports(blank, blocks, catches), self._cohorts.settled & self._cohorts.recent
+        labelled = ratio(self.totals.labelled @ settled, self.totals.items @ settled, 1)
+        return found if found.silence_is_negative else replace(found, due=found.due * labelled)
 
     def _all_get_labels(self) -> bool:
         """If so, a cohort's own share of labels tells how complete it is, even while reviews stall."""
@@ -139,19 +167,21 @@ class Side:
         if self.side == FLAGGED and cohorts.warming_up and self._outruns(triangle):
             prior, warming_up = None, False
         size = len(cohorts)
-        speed, spells = blank.speed, Spells(1, triangle, np.ones(size), np.zeros(size))
+        speed, spells, tempo = blank.speed, Spells(1, triangle, np.ones(size), np.zeros(size)), None
         if not cohorts.warming_up and not cohorts.settled.all():
-            speed, spells = self._changes(triangle, blocks, catches)
+            if (earlier := self._past.earlier_curve(self.side)) is None:
+                speed, spells, tempo = self._changes(triangle, blocks, catches)
+            else:
+                prior = earlier
         delay = spells.evened.shifted(speed.shift).learn(prior=prior)
         due = spells.due(delay.of(cohorts, speed.mean, deliveries))
         change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
-        # Clusters disturb the curve in full. A spell is spread over many delays, so it disturbs it less.
-        noise = np.sqrt(
-            spells.dispersion * _dispersion(self.totals.positives, self.totals.items * due, cohorts)
-        )
+        noise = _dispersion(self.totals.positives, self.totals.items * due, cohorts)
         variance = change**2 + noise * delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
         if deliveries.lag < 0:  # The burst may have been more positives instead.
             variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
+        if tempo:
+            due, variance = tempo.mixed_with(due, variance)
         return replace(
             blank,
             design=Design.REPORTS,
@@ -163,14 +193,20 @@ class Side:
             spells=spells.dispersion,
         )
 
-    def _changes(self, triangle: Triangle, blocks: Blocks, catches: Walk | None) -> tuple[Speed, Spells]:
+    def _changes(
+        self, triangle: Triangle, blocks: Blocks, catches: Walk | None
+    ) -> tuple[Speed, Spells, Tempo | None]:
         """By the time of the prediction, and by that of the report."""
         cohorts, deliveries, (items, _, positives) = self._cohorts, self._deliveries, self.totals
         usual = triangle.learn()
         dispersion = _dispersion(positives, items * usual.of(cohorts, 0, deliveries), cohorts)
         speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
-        usual = triangle.without_withdrawals().shifted(speed.shift).learn()
-        return speed, fit_spells(triangle, usual, speed.shift, cohorts, deliveries)
+        evened = triangle.without_withdrawals().shifted(speed.shift).learn()
+        spells = fit_spells(triangle, evened, speed.shift, cohorts, deliveries)
+        if deliveries.lag or (deliveries.came[1] < REACH * cohorts.term).any():  # They hide any tempo.
+            return speed, spells, None
+        noise = max(dispersion, spells.dispersion)
+        return speed, spells, fit_tempo(triangle, usual, speed.mean, items * cohorts.recent, cohorts, noise)
 
     def _outruns(self, catches: Triangle) -> bool:
         """Whether catches are confirmed far sooner than the prior for slow reports would have it."""
@@ -181,6 +217,14 @@ class Side:
         early, so_far = np.interp(ages, own.edges, prior)
         levelled = np.interp(ages[0], own.edges, own.arrived) >= 1 - STRAY_SHARE
         return bool(levelled and catches.count.sum() * (1 - ratio(early, so_far, 1)) > _SIGNIFICANT**2)
+
+    def _has_just_begun(self, triangles: list[Triangle], sources: int) -> bool:
+        """Whether one truth's labels are all later than any cohort has lived through, unlike the other's."""
+        past = self._past
+        mine = past.rows.count * ((past.side == self.side) & (past.sources & sources != 0))
+        labels = np.array([mine @ (past.truth == truth) for truth in (NEGATIVE, POSITIVE)])
+        taught = ratio(np.array([one.count.sum() for one in triangles]), labels)
+        return bool(taught.min() < STRAY_SHARE and labels[taught.argmin()] * taught.max() > LEVEL)
 
     def _unreported(self, samples: int) -> Floats | None:
         """A young cohort's sample still holds the positives that reports will take out of it."""
@@ -199,16 +243,16 @@ class Side:
         sources = -1 if blank.silence_is_negative else self._sample_sources
         weight = recency(cohorts)
         delay = self._triangle(None, sources).learn(weight)
-        curves = [
-            self._triangle(truth, sources).learn(weight, prior=delay.arrived)
-            for truth in (NEGATIVE, POSITIVE)
-        ]
+        triangles = [self._triangle(truth, sources) for truth in (NEGATIVE, POSITIVE)]
+        curves = [triangle.learn(weight, prior=delay.arrived) for triangle in triangles]
         gap = np.log((curves[0].arrived + 0.01) / (curves[1].arrived + 0.01))
         apart = bool((gap**2 > _SIGNIFICANT**2 * (curves[0].variance + curves[1].variance) + 1e-4).any())
         found = replace(blank, design=Design.SAMPLE, delay=delay, sample_sources=sources)
         found = replace(found, unreported=self._unreported(sources))
         if not apart:
+            found = replace(found, warming_up=cohorts.warming_up and self._has_just_begun(triangles, sources))
             return replace(found, due=np.tile(np.maximum(delay.of(cohorts), LEAST_SHARE), (3, 1)))
+        curves = [triangle.learn(weight) for triangle in triangles]
         due = [np.maximum(curve.of(cohorts, 0, deliveries), LEAST_SHARE) for curve in (delay, *curves)]
         # A change of speed that both kinds of label share cancels out.
         negatives, positives = (speed_error(curve, cohorts, 0, _SPEED_DRIFT, deliveries) for curve in curves)

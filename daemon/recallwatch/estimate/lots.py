@@ -17,7 +17,7 @@ from recallwatch.estimate.labelling import FLAGGED, PASSED, Design
 from recallwatch.estimate.matrix import Items
 from recallwatch.estimate.strata import HOLDOUT_STRATA, MOST_STRATA
 from recallwatch.model.arrays import Bools, Floats, Ints
-from recallwatch.model.events import POSITIVE
+from recallwatch.model.events import NEGATIVE, POSITIVE
 from recallwatch.store.counts.rows import Rows, total_with_groups
 from recallwatch.store.join.resolve import UNLABELLED
 
@@ -115,8 +115,10 @@ class Lots:
         self.error = ratio(by_block(pooled * due * error), by_block(pooled * due)) * self._open
         has_label = placed.count * (items["truth"] != UNLABELLED)
         self.unlabelled = self.by_span(placed.block, has_label, group, size) == 0  # by span and group
+        # A sample speaks only as far as the labels of both truths are due.
+        slowest = np.array([one.due[[NEGATIVE, POSITIVE]].min(axis=0) for one in evidence.sides])
         self.reason, self.blind = self._reasons(
-            placed, by_block(pooled * due), by_block(placed.count * labelled)
+            placed, by_block(pooled * slowest[items["side"], marks.cohort]), by_block(placed.count * labelled)
         )
 
     def __len__(self) -> int:

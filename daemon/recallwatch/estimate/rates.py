@@ -13,7 +13,7 @@ from scipy.special import softmax, xlogy
 from recallwatch.estimate.cohorts import ratio
 from recallwatch.model.arrays import Floats
 
-# The prior on how far the logarithm of a rate drifts in the length of the shortest window.
+# The prior on how far the logarithm of a rate drifts in a term, which is a sixth of the horizon.
 DRIFTS, DRIFT_PRIOR = np.array([0.02, 0.1, 0.35, 1.0]), np.array([0.4, 0.3, 0.2, 0.1])
 JUMP_CHANCE = 0.02  # in the same time
 JUMP_VARIANCE, SMALL_JUMP_VARIANCE = 0.5, 0.03  # of the logarithm. Half of the jumps are small.
@@ -60,12 +60,15 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
     # Every drift is weighed with no further jump, and with one at each step. A series that has one is looked
     # at again, for a second.
     drift, searched = np.zeros_like(jump), np.arange(seen.shape[1])
-    known = np.broadcast_to(known_jumps, jump.shape)
+    known, ends = np.broadcast_to(known_jumps, jump.shape), np.zeros((2, *jump.shape))
+    # Half a count at the series' mean rate keeps a rate from being taken for exactly nothing.
+    half = _HALF * (exposure.sum(axis=0) + _TINY) / (seen.sum(axis=0) + _HALF)
     for _ in range(_MOST_JUMPS):
         mine = own[:, :, None, searched]
         steps = drifts + (known + jump * JUMP_VARIANCE)[:, None, searched]
         before, after = _both_ways(mine, steps)
-        deviation, noise = _apart(*(before + mine)[:, :-1], *(after + mine)[:, 1:])
+        left, right = (before + mine)[:, :-1], (after + mine)[:, 1:]
+        deviation, noise = _apart(*left, *right)
         without, small, large = (
             -(deviation / (1 + step / noise) + np.log1p(step / noise)) / 2
             for step in (steps, steps + SMALL_JUMP_VARIANCE, steps + JUMP_VARIANCE)
@@ -75,17 +78,18 @@ def fit_walk(seen: Floats, exposure: Floats, gaps: Floats, known_jumps: Floats |
         chances = softmax(odds, axis=(0, 1))
         found = chances[1:].sum(axis=1)
         drift[:, searched] = np.exp(np.log(DRIFTS) @ chances.sum(axis=0)) ** 2 * gaps
+        # A jump within a block is shared by the steps on either side of it. Each has its whole size.
+        for end, (count, exposed) in zip(ends, (left, right), strict=True):
+            rates = (count + _HALF) / (exposed + half[searched])
+            end[:, searched] += (1 - jump[:, searched]) * (chances[1:] * rates).sum(axis=1)
         jump[:, searched] += (1 - jump[:, searched]) * found
         if not len(searched := searched[found.sum(axis=0) > _HALF]):
             break
     before, after = _both_ways(own, drift + known + jump * JUMP_VARIANCE)
-    left, right = (before + own)[:, :-1], (after + own)[:, 1:]
-    _, noise = _apart(*left, *right)
+    _, noise = _apart(*(before + own)[:, :-1], *(after + own)[:, 1:])
     count, exposed = before + after + own
-    # Half a count at the series' mean rate keeps a rate from being taken for exactly nothing.
-    mean = (seen.sum(axis=0) + _HALF) / (exposure.sum(axis=0) + _TINY)
-    rate = (count + _HALF) / (exposed + _HALF / mean)
-    earlier, later = ((seen + _HALF) / (exposed + _HALF / mean) for seen, exposed in (left, right))
+    rate = (count + _HALF) / (exposed + half)
+    earlier, later = np.where(jump > _TINY, ends / np.maximum(jump, _TINY), rate[1:])
     change, steady = np.log(later / earlier), drift + known_jumps
     leap = steady + JUMP_VARIANCE + jump * change**2
     # A step with the variance v is followed by the share v / (v + noise). Those shares are what is averaged.

@@ -4,7 +4,7 @@ Many early reports can mean more positives or faster labels. So the speed and th
 followed together, as a hidden Markov chain on a grid. Each drifts, and now and then jumps.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +31,13 @@ _SPEEDS = _SHIFTS * BIN_WIDTH
 _RATE_STEP = 0.1
 _RATES = np.arange(-23, 24, dtype=np.float64) * _RATE_STEP
 
-# The prior on how far the logarithm of the speed drifts in the length of the shortest window.
+# The prior on how far the logarithm of the speed drifts in a term.
 _SPEED_DRIFTS, _SPEED_DRIFT_PRIOR = np.array([0.01, 0.05, 0.12, 0.3]), np.array([0.5, 0.25, 0.15, 0.1])
 _SPEED_VARIANCE = 0.25  # of the logarithm of a jump in speed
 _CHANCE_WITH_A_JUMP = 0.2  # that the speed jumps too, where the catches do
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16  # Chance in single bins must not speak for the usual speed.
 _OUTLIERS = 0.002  # the share of labels that may come after any delay
+_UNLIKELY = 0.001  # A jump with less chance than this is not worth working out.
 _ROUNDS = 4
 _TINY = 1e-30
 
@@ -103,8 +104,18 @@ def fit_speed(
         _rate_moves(gaps, jump, catches.responses(usual)[:, first:, 0] if catches else np.zeros((1, 1))),
     )
     chances = np.tensordot(softmax(evidence + np.log(DRIFT_PRIOR)), chances, 1)
+    # A jump may lie anywhere between the middles of two blocks.
+    place = np.clip(blocks.places - first, 0, len(gaps))
+    below = np.minimum(place.astype(np.intp), len(gaps) - 1)
+    chances = chances[below] + (place - below)[:, None] * (chances[below + 1] - chances[below])
     mean, squares = chances @ _SPEEDS, chances @ _SPEEDS**2
-    return Speed(mean[block], np.sqrt(np.maximum(squares - mean**2, 0))[block])
+    # A jump that is unlikely but not ruled out lies further off than the standard deviation would reach.
+    reach = np.abs([_quantile(chances, level) - mean for level in (0.025, 0.975)]).max(axis=0)
+    return Speed(mean, np.maximum(np.sqrt(np.maximum(squares - mean**2, 0)), reach / 1.96))
+
+
+def _quantile(chances: Floats, level: float) -> Floats:
+    return np.asarray(_SPEEDS[(chances.cumsum(axis=1) >= level).argmax(axis=1)])
 
 
 class _Reports:
@@ -126,15 +137,23 @@ class _Reports:
     def fit(self, curve: Floats) -> tuple[Floats, Floats]:
         """By block and speed: the log likelihood of the delays, and the items that the reports speak for."""
         triangle = self._triangle
-        density = np.maximum(np.diff(curve), 0)
-        density = np.convolve(np.pad(density, 2, "symmetric"), _BLUR, "valid")
-        arrived, floor = np.append(0, np.cumsum(density / density.sum())), _OUTLIERS / len(density)
+        arrived, floor = _blurred(curve), _OUTLIERS / (len(curve) - 1)
         low, high = (triangle.at_usual_speed(edge, _SHIFTS) for edge in self._ranges)
         so_far = arrived[self._lived] + floor * (triangle.lived[:, None] + 1)
         delays = self._by_range @ np.log(arrived[high] - arrived[low] + floor)
         delays -= self._in_block @ (self._by_cohort[:, None] * np.log(so_far))
-        in_the_end = arrived[triangle.at_usual_speed(np.array(len(density)), _SHIFTS)] + _OUTLIERS
+        in_the_end = arrived[triangle.at_usual_speed(np.array(len(curve) - 1), _SHIFTS)] + _OUTLIERS
         return delays, self._in_block @ (self._items[:, None] * so_far / in_the_end)
+
+
+def _blurred(curve: Floats) -> Floats:
+    density = np.convolve(np.pad(np.maximum(np.diff(curve), 0), 2, "symmetric"), _BLUR, "valid")
+    return np.append(0, np.cumsum(density / density.sum()))
+
+
+def smooth_curve(curve: Floats) -> Floats:
+    """It rises in every bin, so that no delay is impossible."""
+    return _blurred(curve) + np.linspace(0, _OUTLIERS, len(curve))
 
 
 def _nearest(shifts: Floats) -> Ints:
@@ -151,11 +170,20 @@ def _counts(labels: Floats, expected: Floats, dispersion: float) -> Floats:
 
 def _rate_moves(gaps: Floats, jump: Floats, responses: Floats) -> Floats:
     """By drift and step. Where the catches `jump`, the misses show one of the `responses`."""
-    found = _drift(len(_RATES), (DRIFTS[:, None] / _RATE_STEP) ** 2 * gaps)
-    responding = _jump(_RATES, responses[..., None, None], RESPONSE_VARIANCE).mean(axis=0)
-    found += jump[:, None, None] * (responding - found)
-    found += np.minimum(JUMP_CHANCE * gaps, 1)[:, None, None] * (_jump(_RATES, 0, JUMP_VARIANCE) - found)
+    own = np.minimum(JUMP_CHANCE * gaps, 1)
+    others = own[:, None, None] * _jump(_RATES, 0, JUMP_VARIANCE)
+    for step in np.flatnonzero(jump > _UNLIKELY):
+        responding = _jump(_RATES, responses[:, step, None, None], RESPONSE_VARIANCE).mean(axis=0)
+        others[step] += (1 - own[step]) * jump[step] * responding
+    found = np.stack([_rate_drift(float(f"{gap:.2g}")) for gap in gaps], axis=1)
+    found *= (1 - others[:, 0].sum(axis=1))[:, None, None]
+    found += others
     return found
+
+
+@lru_cache(maxsize=128)
+def _rate_drift(gap: float) -> Floats:
+    return _drift(len(_RATES), (DRIFTS / _RATE_STEP) ** 2 * gap)
 
 
 @cache

@@ -19,6 +19,7 @@ _SPELLS_IN_A_HORIZON, _TICKS_IN_A_SPELL = 12, 4
 _TICKS = (HORIZONS_REMEMBERED * _SPELLS_IN_A_HORIZON + 1) * _TICKS_IN_A_SPELL
 _STEP_TICKS = _SPELLS_IN_A_HORIZON * _TICKS_IN_A_SPELL  # An older step has become the usual flow.
 _STEP_CHANCE = 0.02  # in that time
+_LASTING = 0.4  # of the spells' variance, which is taken not to average out over a cohort's reports
 _STEP_FACTORS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 1.4, 1.7, 2, 2.5, 3.3])  # all equally likely
 
 
@@ -59,21 +60,22 @@ def fit_spells(
     gain = came[:_STEP_TICKS].cumsum() * np.log(factors) - labels @ np.log(_had(shares * plain))
     best, oldest = np.unravel_index(gain.argmax(), gain.shape)
     without, with_one = (
-        _dispersion(labels, came, shares * plain * np.where(reached <= oldest, factor, 1))
+        _variation(labels, came, shares * plain * np.where(reached <= oldest, factor, 1))
         for factor in (1, _STEP_FACTORS[best])
     )
     prior = _STEP_CHANCE / gain.size
-    chances = softmax(np.append(np.log(prior) + gain / np.sqrt(without * with_one), 0))[:-1].reshape(
+    chances = softmax(np.append(np.log(prior) + gain / np.sqrt(without[0] * with_one[0]), 0))[:-1].reshape(
         gain.shape
     )
     had = np.log(_had(shares))
     mean, squares = (np.einsum("ft,fct->c", chances, had**power) for power in (1, 2))
     by_tick = np.exp((np.log(_STEP_FACTORS) @ chances) @ (reached[:_STEP_TICKS, None] >= reached))
+    dispersion, unsteadiness = without + chances.sum() * (with_one - without)
     return Spells(
-        without + float(chances.sum()) * (with_one - without),
+        float(dispersion),
         replace(triangle, count=triangle.count / by_tick[of_row]),
         np.exp(mean),
-        np.maximum(squares - mean**2, 0),
+        np.maximum(squares - mean**2, 0) + _LASTING * unsteadiness,
     )
 
 
@@ -83,10 +85,12 @@ def _had(shares: Floats) -> Floats:
     return np.asarray(1 + (_STEP_FACTORS[:, None, None] - 1) * since)
 
 
-def _dispersion(labels: Floats, came: Floats, shares: Floats) -> float:
+def _variation(labels: Floats, came: Floats, shares: Floats) -> Floats:
+    """The spells' variance over that of chance, and what is beyond chance over their squared mean."""
     shares, came = (
         each.reshape(*each.shape[:-1], -1, _TICKS_IN_A_SPELL).sum(axis=-1) for each in (shares, came)
     )
     shares = ratio(shares, shares.sum(axis=1, keepdims=True))
-    surplus, by_chance = came - labels @ shares, labels @ (shares * (1 - shares))
-    return max(float((surplus @ surplus + 1) / (by_chance.sum() + 1)), 1)
+    expected, by_chance = labels @ shares, (labels @ (shares * (1 - shares))).sum()
+    excess = max((came - expected) @ (came - expected) - by_chance, 0)
+    return np.array([1 + excess / (by_chance + 1), excess / (expected @ expected + 1)])

@@ -1,0 +1,148 @@
+"""A day from which every report that is still due comes faster or slower, however old its prediction.
+
+A bank that doubles its staff does that. It is told from two things that look like it: a new speed for new
+predictions only, and a flow that grows or shrinks without running out any sooner or later.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from recallwatch.estimate.cohorts import Cohorts, ratio, sums
+from recallwatch.estimate.delays import BIN_WIDTH, Delay, Triangle
+from recallwatch.estimate.rates import DRIFTS, JUMP_CHANCE, JUMP_VARIANCE
+from recallwatch.estimate.speed import smooth_curve
+from recallwatch.model.arrays import Floats, Ints
+
+_FACTORS = np.array([0.5, 0.7, 1.3, 1.6, 2, 2.7], np.float32)[:, None, None]  # all equally likely
+# How long ago, in terms. After an older change, few of the reports that are due are of older predictions.
+_ONSETS = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.95, 1.2, 1.5], np.float32)[:, None]
+_PRIOR = np.log(JUMP_CHANCE * np.diff(_ONSETS, axis=0, prepend=0).T / len(_FACTORS))
+REACH = float(_ONSETS.max())
+_RATE_VARIANCE = DRIFTS[1] ** 2 * REACH
+_NEGLIGIBLE, _TINY = 0.002, 1e-4
+
+
+class Tempo(NamedTuple):
+    """Each likely change: its chance, and by cohort the share of the reports that is then in."""
+
+    chances: Floats
+    due: Floats
+
+    def mixed_with(self, due: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Given for no such change: the share that is in, and the variance of its logarithm."""
+        apart = np.log((self.due + _TINY) / (due + _TINY))
+        mean = self.chances @ apart
+        return due * np.exp(mean), variance + np.maximum(self.chances @ apart**2 - mean**2, 0)
+
+
+def fit_tempo(
+    triangle: Triangle, usual: Delay, speed: Floats, items: Floats, cohorts: Cohorts, dispersion: float
+) -> Tempo | None:
+    """`usual` is the curve of the whole triangle. `speed` is what was fitted to each cohort without a tempo."""
+    lived = np.maximum(
+        np.searchsorted(triangle.edges, cohorts.youngest_age - REACH * cohorts.term, "right") - 1, 0
+    )
+    triangle = triangle.without_withdrawals()
+    old = triangle.count * (triangle.high <= lived[triangle.cohort])
+    before = replace(triangle, count=old, lived=lived).learn(prior=usual.arrived)
+    factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum())).astype(np.float32)
+    latest = _Latest(triangle, lived, smooth_curve(before.arrived), items, cohorts, dispersion)
+    gains = np.array([latest.with_tempo(), latest.with_flow()]).swapaxes(0, 1)
+    delays, rate = latest.with_speeds(factor)
+    # A tempo that would take a change of the rate is the less likely for it, but none may explain one away.
+    gains = gains[0] - delays + np.minimum(gains[1] - rate, 0) + _PRIOR
+    chances = softmax(np.append(gains, 0))
+    chances = chances[: gains[0].size].reshape(gains[0].shape)
+    if chances.sum() < _NEGLIGIBLE:
+        return None
+    size, onset = np.nonzero(chances >= _NEGLIGIBLE * chances.max())
+    factors, onsets = _FACTORS[size, 0], _ONSETS[onset] * cohorts.term
+    youngest, oldest = (
+        _stretched(age, age - onsets, factors) for age in (cohorts.youngest_age, cohorts.oldest_age)
+    )
+    in_the_end = _stretched(cohorts.horizon, cohorts.oldest_age - onsets, factors)
+    due = before.mean_between(youngest, oldest) / np.interp(in_the_end, before.edges, before.arrived)
+    return Tempo(chances[size, onset], np.where(cohorts.settled, 1, due))
+
+
+def _stretched(delay: Floats | float, at: Floats, factor: Floats) -> Floats:
+    """What a delay amounts to, if time has run faster by this `factor` since the prediction was `at` old."""
+    return np.asarray(delay + (factor - 1) * np.maximum(delay - np.maximum(at, 0), 0))
+
+
+class _Latest:
+    """The reports that came after their cohorts had `lived` so many bins. Times are in terms.
+
+    The methods give two log likelihoods: of the delays, and of the young cohorts' rate. Each is by factor
+    and onset, where there are those.
+    """
+
+    def __init__(
+        self,
+        triangle: Triangle,
+        lived: Ints,
+        arrived: Floats,
+        items: Floats,
+        cohorts: Cohorts,
+        dispersion: float,
+    ) -> None:
+        self._dispersion = dispersion
+        self._edges, self._arrived = (triangle.edges / cohorts.term).astype(np.float32), arrived
+        self._log_density = np.log(np.diff(arrived) / np.diff(self._edges)).astype(np.float32)
+        self._ages = ((cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term).astype(np.float32)
+        is_new = triangle.high > lived[triangle.cohort]
+        labels, old = (sums(triangle.cohort, triangle.count * each, len(items)) for each in (True, ~is_new))
+        self._cohort, low, self._count = (
+            each[is_new] for each in (triangle.cohort, triangle.low, triangle.count)
+        )
+        self._delay = (self._edges[low] + self._edges[low + 1]) / 2
+        self._at = self._ages[self._cohort] - _ONSETS
+        self._since_onset = np.log(_FACTORS[:, 0]) * ((self._delay > self._at) @ self._count)
+
+        # Each open cohort has two points: what it had lived through before, and what it has now.
+        is_open, is_young = triangle.lived > lived, self._ages < REACH
+        self._of_point = np.tile(np.flatnonzero(is_open), 2)
+        self._points = self._edges[np.r_[lived[is_open], triangle.lived[is_open]]]
+        self._at_points = self._ages[self._of_point] - _ONSETS
+        self._weights = np.r_[old[is_open], -labels[is_open]]
+        exposure = items * self._share(self._edges[triangle.lived])
+        just_before = ~is_young & (self._ages < 2 * REACH)
+        rate = ratio(labels @ just_before, exposure @ just_before)
+        self._young = labels @ is_young, np.r_[0 * old[is_open], (rate * items * is_young)[is_open]]
+
+    def with_tempo(self) -> Floats:
+        delays = self._since_onset + self._fit(_stretched(self._delay, self._at, _FACTORS))
+        return self._with(delays, self._share(_stretched(self._points, self._at_points, _FACTORS)))
+
+    def with_flow(self) -> Floats:
+        shares = self._share(self._points)
+        after = shares - self._share(np.minimum(self._points, self._at_points))
+        return self._with(self._since_onset + self._fit(self._delay), shares + (_FACTORS - 1) * after)
+
+    def with_speeds(self, factor: Floats) -> Floats:
+        """`factor` is by cohort."""
+        of_row = factor[self._cohort]
+        delays = np.log(of_row) @ self._count + self._fit(self._delay * of_row)
+        return self._with(delays, self._share(self._points * factor[self._of_point]))
+
+    def _share(self, delays: Floats) -> Floats:
+        return np.interp(delays, self._edges, self._arrived)
+
+    def _fit(self, delays: Floats) -> Floats:
+        bins = 1 + np.log(delays / self._edges[1]) / np.float32(BIN_WIDTH)
+        return np.asarray(self._log_density.take(bins.astype(np.intp), mode="clip") @ self._count)
+
+    def _with(self, delays: Floats, shares: Floats) -> Floats:
+        """Adds what the cohorts' shares say. The young ones' rate is the usual one, unless it has jumped."""
+        seen, usual = self._young
+        moved = np.log((seen + 1) / (shares @ usual + 1)) ** 2
+        steady, jumped = (
+            np.log(chance) - (moved / variance + np.log(variance)) / 2
+            for chance, spread in ((1, _RATE_VARIANCE), (JUMP_CHANCE * REACH, JUMP_VARIANCE))
+            for variance in [spread + self._dispersion / (seen + 1)]
+        )
+        delays = delays + np.log(shares + _TINY**2) @ self._weights
+        return np.array([delays / self._dispersion, np.logaddexp(steady, jumped)])
