@@ -35,7 +35,7 @@ def as_stretches(
     `estimate` gives the whole for any spans, and its column for each period. A period keeps its own figures
     where it has every label, or where the buckets of time are too coarse to cut it out.
     """
-    waits = own.items.outcomes[..., PENDING:].any(axis=-1)
+    waits = own.items.outcomes[..., PENDING:].sum(axis=-1) > 0
     if not waits.any():
         return own
     stretches, place = _stretches(rows, period, spans, waits)
@@ -72,7 +72,7 @@ def _stretches(rows: Rows, period: Ints, spans: Sequence[Span], wanted: Bools) -
 
 def _each_class(own: Classes, whole: Classes, place: Ints, column: Ints) -> Classes:
     """A period that is cut out has every class of its whole, since misses of any may yet be reported."""
-    of_period, of_whole = np.nonzero((column[:, None] == whole.group[0]) & place.any(axis=0)[:, None])
+    of_period, of_whole = np.nonzero((column[:, None] == whole.group[0]) & (place.max(axis=0) > 0)[:, None])
     (period, code), cell = distinct(
         np.r_[own.group[0], of_period], np.r_[own.code[0], whole.code[0][of_whole]]
     )

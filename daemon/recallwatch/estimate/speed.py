@@ -115,7 +115,10 @@ def fit_speed(
 
 
 def _quantile(chances: Floats, level: float) -> Floats:
-    return np.asarray(_SPEEDS[(chances.cumsum(axis=1) >= level).argmax(axis=1)])
+    """The grid's points count in part, so that it moves smoothly with the chances."""
+    below = chances.cumsum(axis=1)
+    passed = np.clip(ratio(level - below + chances, chances, 1), 0, 1) * (below - chances < level)
+    return np.asarray(_SPEEDS[0] + BIN_WIDTH * (passed.sum(axis=1) - 0.5))
 
 
 class _Reports:

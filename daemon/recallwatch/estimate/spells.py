@@ -19,7 +19,7 @@ _SPELLS_IN_A_HORIZON, _TICKS_IN_A_SPELL = 12, 4
 _TICKS = (HORIZONS_REMEMBERED * _SPELLS_IN_A_HORIZON + 1) * _TICKS_IN_A_SPELL
 _STEP_TICKS = _SPELLS_IN_A_HORIZON * _TICKS_IN_A_SPELL  # An older step has become the usual flow.
 _STEP_CHANCE = 0.02  # in that time
-_LASTING = 0.4  # of the spells' variance, which is taken not to average out over a cohort's reports
+_LASTING = 0.5  # of the spells' variance, which is taken not to average out over a cohort's reports
 _STEP_FACTORS = np.array([0.3, 0.4, 0.5, 0.6, 0.7, 1.4, 1.7, 2, 2.5, 3.3])  # all equally likely
 
 

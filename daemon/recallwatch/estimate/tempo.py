@@ -16,9 +16,9 @@ from recallwatch.estimate.rates import DRIFTS, JUMP_CHANCE, JUMP_VARIANCE
 from recallwatch.estimate.speed import smooth_curve
 from recallwatch.model.arrays import Floats, Ints
 
-_FACTORS = np.array([0.5, 0.7, 1.3, 1.6, 2, 2.7], np.float32)[:, None, None]  # all equally likely
+_FACTORS: Floats = np.array([0.5, 0.7, 1.3, 1.6, 2, 2.7])[:, None, None]  # all equally likely
 # How long ago, in terms. After an older change, few of the reports that are due are of older predictions.
-_ONSETS = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.95, 1.2, 1.5], np.float32)[:, None]
+_ONSETS: Floats = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.95, 1.2, 1.5])[:, None]
 _PRIOR = np.log(JUMP_CHANCE * np.diff(_ONSETS, axis=0, prepend=0).T / len(_FACTORS))
 REACH = float(_ONSETS.max())
 _RATE_VARIANCE = DRIFTS[1] ** 2 * REACH
@@ -41,14 +41,13 @@ class Tempo(NamedTuple):
 def fit_tempo(
     triangle: Triangle, usual: Delay, speed: Floats, items: Floats, cohorts: Cohorts, dispersion: float
 ) -> Tempo | None:
-    """`usual` is the curve of the whole triangle. `speed` is what was fitted to each cohort without a tempo."""
-    lived = np.maximum(
-        np.searchsorted(triangle.edges, cohorts.youngest_age - REACH * cohorts.term, "right") - 1, 0
-    )
+    """`usual` is the curve of the whole triangle, and `speed` each cohort's if there is no new tempo."""
+    age_before = cohorts.youngest_age - REACH * cohorts.term
+    lived = np.maximum(np.searchsorted(triangle.edges, age_before, "right") - 1, 0)
     triangle = triangle.without_withdrawals()
     old = triangle.count * (triangle.high <= lived[triangle.cohort])
     before = replace(triangle, count=old, lived=lived).learn(prior=usual.arrived)
-    factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum())).astype(np.float32)
+    factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum()))
     latest = _Latest(triangle, lived, smooth_curve(before.arrived), items, cohorts, dispersion)
     gains = np.array([latest.with_tempo(), latest.with_flow()]).swapaxes(0, 1)
     delays, rate = latest.with_speeds(factor)
@@ -90,14 +89,13 @@ class _Latest:
         dispersion: float,
     ) -> None:
         self._dispersion = dispersion
-        self._edges, self._arrived = (triangle.edges / cohorts.term).astype(np.float32), arrived
-        self._log_density = np.log(np.diff(arrived) / np.diff(self._edges)).astype(np.float32)
-        self._ages = ((cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term).astype(np.float32)
+        self._edges, self._arrived = triangle.edges / cohorts.term, arrived
+        self._log_density = np.log(np.diff(arrived) / np.diff(self._edges))
+        self._ages = (cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term
         is_new = triangle.high > lived[triangle.cohort]
         labels, old = (sums(triangle.cohort, triangle.count * each, len(items)) for each in (True, ~is_new))
-        self._cohort, low, self._count = (
-            each[is_new] for each in (triangle.cohort, triangle.low, triangle.count)
-        )
+        self._cohort, low = triangle.cohort[is_new], triangle.low[is_new]
+        self._count = triangle.count[is_new]
         self._delay = (self._edges[low] + self._edges[low + 1]) / 2
         self._at = self._ages[self._cohort] - _ONSETS
         self._since_onset = np.log(_FACTORS[:, 0]) * ((self._delay > self._at) @ self._count)
@@ -132,7 +130,7 @@ class _Latest:
         return np.interp(delays, self._edges, self._arrived)
 
     def _fit(self, delays: Floats) -> Floats:
-        bins = 1 + np.log(delays / self._edges[1]) / np.float32(BIN_WIDTH)
+        bins = 1 + np.log(delays / self._edges[1]) / BIN_WIDTH
         return np.asarray(self._log_density.take(bins.astype(np.intp), mode="clip") @ self._count)
 
     def _with(self, delays: Floats, shares: Floats) -> Floats:
