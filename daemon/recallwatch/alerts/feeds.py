@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from recallwatch.alerts.leaks import find_dips, find_leak
-from recallwatch.config.monitor import Monitor
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, LabelFlow
+from recallwatch.estimate.labels.owed import closed_until, last_sign_of_life, open_time, owed_by
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.results import SourceHealth
@@ -60,7 +60,7 @@ def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float |
     """The source's flow lately, and the outage that it is in."""
     counts, cohorts, labels = every.counts, every.cohorts, every.flow(name)
     feed, step, now = counts.feeds[name], cohorts.horizon / STEPS_IN_A_HORIZON, cohorts.watermark
-    is_open = 1 + np.diff(_closed_until(now - np.arange(STEPS + 1) * step, counts.monitor)) / step
+    is_open = 1 + np.diff(closed_until(now - np.arange(STEPS + 1) * step, counts.monitor)) / step
     came, due = labels.came, labels.due * is_open
     silent_steps = int(np.argmax(came > 0))
     past = np.arange(STEPS)[max(_GAP, silent_steps) :][:STEPS_IN_A_HORIZON]
@@ -72,15 +72,14 @@ def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float |
     flow = float(came[:_LATELY].sum() / lately) if lately >= 1 else None
 
     longest = counts.monitor.estimation.longest_silence_of(name)
-    heard = max(feed.last_arrival or 0, feed.last_heartbeat or 0)
-    if heard and feed.completeness:  # An empty batch is a sign of life.
-        heard = max(heard, feed.completeness.through)
+    heard = last_sign_of_life(feed)
     if not heard:  # a source that never speaks is wrongly set up, and would read as perfect recall
         heard = counts.feeds[PREDICTIONS].first_arrival or now
         longest = longest or max(cohorts.horizon, HOUR)
-    silence = now - heard - np.diff(_closed_until(np.array([heard, now]), counts.monitor))[0]
+    silence = open_time(heard, now, counts.monitor)
     # A feed that comes in batches is often silent for the spans below, but not for a whole horizon.
-    owes_many = usual * due[:STEPS_IN_A_HORIZON].sum() > _highest_rate(np.zeros(1), _MOST_DISPERSION)[0]
+    in_all = max(usual * due[:STEPS_IN_A_HORIZON].sum(), owed_by(name, every).labels)
+    owes_many = in_all > _highest_rate(np.zeros(1), _MOST_DISPERSION)[0]
     # It need not take so long where both sides fall silent, which no change of the model explains.
     owed = usual * (labels.lesser_side * is_open)[:silent_steps].sum()
     is_lapse = owed > _highest_rate(np.zeros(1), 1)[0] and silence > 2 * _longest_gap(came[past]) * step
@@ -110,13 +109,6 @@ def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float |
 def _longest_gap(came: Floats) -> int:
     """The most steps from one with a label to the next."""
     return int(np.diff(np.flatnonzero(np.r_[1, came, 1])).max())
-
-
-def _closed_until(times: Floats, monitor: Monitor) -> Floats:
-    """How much closed time there has been by each of these times."""
-    starts, ends = np.array(monitor.closed.stretches, np.float64).reshape(-1, 2).T
-    closed: Floats = np.clip(times[:, None] - starts, 0, ends - starts).sum(axis=1)
-    return closed
 
 
 def _falls_short(came: Floats, due: Floats, spans: Ints) -> Bools:

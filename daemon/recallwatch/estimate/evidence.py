@@ -14,6 +14,7 @@ from recallwatch.estimate.group_delays import GroupDelays
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labelling import FLAGGED, PASSED, Design, Side, catch_rate
 from recallwatch.estimate.labels.flaws import Flaws
+from recallwatch.estimate.labels.owed import hidden_by_silence
 from recallwatch.estimate.matrix import PENDING, UNKNOWN
 from recallwatch.estimate.mixed_sources import mixed_sources, with_mixed
 from recallwatch.estimate.sources import is_downsampled, sample_sources, source_kinds
@@ -63,6 +64,7 @@ class Evidence:
         self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away))
 
         self.flaws = Flaws(counts, cohorts, self.kinds, widening)
+        self.owed = hidden_by_silence(labels)
         by_side, past = labels.by_side, labels.past
         if self.flaws.holdouts.are_reported:  # Their labels say nothing of how those of other flags come.
             *by_side, steps = (rows.where(rows["holdout"] == 0) for rows in (*by_side, past.rows))

@@ -72,7 +72,7 @@ class Corrections:
     def applied(self, count: Count, among: Ints, places: int, place: Ints) -> Count:
         """Each lot is `among` one of so many `places`, and each cell of `count` is of one `place`."""
         flaws, lots = self._flaws, self._lots
-        if not flaws:
+        if not (flaws or lots.evidence.owed.any()):
             return count
 
         def total(by_lot: Floats) -> Floats:
@@ -125,6 +125,9 @@ class Corrections:
             variance, slack = self._of_judges(reasons)
         if flaws.judges.leave_errors:
             variance = variance + self._of_wrong_verdicts(reasons)
+        if (owed := self._lots.evidence.owed).any():
+            silent = self._items.count * (rows["truth"] == UNLABELLED)
+            slack = slack + self._summed(silent * owed[rows["side"], self._items.marks.cohort])
         if flaws.has_holdouts:
             variance, slack = variance + self._of_holdouts(reasons), slack + self._of_small_holdouts(reasons)
         if flaws.loss:
