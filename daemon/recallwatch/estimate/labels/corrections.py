@@ -135,6 +135,9 @@ class Corrections:
         pools_models = "model" not in self._lots.paced and "champion" not in rows.dimensions
         if flaws.has_several_decisions and pools_models:
             reasons["several_decisions"] = self._several_are_common()
+            # Where they are few, each that is flagged or positive may still be one too many.
+            doubtful = (rows["several"] > 0) & ((rows["flagged"] > 0) | (rows["truth"] == POSITIVE))
+            variance = variance + (self._summed(rows.count * doubtful) / Z) ** 2
         codes = [REASON_CODES[name] * where for name, where in reasons.items()]
         return variance, slack, np.max([np.zeros(slack.shape, np.intp), *codes], axis=0)
 
