@@ -261,7 +261,8 @@ def _may_be_right(items: Records, item: Ints, is_false: Bools, is_missed: Bools)
     """Tags that are kept as one hash may hide some of the other side's. This marks as many as they can."""
     is_lumped = (items["folded_class_more"] + items["true_folded_class_more"])[item] > 0
     false, missed = (np.bincount(item, each)[item] for each in (is_false, is_missed))
-    return is_lumped & np.where(false < missed, is_false, is_missed)
+    unsure: Bools = is_lumped & np.where(false < missed, is_false, is_missed)
+    return unsure
 
 
 def _folded_tags(items: Records) -> tuple[Ints, Ints, Bools, Bools]:
