@@ -40,9 +40,13 @@ def main():
     time.time = lambda: time.time_ns() / 1e9
 
     from recallwatch.cli import main as recallwatch
+    from recallwatch.runtime import schedule
     from recallwatch.store.join import store
 
     store._MOST_ROWS_IN_MEMORY = 50  # so that the disk is used under a light load
+    # Scoring would take half of the run's time, and only the figures after the faults are checked.
+    schedule._HEADLINE = schedule._HEADLINE._replace(pause=1.5)
+    schedule._DETAILS = schedule._DETAILS._replace(pause=5)
     recallwatch()
 
 
