@@ -6,7 +6,7 @@ import pytest
 from recallwatch.estimate.estimator import Estimator
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labelling import PASSED
-from recallwatch.model.time import DAY
+from recallwatch.model.time import DAY, MINUTE
 from tests.simulation.changing_labels import CHANGES
 from tests.simulation.fraud import CHANGE, SETTINGS, fraud_world
 from tests.simulation.hindsight import in_hindsight, records
@@ -115,6 +115,16 @@ def test_a_monitor_that_was_dormant_knows_its_delays_from_before():
     [(value, lower, upper, truth)] = recalls(case)
     assert lower < truth < upper
     assert value == pytest.approx(truth, abs=0.06)
+
+
+def test_a_window_of_an_hour_follows_a_drop_although_the_horizon_is_long():
+    rng = np.random.default_rng(11)
+    world = traffic(rng, 3 * DAY, 100_000, recall=lambda time: np.where(time > 2.9 * DAY, 0.5, 0.8))
+    world.label("labels", rng.random(len(world)) < 0.3, MINUTE)
+    settings = {"horizon": "30d", "unlabelled": "unknown", "windows": ["1h"]}
+    [(value, lower, upper, truth)] = recalls(Case(world, settings, times=(3 * DAY,)), "1h")
+    assert lower < truth < upper
+    assert value == pytest.approx(truth, abs=0.1)
 
 
 def test_a_window_never_costs_more_than_a_longer_one():

@@ -12,7 +12,7 @@ from scipy.special import softmax, xlogy
 
 from recallwatch.estimate.blocks import Blocks
 from recallwatch.estimate.cohorts import ratio, sums
-from recallwatch.estimate.delays import BIN_WIDTH, Triangle
+from recallwatch.estimate.delays import BIN_WIDTH, Delay, Triangle
 from recallwatch.estimate.paces import OWN_DELAY_CHANCE
 from recallwatch.estimate.rates import (
     DRIFT_PRIOR,
@@ -140,9 +140,10 @@ class _Reports:
     def fit(self, curve: Floats) -> tuple[Floats, Floats]:
         """By block and speed: the log likelihood of the delays, and the items that the reports speak for."""
         triangle = self._triangle
-        arrived, floor = _blurred(curve), _OUTLIERS / (len(curve) - 1)
+        arrived, strays = _blurred(curve), _strays(triangle.edges)
         low, high = (triangle.at_usual_speed(edge, _SHIFTS) for edge in self._ranges)
-        so_far = arrived[self._lived] + floor * (triangle.lived[:, None] + 1)
+        so_far = arrived[self._lived] + strays[triangle.lived, None] + _TINY
+        floor = strays[self._ranges[1]] - strays[self._ranges[0]]
         delays = self._by_range @ np.log(arrived[high] - arrived[low] + floor)
         delays -= self._in_block @ (self._by_cohort[:, None] * np.log(so_far))
         in_the_end = arrived[triangle.at_usual_speed(np.array(len(curve) - 1), _SHIFTS)] + _OUTLIERS
@@ -154,9 +155,13 @@ def _blurred(curve: Floats) -> Floats:
     return np.append(0, np.cumsum(density / density.sum()))
 
 
-def smooth_curve(curve: Floats) -> Floats:
+def _strays(edges: Floats) -> Floats:
+    return np.asarray(_OUTLIERS * edges / edges[-1])
+
+
+def smooth_curve(delay: Delay) -> Floats:
     """It rises in every bin, so that no delay is impossible."""
-    return _blurred(curve) + np.linspace(0, _OUTLIERS, len(curve))
+    return _blurred(delay.arrived) + _strays(delay.edges)
 
 
 def _nearest(shifts: Floats) -> Ints:

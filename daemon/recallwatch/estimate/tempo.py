@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
-from recallwatch.estimate.delays import BIN_WIDTH, Delay, Triangle
+from recallwatch.estimate.delays import Delay, Triangle
 from recallwatch.estimate.rates import DRIFTS, JUMP_CHANCE, JUMP_VARIANCE
 from recallwatch.estimate.speed import smooth_curve
 from recallwatch.model.arrays import Floats, Ints
@@ -48,7 +48,7 @@ def fit_tempo(
     old = triangle.count * (triangle.high <= lived[triangle.cohort])
     before = replace(triangle, count=old, lived=lived).learn(prior=usual.arrived)
     factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum()))
-    latest = _Latest(triangle, lived, smooth_curve(before.arrived), items, cohorts, dispersion)
+    latest = _Latest(triangle, lived, smooth_curve(before), items, cohorts, dispersion)
     gains = np.array([latest.with_tempo(), latest.with_flow()]).swapaxes(0, 1)
     delays, rate = latest.with_speeds(factor)
     # A tempo that would take a change of the rate is the less likely for it, but none may explain one away.
@@ -130,8 +130,8 @@ class _Latest:
         return np.interp(delays, self._edges, self._arrived)
 
     def _fit(self, delays: Floats) -> Floats:
-        bins = 1 + np.log(delays / self._edges[1]) / BIN_WIDTH
-        return np.asarray(self._log_density.take(bins.astype(np.intp), mode="clip") @ self._count)
+        middles = (self._edges[1:] + self._edges[:-1]) / 2
+        return np.asarray(np.interp(delays, middles, self._log_density) @ self._count)
 
     def _with(self, delays: Floats, shares: Floats) -> Floats:
         """Adds what the cohorts' shares say. The young ones' rate is the usual one, unless it has jumped."""
