@@ -32,7 +32,7 @@ class Tempo(NamedTuple):
     due: Floats
 
     def mixed_with(self, due: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Given for no such change: the share that is in, and the variance of its logarithm."""
+        """The share that is in and the variance of its logarithm, from what they are with no such change."""
         apart = np.log((self.due + _TINY) / (due + _TINY))
         mean = self.chances @ apart
         return due * np.exp(mean), variance + np.maximum(self.chances @ apart**2 - mean**2, 0)
@@ -63,7 +63,7 @@ def fit_tempo(
         _stretched(age, age - onsets, factors) for age in (cohorts.youngest_age, cohorts.oldest_age)
     )
     in_the_end = _stretched(cohorts.horizon, cohorts.oldest_age - onsets, factors)
-    due = before.mean_between(youngest, oldest) / np.interp(in_the_end, before.edges, before.arrived)
+    due = ratio(before.mean_between(youngest, oldest), np.interp(in_the_end, before.edges, before.arrived))
     return Tempo(chances[size, onset], np.where(cohorts.settled, 1, due))
 
 
