@@ -8,7 +8,7 @@ LOSS_CAUSES = ("unmatched", "rejected", "expired", "skipped", "misdated")
 # `audits` and `error_rates` correct a judge. With `nothing`, the figures are as the judge sees them.
 Correction: TypeAlias = Literal["audits", "error_rates", "nothing"]
 # Why a higher source's labels are not simply taken as a random sample of a judge's.
-AuditDoubt: TypeAlias = Literal["reports", "appeals", "follows_score", "one_sided"]
+AuditDoubt: TypeAlias = Literal["reports", "appeals", "follows_errors", "follows_score", "one_sided"]
 
 
 @dataclass(frozen=True)

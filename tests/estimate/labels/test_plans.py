@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from recallwatch.estimate.labels.plans import Stratum, plan
 from recallwatch.model.time import DAY
+from tests.simulation.imperfect_labels import planned_power
 
 ALARM = 0.0025
 FLAGS = Stratum(1, None, 11_000, 1000, 9 / 11)
@@ -30,17 +31,21 @@ def power(strata, labels, recall, limit, days, rng, runs=4000):
 
 
 @pytest.mark.parametrize("days", [1, 3])
-def test_the_planned_labels_find_the_drop_four_times_in_five(days):
+def test_the_planned_labels_find_the_drop_nine_times_in_ten(days):
     strata, rng = [FLAGS, *PASSED], np.random.default_rng(days)
     found = plan("drop", "recall", 0.9, 0.85, days * DAY, strata, ALARM)
     more = {(one.side == "flagged", one.scores): one.more_a_day for one in found.more}
     planned = np.array([one.labels + more.get((one.side, one.scores), 0) for one in strata])
     assert found.takes is None
-    assert 0.76 < power(strata, planned, 0.85, 0.9, days, rng) < 0.84
-    assert power(strata, planned / 2, 0.85, 0.9, days, rng) < 0.6
+    assert 0.87 < power(strata, planned, 0.85, 0.9, days, rng) < 0.93
+    assert power(strata, planned / 2, 0.85, 0.9, days, rng) < 0.7
     # The same number of labels does worse if it ignores the score.
     even = [planned[0], *(planned[1:].sum() * np.array([0.05, 0.95]))]
     assert power(strata, even, 0.85, 0.9, days, rng) < 0.5
+
+
+def test_a_plan_for_an_audited_judge_finds_the_drop():
+    assert planned_power(range(6, 12), audited=True) >= 5 / 6
 
 
 def test_precision_needs_flags_only_and_a_large_drop_nothing():
@@ -54,4 +59,4 @@ def test_too_few_items_give_the_time_that_it_takes():
     found = plan("drop", "recall", 0.9, 0.85, DAY, strata, ALARM)
     assert found.more_a_day == pytest.approx(9900)
     days = found.takes / DAY
-    assert 0.76 < power(strata, [110, 10_000], 0.85, 0.9, days, np.random.default_rng(0)) < 0.84
+    assert 0.87 < power(strata, [110, 10_000], 0.85, 0.9, days, np.random.default_rng(0)) < 0.93

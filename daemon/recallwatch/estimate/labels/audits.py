@@ -19,7 +19,9 @@ from recallwatch.store.counts.tally import SCORES
 
 _LEVEL = 0.001  # of each test
 _SUSPICIOUS = 0.05  # the level where the audits also make the judge look useless
+_UNLIKELY = 0.02  # the level where two explanations are weighed, of which neither is the usual one
 _FEWEST_NEGATIVES, _LEAST_SHARE_NEGATIVE = 3, 0.01  # Fewer are strays among reports.
+_FEW = 3  # audits, whose share says little
 _SCORE_RANGES = 3
 _UNEVEN = 1.5  # times as many audits in one range of the score as in another
 
@@ -97,7 +99,34 @@ def audit_doubt(auditor: RankedSource, judge: RankedSource, rows: Rows, counts: 
             return "appeals"
     if _exceeds(audits.sum(), audits.sum()) and not confirmed.any():
         return "one_sided"
+    if not auditor.settings.sample and _follow_errors(judged, audits, confirmed):
+        return "follows_errors"
     return "follows_score" if any(_uneven_by_score(auditor, judge, counts)) else None
+
+
+def _follow_errors(judged: Floats, audits: Floats, confirmed: Floats) -> bool:
+    """Whether appeals explain the counts, which are by decision and verdict, as well as random audits do.
+
+    A wrong verdict is appealed more often than a right one. So where the judge errs more, a larger share
+    gets a label, and yet no larger share is confirmed. Audits that favour those items confirm more too.
+    """
+    overturned, met = audits - confirmed, np.flatnonzero(audits)
+    if not overturned.any():
+        return False
+    if met.tolist() in ([0], [3]):  # Nobody would audit only what judge and model agree on.
+        side = slice(0, 2) if met[0] == 0 else slice(2, 4)
+        return _exceeds(audits.sum(), audits.sum(), judged[met[0]] / judged[side].sum(), _UNLIKELY)
+    least = met[np.argmin((audits[met] + _FEW) / judged[met])]
+
+    def exceed_least(some: Floats, of: Floats, level: float) -> bool:
+        chances = of / (of + judged[least])
+        return any(
+            _exceeds(some[at], some[at] + audits[least], chances[at], level) for at in met if at != least
+        )
+
+    return exceed_least(audits, judged, _LEVEL) and not exceed_least(
+        confirmed, judged - overturned, _UNLIKELY
+    )
 
 
 def _uneven_by_score(auditor: RankedSource, judge: RankedSource, counts: Counts) -> Iterator[bool]:

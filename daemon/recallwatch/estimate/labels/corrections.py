@@ -152,10 +152,14 @@ class Corrections:
         )
         scale = ratio(inside @ lots.count, inside @ lots.exposure)
         fewer, more, overlooked = fewer * scale, more * scale, overlooked * scale
-        noise = ratio(np.sqrt(self._of_decision((fewer + more) ** 2)) / (2 * Z), self._at_stake)
-        reasons["judge_too_noisy"] = (noise > _NOISIEST) & self._flaws.judges.are_known_to_err
+        error = np.sqrt(self._of_decision((fewer + more) ** 2)) / (2 * Z)
+        reasons["judge_too_noisy"] = (
+            ratio(error, self._at_stake) > _NOISIEST
+        ) & self._flaws.judges.are_known_to_err
         reasons["judge_too_noisy"] |= self._of_decision(unchecked * scale) > _NOISIEST * self._at_stake
-        reasons["audits_not_random"] = (doubted > 0) & (noise > _TOLERATED)
+        # Precision is a share of the flags, which may be fewer than the positives.
+        least_stake = np.minimum(self._at_stake, self._of_decision(inside @ lots.count))
+        reasons["audits_not_random"] = (doubted > 0) & (ratio(error, least_stake) > _TOLERATED)
         reasons["error_rates_contradicted"] = contradicted > 0
         positives = self._summed(items.count * self.chance * items.marks.pooled) * scale
         return _variance_and_slack(positives, fewer, np.hypot(more, overlooked))

@@ -18,7 +18,7 @@ from recallwatch.store.counts.rows import Rows
 
 _RECENT_AUDITS = 1000  # A judge's usual error rates come from about so many, since judges get replaced.
 # With these doubts, the audits may or may not be random, so the interval takes in both.
-_UNSURE: set[AuditDoubt] = {"follows_score", "one_sided"}
+_UNSURE: set[AuditDoubt] = {"follows_errors", "follows_score", "one_sided"}
 
 
 class _Usual(NamedTuple):
@@ -120,6 +120,16 @@ class Judges:
                 reach[[0, 2]] = np.hypot(reach[[0, 2]], errors)
                 unchecked += errors.max(axis=0)
         return Judged(chance, reach[0], reach[1], reach[2], unchecked, contradicted, doubted)
+
+    @property
+    def overlooking(self) -> float:
+        """The variance that each miss adds by the chance that a judge overlooks it and an audit finds it."""
+        agreements, added = {one.source: one.agreement for one in self.found}, 0.0
+        for judge in self._erring:
+            agreement, usual = agreements[judge.source.name], judge.usual.get(0)
+            if agreement and agreement.sensitivity and usual and (audits := usual.calibration.audited[0]):
+                added += (1 - agreement.sensitivity) * (usual.calibration.judged[0] / audits - 1)
+        return added
 
     @property
     def leave_errors(self) -> bool:

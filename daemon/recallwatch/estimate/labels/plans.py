@@ -18,7 +18,7 @@ from recallwatch.store.counts.tally import SCORES
 from recallwatch.store.join.resolve import UNLABELLED
 from recallwatch.store.join.score_grid import SCORE_EDGES
 
-_POWER = 0.8
+_POWER = 0.9  # A plan starts from estimates, so it succeeds somewhat less often than this.
 _SMALLEST_GAP = 0.01  # No number of labels tells a figure that is nearer than this from its objective.
 _CUTS = (0.99, 0.9)  # Passed items are split at these quantiles of the score, where that shows in the labels.
 _FEWEST_POSITIVES, _RICHER = 10, 3  # A range needs so many positives, so many times as dense as below it.
@@ -72,7 +72,7 @@ def plan(
     strata: list[Stratum],
     alarm: float,
 ) -> LabelPlan:
-    """The fewest labels with which `worse` is told from `better` four times in five."""
+    """The fewest labels with which `worse` is told from `better` nine times in ten."""
     side, items, labels, positive, noise = np.array([(one.side, *one[2:]) for one in strata]).T
     errors = [_errors(metric, level, side, items, positive) for level in (better, worse)]
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from recallwatch.estimate.cohorts import ratio
 from recallwatch.estimate.estimator import Estimator
+from recallwatch.estimate.labelling import PASSED
 from recallwatch.estimate.labels.horizon import short_horizon
 from recallwatch.estimate.labels.plans import label_plans
 from recallwatch.estimate.matrix import FN, FP, TN, TP
@@ -53,4 +54,5 @@ def _plans(estimator: Estimator, own: dict[str, Result], alarm: float) -> list[L
         sampled = shares * (1 - shares) * items
         variance = sampled + np.array([matrix.missed.variance[at], matrix.caught.variance[at]])
         noise = np.maximum(ratio(variance * labels, sampled * items), 1)
+        noise[PASSED] += flaws.judges.overlooking  # Audits seldom meet such a miss, so the variance lacks it.
     return label_plans(estimator.counts, flaws.own, estimator.cohorts, values, shares, noise, alarm)

@@ -50,6 +50,9 @@ _DOUBTS = {
     "only their own items, and the other figures are as {judge} sees them.",
     "one_sided": "They overturn {judge} every time, and always in the model's favour, as corrections do. So "
     "the intervals are far wider, and a figure that rests on correcting {judge} is not shown.",
+    "follows_errors": "They seem to seek out the errors of {judge}, as appeals do. So the intervals are far "
+    "wider, and a figure that rests on correcting {judge} is not shown. If they are picked at random, set "
+    "`sample: true` on their source (`--label-kind sample` in a report).",
     "follows_score": "They favour some ranges of the score, as escalations do. So the intervals are far "
     "wider, and a figure that rests on correcting {judge} is not shown.",
 }
