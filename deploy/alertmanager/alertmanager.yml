@@ -55,6 +55,11 @@ inhibit_rules:
     target_matchers: [alertname="RecallwatchLabelsUnmatched"]
     equal: [namespace, job, monitor, stream]
 
+  # A source that is missing, or whose labels do not count, has thinned out too.
+  - source_matchers: [alertname=~"Recallwatch(LabelsMissing|LabelsLost)"]
+    target_matchers: [alertname="RecallwatchLabelsThinned"]
+    equal: [namespace, job, monitor, stream]
+
   # Catches that nobody confirms look like false alarms.
   - source_matchers: [alertname="RecallwatchLabelsMissing"]
     target_matchers: [alertname="RecallwatchTooFewLabels"]

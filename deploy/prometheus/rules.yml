@@ -360,6 +360,20 @@ groups:
           page_url: *page
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelslost'
 
+      # Reports that have only slowed down look the same for weeks, so this does not page.
+      - alert: RecallwatchLabelsThinned
+        expr: min by (namespace, job, monitor, stream) (recallwatch_labels_thinned_ratio)
+        for: 5m
+        keep_firing_for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }}: reports from {{ $labels.stream }} have thinned out"
+          description: >-
+            It brings {{ humanizePercentage $value }} of the reports that are due. If the rest are lost, recall is lower than it looks.
+          advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time.
+          page_url: *page
+          runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelsthinned'
+
       - alert: RecallwatchHorizonTooShort
         expr: max by (namespace, job, monitor, stream) (recallwatch_horizon_too_short) == 1
         for: 5m

@@ -607,6 +607,24 @@ tests:
               page_url: ""
               runbook_url: docs/reference/runbooks.md#recallwatchlabelslost
 
+  - name: a source thins out
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_labels_thinned_ratio{job="ml",instance="a",monitor="fraud",stream="chargebacks"}', values: _ 0.6x20}
+      - {series: 'recallwatch_labels_thinned_ratio{job="ml",instance="b",monitor="fraud",stream="chargebacks"}', values: _ 0.6x20}
+    alert_rule_test:
+      - {alertname: RecallwatchLabelsThinned, eval_time: 5m, exp_alerts: []}
+      - alertname: RecallwatchLabelsThinned
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {job: ml, monitor: fraud, stream: chargebacks, severity: warning}
+            exp_annotations:
+              summary: "fraud: reports from chargebacks have thinned out"
+              description: "It brings 60% of the reports that are due. If the rest are lost, recall is lower than it looks."
+              advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time.
+              page_url: ""
+              runbook_url: docs/reference/runbooks.md#recallwatchlabelsthinned
+
   - name: labels come after the horizon
     interval: 1m
     input_series:

@@ -5,7 +5,6 @@ import pytest
 
 from recallwatch.model.events import Decoded
 from recallwatch.model.time import DAY, HOUR, spell_time
-from tests.simulation.changing_labels import change, leak
 from tests.simulation.fraud import CHANGE, SETTINGS, fraud_world, lognormal
 from tests.simulation.measures import days_until, feed_missing
 from tests.simulation.replay import START, Replay, result
@@ -47,24 +46,6 @@ def test_a_thin_feed_is_missing(rng):
     with Replay(world, SETTINGS) as replay:
         source = replay.at(208 * DAY).sources["chargebacks"]
     assert (source.missing, source.flow) == (True, pytest.approx(0.25, abs=0.1))
-
-
-def test_a_feed_that_loses_two_reports_in_five_is_missing_until_they_are_sent(rng):
-    """More misses bring the flow back to nine tenths of the usual, which must not end the alarm."""
-    case = leak(a_day=200, sent_after=50)(rng)
-    with Replay(case.world, case.settings) as replay:
-        for day, missing in ((0, False), (21, True), (49, True), (52, False)):
-            scores = replay.at((CHANGE + day) * DAY)
-            assert [source.missing for source in scores.sources.values()] == [False, missing]
-            assert (result(scores, "28d").figures["recall"].withheld == "labels_missing") == missing
-            assert not missing or scores.sources["chargebacks"].flow == pytest.approx(0.6, abs=0.12)
-
-
-@pytest.mark.parametrize(("recall", "median"), [(0.88, 20), (0.8, 35), (0.92, 14)])
-def test_fewer_reports_of_newer_predictions_are_no_leak(rng, recall, median):
-    case = change(recall, median)(rng)
-    with Replay(case.world, case.settings) as replay:
-        assert not any(feed_missing(replay.at((CHANGE + day) * DAY)) for day in (28, 56))
 
 
 def test_a_feed_that_catches_up_is_trusted_again(rng):

@@ -18,9 +18,9 @@ _AFTER = (3, 7, 10, 14, 21, 28, 42, 56)  # days
 
 
 class _Fraud:
-    def __init__(self, rng, a_day=200):
-        size = 3 * a_day * _DAYS
-        self.rng, self.time = rng, np.sort(rng.uniform(0, _DAYS * DAY, size))
+    def __init__(self, rng, a_day=200, days=_DAYS):
+        size = 3 * a_day * days
+        self.rng, self.time = rng, np.sort(rng.uniform(0, days * DAY, size))
         self.positive, self.half = rng.random(size) < 1 / 3, rng.random(size) < 0.5
         self.after = self.time > _AT
 
@@ -99,18 +99,34 @@ def slide(rng):
     return fraud.case(fraud.decide(0.8 - 0.2 * fraud.after * (fraud.time - _AT) / (60 * DAY)))
 
 
-def leak(a_day=100, sent_after=np.inf):
+def leak(a_day=100, mended_after=np.inf, resent=True, days=_DAYS):
     """Recall falls to 0.7, and from the same day on the feed loses 40% of its reports.
 
-    `sent_after` so many days, it is mended and they are sent.
+    If it is mended after so many days, the lost reports may be sent then.
     """
 
     def make(rng):
-        fraud, mended = _Fraud(rng, a_day), _AT + sent_after * DAY
+        fraud, mended = _Fraud(rng, a_day, days), _AT + mended_after * DAY
         due = fraud.decide(np.where(fraud.after, 0.7, 0.8))
-        return fraud.case(np.where((due > _AT) & (rng.random(len(due)) < 0.4), np.maximum(due, mended), due))
+        lost = (due > _AT) & (due < mended) & (rng.random(len(due)) < 0.4)
+        return fraud.case(np.where(lost, mended if resent else np.inf, due))
 
     return make
+
+
+def steadily_better(rng):
+    """Recall rises by 0.12 in the 40 days around the change."""
+    fraud = _Fraud(rng, 100)
+    return fraud.case(fraud.decide(0.8 + 0.12 * np.clip((fraud.time - _AT) / (40 * DAY) + 0.5, 0, 1)))
+
+
+def all_slow_down(rng):
+    """Whatever is not reported by the day of the change takes half as long again, for old predictions too."""
+    fraud = _Fraud(rng, 100)
+    due, since = fraud.decide(), np.maximum(fraud.time, _AT)
+    return fraud.case(
+        np.minimum(np.where(due > _AT, since + 1.5 * (due - since), due), fraud.time + 89 * DAY)
+    )
 
 
 def drifting(rng):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from recallwatch.alerts.feeds import check_feeds
+from recallwatch.alerts.leaks import follow_leaks
 from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.objectives import Judgement, unjudged
 from recallwatch.alerts.repairs import after_repairs
@@ -46,10 +47,11 @@ def assess(
     labels = LabelFlow(counts, now, delivered)
     sources, outages = check_feeds(labels, {} if behind else state.outages)
     missing_since = {name: outage.since for name, outage in outages.items()}
+    leaks = state.leaks if behind else follow_leaks(labels, state.leaks)
     bands = None if details else state.bands
     if lent or behind:  # Figures that are withheld are not worth a search of the large tables.
         bands = lent.bands if lent else state.bands or [Bands(), Bands()]
-    estimator = Estimator(labels, missing_since, bands, state.ledger.widening)
+    estimator = Estimator(labels, missing_since, bands, state.ledger.widening, leaks)
     scores = monitor_scores(
         estimator, ALARM, details=details and not behind, lent=lent.scores if lent else None
     )
@@ -63,7 +65,7 @@ def assess(
     judgement = Judgement(estimator, labels.past, state.verdicts + state.segment_breaches, state.incidents)
     verdicts, of_segments, incidents = judgement.verdicts(), [], judgement.incidents(details=details)
     state = structs.replace(
-        state, verdicts=verdicts, incidents=incidents, outages=outages, bands=estimator.bands
+        state, verdicts=verdicts, incidents=incidents, outages=outages, leaks=leaks, bands=estimator.bands
     )
     label_free, state = signals(counts, now, watermark, state)
     if details:

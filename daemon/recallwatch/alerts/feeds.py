@@ -6,7 +6,6 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from recallwatch.alerts.leaks import find_dips, find_leak
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, LabelFlow
 from recallwatch.estimate.labels.owed import closed_until, last_sign_of_life, open_time, owed_by
@@ -96,12 +95,6 @@ def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float |
     if thin.any():
         since = now - round(max(_SPANS[thin.argmax()], silent_steps) * step)
         return flow, before or Outage(since, usual)
-    dips = find_dips(came, due, known=(known := before is not None))
-    may_leak = len(dips.onsets) and not cohorts.warming_up
-    if may_leak and (leak := find_leak(dips, every.reported_misses(name), cohorts, known=known)):
-        # More misses may make up for the lost reports, and so hide them from the plain flow.
-        flow = leak.kept if flow is None else min(flow, leak.kept)
-        return flow, before or Outage(now - round(leak.onset * step), usual)
     recovered = came[:_LATELY].any() and (flow is None or flow >= _RECOVERED)
     return flow, None if recovered or vouched[_SPANS == _LATELY] else before
 

@@ -1,45 +1,140 @@
-"""A feed that still delivers, but has begun to lose a share of its reports.
+"""A feed that still delivers, but may have begun to lose a share of its reports.
 
 Fewer reports may also mean a better model, or another delay. Those begin with the predictions of some day.
 A leak begins on a day of the calendar, so that older predictions stop getting the reports that their own
-early ones promised.
+early ones promised. Reports that slow down at every age look the same for weeks, so a leak only warns.
 """
 
+from dataclasses import replace
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.delays import Triangle
-from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON
-from recallwatch.model.arrays import Floats, Ints
+from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, Flow, LabelFlow
+from recallwatch.estimate.labelling import cohort_dispersion
+from recallwatch.model.arrays import Floats
+from recallwatch.model.label_quality import Leak
 
-_ONSETS = np.arange(4, STEPS_IN_A_HORIZON + 1, 2)  # so many steps ago
+# So many steps ago. Before that, too few of the predictions that were waiting are remembered.
+_ONSETS = np.arange(4, 3 * STEPS_IN_A_HORIZON // 2, 2)
 _SPELL = 7  # steps, over which the flow's dispersion is measured
 _BEFORE, _AFTER = 14, np.array([7, 21])  # the steps about an onset in which its flow is looked at
 _MOST_KEPT = 0.8  # of a leaking feed's reports. A smaller step may be a delay that wanders.
+_LEAST_KEPT = 0.05
 # In standard errors. A dip is looked for every day, so chance must all but never make one.
-_LIKELY, _CLEAR, _CERTAIN = 1.65, 3.1, 4.5
+_LIKELY, _CLEAR, _CERTAIN = 1.65, 3.1, 4
 
 
-class Dips(NamedTuple):
-    """The onsets after which a source's flow was clearly under its usual one."""
+def follow_leaks(labels: LabelFlow, before: list[Leak]) -> list[Leak]:
+    """Those of the last look as they stand now, and any new one. Each source's are in order of time."""
+    cohorts, resent = labels.cohorts, labels.counts.monitor.estimation.resent_before
+    if not (cohorts.timed and cohorts.watermark) or cohorts.warming_up:
+        return before
+    leaks = []
+    for source in labels.counts.monitor.source_names:
+        steps = _Steps(source, labels)
+        own = [found for one in before if one.source == source and (found := steps.tested_again(one))]
+        if all(one.until for one in own) and (new := steps.new_leak()):
+            own += [new] * all(new.since > (one.until or 0) for one in own)
+        leaks += [one for one in own if not steps.is_made_good(one)]
+    return [one for one in leaks if not resent or one.since >= resent.timestamp() * 1000]
 
-    onsets: Ints
-    dispersion: Floats  # of the flow before each
+
+class _Steps:
+    """The evidence for a step in one source's flow, at each of the onsets."""
+
+    def __init__(self, source: str, labels: LabelFlow) -> None:
+        self._source, self._labels, self._reports = source, labels, labels.reported_misses(source)
+        self._times = labels.cohorts.watermark - _ONSETS * labels.cohorts.horizon // STEPS_IN_A_HORIZON
+
+    @cached_property
+    def _tests(self) -> tuple[Floats, Floats]:
+        return _score_tests(self._reports, self._labels.cohorts)
+
+    @cached_property
+    def _flow(self) -> Flow:
+        return self._labels.flow(self._source)
+
+    def is_made_good(self, leak: Leak) -> bool:
+        """Whether most of what it lost has come in a burst, just before it began or at any time since."""
+        if not leak.until:
+            return False
+        cohorts, (came, due, *_) = self._labels.cohorts, self._flow
+        onset, end = (
+            (cohorts.watermark - time) * STEPS_IN_A_HORIZON // cohorts.horizon
+            for time in (leak.since, leak.until)
+        )
+        thin, before = (
+            float(ratio(came[steps].sum(), due[steps].sum()))
+            for steps in (slice(end + 1, onset), slice(onset + _BEFORE, onset + 3 * _BEFORE))
+        )
+        full = max(thin / leak.kept, before)
+        surplus = np.convolve((came - full * due)[: onset + _BEFORE], np.ones(_SPELL))
+        return bool(surplus.max() > (full - thin) * due[end:onset].sum() / 2 > 0)
+
+    def new_leak(self) -> Leak | None:
+        if not self._reports.count.any() or not (dips := _find_dips(self._flow)):
+            return None
+        scores, information = self._tests
+        at = min(dips, key=lambda at: scores[at] / np.sqrt(max(information[at, at], 1e-9)))
+        # Clusters show more surely between the many cohorts than between a few spells.
+        cohorts, reports = self._labels.cohorts, self._reports
+        exposure = cohorts.items * reports.learn().of(cohorts)
+        clusters = cohort_dispersion(cohorts.sums(reports.cohort, reports.count), exposure, cohorts)
+        leak = Leak(self._source, int(self._times[at]), max(dips[at], clusters))
+        found = self._measured(leak, at, _LIKELY)
+        return found if found and found.is_clear else None
+
+    def tested_again(self, leak: Leak) -> Leak | None:
+        """Once its onset is too old to test, the thinner flow must not become the usual one."""
+        if not self._reports.count.any():
+            return leak
+        if leak.since >= self._times[-1]:
+            return self._measured(leak, int(np.abs(self._times - leak.since).argmin()), _CLEAR)
+        if leak.is_clear and not (leak.until and leak.until < self._times[-1]):
+            scores, information = self._tests
+            onsets = slice(len(_ONSETS))
+            return self._with_end(leak, scores[onsets], information.diagonal()[onsets])
+        return leak if leak.is_clear else None
+
+    def _measured(self, leak: Leak, at: int, lead: float) -> Leak | None:
+        """None if there is no such step, or a new delay explains more by `lead` standard errors."""
+        scores, information = self._tests
+        own = np.maximum(information.diagonal(), 1e-9)
+        step, error = scores[at] / own[at], np.sqrt(leak.dispersion / own[at])  # in the logarithm of the flow
+        explained = scores**2 / own / leak.dispersion
+        if step > -_LIKELY * error or explained[len(_ONSETS) :].max() - explained[at] > lead**2:
+            return None
+        is_clear = bool(step < min(-_CLEAR * error, np.log(_MOST_KEPT)))
+        shared = information[at, :at]  # with the later steps
+        rises, left = scores[:at] - shared * step, own[:at] - shared**2 / own[at]
+        leak = self._with_end(replace(leak, kept=float(np.exp(step))), rises, left)
+        if leak.until:  # What came since then has made the step look smaller.
+            end = int(np.searchsorted(-self._times, -leak.until))
+            step -= shared[end] / own[at] * rises[end] / max(left[end], 1)
+        # The score is linear in the flow, so a large step is larger than its logarithm says.
+        least = float(np.clip(1 + step - error, _LEAST_KEPT, 1))
+        return replace(leak, kept=float(np.exp(step)), least_kept=least, is_clear=is_clear)
+
+    def _with_end(self, leak: Leak, scores: Floats, information: Floats) -> Leak:
+        """It has ended where the flow clearly steps up, by at least half of what was lost."""
+        information = np.maximum(information, 1)
+        clarity = scores / np.sqrt(leak.dispersion * information)
+        clarity *= scores / information > -np.log(leak.kept) / 2
+        ended = clarity.max(initial=0) > _CERTAIN
+        return replace(leak, until=int(self._times[clarity.argmax()]) if ended else None)
 
 
-class Leak(NamedTuple):
-    onset: int  # so many steps ago
-    kept: float  # the share of reports that still come
-
-
-def find_dips(came: Floats, due: Floats, *, known: bool) -> Dips:
-    """`came` and `due` are those of a `Flow`. `known` says that the source is missing already."""
+def _find_dips(flow: Flow) -> dict[int, float]:
+    """The places of the onsets after which the flow fell suddenly, each with its dispersion before."""
+    came, due = flow.came, flow.due
     came_by, due_by = (np.append(0, np.cumsum(each)) for each in (came, due))
-    delivered, found = np.flatnonzero(came > 0), []
-    for onset in _ONSETS[delivered.min(initial=STEPS) < _ONSETS]:
+    delivered, found = np.flatnonzero(came > 0), {}
+    for at in np.flatnonzero(delivered.min(initial=STEPS) < _ONSETS).tolist():
+        onset = _ONSETS[at]
         past = np.arange(onset + _BEFORE, min(onset + _BEFORE + STEPS_IN_A_HORIZON, STEPS) - _SPELL)
         labels, owed = came[past].sum(), due[past].sum()
         if min(labels, owed) <= 0:
@@ -58,36 +153,12 @@ def find_dips(came: Floats, due: Floats, *, known: bool) -> Dips:
         brought = came_by[begins] - came_by[ends]
         after, before, *others = ratio(expected - brought, error)
         shares = ratio(brought, expected, 1)
-        if not known and shares[0] > _MOST_KEPT * min(shares[1], 1):
+        if max(shares[0], shares[2]) > _MOST_KEPT * min(shares[1], 1):
             continue
         # A leak is sudden, unlike what a better model does. And labels that came early are not owed again.
-        if after > (_CLEAR if known else _CERTAIN) and before < _CLEAR and min(others) > _LIKELY:
-            found.append((onset, dispersion))
-    onsets, dispersions = np.reshape(found, (-1, 2)).T
-    return Dips(onsets.astype(np.intp), dispersions)
-
-
-def find_leak(dips: Dips, reports: Triangle, cohorts: Cohorts, *, known: bool) -> Leak | None:
-    """The likeliest of the dips, if it is a leak that has not been mended."""
-    if not reports.count.any():
-        return None
-    scores, information = _score_tests(reports, cohorts)
-    own = np.maximum(information.diagonal(), 1e-9)
-    tried = np.searchsorted(_ONSETS, dips.onsets)
-    best = np.argmin(scores[tried] / np.sqrt(own[tried]))
-    at, dispersion = tried[best], dips.dispersion[best]
-    kept = scores[at] / own[at]  # the logarithm of the share of reports that still come
-    error = np.sqrt(dispersion / own[at])
-    if kept > (-_LIKELY * error if known else min(-_CLEAR * error, np.log(_MOST_KEPT))):
-        return None
-    explained = scores**2 / own / dispersion
-    if explained[len(_ONSETS) :].max() - explained[at] > (_CLEAR if known else _LIKELY) ** 2:
-        return None  # The newer predictions have another delay.
-    # The later steps, given this one.
-    shared = information[at, :at]
-    rise, left = scores[:at] - shared * kept, np.maximum(own[:at] - shared**2 / own[at], 1)
-    mended = (rise > _CLEAR * np.sqrt(dispersion * left)).any()
-    return None if mended else Leak(int(_ONSETS[at]), float(np.exp(kept)))
+        if after > _CERTAIN and before < _CLEAR and min(others) > _LIKELY:
+            found[at] = float(dispersion)
+    return found
 
 
 def _score_tests(reports: Triangle, cohorts: Cohorts) -> tuple[Floats, Floats]:

@@ -27,5 +27,6 @@ def after_repairs(state: AlertState, counts: Counts) -> AlertState:
         verdicts=[one for one in state.verdicts if one.objective in still_open],
         segment_breaches=[],
         outages={source: outage for source, outage in state.outages.items() if source not in streams},
+        leaks=[leak for leak in state.leaks if leak.source not in streams],
         ledger=without_statements(state.ledger, since, counts.monitor.horizon or 0),
     )

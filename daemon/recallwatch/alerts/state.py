@@ -7,6 +7,7 @@ from recallwatch.alerts.self_check import Ledger
 from recallwatch.alerts.traffic.flag_rate import Anomaly
 from recallwatch.estimate.strata import Bands
 from recallwatch.model.incidents import Incident
+from recallwatch.model.label_quality import Leak
 from recallwatch.model.results import Verdict
 
 
@@ -19,6 +20,7 @@ class AlertState(msgspec.Struct, frozen=True):
     # Open ones first. Format 1 gave the plain name to the anomalies.
     incidents: list[Incident] = msgspec.field(default_factory=list, name="objective_incidents")
     outages: dict[str, Outage] = {}  # by label source
+    leaks: list[Leak] = []
     bands: list[Bands] = []  # by side
     anomalies: list[Anomaly] = msgspec.field(default_factory=list, name="incidents")  # of the flag rate
     model_anomalies: dict[str, list[Anomaly]] = msgspec.field(default_factory=dict, name="model_incidents")
@@ -27,5 +29,6 @@ class AlertState(msgspec.Struct, frozen=True):
 
     @property
     def missing_since(self) -> int | None:
-        """Since when some label source has been missing."""
-        return min((outage.since for outage in self.outages.values()), default=None)
+        """Since when some label source has been short of labels, which may yet be sent."""
+        onsets = [outage.since for outage in self.outages.values()]
+        return min(onsets + [leak.since for leak in self.leaks if not leak.until], default=None)

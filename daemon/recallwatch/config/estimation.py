@@ -49,7 +49,8 @@ class Estimation(Section):
     """A label source with no label and no heartbeat for this long is missing. May be set by source."""
     resent_before: Moment | None = None
     """Says that the labels lost before this time have been sent again, so that they no longer widen the
-    intervals. With no zone, the time is in UTC."""
+    intervals. With no zone, the time is in UTC.
+    A source that thinned out before it is taken as it is."""
 
     def longest_silence_of(self, source: str) -> int | None:
         given = self.longest_silence

@@ -31,6 +31,7 @@ _UNKNOWN = (
         "judge_uncorrected",
         "audits_not_random",
         "no_labels",
+        "labels_thinned",
         "labels_missing",
         "labels_lost",
     ),

@@ -28,6 +28,7 @@ from recallwatch.estimate.periods import Matrices, as_stretches
 from recallwatch.estimate.strata import Bands
 from recallwatch.model.arrays import Floats, Ints
 from recallwatch.model.estimates import ALL
+from recallwatch.model.label_quality import Leak
 from recallwatch.model.time import PERIOD
 from recallwatch.store.counts.rows import Rows, stack
 from recallwatch.store.counts.tally import CLASSES, OUTCOMES, SCORES
@@ -105,8 +106,9 @@ class Estimator:
         missing_since: Mapping[str, int] | None = None,
         bands: list[Bands] | None = None,
         widening: float = 1,
+        leaks: Sequence[Leak] = (),
     ) -> None:
-        self.evidence = evidence = Evidence(labels, missing_since or {}, bands, widening)
+        self.evidence = evidence = Evidence(labels, missing_since or {}, bands, widening, leaks)
         self.counts, self.monitor, self.cohorts = evidence.counts, evidence.monitor, evidence.cohorts
         self.sides, self.bands = evidence.sides, evidence.strata.bands
         self.windows = self.cohorts.windows  # by name: the sliding ones, shortest first, then ALL and SETTLED

@@ -1,6 +1,6 @@
 """How one monitor's labels come, learned once for a look, and what that makes of any table's rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ from recallwatch.estimate.strata import HOLDOUT_STRATA, Bands, Strata, find_stra
 from recallwatch.estimate.unspoken import has_unreviewed_flags, has_unseen_flags, lacks_a_rate
 from recallwatch.model.arrays import Bools, Floats, Ints
 from recallwatch.model.events import NEGATIVE, POSITIVE
+from recallwatch.model.label_quality import Leak
 from recallwatch.store.counts.rows import Rows
 from recallwatch.store.counts.tally import ALWAYS_BLOCKED
 from recallwatch.store.join.resolve import UNLABELLED
@@ -46,7 +47,12 @@ class Evidence:
     them to spare reading large tables. `widening` is what the self-check asks for."""
 
     def __init__(
-        self, labels: LabelFlow, missing_since: Mapping[str, int], bands: list[Bands] | None, widening: float
+        self,
+        labels: LabelFlow,
+        missing_since: Mapping[str, int],
+        bands: list[Bands] | None,
+        widening: float,
+        leaks: Sequence[Leak],
     ) -> None:
         self.counts, self.cohorts = counts, cohorts = labels.counts, labels.cohorts
         self.monitor = counts.monitor
@@ -63,7 +69,7 @@ class Evidence:
         }
         self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away))
 
-        self.flaws = Flaws(counts, cohorts, self.kinds, widening)
+        self.flaws = Flaws(counts, cohorts, self.kinds, widening, leaks)
         self.owed = hidden_by_silence(labels)
         by_side, past = labels.by_side, labels.past
         if self.flaws.holdouts.are_reported:  # Their labels say nothing of how those of other flags come.

@@ -122,7 +122,9 @@ class Side:
         elif negative:
             found = self._reports(found, blocks, catches)
         totals = self.totals
-        return replace(found, dispersion=_dispersion(totals.positives, totals.exposure(found), self._cohorts))
+        return replace(
+            found, dispersion=cohort_dispersion(totals.positives, totals.exposure(found), self._cohorts)
+        )
 
     def _due_by(self, ago: Floats) -> Floats:
         cohorts, delay = self._cohorts, self._past.learn(self._past.side == self.side)
@@ -176,7 +178,7 @@ class Side:
         delay = spells.evened.shifted(speed.shift).learn(prior=prior)
         due = spells.due(delay.of(cohorts, speed.mean, deliveries))
         change = speed_error(delay, cohorts, speed.mean, np.hypot(speed.deviation, _SPEED_DRIFT), deliveries)
-        noise = _dispersion(self.totals.positives, self.totals.items * due, cohorts)
+        noise = cohort_dispersion(self.totals.positives, self.totals.items * due, cohorts)
         variance = change**2 + noise * delay.variance_of(cohorts) + spells.variance * (1 - due) ** 2
         if deliveries.lag < 0:  # The burst may have been more positives instead.
             variance += (np.log((due + LEAST_SHARE) / (delay.of(cohorts, speed.mean) + LEAST_SHARE)) / 2) ** 2
@@ -199,7 +201,7 @@ class Side:
         """By the time of the prediction, and by that of the report."""
         cohorts, deliveries, (items, _, positives) = self._cohorts, self._deliveries, self.totals
         usual = triangle.learn()
-        dispersion = _dispersion(positives, items * usual.of(cohorts, 0, deliveries), cohorts)
+        dispersion = cohort_dispersion(positives, items * usual.of(cohorts, 0, deliveries), cohorts)
         speed = fit_speed(triangle, items * cohorts.recent, blocks, catches, dispersion)
         evened = triangle.without_withdrawals().shifted(speed.shift).learn()
         spells = fit_spells(triangle, evened, speed.shift, cohorts, deliveries)
@@ -274,7 +276,7 @@ def speed_error(
     return np.sinh(np.log(faster / slower) / 2)
 
 
-def _dispersion(seen: Floats, exposure: Floats, cohorts: Cohorts) -> float:
+def cohort_dispersion(seen: Floats, exposure: Floats, cohorts: Cohorts) -> float:
     """It compares neighbouring cohorts, so that a real change does not count as noise."""
     used = cohorts.recent & (exposure > 0)
     seen, exposure = seen[used], exposure[used]

@@ -63,6 +63,19 @@ class LostLabels:
 
 
 @dataclass(frozen=True)
+class Leak:
+    """From some day on, a source has brought only a share of the reports that were due."""
+
+    source: str
+    since: int
+    dispersion: float  # how many times more than by chance its flow varied before
+    kept: float = 1  # that share
+    least_kept: float = 1  # what it may be at worst
+    is_clear: bool = False  # The evidence is strong, so it stands even once that day is too old to test.
+    until: int | None = None
+
+
+@dataclass(frozen=True)
 class TrackRecord:
     """How what was said of one figure in one window compares with what it settled to."""
 
@@ -115,3 +128,4 @@ class LabelQuality:
     lost: dict[str, LostLabels] = field(default_factory=dict)  # by source
     self_check: SelfCheck = field(default_factory=SelfCheck)
     plans: list[LabelPlan] = field(default_factory=list)
+    leaks: list[Leak] = field(default_factory=list)

@@ -34,6 +34,7 @@ REASONS = {
     "unlabelled_scores": "some ranges of the score get no labels, so only bounds are known",
     "warming_up": "the history is shorter than the horizon, so slow labels have not been seen yet",
     "labels_missing": "a label source has stopped, or sends far fewer labels than usual",
+    "labels_thinned": "a source suddenly brings fewer reports, which may be lost, so only bounds are known",
     "labels_lost": "labels that did not count could change it, so only bounds are known",
     "holdout_too_small": "too few blocked items were let through, so only bounds are known",
     "judge_too_noisy": "the judge's errors are too many beside the true positives, so only bounds are known",

@@ -160,6 +160,10 @@ def _label_quality(labels: LabelQuality) -> Json:
             name: vars(one) | {"short_horizon": one.short_horizon and in_seconds(one.short_horizon, "enough")}
             for name, one in labels.lost.items()
         },
+        "thinned_sources": [
+            {"source": one.source, "since": _time(one.since), "until": _time(one.until), "kept": one.kept}
+            for one in labels.leaks
+        ],
         "self_check": labels.self_check,
         "label_plans": [in_seconds(plan, "within", "takes") for plan in labels.plans],
     }

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from recallwatch.alerts.feeds import check_feeds
+from recallwatch.alerts.leaks import follow_leaks
 from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.model.time import DAY
 from tests.benchmarks.estimation import speed
+from tests.simulation import changing_labels as changing
 from tests.simulation import measures, worlds
 from tests.simulation.changing_labels import CHANGES, SUDDEN
 from tests.simulation.fraud import CHANGE, SETTINGS
@@ -40,20 +42,30 @@ def dead(options):
 
 
 def leaks(options):
-    """The chargebacks are looked at every fourth day for 60 days. Nothing is estimated, to save time."""
+    """The chargebacks are looked at every fourth day. Nothing is estimated, to save time."""
     settings = SETTINGS | {"labels": SETTINGS["labels"][1:]}
-    for name in options.scenarios or ("a thin feed", "a rise to 0.95", "slower"):
-        first = []
+    thinner = {
+        "a thin feed": (changing.leak(days=CHANGE + 200), 200),
+        "steadily better": (changing.steadily_better, 60),
+        "all slow down": (changing.all_slow_down, 60),
+        **{name: (CHANGES[name], 60) for name in ("a rise to 0.95", "slower")},
+    }
+    for name in options.scenarios or thinner:
+        (make, days), first, lasting, paged = thinner[name], [], 0, 0
         for seed in range(options.seed, options.seed + options.runs):
-            world = CHANGES[name](np.random.default_rng([seed, *name.encode()])).world
+            world = make(np.random.default_rng([seed, *name.encode()])).world
             del world.labels[0]
+            found, warned, outages = [], [], []
             with Replay(world, settings) as replay:
-                for day in range(4, 61, 4):
+                for day in [*range(4, 61, 4), *range(80, days + 1, 20)]:
                     now = replay.read((CHANGE + day) * DAY)
-                    if check_feeds(LabelFlow(replay.engine.counts, now, now), {})[1]:
-                        first.append(day)
-                        break
-        line(f"{name}: of {options.runs} runs, the days to a missing feed", sorted(first))
+                    found = follow_leaks(labels := LabelFlow(replay.engine.counts, now, now), found)
+                    warned += [day] * bool(found)
+                    outages += check_feeds(labels, {})[1]
+            first += warned[:1]
+            lasting, paged = lasting + any(not leak.until for leak in found), paged + bool(outages)
+        line(f"{name}: of {options.runs} runs, the days to a warning", sorted(first))
+        line(f"{name}: runs that still warn on day {days}, and runs that paged", f"{lasting}, {paged}")
 
 
 def quiet(options):

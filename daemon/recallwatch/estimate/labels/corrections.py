@@ -9,6 +9,7 @@ from recallwatch.estimate.cohorts import ratio, sums
 from recallwatch.estimate.estimates import REASON_CODES, UNBOUNDED
 from recallwatch.estimate.labelling import FLAGGED, PASSED
 from recallwatch.estimate.labels.error_rates import Z
+from recallwatch.estimate.labels.leaked import hidden_by_leaks
 from recallwatch.estimate.lots import Lots, Placed, distinct, grouped, highest
 from recallwatch.estimate.matrix import Count, mapped
 from recallwatch.model.arrays import Bools, Floats, Ints
@@ -80,6 +81,10 @@ class Corrections:
 
         variance, slack, reason = self._doubts
         variance, slack = total(variance), total(slack)
+        if flaws.leaks:
+            slack = slack + count.value * ratio(
+                total(self._leaked[1] * self._expected), total(self._expected)
+            )
         reason = np.maximum(count.reason, highest(reason, among, places)[:, place].astype(np.intp))
         items, amounts = (total(self._summed(each)) for each in (self._items.count, self._items.amount))
         mean = np.maximum(ratio(amounts, items), ratio(count.amount, count.value))
@@ -132,6 +137,12 @@ class Corrections:
             variance, slack = variance + self._of_holdouts(reasons), slack + self._of_small_holdouts(reasons)
         if flaws.loss:
             slack = slack + self._of_lost_labels(reasons)
+        if flaws.leaks:
+            leaked = self._of_decision(self._leaked[0] * self._expected)
+            caught = self._of_group(self._expected * (self._lots.flagged == FLAGGED))
+            # A lost miss moves recall by its share of the positives, times recall.
+            moves = np.where(self._lots.flagged == FLAGGED, 1, ratio(caught, self._of_group(self._expected)))
+            reasons["labels_thinned"] = leaked * moves > _TOLERATED * (self._at_stake + leaked)
         pools_models = "model" not in self._lots.paced and "champion" not in rows.dimensions
         if flaws.has_several_decisions and pools_models:
             reasons["several_decisions"] = self._several_are_common()
@@ -219,6 +230,16 @@ class Corrections:
             reasons["labels_lost"] = (moved[0] > _TOLERATED) | (moved[1] > _MOST_AT_STAKE)
         slack: Floats = hidden[1] + self._expected * loss.seems_late[lots.side]
         return slack
+
+    @cached_property
+    def _leaked(self) -> list[Floats]:
+        """The positives that leaks hide for each that is reported: likely, and at worst."""
+        items = self._items
+        at, every = (items.rows["side"], items.marks.cohort), self._summed(items.count)
+        return [
+            ratio(self._summed(items.count * each[at]), every)
+            for each in hidden_by_leaks(self._lots.evidence)
+        ]
 
     def _several_are_common(self) -> Bools:
         rows = self._items.rows

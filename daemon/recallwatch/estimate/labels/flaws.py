@@ -1,5 +1,7 @@
 """All that is wrong with one monitor's labels, learned once for a look."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from recallwatch.estimate.cohorts import STRAY_SHARE, Cohorts, ratio
@@ -7,6 +9,7 @@ from recallwatch.estimate.labels.holdouts import Holdouts
 from recallwatch.estimate.labels.judges import Judges
 from recallwatch.estimate.labels.lost import MOST_STRAYS, LabelLoss
 from recallwatch.model.events import POSITIVE
+from recallwatch.model.label_quality import Leak
 from recallwatch.model.results import SourceKinds
 from recallwatch.store.counts.counts import Counts
 from recallwatch.store.counts.tally import OUTCOMES
@@ -15,7 +18,9 @@ from recallwatch.store.counts.tally import OUTCOMES
 class Flaws:
     """`widening` is what the self-check asks for."""
 
-    def __init__(self, counts: Counts, cohorts: Cohorts, kinds: SourceKinds, widening: float) -> None:
+    def __init__(
+        self, counts: Counts, cohorts: Cohorts, kinds: SourceKinds, widening: float, leaks: Sequence[Leak]
+    ) -> None:
         rows = counts.rows(OUTCOMES)
         self.own = own = rows.where(rows["shadow"] == 0) if rows["shadow"].any() else rows
         self.judges = Judges(counts, own, kinds)
@@ -34,10 +39,12 @@ class Flaws:
             else 0
         )
         self.combines_models = bool(outvoted > STRAY_SHARE * items)
-        self.widening = widening
+        self.widening, self.leaks = widening, leaks
 
     def __bool__(self) -> bool:
-        return bool(self.distort_labels or self.judges.leave_errors or self.loss or self.widening > 1)
+        return bool(
+            self.distort_labels or self.judges.leave_errors or self.loss or self.leaks or self.widening > 1
+        )
 
     @property
     def distort_labels(self) -> bool:

@@ -31,7 +31,8 @@ def label_quality(
             matters=source.matters or (withholds and bool(source.by_cause)),
             short_horizon=short_horizon(overdue, flaws.loss.late, recall) if overdue else None,
         )
-    return LabelQuality(flaws.judges.found, lost, plans=_plans(estimator, own, alarm) if details else [])
+    plans = _plans(estimator, own, alarm) if details else []
+    return LabelQuality(flaws.judges.found, lost, plans=plans, leaks=[*flaws.leaks])
 
 
 def _plans(estimator: Estimator, own: dict[str, Result], alarm: float) -> list[LabelPlan]:

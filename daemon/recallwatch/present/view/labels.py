@@ -9,7 +9,7 @@ from recallwatch.model.results import SIDES
 from recallwatch.model.time import DAY, HOUR, MINUTE, SECOND, spell_duration
 from recallwatch.present.snapshot import MonitorSnapshot
 from recallwatch.present.view.findings import Finding
-from recallwatch.present.words import counted, duration, listed, percent, sentence, window_name
+from recallwatch.present.words import counted, duration, listed, moment, percent, sentence, window_name
 
 _GOOD_JUDGE = 0.98  # its agreement with the audits
 # By cause: what became of the labels, and what to do.
@@ -24,9 +24,14 @@ _LOSSES = {
     "skipped": ("left the topic before they were read", "Raise the topic's retention."),
     "misdated": ("had an impossible date", "Check the unit and the field of the labels' time."),
 }
+_LEAK_CURE = (
+    "Compare the number of labels with the sender's own, and send those that were lost. If none were, "
+    "set `estimation.resent_before` to the present time."
+)
 # What to do about a figure that is withheld for a flaw in the labels.
 LABEL_CURES: dict[str | None, str] = {
     "labels_lost": "Mend what loses the labels, and send them again.",
+    "labels_thinned": _LEAK_CURE,
     "mixed_source": "Send complaints and random audits as two sources, for example each with a `filter`. If "
     "every label is of a random sample, set `sample: true` (`--label-kind sample` in a report).",
     "holdout_too_small": "Let a larger share of the blocked items through, or wait for more.",
@@ -66,6 +71,18 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
             yield _lost(name, lost, monitor.scores.warming_up)
         if lost.short_horizon:
             yield _short_horizon(name, lost.short_horizon, monitor.settings.horizon or 0)
+    for leak in labels.leaks:
+        if not leak.until and not monitor.scores.sources[leak.source].missing:
+            yield Finding(
+                "watch",
+                f"Reports from {leak.source} have thinned out",
+                f"Since about {moment(leak.since)}, it has brought {leak.kept:.0%} of the reports that were "
+                "due, also for older predictions. The rest may be lost, or only slower, so the intervals "
+                "take in both.",
+                _LEAK_CURE,
+                alert="RecallwatchLabelsThinned",
+                event=f"reports from {leak.source} have thinned out",
+            )
     for judge in labels.judges:
         if judge.corrected_by == "nothing" and judge.agreement and judge.agreement.agreement < _GOOD_JUDGE:
             yield Finding(

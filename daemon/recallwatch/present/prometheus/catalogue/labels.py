@@ -41,6 +41,12 @@ _PLANS: Scope[MonitorSnapshot, LabelPlan] = Scope(
 )
 
 LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
+    Metric(
+        "labels_thinned_ratio",
+        "The share of its due reports that a source still brings. Only while it seems to lose the rest.",
+        ("stream",),
+        lambda monitor: (((one.source,), one.kept) for one in monitor.scores.labels.leaks if not one.until),
+    ),
     _JUDGES.split(
         "info",
         "1 for each source that gives both verdicts. It is corrected by audits, error_rates or nothing.",
