@@ -179,6 +179,34 @@ def _measured(value, lower, upper):
     return Measured(bias, 1 - np.mean((lower > 1e-9) | (upper < -1e-9)), width, 1 - shown.mean())
 
 
+# The chance of a second label if the judge's verdict is right, and if it is wrong: on a passed item that
+# the judge calls negative or positive, and then on a flagged one.
+APPEALS = {
+    "appeals of any verdict": ([0.02] * 4, [0.4] * 4),
+    "appeals of positive verdicts": ([0, 0.05, 0, 0.05], [0, 0.5, 0, 0.5]),
+    "appeals where judge and model both accuse": ([0, 0, 0, 0.05], [0, 0, 0, 0.6]),
+}
+AUDITS = {
+    name: (shares, shares)
+    for name, shares in {
+        "audits by verdict": [0.03, 0.3, 0.03, 0.3],
+        "audits at four rates": [0.02, 0.5, 0.8, 0.1],
+        "audits of passed items only": [0.03, 0.3, 0, 0],
+    }.items()
+}
+
+
+def with_second_labels(chances, seed, *, declared=False):
+    """The scores. The judge wrongly accuses 1% of the negatives with an even seed, and 8% with an odd one."""
+    rng = np.random.default_rng(seed)
+    world, judged, verdict = judged_guardrail(rng, 60_000, 0.9, 0.9, (0.99, 0.92)[seed % 2], 0.04)
+    chance = np.where(verdict == world.positive, *np.take(chances, 2 * world.flagged + verdict, 1))
+    world.label("people", judged & (rng.random(len(world)) < chance), 5 * MINUTE)
+    labels = [{"name": "people", "sample": declared}, {"name": "judge"}]
+    with Replay(world, GUARDRAIL | {"labels": labels}) as replay:
+        return replay.at(DAY)
+
+
 def _sampled_day(rng, share, recall, audited):
     world = traffic(rng, 60_000, DAY, 0.05, recall, 0.005)
     judged = world.flagged | (rng.random(len(world)) < share)

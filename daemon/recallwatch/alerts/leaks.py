@@ -79,7 +79,8 @@ class _Steps:
         if not self._reports.count.any() or not (dips := _find_dips(self._flow)):
             return None
         scores, information = self._tests
-        at = min(dips, key=lambda at: scores[at] / np.sqrt(max(information[at, at], 1e-9)))
+        clarity = scores / np.sqrt(np.maximum(information.diagonal(), 1e-9))
+        at = min(dips, key=clarity.tolist().__getitem__)
         # Clusters show more surely between the many cohorts than between a few spells.
         cohorts, reports = self._labels.cohorts, self._reports
         exposure = cohorts.items * reports.learn().of(cohorts)

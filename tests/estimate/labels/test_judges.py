@@ -11,14 +11,17 @@ import recallwatch
 from recallwatch.model.time import DAY, HOUR, MINUTE
 from tests.estimate.labels.support import assert_right, breaches, figure, monitor, text
 from tests.simulation.imperfect_labels import (
+    APPEALS,
+    AUDITS,
     GUARDRAIL,
     Trial,
     audited_guardrail,
     judged_guardrail,
     measure,
     truth,
+    with_second_labels,
 )
-from tests.simulation.replay import Replay, World, result
+from tests.simulation.replay import World, result
 
 AUDITED = GUARDRAIL | {"labels": [{"name": "people"}, {"name": "judge"}]}
 
@@ -99,32 +102,18 @@ def test_appeals_correct_only_their_own_items(reported, declared):
 
 
 @pytest.mark.parametrize(
-    ("if_right", "if_wrong", "doubt"),
+    ("name", "declared", "doubt"),
     [
-        ([0.02] * 4, [0.4] * 4, "follows_errors"),
-        ([0, 0.05, 0, 0.05], [0, 0.5, 0, 0.5], "follows_errors"),
-        ([0, 0, 0, 0.05], [0, 0, 0, 0.6], "follows_errors"),
-        ([0.02, 0.5, 0.8, 0.1], [0.02, 0.5, 0.8, 0.1], None),
+        *((name, False, "follows_errors") for name in APPEALS),
+        ("appeals of any verdict", True, None),
+        ("audits at four rates", False, None),
     ],
 )
-def test_appeals_that_often_confirm_the_judge_are_told_from_uneven_audits(if_right, if_wrong, doubt):
-    """The chances of a label are by decision, and then by verdict."""
-    rng = np.random.default_rng(5)
-    world, judged, verdict = judged_guardrail(rng, 60_000, sensitivity=0.9, specificity=0.92, prevalence=0.04)
-    chance = np.where(
-        verdict == world.positive, *np.take([if_right, if_wrong], 2 * world.flagged + verdict, 1)
-    )
-    world.label("people", judged & (rng.random(len(world)) < chance), 5 * MINUTE)
-    for declared in (False, True):
-        with Replay(
-            world, GUARDRAIL | {"labels": [{"name": "people", "sample": declared}, {"name": "judge"}]}
-        ) as replay:
-            scores = replay.at(DAY)
-        assert scores.labels.judges[-1].doubts.get("people") == (None if declared else doubt)
-        figures = result(scores, "all").figures
-        assert any(one.withheld == "audits_not_random" for one in figures.values()) == bool(
-            doubt and not declared
-        )
+def test_appeals_that_often_confirm_the_judge_are_told_from_uneven_audits(name, declared, doubt):
+    scores = with_second_labels((APPEALS | AUDITS)[name], 5, declared=declared)
+    assert scores.labels.judges[-1].doubts.get("people") == doubt
+    reasons = {figure.withheld for figure in result(scores, "all").figures.values()}
+    assert ("audits_not_random" in reasons) == bool(doubt)
 
 
 def test_where_people_review_each_disagreement_the_rest_keep_the_judges_word(reported):
