@@ -85,6 +85,7 @@ def label_quality():
         {"chargebacks": of_labels.LostLabels({"unmatched": 3}, 300, False, short)},
         of_labels.SelfCheck([of_labels.TrackRecord("1d", "recall", 12, 0.01, 0.02, 0.92)], 30),
         [of_labels.LabelPlan("drop", "recall", 0.1, DAY, [more])],
+        [of_labels.Leak("chargebacks", NOW - DAY, 1, 0.6, 0.5)],
     )
 
 

@@ -106,7 +106,7 @@ def test_appeals_correct_only_their_own_items(reported, declared):
     [
         *((name, False, "follows_errors") for name in APPEALS),
         ("appeals of any verdict", True, None),
-        ("audits at four rates", False, None),
+        *((name, False, None) for name in AUDITS),
     ],
 )
 def test_appeals_that_often_confirm_the_judge_are_told_from_uneven_audits(name, declared, doubt):

@@ -111,11 +111,10 @@ def _follow_errors(judged: Floats, audits: Floats, confirmed: Floats) -> bool:
     gets a label, and yet no larger share is confirmed. Audits that favour those items confirm more too.
     """
     overturned, met = audits - confirmed, np.flatnonzero(audits)
-    if not overturned.any():
+    if not (overturned.any() and audits[2:].any()):  # Appeals would not keep to the items that were passed.
         return False
-    if met.tolist() in ([0], [3]):  # Nobody would audit only what judge and model agree on.
-        side = slice(0, 2) if met[0] == 0 else slice(2, 4)
-        return _exceeds(audits.sum(), audits.sum(), judged[met[0]] / judged[side].sum(), _UNLIKELY)
+    if met.tolist() == [3]:  # Nobody would audit only the flags that the judge agrees with.
+        return _exceeds(audits[3], audits[3], judged[3] / judged[2:].sum(), _UNLIKELY)
     least = met[np.argmin((audits[met] + _FEW) / judged[met])]
 
     def exceed_least(some: Floats, of: Floats, level: float) -> bool:
