@@ -164,9 +164,8 @@ class Corrections:
         scale = ratio(inside @ lots.count, inside @ lots.exposure)
         fewer, more, overlooked = fewer * scale, more * scale, overlooked * scale
         error = np.sqrt(self._of_decision((fewer + more) ** 2)) / (2 * Z)
-        reasons["judge_too_noisy"] = (
-            ratio(error, self._at_stake) > _NOISIEST
-        ) & self._flaws.judges.are_known_to_err
+        is_noisy = ratio(error, self._at_stake) > _NOISIEST
+        reasons["judge_too_noisy"] = is_noisy & self._flaws.judges.are_known_to_err
         reasons["judge_too_noisy"] |= self._of_decision(unchecked * scale) > _NOISIEST * self._at_stake
         # Precision is a share of the flags, which may be fewer than the positives.
         least_stake = np.minimum(self._at_stake, self._of_decision(inside @ lots.count))

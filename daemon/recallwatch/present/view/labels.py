@@ -71,8 +71,9 @@ def label_findings(monitor: MonitorSnapshot) -> Iterator[Finding]:
             yield _lost(name, lost, monitor.scores.warming_up)
         if lost.short_horizon:
             yield _short_horizon(name, lost.short_horizon, monitor.settings.horizon or 0)
+    missing = {name for name, source in monitor.scores.sources.items() if source.missing}
     for leak in labels.leaks:
-        if not leak.until and not monitor.scores.sources[leak.source].missing:
+        if not leak.until and leak.source not in missing:
             yield Finding(
                 "watch",
                 f"Reports from {leak.source} have thinned out",
