@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from recallwatch.cli.process import tune_process
 from tests.services.kafka import Broker
 from tests.services.needs import needs_service, shares_module_fixture
 
+tune_process()
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
