@@ -4,7 +4,9 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 TOGETHER := $(MAKE) --no-print-directory --jobs 2 --keep-going
 # Most of a service test's time is waiting, so even two cores keep this many busy.
-WORKERS ?= 5
+WORKERS ?= 6
+# Without bytecode, each process that a test starts or installs would compile its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo check test lint pytest kafka constraints generated
 

@@ -1,11 +1,9 @@
 """A kill before every line that a checkpoint or a merge runs."""
 
 import contextlib
-import multiprocessing
-import os
-import signal
+import itertools
+import shutil
 import sys
-import warnings
 
 from recallwatch.runtime.single.database import Database
 from recallwatch.runtime.single.folder import StateFolder
@@ -65,34 +63,34 @@ def at_each_writing_line(act):
         sys.settrace(None)
 
 
-def kill_at(step, work, folder):
-    """Does the work in a child process, which is killed before that step."""
+def as_kills_leave_it(work, folder):
+    """Does the work in the folder. Gives, for each writing line, the files as they were before its last run.
 
-    def die():
-        steps = iter(range(sys.maxsize))
-        with at_each_writing_line(lambda _: next(steps) == step and os.kill(os.getpid(), signal.SIGKILL)):
-            work(folder)
+    A killed process leaves just what another could have read at that moment, so a copy stands for the kill.
+    """
+    places, copies = [], {}
+    with at_each_writing_line(places.append):
+        work(shutil.copytree(folder, folder.with_name("rehearsal")))
+    last_visits, steps = {place: step for step, place in enumerate(places)}, itertools.count()
 
-    process = multiprocessing.get_context("fork").Process(target=die)
-    with warnings.catch_warnings(action="ignore"):  # of forking beside threads, which the child never uses
-        process.start()
-    process.join(60)
-    assert process.exitcode == -signal.SIGKILL
+    def copy(place):
+        if (step := next(steps)) == last_visits[place]:
+            copies[place] = shutil.copytree(folder, folder.with_name(str(step)))
+
+    with at_each_writing_line(copy):
+        whole = work(folder)
+    assert copies.keys() == last_visits.keys()
+    return whole, copies
 
 
 def test_a_kill_at_every_step_leaves_exact_counts(tmp_path):
-    places = []
-    with at_each_writing_line(places.append):
-        whole = work(tmp_path / "whole")
+    (tmp_path / "whole").mkdir()
+    whole, copies = as_kills_leave_it(work, tmp_path / "whole")
     assert whole[0] == states.expected(BATCHES)
-    last_visits = {place: step for step, place in enumerate(places)}
-    visited = {code for code, _, _ in last_visits}
-    assert visited > WRITERS, "a kill point no longer exists, or is not reached"
+    assert {code for code, _, _ in copies} > WRITERS, "a kill point no longer exists, or is not reached"
 
-    for step in last_visits.values():
-        folder = tmp_path / str(step)
-        kill_at(step, work, folder)
-        assert work(folder) == whole, places[step]
+    for place, folder in copies.items():
+        assert work(folder) == whole, place
         with StateFolder(states.settings(folder)) as state:
             stores = state.engines["fraud"].joiner.stores.values()
             kept = {run.path for store in stores for run in store.files}

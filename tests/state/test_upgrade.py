@@ -20,7 +20,7 @@ from recallwatch.runtime.single.folder import StateFolder
 from tests.cluster.simulated import SHARDS, Simulation, named, without
 from tests.services.release import released
 from tests.state import states
-from tests.state.test_crashes import at_each_writing_line, kill_at
+from tests.state.test_crashes import as_kills_leave_it
 from tests.store import events
 
 SETTINGS = {"windows": ["20d"], "shadow": ["candidate"], "objectives": {"recall": 0.99}}
@@ -150,11 +150,7 @@ def test_a_kill_at_every_step_of_the_upgrade_keeps_every_count(written, tmp_path
             counts = state.engines["fraud"].counts
             return {table: named(counts, table) for table in ("outcomes", "arrivals")}, counts.feeds
 
-    places = []
-    with at_each_writing_line(places.append):
-        whole = upgrade(shutil.copytree(written / "state", tmp_path / "whole"))
-    assert upgrade(tmp_path / "whole") == whole
-    for place, step in {place: step for step, place in enumerate(places)}.items():
-        folder = shutil.copytree(written / "state", tmp_path / str(step))
-        kill_at(step, upgrade, folder)
+    whole, copies = as_kills_leave_it(upgrade, shutil.copytree(written / "state", tmp_path / "whole"))
+    assert copies and upgrade(tmp_path / "whole") == whole
+    for place, folder in copies.items():
         assert upgrade(folder) == whole, place
