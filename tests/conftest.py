@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from recallwatch.cli.process import tune_process
 from tests.services.kafka import Broker
@@ -13,6 +14,9 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever of our modules are loaded. The examples would then
+# change with each edit, and with the tests that ran before.
+providers._get_local_constants = lambda: providers._local_constants
 
 # These take longest, so the run would end by waiting for them if they did not start first.
 LONGEST_FIRST = ["test_mixed.py", "faults", "cluster", "daemon"]

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import jmespath
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recallwatch.decode.decoder import REJECTION_REASONS
@@ -91,6 +91,7 @@ DECODERS = {
 @pytest.mark.parametrize("name", DECODERS)
 @settings(max_examples=60)
 @given(st.lists(records, max_size=8))
+@example([Record({"id": "a", "prediction": 1}), Record({"id": "b", "prediction": 1, "amount": None})])
 def test_messages(name, batch):
     decoder = DECODERS[name]
     alone = [decoder.decode(messages(record), NOW) for record in batch] * 5

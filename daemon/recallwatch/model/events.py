@@ -87,7 +87,7 @@ class Predictions(Events):
     # With several classes: any tag at all (multilabel), or any class but `negative_class` (multiclass).
     flagged: Bools
     score: Floats | None = None  # NaN where not given
-    amount: Floats | None = None  # in major units; where not given, NaN if a cost uses it and otherwise 0
+    amount: Floats | None = None  # in major units; NaN where not given
     holdout_rate: Floats | None = None  # the chance of being let through though blocked; NaN where not given
     segments: dict[str, Names] = field(default_factory=dict)
 
