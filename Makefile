@@ -14,7 +14,7 @@ demo: .venv/.installed
 	$(BIN)/recallwatch demo
 
 check: .venv/.installed-dev
-	$(TOGETHER) lint pytest WORKERS=2 SELECT='-m "not service"'
+	$(TOGETHER) lint pytest WORKERS=2 SELECT='-m "not service and not slow"'
 
 test: .venv/.installed-dev
 	$(TOGETHER) lint pytest

@@ -20,6 +20,15 @@ providers._get_local_constants = lambda: providers._local_constants
 
 # These take longest, so the run would end by waiting for them if they did not start first.
 LONGEST_FIRST = ["test_mixed.py", "faults", "cluster", "daemon"]
+SLOW = [
+    "estimate/test_acceptance.py",
+    "daemon/test_what_the_topics_hold.py",
+    "demo/test_demo.py",
+    "state/test_crashes.py",
+    "cluster/test_sums.py",
+    "store/test_any_order.py",
+    "test_the_fuzzing_stays_within_bounds",
+]
 
 
 def pytest_sessionstart(session):
@@ -33,8 +42,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if needs_service(item):
             item.add_marker("service")
-        # Tests with a service mostly wait, so they are spread over the workers one by one.
-        if shares_module_fixture(item) or not item.get_closest_marker("service"):
+        elif any(name in item.nodeid for name in SLOW):
+            item.add_marker("slow")
+        # Long tests are spread over the workers one by one.
+        if shares_module_fixture(item) or not any(map(item.get_closest_marker, ("service", "slow"))):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
     if hasattr(config, "workerinput"):
         items.sort(key=_turn)
@@ -42,7 +53,8 @@ def pytest_collection_modifyitems(config, items):
 
 def _turn(item):
     is_service = bool(item.get_closest_marker("service"))
-    return not is_service, [is_service and name not in item.path.parts[-2:] for name in LONGEST_FIRST]
+    places = [is_service and name not in item.path.parts[-2:] for name in LONGEST_FIRST]
+    return not is_service, not item.get_closest_marker("slow"), places
 
 
 @pytest.fixture(scope="session")
