@@ -50,7 +50,7 @@ class Estimation(Section):
     resent_before: Moment | None = None
     """Says that the labels lost before this time have been sent again, so that they no longer widen the
     intervals. With no zone, the time is in UTC.
-    A source that thinned out before it is taken as it is."""
+    It also accepts the flow of a source that thinned out before this time."""
 
     def longest_silence_of(self, source: str) -> int | None:
         given = self.longest_silence
