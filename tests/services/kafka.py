@@ -36,9 +36,9 @@ PROPERTIES = {
     # Tests write old timestamps, and some write future ones.
     "log.retention.ms": -1,
     "log.message.timestamp.after.max.ms": 2**63 - 1,
-    # Topics that ask for retention or compaction get it within a second or two.
+    # Topics that ask for retention or compaction get it within seconds.
     "log.initial.task.delay.ms": 500,
-    "log.retention.check.interval.ms": 500,
+    "log.retention.check.interval.ms": 5000,
     "log.cleaner.backoff.ms": 500,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
     "offsets.topic.num.partitions": 1,
