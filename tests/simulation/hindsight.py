@@ -83,7 +83,7 @@ def record(rows, relative=False):
 def scorings(case):
     with Replay(case.world, case.settings | MISSES_AS_COST, case.written_at) as replay:
         for time in case.times:
-            yield time, replay.at(time, details=bool(case.world.segments))
+            yield time, replay.at(time, details=bool(case.world.segments) or "score" in case.world.columns)
 
 
 def in_hindsight(case):
