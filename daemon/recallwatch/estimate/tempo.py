@@ -48,7 +48,9 @@ def fit_tempo(
     old = triangle.count * (triangle.high <= lived[triangle.cohort])
     before = replace(triangle, count=old, lived=lived).learn(prior=usual.arrived)
     factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum()))
-    latest = _Latest(triangle, lived, smooth_curve(before), items, cohorts, dispersion)
+    latest = _Latest(
+        triangle, lived, _continued(before.edges, smooth_curve(before)), items, cohorts, dispersion
+    )
     gains = np.array([latest.with_tempo(), latest.with_flow()]).swapaxes(0, 1)
     delays, rate = latest.with_speeds(factor)
     # A tempo that would take a change of the rate is the less likely for it, but none may explain one away.
@@ -57,6 +59,7 @@ def fit_tempo(
     chances = chances[: gains[0].size].reshape(gains[0].shape)
     if chances.sum() < _NEGLIGIBLE:
         return None
+    before = _continued(before.edges, before.arrived)
     size, onset = np.nonzero(chances >= _NEGLIGIBLE * chances.max())
     factors, onsets = _FACTORS[size, 0], _ONSETS[onset] * cohorts.term
     youngest, oldest = (
@@ -65,6 +68,14 @@ def fit_tempo(
     in_the_end = _stretched(cohorts.horizon, cohorts.oldest_age - onsets, factors)
     due = ratio(before.mean_between(youngest, oldest), np.interp(in_the_end, before.edges, before.arrived))
     return Tempo(chances[size, onset], np.where(cohorts.settled, 1, due))
+
+
+def _continued(edges: Floats, arrived: Floats) -> Delay:
+    """Past the horizon, as over its last tenth: at a faster tempo, reports that were too late come in time."""
+    further = np.array([1.1, _FACTORS.max()])
+    slope = max(arrived[-1] - np.interp(0.9 * edges[-1], edges, arrived), 0) / 0.1
+    edges, arrived = np.r_[edges, further * edges[-1]], np.r_[arrived, arrived[-1] + (further - 1) * slope]
+    return Delay(edges, arrived, 0 * edges)
 
 
 def _stretched(delay: Floats | float, at: Floats, factor: Floats) -> Floats:
@@ -83,14 +94,14 @@ class _Latest:
         self,
         triangle: Triangle,
         lived: Ints,
-        arrived: Floats,
+        curve: Delay,
         items: Floats,
         cohorts: Cohorts,
         dispersion: float,
     ) -> None:
         self._dispersion = dispersion
-        self._edges, self._arrived = triangle.edges / cohorts.term, arrived
-        self._log_density = np.log(np.diff(arrived) / np.diff(self._edges))
+        self._edges, self._arrived = curve.edges / cohorts.term, curve.arrived
+        self._log_density = np.log(np.diff(curve.arrived) / np.diff(self._edges))
         self._ages = (cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term
         is_new = triangle.high > lived[triangle.cohort]
         labels, old = (sums(triangle.cohort, triangle.count * each, len(items)) for each in (True, ~is_new))
