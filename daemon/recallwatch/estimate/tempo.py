@@ -71,7 +71,7 @@ def fit_tempo(
 
 
 def _continued(edges: Floats, arrived: Floats) -> Delay:
-    """Past the horizon, as over its last tenth: at a faster tempo, reports that were too late come in time."""
+    """Past the horizon, as over its last tenth: at a faster tempo, late reports come in time."""
     further = np.array([1.1, _FACTORS.max()])
     slope = max(arrived[-1] - np.interp(0.9 * edges[-1], edges, arrived), 0) / 0.1
     edges, arrived = np.r_[edges, further * edges[-1]], np.r_[arrived, arrived[-1] + (further - 1) * slope]
