@@ -22,6 +22,7 @@ _ONSETS: Floats = np.array([0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.95, 1.2, 1.5])[:, 
 _PRIOR = np.log(JUMP_CHANCE * np.diff(_ONSETS, axis=0, prepend=0).T / len(_FACTORS))
 REACH = float(_ONSETS.max())
 _RATE_VARIANCE = DRIFTS[1] ** 2 * REACH
+_LONGEST_DELAY = 0.8  # of the horizon. Later reports may pile up at a deadline, which no tempo moves.
 _NEGLIGIBLE, _TINY = 0.002, 1e-4
 
 
@@ -47,6 +48,10 @@ def fit_tempo(
     triangle = triangle.without_withdrawals()
     old = triangle.count * (triangle.high <= lived[triangle.cohort])
     before = replace(triangle, count=old, lived=lived).learn(prior=usual.arrived)
+    last = np.searchsorted(triangle.edges, _LONGEST_DELAY * cohorts.horizon)
+    triangle = replace(
+        triangle, count=triangle.count * (triangle.high <= last), lived=np.minimum(triangle.lived, last)
+    )
     factor = np.exp(speed - ratio(old @ speed[triangle.cohort], old.sum()))
     latest = _Latest(
         triangle, lived, _continued(before.edges, smooth_curve(before)), items, cohorts, dispersion
@@ -101,51 +106,41 @@ class _Latest:
     ) -> None:
         self._dispersion = dispersion
         self._edges, self._arrived = curve.edges / cohorts.term, curve.arrived
-        self._log_density = np.log(np.diff(curve.arrived) / np.diff(self._edges))
-        self._ages = (cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term
+        ages = (cohorts.youngest_age + cohorts.oldest_age) / 2 / cohorts.term
         is_new = triangle.high > lived[triangle.cohort]
         labels, old = (sums(triangle.cohort, triangle.count * each, len(items)) for each in (True, ~is_new))
-        self._cohort, low = triangle.cohort[is_new], triangle.low[is_new]
         self._count = triangle.count[is_new]
-        self._delay = (self._edges[low] + self._edges[low + 1]) / 2
-        self._at = self._ages[self._cohort] - _ONSETS
-        self._since_onset = np.log(_FACTORS[:, 0]) * ((self._delay > self._at) @ self._count)
 
-        # Each open cohort has two points: what it had lived through before, and what it has now.
-        is_open, is_young = triangle.lived > lived, self._ages < REACH
-        self._of_point = np.tile(np.flatnonzero(is_open), 2)
-        self._points = self._edges[np.r_[lived[is_open], triangle.lived[is_open]]]
-        self._at_points = self._ages[self._of_point] - _ONSETS
+        # A point is a cohort and a delay. Each report has the two edges of its bin. Each open cohort has what
+        # it had lived through before, and what it has now.
+        is_open, is_young = triangle.lived > lived, ages < REACH
+        cohort = np.r_[np.tile(triangle.cohort[is_new], 2), np.tile(np.flatnonzero(is_open), 2)]
+        edge = np.r_[triangle.low[is_new], triangle.high[is_new], lived[is_open], triangle.lived[is_open]]
+        self._cohort, self._points, self._at = cohort, self._edges[edge], ages[cohort] - _ONSETS
         self._weights = np.r_[old[is_open], -labels[is_open]]
         exposure = items * self._share(self._edges[triangle.lived])
-        just_before = ~is_young & (self._ages < 2 * REACH)
+        just_before = ~is_young & (ages < 2 * REACH)
         rate = ratio(labels @ just_before, exposure @ just_before)
         self._young = labels @ is_young, np.r_[0 * old[is_open], (rate * items * is_young)[is_open]]
 
     def with_tempo(self) -> Floats:
-        delays = self._since_onset + self._fit(_stretched(self._delay, self._at, _FACTORS))
-        return self._with(delays, self._share(_stretched(self._points, self._at_points, _FACTORS)))
+        return self._fit(self._share(_stretched(self._points, self._at, _FACTORS)))
 
     def with_flow(self) -> Floats:
         shares = self._share(self._points)
-        after = shares - self._share(np.minimum(self._points, self._at_points))
-        return self._with(self._since_onset + self._fit(self._delay), shares + (_FACTORS - 1) * after)
+        after = shares - self._share(np.minimum(self._points, self._at))
+        return self._fit(shares + (_FACTORS - 1) * after)
 
     def with_speeds(self, factor: Floats) -> Floats:
         """`factor` is by cohort."""
-        of_row = factor[self._cohort]
-        delays = np.log(of_row) @ self._count + self._fit(self._delay * of_row)
-        return self._with(delays, self._share(self._points * factor[self._of_point]))
+        return self._fit(self._share(self._points * factor[self._cohort]))
 
     def _share(self, delays: Floats) -> Floats:
         return np.interp(delays, self._edges, self._arrived)
 
-    def _fit(self, delays: Floats) -> Floats:
-        middles = (self._edges[1:] + self._edges[:-1]) / 2
-        return np.asarray(np.interp(delays, middles, self._log_density) @ self._count)
-
-    def _with(self, delays: Floats, shares: Floats) -> Floats:
-        """Adds what the cohorts' shares say. The young ones' rate is the usual one, unless it has jumped."""
+    def _fit(self, shares: Floats) -> Floats:
+        """From the share that is in at each point. The young cohorts' rate is the usual one, or jumps."""
+        low, high, shares = np.split(shares, [len(self._count), 2 * len(self._count)], axis=-1)
         seen, usual = self._young
         moved = np.log((seen + 1) / (shares @ usual + 1)) ** 2
         steady, jumped = (
@@ -153,5 +148,5 @@ class _Latest:
             for chance, spread in ((1, _RATE_VARIANCE), (JUMP_CHANCE * REACH, JUMP_VARIANCE))
             for variance in [spread + self._dispersion / (seen + 1)]
         )
-        delays = delays + np.log(shares + _TINY**2) @ self._weights
+        delays = np.log(high - low + _TINY**3) @ self._count + np.log(shares + _TINY**2) @ self._weights
         return np.array([delays / self._dispersion, np.logaddexp(steady, jumped)])

@@ -176,3 +176,14 @@ def test_values_and_models_past_the_cap_are_counted_together():
     own = {each.segment[1]: each.counts.tp for each in scores.analysis.segments if each.model is None}
     assert (len(own), own["(other)"]) == (21, 100_000 - 20)
     assert one(scores.results, model="(other)").counts.tp == 100_000 - 3
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_reports_that_pile_up_at_a_deadline_are_not_taken_for_faster_ones(seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.random(1_500_000) < 0.2
+    flagged = rng.random(len(truth)) < np.where(truth, 0.7, 0.02)
+    time, fast, slow = chargeback_world(rng, len(truth))
+    scene = Scene(**CHARGEBACKS).predict(flagged, time=time)
+    scores = label_by_chargebacks(scene, flagged, truth, fast, slow).score()
+    assert values(one(scores.results, "10d", model=None))["recall"] == approx(0.7, abs=0.015)
