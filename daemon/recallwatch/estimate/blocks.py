@@ -24,7 +24,7 @@ class Blocks:
         finer = _ages(shortest, ages[0])[:-1] if shortest < ages[0] else ages[:0]
         by_age = (newest - ages) // cohorts.grain * cohorts.grain
         edges = np.r_[newest - finer, by_age, np.array(spans, np.int64).ravel()]
-        firsts = np.unique([0, *np.searchsorted(cohorts.starts, edges)])
+        firsts = np.unique(np.append(0, np.searchsorted(cohorts.starts, edges)))
         self.firsts: Ints = firsts[firsts < max(len(cohorts), 1)]  # the first cohort of each
         self.of_cohort: Ints = np.searchsorted(self.firsts, np.arange(len(cohorts)), "right") - 1
         self.gaps: Floats = np.zeros(0)  # between the middles of neighbours, in terms
