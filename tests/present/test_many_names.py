@@ -103,6 +103,26 @@ def test_the_pages_of_the_json_are_small_and_add_up_to_all_of_it(shown, monkeypa
     assert sorted(rows, key=key) == sorted(json.loads(render_json(shown))["results"], key=key)
 
 
+def test_no_row_is_lost_or_repeated_though_the_names_change_between_pages(monkeypatch):
+    def page(address, names):
+        analysis = replace(
+            snapshots.analysis([]), segments=[part(one, segment=("shop", one)) for one in names]
+        )
+        monitor = snapshots.monitor(results=[snapshots.result()], analysis=analysis)
+        asked = Slice(**dict(parse_qsl(urlsplit(address).query)))
+        document = json.loads(render_status_json(snapshots.snapshot(monitor), asked))
+        return [row["segment"]["shop"] for row in document["results"]], document["next"]
+
+    monkeypatch.setattr(status_json, "MOST_BYTES", 100_000)
+    seen, following = page("status.json?segment=shop", NAMES)
+    assert following
+    later = [one for one in reversed(NAMES) if one not in seen[:5]]  # as another replica has them by now
+    while following:
+        more, following = page(following, later)
+        seen += more
+    assert sorted(seen) == sorted(NAMES)
+
+
 def test_any_slice_is_served(shown):
     with serve() as server:
         server.publish(shown)
@@ -114,8 +134,8 @@ def test_any_slice_is_served(shown):
         assert rows("window=all&value=n7") == [("all", "", "n7")]
         assert len(rows("window=all&model=b")) == 1 + 30
         assert rows("monitor=other") == []
-        status, body, _ = fetch(server, "/status.json?offset=-1")
-        assert (status, body[:27]) == (400, b"offset is the number of row")
+        status, body, _ = fetch(server, "/status.json?start=-1")
+        assert (status, body[:20]) == (400, b"start is not a place")
 
 
 def test_breaches_come_first_among_too_many_verdicts(monkeypatch):

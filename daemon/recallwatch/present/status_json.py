@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from itertools import count, product
+from itertools import product
+from typing import NamedTuple
 from urllib.parse import urlencode
 
-from msgspec import Raw
+from msgspec import DecodeError, Raw
+from msgspec.json import decode
 
 from recallwatch.errors import UsageError
 from recallwatch.model.analysis import Analysis
 from recallwatch.model.estimates import Result
 from recallwatch.model.results import Verdict
+from recallwatch.model.time import FOREVER
 from recallwatch.present.isolation import isolated
 from recallwatch.present.json import all_but_results, encode, models_of, row_maker
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 
 MOST_BYTES = 9_000_000
 _MOST_VERDICTS = 10_000  # which take about a third of that
+_TIERS = _OWN, _MODELS, _SEGMENTS, _SEGMENTS_OF_MODELS = range(4)
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Slice:
     model: str | None = None
     segment: str | None = None  # a field
     value: str | None = None
-    offset: str | None = None  # the rows to skip
+    start: str | None = None  # a `_Place`, as JSON
 
     @property
     def is_of_segments(self) -> bool:
@@ -41,22 +45,35 @@ class Slice:
         )
 
 
+class _Place(NamedTuple):
+    """Orders the rows. A row's number would not do: names come and go, and each replica has its own order."""
+
+    tier: int = _OWN
+    monitor: str = ""
+    model: str = ""
+    field: str = ""
+    length: int = 0  # of the window
+    window: str = ""
+    value: str = ""
+
+
 def render_status_json(snapshot: Snapshot, asked: Slice) -> bytes:
     """Where rows are left over, `next` is the address of those that follow."""
-    offset = asked.offset or "0"
-    if not (offset.isdecimal() and len(offset) < 10):
-        raise UsageError("offset is the number of rows to skip: give a whole number below a billion")
+    try:
+        start = decode(asked.start or "[]", type=_Place)
+    except DecodeError:
+        raise UsageError("start is not a place in the rows: use the address in `next` as it is") from None
     chosen = [monitor for monitor in snapshot.monitors if asked.monitor in (None, monitor.name)]
     snapshot = replace(
         snapshot, monitors=[_narrowed(one, asked, _MOST_VERDICTS // len(chosen)) for one in chosen]
     )
     document = all_but_results(snapshot)
     room, rows, following = MOST_BYTES - len(encode(document)), list[Raw](), None
-    for row in _rows(snapshot, asked, int(offset)):
+    for place, row in _rows(snapshot, asked, start):
         room -= len(row) + 1
         if room < 0 and rows:
             query = {key: text for key, text in asdict(asked).items() if text}
-            following = "status.json?" + urlencode(query | {"offset": int(offset) + len(rows)})
+            following = "status.json?" + urlencode(query | {"start": encode(place)})
             break
         rows.append(Raw(row))
     return encode({"results": rows, **document, "next": following})
@@ -71,31 +88,35 @@ def _narrowed(monitor: MonitorSnapshot, asked: Slice, most: int) -> MonitorSnaps
     return replace(monitor, scores=replace(monitor.scores, verdicts=verdicts[:most]))
 
 
-def _rows(snapshot: Snapshot, asked: Slice, skipped: int) -> Iterator[bytes]:
+def _rows(snapshot: Snapshot, asked: Slice, start: _Place) -> Iterator[tuple[_Place, bytes]]:
     """The coarsest rows of every monitor come first, so that a large monitor crowds out no other."""
-    places = count()
-    for tier, monitor in product((_own, _models, _segments, _segments_of_models), snapshot.monitors):
+    for tier, monitor in product(_TIERS, sorted(snapshot.monitors, key=lambda one: one.name)):
         with isolated(snapshot, monitor):
             row_of = row_maker(monitor)
-            for result in tier(monitor, asked):
-                if asked.window in (None, result.window) and asked.has(result) and next(places) >= skipped:
-                    yield encode(row_of(result))
+            for results in _batches(tier, monitor, asked, start):
+                wanted = [one for one in results if asked.window in (None, one.window) and asked.has(one)]
+                placed = dict(zip(_places(tier, monitor, wanted), wanted, strict=True))
+                for place in sorted(place for place in placed if place >= start):
+                    yield place, encode(row_of(placed[place]))
 
 
-def _own(monitor: MonitorSnapshot, _: Slice) -> Iterator[Result]:
-    return (result for result in monitor.scores.results if result.model is None)
+def _places(tier: int, monitor: MonitorSnapshot, results: list[Result]) -> Iterator[_Place]:
+    lengths = monitor.settings.window_lengths
+    for one in results:
+        field, value = one.segment or ("", "")
+        length = lengths.get(one.window, FOREVER)
+        yield _Place(tier, monitor.name, one.model or "", field, length, one.window, value)
 
 
-def _models(monitor: MonitorSnapshot, _: Slice) -> Iterator[Result]:
-    return (result for result in monitor.scores.results if result.model is not None)
-
-
-def _segments(monitor: MonitorSnapshot, _: Slice) -> Iterator[Result]:
-    return iter((monitor.scores.analysis or Analysis()).segments)
-
-
-def _segments_of_models(monitor: MonitorSnapshot, asked: Slice) -> Iterator[Result]:
-    """Each model's take work, so a slice of segments has them only if it names the model."""
-    for model in models_of(monitor):
-        if asked.model == model or (asked.model is None and not asked.is_of_segments):
-            yield from (monitor.scores.analysis or Analysis()).segments_of(model)
+def _batches(tier: int, monitor: MonitorSnapshot, asked: Slice, start: _Place) -> Iterator[list[Result]]:
+    analysis = monitor.scores.analysis or Analysis()
+    if tier in (_OWN, _MODELS):
+        yield [one for one in monitor.scores.results if (one.model is None) == (tier == _OWN)]
+    elif tier == _SEGMENTS:
+        yield analysis.segments
+    else:
+        # Each model's take work, so a slice of segments has them only if it names the model.
+        for model in models_of(monitor):
+            is_asked = asked.model == model or (asked.model is None and not asked.is_of_segments)
+            if is_asked and (tier, monitor.name, model) >= start[:3]:
+                yield analysis.segments_of(model)
