@@ -17,6 +17,13 @@ from recallwatch.store.engine import unjoined_fates
 NOW = 1_800_000_000_000
 
 
+def send(feed, chunks, now, stamp):
+    decoder = stream_decoder(Monitor(horizon="10d", unlabelled="negative"), "labels")
+    for rows in chunks:
+        chunk = Chunk([json.dumps(row).encode() for row in rows], np.arange(len(rows)))
+        feed.absorb(unjoined_fates(decoder.decode_chunk(chunk, now, stamp).decoded, now))
+
+
 @pytest.mark.parametrize(
     ("rows", "stamp", "expected"),
     [
@@ -34,12 +41,17 @@ NOW = 1_800_000_000_000
     ids=["ids", "one id", "undated", "a file with no ids", "messages with no ids", "round times"],
 )
 def test_rows_that_are_sent_three_times(rows, stamp, expected):
-    decoder = stream_decoder(Monitor(horizon="10d", unlabelled="negative"), "labels")
-    feed, lines = Feed(), [json.dumps(row).encode() for row in rows]
+    feed = Feed()
     for now in (NOW, NOW + HOUR, NOW + 30 * DAY):
-        decoded = decoder.decode_chunk(Chunk(lines, np.arange(len(lines))), now, stamp and now).decoded
-        feed.absorb(unjoined_fates(decoded, now))
+        send(feed, [rows], now, stamp and now)
     assert (feed.fates["rejected"], sum(loss.labels for loss in feed.losses)) == (12, expected)
+
+
+def test_rows_of_one_time_and_no_id_are_told_apart_however_their_file_is_cut():
+    feed, row = Feed(), {"time": NOW - 1234, "label": 1}
+    for sizes in (4, 4, 4), (5, 7):
+        send(feed, [[row] * size for size in sizes], NOW, NO_TIME)
+        assert sum(loss.labels for loss in feed.losses) == 12
 
 
 def test_the_latest_thousands_are_recognised_in_bounded_room():

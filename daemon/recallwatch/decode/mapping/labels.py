@@ -18,6 +18,7 @@ from recallwatch.model.losses import fingerprints
 from recallwatch.model.time import FOREVER, MINUTE
 
 _LARGEST_EXACT = 2**53
+_MOST_ROWS_KNOWN_BY_TIME = 100_000
 
 
 class LabelReader(FieldReader[Labels]):
@@ -26,6 +27,7 @@ class LabelReader(FieldReader[Labels]):
             monitor, source, {name: getattr(source.fields, name) for name in ("label", "order", "amount")}
         )
         self._horizon = monitor.horizon
+        self._times_without_id: Ints = np.zeros(0, np.int64)  # of the files' rows so far, sorted
         self._unmapped = DecisionReader(monitor, LabelSource())
         self._withdraw = Condition(source.withdraw) if source.withdraw else None
         self.inputs += self._withdraw.inputs if self._withdraw else []
@@ -72,10 +74,18 @@ class LabelReader(FieldReader[Labels]):
         times, lacks_id = labels.time[rows], self._keys(frame)[1][rows]
         slots = np.where(times == NO_TIME, now, times) // (self._horizon or FOREVER)
         by_time = np.flatnonzero(lacks_id & (frame.timestamp[rows] == NO_TIME) & (times % MINUTE > 0))
-        by_time = by_time[np.argsort(times[by_time], kind="stable")]
         found = fingerprints(labels.key[rows], slots) * ~lacks_id
-        found[by_time] = fingerprints(places_in_runs(times[by_time]).astype(np.uint64), times[by_time])
+        if len(by_time) and len(self._times_without_id) < _MOST_ROWS_KNOWN_BY_TIME:
+            by_time = by_time[np.argsort(times[by_time], kind="stable")]
+            found[by_time] = fingerprints(self._places(times[by_time]).astype(np.uint64), times[by_time])
         return found
+
+    def _places(self, times: Ints) -> Ints:
+        """Of rows with these sorted times. A whole export may have one time, so earlier chunks count too."""
+        earlier = self._times_without_id
+        self._times_without_id = np.sort(np.concatenate([earlier, times]))
+        before: Ints = np.searchsorted(earlier, times, "right") - np.searchsorted(earlier, times)
+        return before + places_in_runs(times)
 
     def _amounts(self, fates: Fates) -> Floats | None:
         """A label need have none, since the prediction's then stands."""
