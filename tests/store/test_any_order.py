@@ -3,6 +3,7 @@
 import random
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 
@@ -146,6 +147,26 @@ def test_every_table_is_the_same_in_any_order(made, reviews, seed):
         assert by_name(first, first.rows(table), *dimensions) == by_name(
             second, second.rows(table), *dimensions
         )
+
+
+def test_a_label_that_is_dated_ahead_arrives_at_one_time_whichever_model_is_read_first(tmp_path):
+    start = NOW - 3 * HORIZON
+    made = [
+        {"id": 1, "time": start, "model": "v1", "prediction": True},
+        {"id": 1, "time": start + DAY, "model": "candidate", "prediction": True},
+    ]
+    told = events.labels([{"id": 1, "time": start + HORIZON + HOUR, "label": 1}])
+    told = replace(told, events=replace(told.events, ahead=np.array([12.0 * HOUR])))
+    arrivals = []
+    for order in (1, -1):
+        with StateFolder(Settings(state_dir=tmp_path / str(order), monitors={"m": MONITOR})) as state:
+            engine = state.engines["m"]
+            engine.advance(start + HORIZON)
+            for one in made[::order]:
+                engine.add("predictions", events.predictions([one]))
+            engine.add("reviews", told)
+            arrivals.append(engine.counts.rows("arrivals")["time"].tolist())
+    assert arrivals[0] == arrivals[1] < [start + HORIZON - 6 * HOUR]
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -62,7 +62,8 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
     if horizon and "ahead" in labels:
         dated = _credible_dates(items, labels, item, label, horizon)
         labels["lag"] = labels["lag"].astype(np.int64)
-        labels["lag"][label] = lag + dated - labels["time"][label]
+        # An item's models may date it differently, and come in any order.
+        np.minimum.at(labels["lag"], label, lag + dated - labels["time"][label])
     delay = np.maximum((dated - made + lag) * timed, 0)
     if horizon:
         counts = ~timed | (np.abs(dated - made) <= horizon)
