@@ -166,6 +166,15 @@ def test_a_framed_key_names_what_a_tombstone_withdraws(registry):
     assert (row["key"], row["label"]) == (key_of("71"), None)
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_stream_may_read_nothing_in_its_values(registry, format):
+    fields = {"id": "$key", "label": "`true`", "time": None, "arrived": None, "sample_rate": None}
+    decoder = labels({"format": format, "registry": registry.url, "fields": fields, "heartbeat": None})
+    record = Record(label_record(registry, format).value, key="7")
+    read = rows(decoded_with_schemas(decoder, *[record] * 2000))
+    assert [(row["key"], row["label"]) for row in read] == [(key_of("7"), True)] * 2000
+
+
 def test_endless_nesting_in_avro(registry):
     prefix = registry.avro(record_schema("Link", next=["null", "Link"]))({"next": None}).value[:5]
     decoded = decoded_with_schemas(

@@ -95,7 +95,9 @@ class _SideBySide:
         found = {}
         for field in fields:
             inner = None if wanted is None else wanted.get(field["name"], _NOTHING)
-            found[field["name"]] = self.read(field["type"], rows, inner, depth)
+            values = self.read(field["type"], rows, inner, depth)
+            if inner is not _NOTHING:
+                found[field["name"]] = values
         return [] if self._steps_over(wanted) else records(found, len(rows), wanted)
 
     def _union(self, branches: list[Any], rows: Ints, wanted: Wanted, depth: int) -> Batch:
