@@ -62,14 +62,15 @@ class Evidence:
         )
         self.kinds = with_mixed(kinds, self.mixed_sources, counts)
         self.downsampled = is_downsampled(labels.by_side)
-        self._overdue = np.array(labels.overdue(missing_since))
+        self.flaws = Flaws(counts, cohorts, self.kinds, widening, leaks)
+        is_auditor = self.flaws.judges.are_audited_by
+        self._overdue = np.array(labels.overdue(missing_since, is_auditor))
         # A source that has spoken may come back with its backlog, so what it owes stays pending.
         away = {
             name: since for name, since in missing_since.items() if labels.counts.feeds[name].last_arrival
         }
-        self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away))
+        self._settled = labels.cohorts.settled & ~np.array(labels.overdue(away, is_auditor))
 
-        self.flaws = Flaws(counts, cohorts, self.kinds, widening, leaks)
         self.owed = hidden_by_silence(labels)
         by_side, past = labels.by_side, labels.past
         if self.flaws.holdouts.are_reported:  # Their labels say nothing of how those of other flags come.

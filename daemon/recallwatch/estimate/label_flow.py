@@ -1,6 +1,6 @@
 """The labels that each source has delivered, beside those that the predictions say were due."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -62,15 +62,18 @@ class LabelFlow:
         chosen &= unlabelled is not None and unlabelled.passed == "negative"
         return past.triangle(chosen, Deliveries()).without_withdrawals()
 
-    def overdue(self, missing_since: Mapping[str, int]) -> list[Bools]:
+    def overdue(self, missing_since: Mapping[str, int], is_auditor: Callable[[int], bool]) -> list[Bools]:
         """For each side, the cohorts that lack labels because these sources are missing."""
+        missing = sum(1 << self._codes[source] for source in missing_since)
         cohorts, step = self.cohorts, self.cohorts.horizon / STEPS_IN_A_HORIZON
         overdue = [np.zeros(len(cohorts), bool) for _ in self.by_side]
         for source, since in missing_since.items():
             harmed = cohorts.watermark - cohorts.youngest_age + cohorts.horizon - since
             for rows, owed in zip(self.by_side, overdue, strict=True):
-                given = rows.count @ (rows["sources"] >> self._codes[source] & 1)
-                if given >= _SHARE_THAT_MATTERS * (rows.count @ (rows["sources"] > 0)):
+                given = rows["sources"] >> self._codes[source] & 1
+                if is_auditor(self._codes[source]):  # A judge that goes on is corrected by the past audits.
+                    given = given * (rows["sources"] & ~missing == 0)
+                if rows.count @ given >= _SHARE_THAT_MATTERS * (rows.count @ (rows["sources"] > 0)):
                     owed |= ~cohorts.settled | (harmed > _STEPS_OF_LITTLE_HARM * step)
         return overdue
 

@@ -21,7 +21,7 @@ from tests.simulation.imperfect_labels import (
     truth,
     with_second_labels,
 )
-from tests.simulation.replay import World, result
+from tests.simulation.replay import Replay, World, result
 
 AUDITED = GUARDRAIL | {"labels": [{"name": "people"}, {"name": "judge"}]}
 
@@ -229,3 +229,20 @@ def test_with_several_classes_a_judges_errors_widen_or_withhold(options, errors,
     assert row["withheld"].get("recall") == withheld
     assert lower <= (said == right)[counted].mean() <= upper
     assert withheld or upper - lower < 0.015 + 4 * errors
+
+
+@pytest.mark.parametrize("judge_stops", [False, True])
+def test_figures_outlast_the_audits_but_not_the_judge(judge_stops):
+    world, settings = audited_guardrail(np.random.default_rng(3), until=0.7 * DAY, prevalence=0.05)
+    if judge_stops:
+        name, *columns = world.labels[0]
+        kept = columns[1] < 0.7 * DAY
+        world.labels[0] = (name, *(column[kept] if np.ndim(column) else column for column in columns))
+    with Replay(world, settings) as replay:
+        scores = replay.at(DAY)
+    recall = result(scores, "all").figures["recall"]
+    assert scores.sources["people"].missing
+    if judge_stops:
+        assert recall.withheld == "labels_missing"
+    else:
+        assert recall.value == approx(truth(world, "recall"), abs=0.04)

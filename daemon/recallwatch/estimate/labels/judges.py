@@ -85,6 +85,9 @@ class Judges:
     def __bool__(self) -> bool:
         return bool(self._erring)
 
+    def are_audited_by(self, code: int) -> bool:
+        return any(judge.auditors >> code & 1 for judge in self._erring)
+
     def judged(self, rows: Rows, population: Ints, size: int) -> Judged:
         """Each population may have a share of positives of its own."""
         chance = (rows["truth"] == POSITIVE).astype(np.float64)
