@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from recallwatch.alerts.feeds import check_feeds
+from recallwatch.alerts.feeds import check_feeds, without_rests
 from recallwatch.alerts.leaks import follow_leaks
 from recallwatch.alerts.lent import LentAnalysis
 from recallwatch.alerts.objectives import Judgement, unjudged
@@ -55,6 +55,9 @@ def assess(
     scores = monitor_scores(
         estimator, ALARM, details=details and not behind, lent=lent.scores if lent else None
     )
+    is_auditor = estimator.evidence.flaws.judges.are_audited_by
+    missing = without_rests(state.outages if behind else outages, labels, is_auditor)
+    sources = {name: replace(one, missing=name in missing or one.is_late) for name, one in sources.items()}
     scores = replace(scores, sources=sources)
     if behind:
         return _as_it_stood(scores, counts, state, details), state
@@ -84,10 +87,7 @@ def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, detai
         verdicts=(state.verdicts or unjudged(counts.monitor)) + (state.segment_breaches if details else []),
         incidents=state.incidents,
         evidence={window: replace(one, detectable_drop={}) for window, one in scores.evidence.items()},
-        sources={
-            name: replace(health, missing=name in state.outages or health.is_late, flow=None)
-            for name, health in scores.sources.items()
-        },
+        sources={name: replace(health, flow=None) for name, health in scores.sources.items()},
     )
 
 

@@ -1,6 +1,6 @@
 """Whether each label source delivers what the predictions and its own past say is due."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import msgspec
@@ -53,6 +53,20 @@ def check_feeds(
         if completeness and completeness.is_late(cohorts.now, cohorts.horizon, longest):
             health[name] = replace(health[name], missing=True, is_late=True)
     return health, outages
+
+
+def without_rests(
+    outages: Mapping[str, Outage], labels: LabelFlow, is_auditor: Callable[[int], bool]
+) -> set[str]:
+    """The sources to report missing. People who audit a judge rest at night, and that harms no figure."""
+    monitor = labels.counts.monitor
+    return {
+        name
+        for name, outage in outages.items()
+        if labels.cohorts.watermark - outage.since
+        > (monitor.estimation.longest_silence_of(name) or monitor.longest_outage)
+        or not labels.only_audits(name, is_auditor)
+    }
 
 
 def _outage(name: str, every: LabelFlow, before: Outage | None) -> tuple[float | None, Outage | None]:

@@ -77,6 +77,10 @@ class LabelFlow:
                     owed |= ~cohorts.settled | (harmed > _STEPS_OF_LITTLE_HARM * step)
         return overdue
 
+    def only_audits(self, source: str, is_auditor: Callable[[int], bool]) -> bool:
+        """Whether the figures can do without this source, as long as the judge that it audits goes on."""
+        return is_auditor(self._codes[source]) and not np.any(self.overdue({source: 0}, is_auditor))
+
 
 def _came(arrivals: Rows, counts: Counts, cohorts: Cohorts) -> Floats:
     """The labels that found their prediction, in each step, the latest first."""

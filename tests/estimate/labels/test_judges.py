@@ -241,8 +241,15 @@ def test_figures_outlast_the_audits_but_not_the_judge(judge_stops):
     with Replay(world, settings) as replay:
         scores = replay.at(DAY)
     recall = result(scores, "all").figures["recall"]
-    assert scores.sources["people"].missing
+    assert [scores.sources[name].missing for name in ("people", "judge")] == [False, judge_stops]
     if judge_stops:
         assert recall.withheld == "labels_missing"
     else:
         assert recall.value == approx(truth(world, "recall"), abs=0.04)
+
+
+def test_audits_that_stay_away_for_too_long_are_missing():
+    world, settings = audited_guardrail(np.random.default_rng(3), until=0.5 * DAY, size=60_000)
+    with Replay(world, settings | {"longest_outage": "6h"}) as replay:
+        missing = [replay.at(hour * HOUR).sources["people"].missing for hour in (12, 14, 16, 19, 24)]
+    assert missing == [False, False, False, True, True]
