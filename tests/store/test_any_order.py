@@ -169,6 +169,17 @@ def test_a_label_that_is_dated_ahead_arrives_at_one_time_whichever_model_is_read
     assert arrivals[0] == arrivals[1] < [start + HORIZON - 6 * HOUR]
 
 
+def test_an_amount_of_zero_is_not_missing_even_if_it_is_stored_by_itself(tmp_path):
+    made = [{"id": 1, "time": NOW, "prediction": False, "amount": 0}]
+    with StateFolder(Settings(state_dir=tmp_path, monitors={"m": MONITOR})) as state:
+        engine = state.engines["m"]
+        engine.advance(NOW)
+        engine.add("predictions", events.predictions(made))
+        engine.add("reviews", events.labels([{"id": 1, "time": NOW, "label": 1}]))
+        rows = engine.counts.rows("outcomes")
+    assert (rows.count.tolist(), rows.measure("no_amount").tolist()) == ([1], [0])
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_many_files_and_merges(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(store, "_MOST_ROWS_IN_MEMORY", 300)

@@ -189,7 +189,7 @@ def _measures(items: Records) -> dict[str, Floats]:
     if "amount" in items:
         measures["amount"] = sign * items["amount"]
         measures["amount_squares"] = _short(measures["amount"] * items["amount"])
-    if "amount" not in items:
+    if "amount" not in items and "zero_amount" not in items:  # A store leaves out amounts that are all 0.
         measures["no_amount"] = sign
     elif (lacking := items.lacks_amount).any():
         measures["no_amount"] = sign * lacking
