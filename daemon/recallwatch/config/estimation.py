@@ -48,9 +48,8 @@ class Estimation(Section):
     longest_silence: Duration | dict[str, Duration] | None = None
     """A label source with no label and no heartbeat for this long is missing. May be set by source."""
     resent_before: Moment | None = None
-    """Says that the labels lost before this time have been sent again, so that they no longer widen the
-    intervals. With no zone, the time is in UTC.
-    It also accepts the flow of a source that thinned out before this time."""
+    """Labels that were lost before this time have been sent again, so they no longer widen the intervals.
+    If a source thinned out before this time, its thinner flow is taken as right. With no zone, it is UTC."""
 
     def longest_silence_of(self, source: str) -> int | None:
         given = self.longest_silence

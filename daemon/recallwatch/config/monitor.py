@@ -58,13 +58,13 @@ class Monitor(Section):
     shadow: list[Name] = Field(default_factory=list)
     """Models that score the same ids without deciding."""
     combine: Literal["any", "all", "first", "last"] | None = None
-    """The one decision of an item with several deciding predictions, by two models or a second scoring."""
+    """Which decision counts where an item has several, as when two models decide or one scores it again."""
     horizon: Duration | None = None
     """How long a label may take. `run` needs it."""
     grace: Duration | None = None
     """How long a prediction is kept past its horizon. By default a tenth of it, and at least an hour."""
     longest_outage: Duration = 7 * DAY
-    """How much longer predictions are kept while a stream is silent or late, for what it still owes."""
+    """How much longer predictions may be kept while a stream is silent or late, so its backlog counts."""
     unlabelled: (
         Annotated[
             Unlabelled,
@@ -78,16 +78,17 @@ class Monitor(Section):
     """What a prediction with no label is, once the horizon has passed: `negative` if every positive gets
     reported, or `unknown` if labels are a sample. `run` needs it."""
     windows: list[Annotated[str, AfterValidator(_window)]] | None = Field(default=None, max_length=12)
-    """The sliding windows, such as `[7d, 28d]`. By default, round lengths near a sixth, a third and two
-    thirds of the horizon; for a horizon of up to a day, a quarter of it, all of it, and a day."""
+    """Up to 12 sliding windows, such as `[7d, 28d]`. The default is round lengths near a sixth, a third and
+    two thirds of the horizon. For a horizon of up to a day, it is a quarter of it, all of it, and a day."""
     segments: list[str] = Field(default_factory=list, max_length=32)
-    """Fields of a prediction to split the figures by."""
+    """Up to 32 fields of a prediction to split the figures by."""
     classes: list[Name] | None = None
     """With several classes: the only ones that are valid. By default any name is."""
     negative_class: Name | None = None
-    """For multiclass: the class that means "nothing found", and that silence stands for."""
+    """For multiclass: the class that means "nothing found". `unlabelled: negative` assumes this class."""
     class_case: Literal["keep", "ignore"] | None = None
-    """Whether names that differ only in case are two classes. By default they are, unless one is listed."""
+    """Whether `Cat` and `cat` are two classes (`keep`) or one (`ignore`). By default they are two, unless
+    the settings name one of them."""
     keep_ids: bool = False
     """Store the ids of labelled items, so that `report --items` can list them."""
     cost: Cost = Field(default_factory=lambda: Cost.model_validate({}))

@@ -209,8 +209,8 @@ class PredictionStream(StreamSettings):
     tombstones: Literal["reject", "ignore"] = "reject"
     """What a message with no value is."""
     score_direction: Literal["higher", "lower", "confidence"] | None = None
-    """Which scores mean positive, or `confidence` in whichever was decided. By default `higher`, unless the
-    decisions contradict that."""
+    """Whether a `higher` or a `lower` score means positive, or the score is the `confidence` in the decision.
+    If it is unset, `higher` is assumed, and the curves are withheld if the decisions contradict that."""
     amount_scale: Factor | dict[str, Factor] = 1.0
     """What one unit of `amount` is worth in the cost's currency: 0.01 for cents. May be set by currency."""
 
@@ -240,14 +240,16 @@ class LabelSource(StreamSettings):
     positives_only: bool = False
     """Whether it carries only reports of positives, such as chargebacks, and so is never a sample."""
     sample: bool = False
-    """Whether it labels items whatever their truth. Set it if a sample's labels are all positive so far."""
+    """Says that it labels a random sample, whatever the truth. Set it if a true sample is taken for reports,
+    for a mix of audits and complaints, or for appeals."""
     audit: bool = True
-    """False for appeals and escalations: they correct their own items, and say nothing of a lower source."""
+    """Whether its labels are used to correct a lower source's errors. Set it to false for appeals and
+    escalations, which then count only for their own items."""
     error_rates: ErrorRates | None = None
     """How often this source is right, where no higher one audits it."""
     unmatched: Literal["lost", "ignore"] | None = None
-    """`ignore` if it also covers items that this monitor never sees.
-    That is the default where predictions are filtered."""
+    """Whether a label with no prediction counts as lost. Give `ignore` if the source also covers items that
+    this monitor never sees. That is the default where predictions are filtered."""
     withdraw: Condition | None = None
     """The events that take back this source's earlier labels, such as a deleted row."""
     tombstones: Literal["reject", "ignore", "withdraw"] = "reject"

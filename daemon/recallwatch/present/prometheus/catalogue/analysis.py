@@ -93,9 +93,7 @@ def _difference(key: str, part: str) -> Metric[Analysis]:
     )
 
 
-_CURVE: Scope[Analysis, tuple[Curve, int]] = Scope(
-    "curve_", ("window", "recall"), _curve_points, " At the highest threshold that reaches that recall."
-)
+_CURVE: Scope[Analysis, tuple[Curve, int]] = Scope("curve_", ("window", "recall"), _curve_points)
 _WORST: Scope[Analysis, WorstSegment] = Scope(
     "segment_worst_",
     ("window", "segment", "value", "metric"),
@@ -113,18 +111,29 @@ THRESHOLD_METRICS = [
     _MONITOR.metric(
         "break_even_false_alarms", "False alarms that one more catch is worth.", lambda one: one.break_even
     ),
-    _CURVE.metric("threshold", "The threshold.", lambda at: at[0].threshold[at[1]]),
     _CURVE.metric(
-        "precision_ratio", "Precision.", lambda at: at[0].tp[at[1]] / (at[0].tp[at[1]] + at[0].fp[at[1]])
+        "threshold", "The highest threshold that reaches this recall.", lambda at: at[0].threshold[at[1]]
     ),
-    _CURVE.metric("cost", "The cost.", lambda at: at[0].cost[at[1]], priced=True),
+    _CURVE.metric(
+        "precision_ratio",
+        "Precision at the highest threshold that reaches this recall.",
+        lambda at: at[0].tp[at[1]] / (at[0].tp[at[1]] + at[0].fp[at[1]]),
+    ),
+    _CURVE.metric(
+        "cost",
+        "The cost at the highest threshold that reaches this recall.",
+        lambda at: at[0].cost[at[1]],
+        priced=True,
+    ),
     *_thresholds(_MODEL),
 ]
 WORST_SEGMENT_METRICS = [
     _WORST.metric("estimate", "The segment's figure.", lambda one: one.figure.value),
-    _WORST.metric("rest", "The same figure over the field's other values.", lambda one: one.rest),
+    _WORST.metric("rest", "The figure for all other values of the segment's field.", lambda one: one.rest),
     _WORST.metric(
-        "significant", "1 if chance does not explain the gap, else 0.", lambda one: one.significant
+        "significant",
+        "1 if chance does not explain the gap to the other values, else 0.",
+        lambda one: one.significant,
     ),
 ]
 COMPARISON_METRICS = [

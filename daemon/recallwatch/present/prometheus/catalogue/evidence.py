@@ -27,7 +27,9 @@ def _traffic(scope: Scope[MonitorSnapshot, TrafficSignal]) -> list[Metric[Monito
             "flag_rate_ratio", "The share of recent predictions that are flagged.", lambda one: one.flag_rate
         ),
         scope.metric(
-            "usual_flag_rate_ratio", "The share that is usually flagged.", lambda one: one.usual_flag_rate
+            "usual_flag_rate_ratio",
+            "The share of predictions that is usually flagged.",
+            lambda one: one.usual_flag_rate,
         ),
         scope.split(
             "flag_rate_anomaly",
@@ -88,7 +90,7 @@ EVIDENCE_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     _SOURCES.metric(
         "labels_missing",
-        "1 while a label source is dead or far thinner than its past, else 0.",
+        "1 while a label source is silent, overdue, or brings under half of its usual labels, else 0.",
         lambda one: one.missing,
     ),
     _SOURCES.metric(
@@ -102,12 +104,12 @@ EVIDENCE_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     _SOURCES.metric(
         "recent_labels",
-        "Recent labels that cannot be for a prediction from before the history began.",
+        "Recent labels, leaving out those that could be for predictions from before the first known one.",
         lambda one: one.recent,
     ),
     _SOURCES.metric(
         "recent_labels_unmatched",
-        "Those of the recent labels that have no prediction; 0 under `unmatched: ignore`.",
+        "Recent labels that have no prediction. It is 0 under `unmatched: ignore`.",
         lambda one: one.recent_unmatched,
     ),
 ]

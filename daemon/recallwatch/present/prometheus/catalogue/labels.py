@@ -60,7 +60,7 @@ LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     _AGREEMENTS.metric("audited_labels", "The judge's labels that were audited.", lambda one: one.audited),
     _AGREEMENTS.metric(
-        "agreement_ratio", "The share of those with which the audit agreed.", lambda one: one.agreement
+        "agreement_ratio", "The share of the audits that agreed with the judge.", lambda one: one.agreement
     ),
     _AGREEMENTS.metric("kappa", "Cohen's kappa between the judge and its audits.", lambda one: one.kappa),
     _AGREEMENTS.metric(
@@ -75,7 +75,7 @@ LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
     ),
     _LOSSES.metric(
         "labels_lost",
-        "1 while more than a few strays of a source's recent labels did not count, else 0.",
+        "1 while over five of a source's recent labels did not count, and those are over 2%, else 0.",
         lambda one: one.matters,
     ),
     _LOSSES.split(
@@ -90,16 +90,16 @@ LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
         lambda one: one.short_horizon is not None,
     ),
     _HORIZONS.metric(
-        "late_labels_ratio", "The share of positives that comes too late.", lambda one: one.share
+        "late_labels_ratio", "The share of positives that comes after the horizon.", lambda one: one.share
     ),
     _HORIZONS.metric(
         "recall_with_late_labels_ratio",
-        "What the recall of settled predictions would be if those counted.",
+        "What the recall of settled predictions would be if the labels past the horizon counted.",
         lambda one: one.recall_with_late,
     ),
     _HORIZONS.metric(
         "sufficient_horizon_seconds",
-        "A horizon within which about 99% of them would come.",
+        "A horizon within which about 99% of the source's positives would come.",
         lambda one: seconds(one.enough),
     ),
     _PLANS.split(
@@ -111,16 +111,20 @@ LABEL_METRICS: list[Metric[MonitorSnapshot]] = [
             for side in ("flagged", "passed")
         ),
     ),
-    _RECORDS.metric("statements", "Past figures whose window has settled since.", lambda one: one.checks),
+    _RECORDS.metric(
+        "statements",
+        "The number of past estimates that have been compared with their settled value.",
+        lambda one: one.checks,
+    ),
     _RECORDS.metric(
         "error",
-        "How far they were from what it settled to, on average, in their unit.",
+        "The mean distance of past estimates from their settled value, in the figure's own unit.",
         lambda one: one.error,
     ),
-    _RECORDS.metric("bias", "How far they were above what it settled to, on average.", lambda one: one.bias),
+    _RECORDS.metric("bias", "The mean of past estimates minus their settled value.", lambda one: one.bias),
     _RECORDS.metric(
         "coverage_ratio",
-        "The share of their intervals that held the settled value.",
+        "The share of past intervals that held the settled value.",
         lambda one: one.coverage,
     ),
     single(

@@ -45,8 +45,16 @@ def _evidence(
         of.metric(
             "estimate", "The figure in the window with the strongest evidence.", lambda one: one.figure.value
         ),
-        of.metric("lower", "The lower end of that figure's 95% interval.", lambda one: one.figure.lower),
-        of.metric("upper", "The upper end of that figure's 95% interval.", lambda one: one.figure.upper),
+        of.metric(
+            "lower",
+            "The lower end of the 95% interval of the verdict's figure.",
+            lambda one: one.figure.lower,
+        ),
+        of.metric(
+            "upper",
+            "The upper end of the 95% interval of the verdict's figure.",
+            lambda one: one.figure.upper,
+        ),
         of.metric(
             "bound", "The most favourable value that the evidence allows.", lambda one: one.verdict.bound
         ),
@@ -107,7 +115,7 @@ VERDICT_METRICS = [
     _OBJECTIVE.metric("_breached", _BREACHED, lambda one: one.breached),
     _OBJECTIVE.metric(
         "_suspected",
-        "1 while something has moved that a drop would move, but a harmless cause is not ruled out, else 0.",
+        "1 while there are early signs of a drop, but a harmless cause is not ruled out, else 0.",
         lambda one: one.suspected,
     ),
     _OBJECTIVE.metric(
@@ -129,7 +137,7 @@ VERDICT_METRICS = [
     *_evidence(_WHOLE, lambda one: one.window is not None),
     _WHOLE.metric(
         "verdict_since_timestamp_seconds",
-        "Where the verdict leaves out the predictions before some time, that time.",
+        "The time from which predictions are judged. Only where earlier ones are left out, as after a fix.",
         lambda one: seconds(one.since),
     ),
     _INCIDENTS.metric(
