@@ -244,7 +244,7 @@ groups:
         keep_firing_for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} have stopped or thinned out"
+          summary: "{{ $labels.monitor }}: labels from {{ $labels.stream }} are missing"
           description: >-
             {{- $on := printf "namespace=%q,job=%q,monitor=%q,stream=%q" $labels.namespace $labels.job $labels.monitor $labels.stream -}}
             A drop in quality would go unseen until they return.
@@ -370,7 +370,7 @@ groups:
           summary: "{{ $labels.monitor }}: reports from {{ $labels.stream }} have thinned out"
           description: >-
             It brings {{ humanizePercentage $value }} of the reports that are due. If the rest are lost, recall is lower than it looks.
-          advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time.
+          advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time, and send the daemon SIGHUP.
           page_url: *page
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchlabelsthinned'
 

@@ -377,7 +377,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
-              summary: "fraud: labels from reviews have stopped or thinned out"
+              summary: "fraud: labels from reviews are missing"
               description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
               advice: &labelsmissing Check the job that sends these labels, and send those that are missing.
               page_url: ""
@@ -387,7 +387,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: ml, monitor: fraud, stream: reviews, severity: critical}
             exp_annotations:
-              summary: "fraud: labels from reviews have stopped or thinned out"
+              summary: "fraud: labels from reviews are missing"
               description: "A drop in quality would go unseen until they return. Lately 5% of the usual number have come."
               advice: *labelsmissing
               page_url: ""
@@ -621,7 +621,7 @@ tests:
             exp_annotations:
               summary: "fraud: reports from chargebacks have thinned out"
               description: "It brings 60% of the reports that are due. If the rest are lost, recall is lower than it looks."
-              advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time.
+              advice: Compare the number of labels with the sender's own, and send those that were lost. If none were, set estimation.resent_before to the present time, and send the daemon SIGHUP.
               page_url: ""
               runbook_url: docs/reference/runbooks.md#recallwatchlabelsthinned
 

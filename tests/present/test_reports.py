@@ -195,3 +195,13 @@ def test_a_monitor_whose_predictions_were_all_rejected_says_why():
     empty = replace(empty, scores=replace(empty.scores, sources={}))
     shown = words(snapshot(empty))
     assert "Those that came were rejected: 3 as malformed." in shown
+
+
+def test_a_recall_that_too_many_classes_withhold_says_what_to_raise():
+    shown = monitor()
+    results = [
+        replace(one, figures={**one.figures, "recall": Estimate(withheld="classes_folded")})
+        for one in shown.scores.results
+    ]
+    shown = replace(shown, scores=replace(shown.scores, results=results, sources={}))
+    assert "Raise `limits.classes`" in words(snapshot(shown))

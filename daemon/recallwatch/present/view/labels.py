@@ -26,7 +26,7 @@ _LOSSES = {
 }
 _LEAK_CURE = (
     "Compare the number of labels with the sender's own, and send those that were lost. If none were, "
-    "set `estimation.resent_before` to the present time."
+    "set `estimation.resent_before` to the present time, and send the daemon SIGHUP."
 )
 # What to do about a figure that is withheld for a flaw in the labels.
 LABEL_CURES: dict[str | None, str] = {
@@ -166,7 +166,7 @@ def judge_sentence(judge: Judge) -> str:
     if judge.corrected_by == "error_rates":
         return f"The verdicts of {name} are corrected by its `error_rates`, which are taken on trust."
     if not agreement:
-        return f"Nothing audits the source {name}, so its labels are taken to be right."
+        return f"Nothing audits the source `{name}`, so its labels are taken to be right."
     kappa = "" if agreement.kappa is None else f" (Cohen's kappa {agreement.kappa:.2f})"
     agreed = f"{percent(agreement.agreement)} of {counted(agreement.audited, 'audit')} agreed{kappa}"
     if judge.corrected_by == "nothing":

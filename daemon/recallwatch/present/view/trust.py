@@ -32,6 +32,7 @@ _CURES: dict[str | None, str] = {
     "unlabelled_part": "Label a few items from every segment, model and class.",
     "only_confirmations": "Send negative labels for flagged items too, or say `unlabelled: negative`. If the "
     "labels are a sample in which all are positive, set `sample: true` (`--label-kind sample` in a report).",
+    "classes_folded": "Raise `limits.classes`, or check that the classes are not free text.",
     "labels_missing": "Check the job that sends the labels.",
     **LABEL_CURES,
 }
