@@ -12,8 +12,9 @@ from recallwatch.model.reasons import REASONS
 from recallwatch.model.time import PERIOD
 from recallwatch.present.prometheus.catalogue.figures import FIGURES, spell_amount
 from recallwatch.present.snapshot import MonitorSnapshot
-from recallwatch.present.text.terminal import NO_VALUE, interval, number, section, table, text
+from recallwatch.present.text.terminal import interval, number, section, table, text
 from recallwatch.present.view.thresholds import ThresholdView
+from recallwatch.present.words import NOTHING
 
 _MOST_ROWS = 30
 _MOST_OF_THE_WORST = 10
@@ -79,7 +80,7 @@ def results_table(
 
 
 def _why_withheld(reasons: Collection[str]) -> list[str]:
-    return [f"{NO_VALUE} unknown: {'; or '.join(REASONS[one] for one in reasons)}."] if reasons else []
+    return [f"{NOTHING} unknown: {'; or '.join(REASONS[one] for one in reasons)}."] if reasons else []
 
 
 def _comparison(comparison: Comparison) -> RenderableType:

@@ -14,8 +14,9 @@ from recallwatch.model.reasons import REASONS
 from recallwatch.present.prometheus.catalogue.figures import FIGURES, HEADLINE, spell_costs
 from recallwatch.present.snapshot import MonitorSnapshot, Snapshot
 from recallwatch.present.text.details import details, results_table
-from recallwatch.present.text.terminal import NO_VALUE, interval, number, section, table, text
+from recallwatch.present.text.terminal import interval, number, section, table, text
 from recallwatch.present.view.summary import Summary
+from recallwatch.present.words import NOTHING
 
 _MOST_FINDINGS = 30
 _STYLES = {"bad": "red", "watch": "yellow"}
@@ -90,7 +91,7 @@ def _summaries(result: Result) -> Iterator[RenderableType]:
         keys = {name: [pattern.format(column) for column in columns] for name, pattern in rows.items()}
         if any(key in left for row in keys.values() for key in row if key not in _BESIDE_THE_MATRIX):
             cells = [(name, *(number(key, left.pop(key, None)) for key in row)) for name, row in keys.items()]
-            cells = [row for row in cells if set(row[1:]) != {NO_VALUE}]
+            cells = [row for row in cells if set(row[1:]) != {NOTHING}]
             yield table(("", *(FIGURES[column].title for column in columns)), cells)
             yield text("")
     others = [

@@ -9,9 +9,8 @@ from rich.text import Text
 
 from recallwatch.model.estimates import Estimate
 from recallwatch.present.prometheus.catalogue.figures import spell_figure
+from recallwatch.present.words import NOTHING
 from recallwatch.printable import printable
-
-NO_VALUE = "–"
 
 
 def text(content: str, style: str = "") -> Text:
@@ -35,7 +34,7 @@ def section(title: str, *parts: RenderableType) -> Group:
 
 
 def number(key: str, value: float | None) -> str:
-    return NO_VALUE if value is None else spell_figure(key, value)
+    return NOTHING if value is None else spell_figure(key, value)
 
 
 def interval(key: str, figure: Estimate) -> str:
