@@ -34,8 +34,9 @@ persistence:
   size: 10Gi
   storageClass: "" # the cluster's default
 
+# docs/how-to/sizing.md says when more is needed.
 resources:
-  requests: {cpu: 250m, memory: 512Mi}
+  requests: {cpu: 250m, memory: 1Gi}
 
 # These two need the Prometheus Operator, which picks them by their labels.
 serviceMonitor:
