@@ -114,7 +114,9 @@ class Workload:
         noise = np.random.default_rng(self.seed)
         for numbers in self._numbers():
             items = self._item(numbers)
-            ids, times = self._ids(items), self._time(numbers)
+            # A repeat is always dated later than the original, so that all contenders agree on the first.
+            times = np.maximum.accumulate(self._time(numbers) + (numbers % CYCLE == CYCLE - 1))
+            ids = self._ids(items)
             model = (self._uniform("model", items) < 0.5) ^ (numbers % CYCLE == CYCLE - 2)
             cents = (100 * 5000 ** self._uniform("amount", numbers)).astype(int)
             whole = _digits(cents // 100, 4)
