@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from recallwatch.api import Report, Sent, report, send
 
 __all__ = ["Report", "Sent", "report", "send"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:

@@ -2,5 +2,5 @@ apiVersion: v2
 name: recallwatch
 description: Live precision, recall and cost of a classifier, from Kafka to Prometheus
 type: application
-version: 0.1.0
-appVersion: "0.1.0"
+version: 0.2.0
+appVersion: "0.2.0"

@@ -11,6 +11,7 @@ from itertools import product
 
 import numpy as np
 
+from recallwatch.config.calendar import milliseconds
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.delays import Triangle
 from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, Flow, LabelFlow
@@ -40,7 +41,7 @@ def follow_leaks(labels: LabelFlow, before: list[Leak]) -> list[Leak]:
         if all(one.until for one in own) and (new := steps.new_leak()):
             own += [new] * all(new.since > (one.until or 0) for one in own)
         leaks += [one for one in own if not steps.is_made_good(one)]
-    return [one for one in leaks if not resent or one.since >= resent.timestamp() * 1000]
+    return [one for one in leaks if not resent or one.since >= milliseconds(resent)]
 
 
 class _Steps:
