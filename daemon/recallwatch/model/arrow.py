@@ -98,7 +98,8 @@ def as_list(array: Array) -> list[Any]:
         array = array.cast(pa.string())
     elif array.type.num_fields:
         array = _as_printed(array)
-    values: list[Any] = array.to_pylist(maps_as_pydicts="lossy" if array.type.num_fields else None)
+    # Asking for dicts makes Arrow several times slower, even where there is no map.
+    values: list[Any] = array.to_pylist(maps_as_pydicts="lossy" if "map<" in str(array.type) else None)
     return values
 
 
