@@ -69,9 +69,12 @@ def main():
         with Daemon(broker, {name: monitor(own) for name, own in topics.items()}) as daemon:
             process = psutil.Process(daemon.process.pid)
             print(f"The first scrape: {seconds_until(daemon, 'recallwatch_outcomes'):.1f} s", flush=True)
-            before = usage(process)[0]
-            time.sleep(30)
-            print(f"All {len(topics)} idle: {(usage(process)[0] - before) / 30:.1%} of a core", flush=True)
+            for period in ("first", "next"):
+                before = usage(process)[0]
+                time.sleep(30)
+                print(
+                    f"All idle, {period} 30 s: {(usage(process)[0] - before) / 30:.1%} of a core", flush=True
+                )
             threading.Thread(target=trade, daemon=True).start()
             to_gauge, to_verdict = [], []
             for number in range(ROUNDS):
