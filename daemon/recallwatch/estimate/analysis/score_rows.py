@@ -32,5 +32,12 @@ def score_rows(evidence: Evidence, pieces: Sequence[Rows]) -> ScoreRows:
         by_cohort += [rows.where(is_exact), rest.by(*(one for one in rest.dimensions if one != "score_cell"))]
         coarse = rows.replace(time=edges[np.searchsorted(edges, rows["time"], "right") - 1])
         by_score.append(coarse.by(*(one for one in coarse.dimensions if one != "month")))
-    scored = stack(by_score)
-    return ScoreRows(stack(by_cohort), scored.by(*scored.dimensions))
+        # Pieces repeat each other's scores, so holding all of them would take as much as the whole table.
+        if sum(map(len, by_score)) > 4 * len(by_score[0]):
+            by_score = [_summed(by_score)]
+    return ScoreRows(stack(by_cohort), _summed(by_score))
+
+
+def _summed(parts: list[Rows]) -> Rows:
+    rows = stack(parts)
+    return rows.by(*rows.dimensions)
