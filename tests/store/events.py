@@ -49,6 +49,6 @@ def predictions(events, segments=()):
 
 def labels(events):
     codes = {None: WITHDRAWN, 0: NEGATIVE, 1: POSITIVE}
-    return Decoded(
-        Labels(**_common(events), value=np.array([codes[event["label"]] for event in events], int))
-    )
+    value = np.array([codes[event["label"]] for event in events], int)
+    amount = np.array([event.get("amount", np.nan) for event in events], float)
+    return Decoded(Labels(**_common(events), value=value, amount=None if np.isnan(amount).all() else amount))

@@ -135,6 +135,17 @@ def test_counts_equal_the_oracles(made, reviews, chargebacks, seed):
     assert counts.rows("arrivals").count.sum() == accepted
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_of_labels_that_differ_only_in_amount_the_largest_counts_in_any_order(tmp_path, seed):
+    streams = {
+        "predictions": [{"id": 1, "time": NOW - DAY, "prediction": 0, "amount": 5, "country": "DE"}],
+        "reviews": [{"id": 1, "time": NOW, "label": 1, "amount": one} for one in (30, 70, np.nan, 0, 70)],
+    }
+    counts = read_with_crashes(tmp_path, MONITOR, streams, random.Random(seed), crashes=0.2)
+    assert counts.rows("outcomes").amount.tolist() == [70]
+    assert counts.feeds["reviews"].fates["duplicate"] == 1
+
+
 @settings(max_examples=40)
 @given(st.lists(predictions, max_size=40), st.lists(labels, max_size=25), st.integers())
 def test_every_table_is_the_same_in_any_order(made, reviews, seed):

@@ -140,13 +140,17 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
     return items
 
 
+def label_criteria(labels: Records) -> list[str]:
+    """The columns that decide which of one source's labels wins, the weakest first."""
+    return ["amount", "has_amount", *labels.class_columns, "value", "order", "time", "key"]
+
+
 def _precedence(labels: Records) -> Ints:
     """A distinct number for each label; among one id's, it is higher for the label that wins."""
     precedence = np.arange(labels.size)
     opens = run_starts(labels["key"])
     if len(rivals := np.flatnonzero(~(opens & np.roll(opens, -1)))):
-        criteria = [*labels.class_columns, "value", "order", "time", "key"]
-        precedence[rivals[np.lexsort([labels[name][rivals] for name in criteria])]] = rivals
+        precedence[rivals[np.lexsort([labels[name][rivals] for name in label_criteria(labels)])]] = rivals
     return precedence
 
 
