@@ -63,6 +63,12 @@ def test_a_batch_may_hold_more_than_it_promises(tmp_path):
     assert (rejection["lines"], "in the future" in rejection["detail"]) == ([2], True)
 
 
+def test_a_sent_label_is_held_against_the_present_like_a_prediction(daemon):
+    body = [{"id": "ahead", "label": 1, "time": now() + days * DAY} for days in (0, 2)]
+    _, receipt = daemon.post("chargebacks", body)
+    assert [(one["reason"], one["lines"]) for one in receipt["rejections"]] == [("future_time", [2])]
+
+
 def test_a_body_with_no_readable_line_is_no_success(daemon):
     status, receipt = daemon.post("chargebacks", [{"id": "x"}])
     assert (status, receipt["rejections"][0]["reason"]) == (422, "missing_label")

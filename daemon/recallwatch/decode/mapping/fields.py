@@ -126,9 +126,9 @@ class FieldReader(ABC, Generic[E]):
             claimed = np.where(arrival == reached, stamp, np.maximum(stamp, arrival))
             arrival = np.where(stamp == NO_TIME, arrival, np.minimum(arrival, now))
             written = np.maximum(written, np.minimum(arrival, now))
-        if not fates.from_topic:  # A posted batch may hold more than it promises to be complete through.
-            written = np.full(len(time), now)
-        if (is_ahead := time > written + FUTURE_TOLERANCE + self._inherited * is_stamped).any():
+        # A posted batch may hold more than it promises to be complete through.
+        latest = written + self._inherited * is_stamped if fates.from_topic else now
+        if (is_ahead := time > latest + FUTURE_TOLERANCE).any():
             self._reject_future(fates, is_ahead, time > now + FUTURE_TOLERANCE)
         return time, arrival, dated_ahead(time, claimed)
 
