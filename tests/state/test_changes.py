@@ -7,11 +7,13 @@ import pytest
 
 from recallwatch.alerts.assess import assess
 from recallwatch.alerts.state import AlertState
+from recallwatch.config.monitor import Monitor
 from recallwatch.config.root import Settings
 from recallwatch.errors import UsageError
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.publisher import Publisher
 from recallwatch.runtime.single.folder import StateFolder
+from recallwatch.runtime.state.fingerprint import changes_of, fingerprint_of
 from tests.state import states
 from tests.state.states import HORIZON, NOW
 from tests.state.test_formats import FORMATS
@@ -49,6 +51,27 @@ def test_everyday_changes_keep_every_count(folder, change):
             states.add(state.engines["fraud"], number)
             state.checkpoint()
             assert (state.engines["fraud"].counts.rows("outcomes").count > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "before", "added", "is_refused"),
+    [
+        ("binary", {}, {"fraud": 1}, False),
+        ("binary", {}, {"yes": 1, "N/A": None}, False),
+        ("binary", {"fraud": 1}, {"*": 0}, False),
+        ("binary", {"*": 0}, {"fine": 0}, False),
+        ("binary", {"*": 0}, {"fraud": 1}, True),
+        ("binary", {}, {"1": 0, "0": 1}, True),
+        ("binary", {}, {"null": 0}, True),
+        ("binary", {"2": 1}, {"*": 0}, True),  # 1 was a yes, and is now one of the other codes
+        ("multiclass", {}, {"kitten": "cat"}, True),
+        ("multiclass", {}, {"*": "other"}, True),
+    ],
+    ids=str,
+)
+def test_a_new_value_is_refused_if_it_was_read_otherwise_before(task, before, added, is_refused):
+    old, new = (Monitor(task=task, labels=[{"name": "a", "values": one}]) for one in (before, before | added))
+    assert [one.key for one in changes_of(fingerprint_of(old), new, ())] == ["labels.a.values"] * is_refused
 
 
 def test_a_new_window_is_worked_out_from_what_is_remembered(folder):

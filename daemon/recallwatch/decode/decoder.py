@@ -221,12 +221,12 @@ def _parsed_for(each: Expression, of_event: list[Steps]) -> list[Steps]:
 
 
 def prediction_decoder(monitor: Monitor) -> Decoder[Predictions]:
-    with _settings_of("the predictions"):
+    with settings_of("the predictions"):
         return Decoder(monitor.predictions, PredictionReader(monitor))
 
 
 def label_decoder(monitor: Monitor, source: LabelSource) -> Decoder[Labels]:
-    with _settings_of(f"the label source {source.name or source.topic or ''}".strip()):
+    with settings_of(f"the label source {source.name or source.topic or ''}".strip()):
         return Decoder(source, LabelReader(monitor, source))
 
 
@@ -236,7 +236,7 @@ def stream_decoder(monitor: Monitor, name: str) -> Decoder[Any]:
 
 
 @contextmanager
-def _settings_of(stream: str) -> Iterator[None]:
+def settings_of(stream: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:

@@ -14,7 +14,7 @@ MISSING = UNSET  # no such field, as against None, an explicit null
 FAILED = object()  # an expression raised an error
 LONGEST_NAME = 200
 
-_TRUTH = {
+TRUTH_SPELLINGS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "on"], True),
     **dict.fromkeys(["0", "false", "f", "no", "n", "off"], False),
 }
@@ -73,7 +73,7 @@ def without_fraction(text: str) -> str:
 
 
 def truth_of(value: object) -> bool | None:
-    return _TRUTH.get(without_fraction((text_of(value) or "").strip().lower()))
+    return TRUTH_SPELLINGS.get(without_fraction((text_of(value) or "").strip().lower()))
 
 
 def number_of(value: object) -> float:

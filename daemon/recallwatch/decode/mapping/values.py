@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.streams import Scalar, StreamSettings
-from recallwatch.decode.scalars import MISSING, name_of, text_of, truth_of, without_fraction
+from recallwatch.decode.scalars import MISSING, TRUTH_SPELLINGS, name_of, text_of, truth_of, without_fraction
 from recallwatch.model.events import NEGATIVE, POSITIVE, WITHDRAWN
 from recallwatch.model.markers import MISSING_MARKERS
 
@@ -108,6 +108,15 @@ class ValueMap:
     def names(self, text: str) -> bool:
         """Whether the settings speak of this value."""
         return text in self._known or folded(text) in self._folded
+
+    def only_adds_to(self, earlier: "ValueMap") -> bool:
+        """Whether each value that `earlier` could read still means the same."""
+        unnamed = "\0"  # stands for all that "*" covers
+        for value in (None, unnamed, *TRUTH_SPELLINGS, *self._named):
+            before, after = (one.meaning(value)._replace(basis=Basis.NONE) for one in (earlier, self))
+            if before != after and before.state not in (UNREADABLE, MARKED_MISSING):
+                return False
+        return True
 
     def meaning(self, value: object) -> Meaning:
         if value is MISSING:

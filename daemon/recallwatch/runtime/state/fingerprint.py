@@ -8,6 +8,8 @@ import msgspec
 from recallwatch.config import streams
 from recallwatch.config.monitor import Monitor
 from recallwatch.config.root import Settings
+from recallwatch.decode.decoder import settings_of
+from recallwatch.decode.mapping.values import ValueMap
 from recallwatch.errors import UsageError
 from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import spell_duration
@@ -153,9 +155,18 @@ def changes_of(stored: Fingerprint, monitor: Monitor, unused: Collection[str]) -
             continue
         for part in sorted(stored[key].keys() | current[key].keys()):
             before, after = stored[key].get(part), current[key].get(part)
-            only_added = part == "values" and (before or {}).items() <= (after or {}).items()
-            if before != after and not only_added:
+            if before != after and not (part == "values" and _reads_more(monitor, stream, before or {})):
                 yield ChangedSetting(f"{key}.{part}", before, after, stream)
+
+
+def _reads_more(monitor: Monitor, stream: str, earlier: dict[str, streams.Scalar]) -> bool:
+    """Whether the stream's `values` have only gained entries, for values that could not be read before."""
+    section = monitor.streams[stream]
+    if not earlier.items() <= section.values.items():
+        return False
+    with settings_of(stream):
+        current = ValueMap(monitor, section)
+    return current.only_adds_to(ValueMap(monitor, section.model_copy(update={"values": earlier})))
 
 
 def _spell(key: str, value: Any) -> str:
