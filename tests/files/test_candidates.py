@@ -49,6 +49,12 @@ def test_nothing_to_compare(write):
         assert (done.status, said in done.err) == (4, True), done.err
 
 
+def test_a_candidate_that_was_never_compared_does_not_pass_beside_one_that_was(write):
+    apart = [row | {"id": f"own{row['id']}"} for row in scored(b=10)]
+    done = gate(write, scored(current=196, a=196) + apart)
+    assert (done.status, "nothing to compare for b." in done.err) == (4, True), done.err
+
+
 def test_models_that_decide_together_are_not_judged_on_the_items_that_each_won(write):
     rows = scored(current=200, candidate=200)
     for row in rows:

@@ -42,8 +42,11 @@ def check_candidates(
         for one, metric in figures
         if (reason := one.differences[metric].withheld)
     ]
-    if not known:
-        raise NoEvidenceError(f"there is nothing to compare. {' '.join(gaps)}")
+    if unjudged := sorted(counts.keys() - {baseline, *(one.challenger for one, _ in known)}):
+        raise NoEvidenceError(
+            f"there is nothing to compare for {words.listed(unjudged)}. {' '.join(gaps)} "
+            "Leave out the rows of any model that is no candidate."
+        )
     gaps += [
         f"{one.challenger} has {words.counted(fewer, 'prediction')} fewer than {baseline}. "
         "Only the items that both have scored are compared, so see that it has not left out the hard ones."
