@@ -1,6 +1,8 @@
 """Replicas whose settings differ, and settings that change while a cluster runs."""
 
-from tests.cluster.replicas import Replicas, is_withheld
+from recallwatch.config.monitor import Monitor
+from recallwatch.runtime.cluster.entries import settings_digest
+from tests.cluster.replicas import Replicas, command, is_withheld
 from tests.daemon.traffic import DAY, HORIZON, Traffic, now
 from tests.services.tools import wait_for
 from tests.store import oracle
@@ -33,6 +35,21 @@ def test_of_two_new_replicas_that_disagree_one_counts_and_the_other_stops(broker
         assert winner.wait_for_exit() == 2
         assert "another replica has started with other settings" in winner.log()
         loser.wait_for_outcomes(meanings[stopped])
+
+
+def test_shards_that_combine_decisions_differently_are_not_added_up():
+    assert len({settings_digest(Monitor(combine=one)) for one in (None, "any", "all")}) == 3
+
+
+def test_check_refuses_what_a_replica_would_though_nothing_was_counted(broker):
+    traffic = Traffic(broker)
+    with Replicas(broker, {"fraud": traffic.monitor()}) as replicas:
+        replicas.scale_to(1)[0].wait_until_ready()
+        changed = replicas.make({"fraud": traffic.monitor(unlabelled="unknown")})
+        told = command(changed, "check")
+        assert (told.returncode, "monitors.fraud.unlabelled was" in told.stdout) == (2, True)
+        changed.launch()
+        assert changed.wait_for_exit() == 2
 
 
 def test_a_rolling_change_of_windows_segments_sources_and_monitors(broker):

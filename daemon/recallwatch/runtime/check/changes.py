@@ -23,7 +23,7 @@ class StateCheck:
     def __init__(self, settings: Settings, accepted: Collection[str]) -> None:
         self._settings, self._accepted = settings, accepted
         self.refused: list[str] = []  # the settings for which the daemon would not start
-        self._waiting: set[StreamId] = set()  # the streams with sent events that no checkpoint holds yet
+        self._waiting: set[StreamId] = set()  # the streams with events that may not be counted yet
 
     def lines(self) -> Iterator[str]:
         place, stored = self._stored()
@@ -33,7 +33,8 @@ class StateCheck:
         for name in stored.keys() - monitors.keys():
             effects += self._of_removal(name, stored[name])
         for name, monitor in monitors.items():
-            if name in stored and self._is_used(name, stored[name]):
+            # A replica cannot know that the others have counted nothing, so it checks an unused monitor too.
+            if name in stored and (self._settings.cluster or self._is_used(name, stored[name])):
                 # Shards differ only during a change, and then each difference is told once.
                 effects += dict.fromkeys(
                     one for saved in stored[name] for one in self._of(name, saved, monitor)
@@ -65,6 +66,7 @@ class StateCheck:
         place = f"the cluster {topics.cluster.name}"
         with explained(settings.kafka, f"read {place}"):
             view = read_cluster_view(topics)
+        self._waiting = view.passed_on
         for shard in range(topics.cluster.shards):
             for name, saved in view.state_of(shard)[0].monitors.items():
                 stored.setdefault(name, []).append(saved)

@@ -90,7 +90,8 @@ class NameLog:
 def settings_digest(monitor: Monitor) -> str:
     """Of the settings that shards must agree on to be added up."""
     settings = monitor.threshold, sorted(monitor.shadow), monitor.window_lengths, sorted(monitor.segments)
-    return xxh3_64_hexdigest(msgspec.json.encode([settings, fingerprint_of(monitor)], order="sorted"))
+    every = [settings, monitor.combine, fingerprint_of(monitor)]
+    return xxh3_64_hexdigest(msgspec.json.encode(every, order="sorted"))
 
 
 def pack_entry(entry: Entry) -> Iterator[bytes]:

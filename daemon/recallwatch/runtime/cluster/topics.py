@@ -27,6 +27,7 @@ from recallwatch.sources.kafka.client import client_options
 
 log = logging.getLogger(__name__)
 
+_NOT_TRIMMED = "Could not trim the cluster's topics, and will try again: %s"
 LARGEST_MESSAGE = 900_000  # under Kafka's default limit, with room for a batch's header
 KINDS = ("predictions", "labels")
 
@@ -144,4 +145,6 @@ class Topics:
                     {TopicPartition(*partition): offset for partition, offset in before.items()}
                 )
         except errors.KafkaError as error:
-            log.warning("Could not trim the cluster's topics, and will try again: %s", type(error).__name__)
+            log.warning(_NOT_TRIMMED, type(error).__name__)
+        except RecallwatchError as error:  # as when a password's file has gone
+            log.warning(_NOT_TRIMMED, error)
