@@ -443,10 +443,13 @@ groups:
           advice: Start the daemon that served it. If the monitor was removed on purpose, silence this alert for a day.
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmonitorgone'
 
+      # Here and below, a healthy replica stands in only for those that serve the same monitors.
       - alert: RecallwatchStalled
         expr: |
-          max by (namespace, job) (
-            changes(recallwatch_clock_timestamp_seconds[5m]) and recallwatch_clock_timestamp_seconds
+          min by (namespace, job) (
+            max by (namespace, job, monitor) (
+              changes(recallwatch_clock_timestamp_seconds[5m]) and recallwatch_clock_timestamp_seconds
+            )
           ) == 0
         for: 5m
         labels: {severity: critical}
@@ -457,7 +460,14 @@ groups:
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchstalled'
 
       - alert: RecallwatchKafkaUnreachable
-        expr: max by (namespace, job) (recallwatch_kafka_connected) == 0
+        expr: |
+          max by (namespace, job) (recallwatch_kafka_connected) == 0
+          or min by (namespace, job) (
+            max by (namespace, job, monitor) (
+              recallwatch_monitor_info * on (namespace, job, instance) group_left ()
+              max by (namespace, job, instance) (recallwatch_kafka_connected)
+            )
+          ) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -488,7 +498,14 @@ groups:
           runbook_url: '{{ range query (printf "job:recallwatch_page_info:one{namespace=%q,job=%q}" $labels.namespace $labels.job) }}{{ .Labels.url }}/runbooks{{ else }}docs/reference/runbooks.md{{ end }}#recallwatchmonitorstopped'
 
       - alert: RecallwatchShardsMissing
-        expr: min by (namespace, job) (recallwatch_shards_behind) > 0
+        expr: |
+          min by (namespace, job) (recallwatch_shards_behind) > 0
+          or max by (namespace, job) (
+            min by (namespace, job, monitor) (
+              recallwatch_monitor_info * on (namespace, job, instance) group_left ()
+              max by (namespace, job, instance) (recallwatch_shards_behind)
+            )
+          ) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -808,6 +808,39 @@ tests:
               advice: Check the brokers. The daemon's log has the error, and recallwatch check tries the address and the credentials.
               runbook_url: docs/reference/runbooks.md#recallwatchkafkaunreachable
 
+  - name: a healthy daemon hides no fault of another in its job
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_monitor_info{job="ml",instance="a",monitor="fraud"}', values: 1x20}
+      - {series: 'recallwatch_clock_timestamp_seconds{job="ml",instance="a",monitor="fraud"}', values: 5x20}
+      - {series: 'recallwatch_kafka_connected{job="ml",instance="a"}', values: 0x20}
+      - {series: 'recallwatch_shards_behind{job="ml",instance="a"}', values: 2x20}
+      - {series: 'recallwatch_monitor_info{job="ml",instance="b",monitor="spam"}', values: 1x20}
+      - {series: 'recallwatch_clock_timestamp_seconds{job="ml",instance="b",monitor="spam"}', values: 5+60x20}
+      - {series: 'recallwatch_kafka_connected{job="ml",instance="b"}', values: 1x20}
+      - {series: 'recallwatch_shards_behind{job="ml",instance="b"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="RecallwatchStalled"}', value: 1}
+          - {labels: '{alertname="RecallwatchKafkaUnreachable"}', value: 1}
+          - {labels: '{alertname="RecallwatchShardsMissing"}', value: 1}
+
+  - name: a healthy replica stands in for another
+    interval: 1m
+    input_series:
+      - {series: 'recallwatch_monitor_info{job="ml",instance="a",monitor="fraud"}', values: 1x20}
+      - {series: 'recallwatch_clock_timestamp_seconds{job="ml",instance="a",monitor="fraud"}', values: 5x20}
+      - {series: 'recallwatch_kafka_connected{job="ml",instance="a"}', values: 0x20}
+      - {series: 'recallwatch_shards_behind{job="ml",instance="a"}', values: 2x20}
+      - {series: 'recallwatch_monitor_info{job="ml",instance="b",monitor="fraud"}', values: 1x20}
+      - {series: 'recallwatch_clock_timestamp_seconds{job="ml",instance="b",monitor="fraud"}', values: 5+60x20}
+      - {series: 'recallwatch_kafka_connected{job="ml",instance="b"}', values: 1x20}
+      - {series: 'recallwatch_shards_behind{job="ml",instance="b"}', values: 0x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 15m, exp_samples: []}
+
   - name: a topic is missing, then created
     interval: 1m
     input_series:

@@ -27,9 +27,8 @@ def test_the_rules_pass_their_cases():
 
 
 def test_every_alert_has_a_firing_and_a_silent_case():
-    checks = [
-        check for case in yaml.safe_load(CASES.read_text())["tests"] for check in case["alert_rule_test"]
-    ]
+    cases = yaml.safe_load(CASES.read_text())["tests"]
+    checks = [check for case in cases for check in case.get("alert_rule_test", ())]
     covered = {(check["alertname"], bool(check["exp_alerts"])) for check in checks}
     assert covered == {(name, firing) for name in ALERTS for firing in (True, False)}
 
