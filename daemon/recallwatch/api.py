@@ -60,7 +60,8 @@ def _is_one_label(given: object) -> bool:
     """A value, a list of tags, or a row."""
     if isinstance(given, dict):
         return any(map(np.isscalar, given.values()))
-    return given is None or isinstance(given, (list, tuple, int, float, np.generic))
+    is_missing = given is None or type(given).__name__ == "NAType"  # pandas need not be installed
+    return is_missing or isinstance(given, (list, tuple, set, frozenset, int, float, np.generic))
 
 
 def send(

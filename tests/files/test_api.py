@@ -87,6 +87,15 @@ def test_a_list_of_words_is_labels_unless_it_names_files(write):
         recallwatch.report(flags, ["typo.csv"], positive="fraud")
 
 
+def test_a_list_of_labels_may_hold_gaps_or_sets_of_tags():
+    gap = pytest.importorskip("pandas").NA
+    with_gap = recallwatch.report(["yes", "no", "yes"], ["yes", "no", gap], unlabelled="negative")
+    as_sets = recallwatch.report([{"a"}, {"b"}], [{"a"}, {"a"}], task="multilabel")
+    as_lists = recallwatch.report([["a"], ["b"]], [["a"], ["a"]], task="multilabel")
+    assert cells(with_gap) == cells(recallwatch.report([1, 0, 1], [1, 0, 0]))
+    assert cells(as_sets) == cells(as_lists)
+
+
 def test_a_duration_may_be_a_timedelta():
     table = COLUMNS | {"time": ["2025-01-01"] * 10}
     spans = {"horizon": timedelta(days=30), "window": [timedelta(hours=36), "7d"]}
