@@ -19,9 +19,10 @@ from recallwatch.estimate.label_flow import LabelFlow
 from recallwatch.estimate.labels.quality import label_quality
 from recallwatch.estimate.monitor import monitor_scores
 from recallwatch.estimate.strata import Bands
-from recallwatch.model.estimates import Estimate, Result
+from recallwatch.model.estimates import ALL, Estimate, Result
 from recallwatch.model.feeds import delivered_through
 from recallwatch.model.results import MonitorScores
+from recallwatch.model.signals import Expected
 from recallwatch.store.counts.counts import Counts
 
 
@@ -75,9 +76,23 @@ def assess(
         of_segments = judgement.of_segments()
         state = structs.replace(state, segment_breaches=[one for one in of_segments if one.breached])
         scores = replace(scores, releases=judgement.versions.releases)
-    if details and not (estimator.evidence.flaws.distort_labels or estimator.evidence.mixed_sources):
-        label_free = replace(label_free, expected=lent.expected if lent else expected(counts, now, delivered))
+        promised = _expected(estimator, scores.results, now, delivered, lent)
+        label_free = replace(label_free, expected=promised)
     return replace(scores, verdicts=verdicts + of_segments, incidents=incidents, signals=label_free), state
+
+
+def _expected(
+    estimator: Estimator, results: list[Result], now: int, delivered: int | None, lent: LentAnalysis | None
+) -> list[Expected]:
+    """They take the settled labels as they are, so they are left out where the estimator does not."""
+    evidence = estimator.evidence
+    own = next((one.figures for one in results if one.window == ALL and one.model is None), {})
+    known = {metric for metric, figure in own.items() if not figure.withheld}
+    is_distorted = evidence.flaws.distort_labels or evidence.mixed_sources or evidence.downsampled
+    if is_distorted or "precision" not in known:
+        return []
+    found = lent.expected if lent else expected(estimator.counts, now, delivered)
+    return found if "recall" in known else [replace(one, recall=None) for one in found]
 
 
 def _as_it_stood(scores: MonitorScores, counts: Counts, state: AlertState, details: bool) -> MonitorScores:
