@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 
 import recallwatch
+from recallwatch.alerts.feeds import is_batch_overdue
+from recallwatch.config.monitor import Monitor
 from recallwatch.model.completeness import Completeness, Promise
+from recallwatch.model.feeds import Feed
 from recallwatch.model.time import HOUR
+from recallwatch.store.counts.counts import Counts, CountsState
 from tests.daemon.traffic import DAY, now
 from tests.send.support import InProcess
 from tests.services.tools import wait_for
@@ -96,6 +100,25 @@ def test_labels_that_bear_an_earlier_date_are_known_to_be_late(tmp_path):
         for days_ago in range(60, -1, -2):
             counts = world.send_labels(days_ago, dated=world.time)
         assert recall(daemon, counts) == pytest.approx(0.7, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("settings", "overdue"),
+    [
+        ({}, [True, True]),
+        ({"closed": ["2024-10-04", "2024-10-05"]}, [False, False]),
+        ({"estimation": {"longest_silence": "8d"}}, [False, True]),
+        ({"estimation": {"longest_silence": {"predictions": "8d"}}}, [True, False]),
+    ],
+    ids=str,
+)
+def test_closed_days_and_a_stated_silence_put_off_the_next_batch(settings, overdue):
+    through = 20_000 * DAY  # the start of 4 October 2024
+    streams, promised = ("chargebacks", "predictions"), Completeness((Promise(through, through),))
+    state = CountsState(feeds={name: Feed(completeness=promised) for name in streams})
+    counts = Counts(Monitor.model_validate(MONITOR | settings), state)
+    assert [is_batch_overdue(counts, name, through + 3 * DAY) for name in streams] == overdue
+    assert all(is_batch_overdue(counts, name, through + 9 * DAY) for name in streams)
 
 
 def test_a_late_file_is_a_missing_feed_until_it_comes(tmp_path):

@@ -46,13 +46,18 @@ def check_feeds(
         if counts.monitor.ignores_unmatched(source):
             health[name] = replace(health[name], recent_unmatched=0)
         # A late batch is no outage, since the watermark waits for it and so no estimate takes it for silence.
-        completeness, longest = (
-            counts.feeds[name].completeness,
-            counts.monitor.estimation.longest_silence_of(name),
-        )
-        if completeness and completeness.is_late(cohorts.now, cohorts.horizon, longest):
+        if is_batch_overdue(counts, name, cohorts.now):
             health[name] = replace(health[name], missing=True, is_late=True)
     return health, outages
+
+
+def is_batch_overdue(counts: Counts, stream: str, now: int) -> bool:
+    """Closed days do not count towards the wait."""
+    monitor, completeness = counts.monitor, counts.feeds[stream].completeness
+    if not completeness:
+        return False
+    now = completeness.through + round(open_time(completeness.through, now, monitor))
+    return completeness.is_late(now, monitor.horizon or 0, monitor.estimation.longest_silence_of(stream))
 
 
 def without_rests(

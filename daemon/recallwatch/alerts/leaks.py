@@ -11,7 +11,6 @@ from itertools import product
 
 import numpy as np
 
-from recallwatch.config.calendar import milliseconds
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.delays import Triangle
 from recallwatch.estimate.label_flow import STEPS, STEPS_IN_A_HORIZON, Flow, LabelFlow
@@ -31,7 +30,7 @@ _LIKELY, _CLEAR, _CERTAIN = 1.65, 3.1, 4
 
 def follow_leaks(labels: LabelFlow, before: list[Leak]) -> list[Leak]:
     """Those of the last look as they stand now, and any new one. Each source's are in order of time."""
-    cohorts, resent = labels.cohorts, labels.counts.monitor.estimation.resent_before
+    cohorts, resent = labels.cohorts, labels.counts.monitor.estimation.resent_by(labels.cohorts.now)
     if not (cohorts.timed and cohorts.watermark) or cohorts.warming_up:
         return before
     leaks = []
@@ -41,7 +40,7 @@ def follow_leaks(labels: LabelFlow, before: list[Leak]) -> list[Leak]:
         if all(one.until for one in own) and (new := steps.new_leak()):
             own += [new] * all(new.since > (one.until or 0) for one in own)
         leaks += [one for one in own if not steps.is_made_good(one)]
-    return [one for one in leaks if not resent or one.since >= milliseconds(resent)]
+    return [one for one in leaks if not resent or one.since >= resent]
 
 
 class _Steps:

@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from recallwatch.config.base import Duration, Section
-from recallwatch.config.calendar import Moment
+from recallwatch.config.calendar import Moment, milliseconds
+from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.time import DAY, parse_duration
 
 _ROUND_LENGTHS = (
@@ -46,14 +47,22 @@ class Estimation(Section):
     """The share of positives that is reported after each delay, such as `{7d: 0.1, 20d: 0.5, 45d: 0.9}`.
     It stands in until the curve is learned, and may be given for `flagged` and `passed` apart."""
     longest_silence: Duration | dict[str, Duration] | None = None
-    """A label source with no label and no heartbeat for this long is missing. May be set by source."""
+    """A label source with no label and no heartbeat for this long is missing. It may be set by source,
+    and there the key `predictions` says how far behind a batch of predictions may be."""
     resent_before: Moment | None = None
     """Labels that were lost before this time have been sent again, so they no longer widen the intervals.
-    If a source thinned out before this time, its thinner flow is taken as right. With no zone, it is UTC."""
+    If a source thinned out before this time, its thinner flow is taken as right. With no zone, it is UTC.
+    It has no effect until that time has come."""
 
-    def longest_silence_of(self, source: str) -> int | None:
-        given = self.longest_silence
-        return given.get(source) if isinstance(given, dict) else given
+    def resent_by(self, now: int) -> int | None:
+        """A time that is still to come, such as a mistyped year, must not hide any loss."""
+        time = milliseconds(self.resent_before) if self.resent_before else None
+        return time if time and time <= now else None
+
+    def longest_silence_of(self, stream: str) -> int | None:
+        if isinstance(given := self.longest_silence, dict):
+            return given.get(stream)
+        return None if stream == PREDICTIONS else given
 
 
 def default_windows(horizon: int) -> list[str]:

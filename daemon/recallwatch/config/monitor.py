@@ -168,7 +168,7 @@ class Monitor(Section):
         if "predictions" in self.source_names:
             raise ValueError("a label source cannot be called 'predictions'; give it another `name`")
         silences = self.estimation.longest_silence
-        if isinstance(silences, dict) and (strangers := silences.keys() - set(self.source_names)):
+        if isinstance(silences, dict) and (strangers := silences.keys() - self.streams.keys()):
             raise ValueError(
                 f"estimation.longest_silence names {min(strangers)!r}, "
                 f"but the label sources are {', '.join(self.source_names)}"

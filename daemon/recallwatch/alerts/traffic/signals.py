@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from recallwatch.alerts.feeds import is_batch_overdue
 from recallwatch.alerts.state import AlertState
 from recallwatch.alerts.traffic.flag_rate import REMEMBERED, WINDOWS, Anomaly, calm, ended, ongoing, watch
 from recallwatch.alerts.traffic.quiet import has_stopped
@@ -26,7 +27,7 @@ def signals(counts: Counts, now: int, watermark: int | None, state: AlertState) 
         return Signals(), state
     last = min(feed.last_time, now)
     rows = rows.where(slice(*rows["time"].searchsorted([PAST, last], "right")))
-    if feed.completeness and feed.completeness.is_late(now, counts.monitor.horizon or 0):
+    if is_batch_overdue(counts, PREDICTIONS, now):
         return Signals(predictions_stopped=True), state
     watermark = delivered_through(watermark, [feed])  # The wait for the next batch is no silence.
     read = feed.last_arrival if watermark is None else min(now, watermark)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recallwatch.config.calendar import milliseconds
 from recallwatch.estimate.cohorts import Cohorts, ratio, sums
 from recallwatch.estimate.labels.audits import RankedSource, differ, ranked_sources
 from recallwatch.estimate.labels.horizon import Overdue, overdue_labels
@@ -67,8 +66,8 @@ class LabelLoss:
                 (every_uncounted["source"] == source.code) & (every_uncounted.count > 0)
             )
             lost = [*self._unmatched(source, uncounted, counted), *self._unreadable(source, uncounted)]
-            if resent := counts.monitor.estimation.resent_before:
-                lost = [one for one in lost if one.since >= milliseconds(resent)]
+            if resent := counts.monitor.estimation.resent_by(cohorts.now):
+                lost = [one for one in lost if one.since >= resent]
             unmatched = sum(one.labels for one in self._recent(lost, "unmatched") if one.value == POSITIVE)
             if overdue := overdue_labels(uncounted, unmatched, own, cohorts, counts.monitor):
                 self.overdue[source.name] = overdue
