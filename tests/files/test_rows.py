@@ -221,3 +221,18 @@ def test_files_with_one_index_in_two_orders_do_not_go_row_by_row_unasked(write):
 def test_joined_tables_with_their_columns_in_different_orders_are_refused(write):
     file = write("f.csv", "id,prediction,label\n1,1,0\nid,label,prediction\n2,1,0\n")
     assert "line 3: the header comes again" in report(file).refusal
+
+
+def test_of_two_classes_with_one_time_the_same_counts_in_any_order(tmp_path):
+    def accuracy(first, second):
+        (made := tmp_path / "made.csv").write_text(
+            f"id,time,prediction\n1,2026-01-01,{first}\n2,2026-01-01,{second}\n3,2026-01-01,cat\n"
+        )
+        (truths := tmp_path / "truths.csv").write_text(
+            f"id,time,label\n3,2026-01-02,{first}\n3,2026-01-02,{second}\n"
+        )
+        return report(made, truths, "--task", "multiclass", "--unlabelled", "unknown").row()["metrics"][
+            "accuracy"
+        ]
+
+    assert accuracy("cat", "dog") == accuracy("dog", "cat") in (0, 1)

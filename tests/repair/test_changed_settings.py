@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from recallwatch.model.time import DAY
 from tests.daemon.traffic import now
 from tests.files.support import recallwatch, report
@@ -17,6 +19,34 @@ def test_check_sees_sent_events_that_no_checkpoint_holds(tmp_path):
         for status, options in (2, []), (0, ["--accept", "monitors.fraud.predictions.fields.id"]):
             told = recallwatch("check", "--config", daemon.write_config(), *options)
             assert (told.status, "recallwatch send --replace" in told.out) == (status, True)
+
+
+def test_check_keeps_a_source_whose_sent_events_are_not_counted_yet(tmp_path):
+    both = MONITOR | {"labels": [{"name": "chargebacks"}, {"name": "reviews"}]}
+    daemon = InProcess(tmp_path, {"fraud": both}, checkpoint_interval="1h")
+    with daemon.running():
+        daemon.post("reviews", [{"id": "a", "time": now(), "label": 1}])
+        daemon.settings["monitors"] = {"fraud": MONITOR}
+        told = recallwatch("check", "--config", daemon.write_config(), "--accept", "monitors.fraud.labels")
+        assert (told.status, "sent to 'reviews' and are not counted yet" in told.out) == (2, True)
+
+
+@pytest.mark.parametrize("rate", [1, 3])
+def test_a_label_that_comes_again_under_another_exchange_rate_is_a_duplicate(tmp_path, rate):
+    def monitor(rate):
+        source = {"name": "chargebacks", "fields": {"amount": "amount"}, "amount_scale": {"EUR": rate}}
+        return {"fraud": MONITOR | {"labels": source, "cost": {"fn": {"amount": 1}}}}
+
+    label = {"id": "a", "time": now() - DAY, "label": 1, "amount": 50, "currency": "EUR"}
+    daemon = InProcess(tmp_path, monitor(2))
+    with daemon.running():
+        daemon.post("predictions", [{"id": "a", "time": now() - 2 * DAY, "prediction": 0, "amount": 1}])
+        assert fates(daemon.post("chargebacks", [label])) == {"accepted": 1}
+    daemon.settings["monitors"] = monitor(rate)
+    daemon.write_config()
+    with daemon.running():
+        assert fates(daemon.post("chargebacks", [label])) == {"duplicate": 1}
+        assert fates(daemon.post("chargebacks", [label | {"amount": 40}])) == {"accepted": 1}
 
 
 def test_check_tells_what_a_start_would_do_while_the_daemon_runs(tmp_path):

@@ -9,8 +9,10 @@ import pytest
 from kafka import TopicPartition
 
 from recallwatch.config.monitor import Monitor
+from recallwatch.errors import UsageError
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.state.fingerprint import accepted_keys
+from recallwatch.runtime.state.rereading import mapping_digest
 from tests.cluster.replicas import Replicas, command
 from tests.daemon.simulated import ClusterMachine, Machine
 from tests.daemon.traffic import Traffic, now
@@ -122,6 +124,43 @@ def test_what_is_forgotten_stays_as_it_was_and_is_named(tmp_path, kind):
         arrivals = machine.counts.rows("arrivals")
         assert (arrivals.count.sum(), arrivals.count.min() > 0, set(arrivals["status"])) == (78, True, {2})
         assert {one.setting for one in feed.repairs.outdated} == {"values"}
+
+
+def test_a_replica_with_another_mapping_takes_no_part_in_a_reading(tmp_path):
+    with ClusterMachine(tmp_path, batch=10, horizon="10d") as machine:
+        machine.send("predictions", [{"id": n, "prediction": 0} for n in range(50)])
+        machine.send("labels", [{"id": n, "label": "fraud" if n % 2 else 0} for n in range(50)])
+        machine.start()
+        machine.catch_up()
+        machine.stop()
+        right = {"values": {"fraud": 1}}
+        reconfigure(machine, read_again=[LABELS], labels=right)
+        machine.start()
+        machine.step()
+        machine.stop()
+        reconfigure(machine, labels={"values": {"fraud": 1, "scam": 1}})
+        with pytest.raises(UsageError, match=f"start with --read-again {LABELS}"):
+            machine.start()
+        reconfigure(machine, labels=right)
+        machine.start()
+        machine.catch_up()
+        assert machine.truths() == {(0, 0): 25, (0, 1): 25}
+
+
+def test_a_topic_is_read_again_for_all_that_changes_what_its_messages_give():
+    def digest(**labels):
+        given = {"predictions": {"topic": "p"}, "horizon": "10d", "unlabelled": "negative"}
+        given["labels"] = {"topic": "labels", "fields": {"amount": "sum"}} | labels
+        return mapping_digest(Monitor.model_validate(given), "labels")
+
+    changes = [
+        {},
+        {"format": "avro", "registry": {"url": "http://localhost:8081"}},
+        {"amount_scale": {"EUR": 1}},
+        {"amount_scale": {"EUR": 1, "GBP": 2}},
+    ]
+    assert len({digest(**change) for change in changes}) == len(changes)
+    assert digest(amount_scale={"EUR": 1}) == digest(amount_scale={"EUR": 2})
 
 
 def notes(daemon):

@@ -10,9 +10,12 @@ import pytest
 from recallwatch.model.events import Labels
 from recallwatch.model.messages import Messages
 from recallwatch.model.time import MINUTE
+from recallwatch.runtime.ingest.counting import shipment_decoders
+from recallwatch.runtime.pipeline import Pipeline, Progress
 from recallwatch.sources.inbox import topic
 from recallwatch.sources.inbox.shipment import Shipment, pack_shipment
 from recallwatch.sources.inbox.topic import InboxCursor, PartitionInbox
+from recallwatch.sources.kafka.progress import Skipped
 from recallwatch.sources.kafka.reader import Fetched, Position
 from recallwatch.sources.source import StreamId
 from tests.cluster.replicas import command
@@ -65,6 +68,17 @@ def test_a_shipment_counts_once_and_whole_wherever_its_reader_restarts(monkeypat
     clock[0] += 11 * MINUTE
     assert not read(inbox, at, at)
     assert inbox.cursor.start.offset == len(partition), "an unfinished shipment holds up trimming no longer"
+
+
+def test_records_that_the_inbox_lost_are_missed_by_every_stream():
+    streams = [STREAM, StreamId("fraud", "predictions")]
+    inbox = PartitionInbox("inbox", InboxCursor(), streams, pytest.fail, lambda: MINUTE)
+    inbox.receive(Fetched([], [Skipped("inbox", 0, 7, "retention")]), None, None)
+    progress = {stream: Progress() for stream in streams}
+    deliveries = Pipeline(inbox, shipment_decoders(progress), lambda: MINUTE, progress).step(0)
+    lost = {one.stream: one.skipped for one in deliveries}
+    assert [lost[stream].skipped for stream in streams] == [{"retention": 7}] * 2
+    assert [loss.labels for loss in lost[STREAM].losses] == [7]
 
 
 def test_a_full_disk_is_no_success():

@@ -57,7 +57,8 @@ def test_everyday_changes_keep_every_count(folder, change):
     ("task", "before", "added", "is_refused"),
     [
         ("binary", {}, {"fraud": 1}, False),
-        ("binary", {}, {"yes": 1, "N/A": None}, False),
+        ("binary", {}, {"yes": 1}, False),
+        ("binary", {}, {"N/A": 0}, True),
         ("binary", {"fraud": 1}, {"*": 0}, False),
         ("binary", {"*": 0}, {"fine": 0}, False),
         ("binary", {"*": 0}, {"fraud": 1}, True),

@@ -97,6 +97,7 @@ class Labels(Events):
     value: Ints  # WITHDRAWN, NEGATIVE or POSITIVE; with several classes, positive as for `flagged`
     order: Floats | None = None  # It decides between labels of one time, and is NaN where not given.
     amount: Floats | None = None  # in major units; NaN where not given
+    stated_amount: Floats | None = None  # in its own currency, where an exchange rate was applied
 
 
 E = TypeVar("E", Predictions, Labels)

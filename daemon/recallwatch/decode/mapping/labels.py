@@ -1,5 +1,7 @@
 """The fields of a label."""
 
+from typing import Any
+
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
@@ -13,7 +15,7 @@ from recallwatch.decode.mapping.fields import FieldReader
 from recallwatch.decode.mapping.values import ABSENT, BAD_SCORE, MARKED_MISSING, UNREADABLE
 from recallwatch.decode.scalars import is_absent
 from recallwatch.model.arrays import Floats, Ints, places_in_runs
-from recallwatch.model.events import NO_TIME, WITHDRAWN, Labels
+from recallwatch.model.events import LARGEST_AMOUNT, NO_TIME, WITHDRAWN, Labels
 from recallwatch.model.losses import fingerprints
 from recallwatch.model.time import FOREVER, MINUTE
 
@@ -60,7 +62,7 @@ class LabelReader(FieldReader[Labels]):
             value=value,
             classes=decisions.classes,
             order=self._order(frame),
-            amount=self._amounts(fates),
+            **self._amounts(fates),
         )
         fates.recognise_rejected(lambda rows: self._fingerprints(labels, frame, rows, now))
         return labels
@@ -87,10 +89,15 @@ class LabelReader(FieldReader[Labels]):
         before: Ints = np.searchsorted(earlier, times, "right") - np.searchsorted(earlier, times)
         return before + places_in_runs(times)
 
-    def _amounts(self, fates: Fates) -> Floats | None:
+    def _amounts(self, fates: Fates) -> dict[str, Any]:
         """A label need have none, since the prediction's then stands."""
-        amount = self._numbers("amount", fates.frame)
-        return None if amount is None else self._scaled(amount, fates, is_needed=~np.isnan(amount))
+        if (stated := self._numbers("amount", fates.frame)) is None:
+            return {}
+        amount = self._scaled(stated, fates, is_needed=~np.isnan(stated))
+        if not isinstance(self._scale, dict):
+            return {"amount": amount}
+        is_usable = ~np.isnan(amount) & (np.abs(stated) <= LARGEST_AMOUNT)
+        return {"amount": amount, "stated_amount": np.where(is_usable, stated, np.nan)}
 
     def _order(self, frame: Frame) -> Floats | None:
         """It only breaks ties, so a label without a usable one still counts."""

@@ -114,7 +114,7 @@ class ValueMap:
         unnamed = "\0"  # stands for all that "*" covers
         for value in (None, unnamed, *TRUTH_SPELLINGS, *self._named):
             before, after = (one.meaning(value)._replace(basis=Basis.NONE) for one in (earlier, self))
-            if before != after and before.state not in (UNREADABLE, MARKED_MISSING):
+            if before != after and before.state != UNREADABLE:
                 return False
         return True
 

@@ -11,7 +11,7 @@ from recallwatch.runtime.cluster.offline import read_cluster_view
 from recallwatch.runtime.cluster.topics import Topics
 from recallwatch.runtime.single.database import DATABASE, Database
 from recallwatch.runtime.state.fingerprint import changes_of, is_read_again, refusal_of, refuse_removal
-from recallwatch.runtime.state.saved import SavedMonitor
+from recallwatch.runtime.state.saved import SavedMonitor, refusal_of_uncounted
 from recallwatch.sources.files.scratch import scratch_folder
 from recallwatch.sources.inbox.journal import Journal, copy_journal
 from recallwatch.sources.kafka.reach import explained
@@ -24,6 +24,7 @@ class StateCheck:
         self._settings, self._accepted = settings, accepted
         self.refused: list[str] = []  # the settings for which the daemon would not start
         self._waiting: set[StreamId] = set()  # the streams with events that may not be counted yet
+        self._refusals: dict[str, str] = {}  # by setting, those that no change of a setting explains
 
     def lines(self) -> Iterator[str]:
         place, stored = self._stored()
@@ -41,6 +42,8 @@ class StateCheck:
                 )
             elif name not in stored:
                 effects.append(f"monitors.{name} is new, and counts from the start of its topics.")
+        self.refused += self._refusals
+        effects += (f"It would be refused: {refusal}." for refusal in self._refusals.values())
         if not effects:
             yield from ("", f"A start with this file leaves the counts in {place} as they are.")
             return
@@ -61,12 +64,15 @@ class StateCheck:
                     copy_journal(settings.state_dir, scratch)
                     with closing(Journal(scratch, checkpoint.sent_cursors)) as journal:
                         self._waiting = set(journal.uncounted)
+            for name, monitor in settings.monitors.items():
+                if refusal := refusal_of_uncounted(name, monitor, self._waiting_of(name)):
+                    self._refusals[f"monitors.{name}.labels"] = refusal
             return str(settings.state_dir), stored
         topics = Topics(settings)
         place = f"the cluster {topics.cluster.name}"
         with explained(settings.kafka, f"read {place}"):
-            view = read_cluster_view(topics)
-        self._waiting = view.passed_on
+            view = read_cluster_view(topics, self._accepted)
+        self._waiting, self._refusals = view.passed_on, view.refused_readings()
         for shard in range(topics.cluster.shards):
             for name, saved in view.state_of(shard)[0].monitors.items():
                 stored.setdefault(name, []).append(saved)

@@ -1,7 +1,7 @@
 """Reads a cluster's state straight from its topics, for commands that are no replica."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +19,8 @@ from recallwatch.store.join.joiner import Joiner
 from recallwatch.store.join.records import Records, concatenate
 
 
-def read_cluster_view(topics: Topics) -> ClusterView:
-    cluster_view = ClusterView(topics, ())
+def read_cluster_view(topics: Topics, accepted: Collection[str] = ()) -> ClusterView:
+    cluster_view = ClusterView(topics, accepted)
     for fetched in _read_to_end(topics, [topics.tables], None):
         cluster_view.receive(fetched, None)
     return cluster_view

@@ -68,7 +68,10 @@ class ReadingHalf:
                 read = as_read(self._feed(stream).repairs.reading, delivery.records, delivery.decoded)
                 self._pass_on(Shipment(stream, read.events, unjoined))
         for delivery in self._sent.step(0):
-            self._pass_on(delivery.records)
+            if delivery.skipped:
+                self._feed(delivery.stream).absorb(delivery.skipped)
+            if delivery.records is not None:
+                self._pass_on(delivery.records)
         self._header.inbox = self.inbox.cursor
         return delivery is not None
 

@@ -146,5 +146,5 @@ class Topics:
                 )
         except errors.KafkaError as error:
             log.warning(_NOT_TRIMMED, type(error).__name__)
-        except RecallwatchError as error:  # as when a password's file has gone
+        except Exception as error:  # as when a password's file has gone; nobody awaits this call
             log.warning(_NOT_TRIMMED, error)

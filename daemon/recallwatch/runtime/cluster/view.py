@@ -20,7 +20,14 @@ from recallwatch.runtime.cluster.share import Share
 from recallwatch.runtime.cluster.shuffle import slowest_watermark
 from recallwatch.runtime.cluster.topics import KINDS, MissingRecords, Topics
 from recallwatch.runtime.pipeline import earliest
-from recallwatch.runtime.state.fingerprint import fingerprint_of, refuse_changes, refuse_removal
+from recallwatch.runtime.state.fingerprint import (
+    fingerprint_of,
+    is_read_again,
+    refuse_changes,
+    refuse_removal,
+    stream_key,
+)
+from recallwatch.runtime.state.rereading import mapping_digest
 from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
@@ -50,6 +57,11 @@ class ClusterView:
         self.monitors = topics.settings.monitors
         self._configured = {name: fingerprint_of(monitor) for name, monitor in self.monitors.items()}
         self._digests = {name: settings_digest(monitor) for name, monitor in self.monitors.items()}
+        self._mappings = {
+            StreamId(name, stream): mapping_digest(monitor, stream)
+            for name, monitor in self.monitors.items()
+            for stream in monitor.streams
+        }
         self._parts = [_ShardState() for _ in range(topics.cluster.shards)]
         self._merged: dict[str, MergedCounts] = {}
         self.alert_states = {name: AlertState() for name in self.monitors}
@@ -126,6 +138,28 @@ class ClusterView:
                         refuse_removal(name, self._accepted)
                 elif saved.fingerprint != self._configured[name]:
                     refuse_changes(name, saved.fingerprint, self.monitors[name], (), self._accepted)
+        for refusal in self.refused_readings().values():
+            raise UsageError(refusal)
+
+    def refused_readings(self) -> dict[str, str]:
+        """By the stream's key: why this replica cannot take part in a reading that is under way."""
+        refusals = {}
+        for (name, stream), mapping in self._mappings.items():
+            latest = self._readings[name].get(stream)
+            if not latest or is_read_again(name, stream, self._accepted):
+                continue
+            saved = (header.monitors[name] for header in self._headers() if name in header.monitors)
+            readings = [one.repairs(stream).reading for one in saved if stream in one.engine.counts.feeds]
+            if any(
+                one.number == latest.number and one.is_under_way and one.mapping not in ("", mapping)
+                for one in readings
+            ):
+                key = f"monitors.{name}.{stream_key(stream)}"
+                refusals[key] = (
+                    f"the topic of {key} is being read again under other settings. Use those until that is "
+                    f"done, or start with --read-again {key} to begin anew under these"
+                )
+        return refusals
 
     def state_of(self, shard: int) -> tuple[Header, dict[str, Blocks]]:
         """For its new owner to go on from."""

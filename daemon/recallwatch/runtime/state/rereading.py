@@ -1,5 +1,6 @@
 """`run --read-again`: a stream goes back to the start of its topic, and notes how much that still holds."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,11 @@ from recallwatch.model.feeds import PREDICTIONS
 from recallwatch.model.messages import Messages
 from recallwatch.model.repairs import Coverage, PartitionHead, Reading
 from recallwatch.runtime.pipeline import Progress
-from recallwatch.runtime.state.fingerprint import is_read_again, stream_key
+from recallwatch.runtime.state.fingerprint import fingerprint_of, is_read_again, stream_key
 from recallwatch.runtime.state.saved import SavedMonitor
 from recallwatch.sources.kafka.subscription import topic_cursor
+
+log = logging.getLogger(__name__)
 
 
 def start_readings(
@@ -32,23 +35,31 @@ def start_readings(
         if stream in others and others[stream].number > own.number:
             latest = others[stream]
         number, mapping = latest.number, latest.mapping
-        if is_read_again(name, stream, accepted) and mapping != (wanted := _digest(saved, monitor, stream)):
-            number, mapping = number + 1, wanted
+        if is_read_again(name, stream, accepted):
+            if mapping != (wanted := mapping_digest(monitor, stream)):
+                number, mapping = number + 1, wanted
+            elif not latest.is_under_way:
+                log.info("%s: %s was already read again under this mapping, so it is not now", name, stream)
         if number > own.number:
             _start(saved, stream, Reading(number, mapping, own.finished, losses=own.losses))
             started.append(stream)
     return started
 
 
-def _digest(saved: SavedMonitor, monitor: Monitor, stream: str) -> str:
+def mapping_digest(monitor: Monitor, stream: str) -> str:
+    """Of all that decides what a message gives. Of exchange rates, only the currencies count."""
     shared = (
         "classes",
         "class_case",
         "keep_ids",
         *(("threshold", "shadow", "segments") * (stream == PREDICTIONS)),
     )
-    fields = monitor.streams[stream].fields.model_dump(mode="json", exclude_defaults=True)
-    settings = saved.fingerprint[stream_key(stream)], fields, [getattr(monitor, key) for key in shared]
+    own = monitor.streams[stream].model_dump(
+        mode="json", exclude_defaults=True, include={"fields", "format", "key_format", "heartbeat"}
+    )
+    scale = monitor.amount_scale_of(monitor.streams[stream])
+    settings = [own, fingerprint_of(monitor)[stream_key(stream)], [getattr(monitor, key) for key in shared]]
+    settings.append(sorted(scale) if isinstance(scale, dict) else scale)
     return xxh3_64_hexdigest(msgspec.json.encode(settings, order="sorted"))
 
 

@@ -57,11 +57,8 @@ class SavedMonitor(msgspec.Struct):
         """The `waiting` streams have sent events that are stored and not counted yet."""
         if waiting or not self.is_unused:
             refuse_changes(name, self.fingerprint, monitor, self.unused_streams - waiting, accepted)
-        if gone := waiting - monitor.streams.keys():
-            raise UsageError(
-                f"monitors.{name} has events that were sent to {min(gone)!r} and are not counted yet. "
-                "Start it once as it was configured before, stop it, and then make the change"
-            )
+        if refusal := refusal_of_uncounted(name, monitor, waiting):
+            raise UsageError(refusal)
 
     def adopt(self, monitor: Monitor, unused: Collection[str]) -> None:
         """Take the meaning of settings that were checked. No event of the `unused` streams was accepted."""
@@ -101,6 +98,16 @@ class SavedMonitor(msgspec.Struct):
         counts.codebook.sources[counts.codebook.sources.index(old)] = new
         counts.feeds[new], self.progress[new] = counts.feeds.pop(old), self.progress.pop(old)
         self.fingerprint[stream_key(new)] = self.fingerprint.pop(stream_key(old))
+
+
+def refusal_of_uncounted(name: str, monitor: Monitor, waiting: Set[str]) -> str | None:
+    """A stream cannot go while events that were sent to it wait to be counted."""
+    if not (gone := waiting - monitor.streams.keys()):
+        return None
+    return (
+        f"monitors.{name} has events that were sent to {min(gone)!r} and are not counted yet. "
+        "Start it once as it was configured before, stop it, and then make the change"
+    )
 
 
 def newest_record(monitors: Iterable[SavedMonitor]) -> int:

@@ -172,6 +172,8 @@ class PartitionInbox:
                 *(skip.topic, skip.reason),
             )
             delivered, self._unfinished = 0, {}
+            # Nothing says which streams they were of, so each of them may lack them.
+            self._batches += [Batch(one, None, skipped={skip.reason: skip.records}) for one in self._streams]
         for messages in (messages for messages in own.messages if messages.topic == self.topic):
             for offset, piece in zip(messages.offset.tolist(), messages.values, strict=True):
                 if (

@@ -123,6 +123,8 @@ class Codebook(msgspec.Struct):
         if events.amount is not None:
             records["amount"] = _in_amount_units(events.amount)
             records["has_amount"] = (~np.isnan(events.amount)).astype(np.int64)
+        if events.stated_amount is not None:
+            records["stated_amount"] = _in_amount_units(events.stated_amount)
         return records
 
     def in_table_codes(self, records: Records) -> Records:

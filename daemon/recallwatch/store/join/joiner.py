@@ -19,7 +19,7 @@ from recallwatch.store.join.frontier import Frontier, Retention
 from recallwatch.store.join.items import CLAIMED, are_claimed, claims_for, with_claims_applied
 from recallwatch.store.join.key_filter import Probe
 from recallwatch.store.join.records import Records, concatenate, merge_by_key
-from recallwatch.store.join.resolve import Resolved, label_criteria, resolve
+from recallwatch.store.join.resolve import Resolved, resolve
 from recallwatch.store.join.run import key_ranges
 from recallwatch.store.join.scorings import MOST_RECORDS_FOR_AN_ID, Arranged, arrange
 from recallwatch.store.join.store import Manifest, Store
@@ -188,7 +188,10 @@ class Joiner:
         rivals = concatenate([old, new.take(in_key_order[rows])])
         if self.horizon:  # From here on, only labels of one horizon are rivals.
             rivals = Records(rivals, key=_horizon_keys(rivals, self.horizon))
-        identity = [rivals[one] for one in ("source", "weight", *label_criteria(rivals))]
+        # A label that comes again under another exchange rate is still the same label.
+        identity = [np.where(rivals["stated_amount"], rivals["stated_amount"], rivals["amount"])]
+        identity += [rivals[one] for one in ("has_amount", "weight", "source", "time", "order", "value")]
+        identity += [rivals[one] for one in (*rivals.class_columns, "key")]
         # Of copies, the one that was written first shows best how far ahead their date is. Else the first
         # one read stays first, as the sort is stable.
         order = np.lexsort([-rivals["ahead"], *identity] if "ahead" in rivals else identity)

@@ -47,6 +47,7 @@ COLUMNS = {
     "value": "WITHDRAWN, NEGATIVE or POSITIVE",
     "id.": "see `ids`",
     "has_amount": "1 if it has an `amount` of its own",
+    "stated_amount": "that amount in its own currency, where an exchange rate was applied",
     "lag": "arrival less time",
     "order": "what decides between labels of one time; 0 if none was given",
     # Added by `resolve`, and never stored:

@@ -78,7 +78,7 @@ def _resolve(predictions: Records, labels: Records, horizon: int | None, codeboo
     np.maximum.at(labels["status"], label, ON_PASSED + items["side"][item])
 
     opens = run_starts(item)
-    precedence = _precedence(labels)
+    precedence = _precedence(labels, codebook)
     if not opens.all():
         order = np.lexsort((precedence[label], delay, item))
         label, delay = label[order], delay[order]
@@ -140,17 +140,15 @@ def _with_champions(predictions: Records, codebook: Codebook) -> Records:
     return items
 
 
-def label_criteria(labels: Records) -> list[str]:
-    """The columns that decide which of one source's labels wins, the weakest first."""
-    return ["amount", "has_amount", *labels.class_columns, "value", "order", "time", "key"]
-
-
-def _precedence(labels: Records) -> Ints:
+def _precedence(labels: Records, codebook: Codebook) -> Ints:
     """A distinct number for each label; among one id's, it is higher for the label that wins."""
     precedence = np.arange(labels.size)
     opens = run_starts(labels["key"])
-    if len(rivals := np.flatnonzero(~(opens & np.roll(opens, -1)))):
-        precedence[rivals[np.lexsort([labels[name][rivals] for name in label_criteria(labels)])]] = rivals
+    if len(at := np.flatnonzero(~(opens & np.roll(opens, -1)))):
+        rivals = labels.take(at)
+        weakest_first = [rivals["amount"], rivals["has_amount"], *codebook.class_identities(rivals)]
+        weakest_first += [rivals[name] for name in ("value", "order", "time", "key")]
+        precedence[at[np.lexsort(weakest_first)]] = at
     return precedence
 
 
