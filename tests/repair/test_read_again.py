@@ -12,7 +12,7 @@ from recallwatch.config.monitor import Monitor
 from recallwatch.errors import UsageError
 from recallwatch.model.time import DAY, HOUR
 from recallwatch.runtime.state.fingerprint import accepted_keys
-from recallwatch.runtime.state.rereading import mapping_digest
+from recallwatch.runtime.state.rereading import reading_digest
 from tests.cluster.replicas import Replicas, command
 from tests.daemon.simulated import ClusterMachine, Machine
 from tests.daemon.traffic import Traffic, now
@@ -151,7 +151,7 @@ def test_a_topic_is_read_again_for_all_that_changes_what_its_messages_give():
     def digest(**labels):
         given = {"predictions": {"topic": "p"}, "horizon": "10d", "unlabelled": "negative"}
         given["labels"] = {"topic": "labels", "fields": {"amount": "sum"}} | labels
-        return mapping_digest(Monitor.model_validate(given), "labels")
+        return reading_digest(Monitor.model_validate(given), "labels")
 
     changes = [
         {},

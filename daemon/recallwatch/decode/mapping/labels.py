@@ -1,7 +1,5 @@
 """The fields of a label."""
 
-from typing import Any
-
 import numpy as np
 
 from recallwatch.config.monitor import Monitor
@@ -57,12 +55,14 @@ class LabelReader(FieldReader[Labels]):
             "label", fates, np.where(decisions.state == BAD_SCORE, UNREADABLE, decisions.state)
         )
         value = np.where(decisions.state < ABSENT, decisions.state, WITHDRAWN)
+        amount, stated_amount = self._amounts(fates)
         labels = Labels(
             **common,
             value=value,
             classes=decisions.classes,
             order=self._order(frame),
-            **self._amounts(fates),
+            amount=amount,
+            stated_amount=stated_amount,
         )
         fates.recognise_rejected(lambda rows: self._fingerprints(labels, frame, rows, now))
         return labels
@@ -89,15 +89,15 @@ class LabelReader(FieldReader[Labels]):
         before: Ints = np.searchsorted(earlier, times, "right") - np.searchsorted(earlier, times)
         return before + places_in_runs(times)
 
-    def _amounts(self, fates: Fates) -> dict[str, Any]:
-        """A label need have none, since the prediction's then stands."""
+    def _amounts(self, fates: Fates) -> tuple[Floats | None, Floats | None]:
+        """After any exchange rate, and before it. Where a label has none, the prediction's stands."""
         if (stated := self._numbers("amount", fates.frame)) is None:
-            return {}
+            return None, None
         amount = self._scaled(stated, fates, is_needed=~np.isnan(stated))
         if not isinstance(self._scale, dict):
-            return {"amount": amount}
+            return amount, None
         is_usable = ~np.isnan(amount) & (np.abs(stated) <= LARGEST_AMOUNT)
-        return {"amount": amount, "stated_amount": np.where(is_usable, stated, np.nan)}
+        return amount, np.where(is_usable, stated, np.nan)
 
     def _order(self, frame: Frame) -> Floats | None:
         """It only breaks ties, so a label without a usable one still counts."""

@@ -42,8 +42,7 @@ class StateCheck:
                 )
             elif name not in stored:
                 effects.append(f"monitors.{name} is new, and counts from the start of its topics.")
-        self.refused += self._refusals
-        effects += (f"It would be refused: {refusal}." for refusal in self._refusals.values())
+        effects += (self._refuse(setting, refusal) for setting, refusal in self._refusals.items())
         if not effects:
             yield from ("", f"A start with this file leaves the counts in {place} as they are.")
             return
@@ -78,6 +77,10 @@ class StateCheck:
                 stored.setdefault(name, []).append(saved)
         return place, stored
 
+    def _refuse(self, setting: str, refusal: str) -> str:
+        self.refused.append(setting)
+        return f"It would be refused: {refusal}."
+
     def _is_used(self, name: str, parts: list[SavedMonitor]) -> bool:
         return bool(self._waiting_of(name)) or not all(saved.is_unused for saved in parts)
 
@@ -90,8 +93,7 @@ class StateCheck:
                 refuse_removal(name, self._accepted)
                 yield f"monitors.{name} is gone, and all its counts are deleted."
         except UsageError as refusal:
-            self.refused.append(f"monitors.{name}")
-            yield f"It would be refused: {refusal}."
+            yield self._refuse(f"monitors.{name}", str(refusal))
 
     def _of(self, name: str, saved: SavedMonitor, monitor: Monitor) -> Iterator[str]:
         forgotten = saved.engine.join.frontier.time
@@ -103,8 +105,7 @@ class StateCheck:
         unused = () if self._settings.cluster else saved.unused_streams - self._waiting_of(name)
         for change in changes_of(saved.fingerprint, monitor, unused):
             if refusal := refusal_of(name, change, monitor, self._accepted):
-                self.refused.append(f"monitors.{name}.{change.key}")
-                yield f"It would be refused: {refusal}."
+                yield self._refuse(f"monitors.{name}.{change.key}", refusal)
             else:
                 is_repaired = change.stream and is_read_again(name, change.stream, self._accepted)
                 effect = f" The daemon will {change.effect}.{'' if change.stream else older}"

@@ -27,7 +27,7 @@ from recallwatch.runtime.state.fingerprint import (
     refuse_removal,
     stream_key,
 )
-from recallwatch.runtime.state.rereading import mapping_digest
+from recallwatch.runtime.state.rereading import reading_digest
 from recallwatch.runtime.state.saved import newest_record
 from recallwatch.runtime.worker import MonitorStatus
 from recallwatch.sources.kafka.reader import Fetched
@@ -58,7 +58,7 @@ class ClusterView:
         self._configured = {name: fingerprint_of(monitor) for name, monitor in self.monitors.items()}
         self._digests = {name: settings_digest(monitor) for name, monitor in self.monitors.items()}
         self._mappings = {
-            StreamId(name, stream): mapping_digest(monitor, stream)
+            StreamId(name, stream): reading_digest(monitor, stream)
             for name, monitor in self.monitors.items()
             for stream in monitor.streams
         }
@@ -138,8 +138,8 @@ class ClusterView:
                         refuse_removal(name, self._accepted)
                 elif saved.fingerprint != self._configured[name]:
                     refuse_changes(name, saved.fingerprint, self.monitors[name], (), self._accepted)
-        for refusal in self.refused_readings().values():
-            raise UsageError(refusal)
+        if refusals := self.refused_readings():
+            raise UsageError(next(iter(refusals.values())))
 
     def refused_readings(self) -> dict[str, str]:
         """By the stream's key: why this replica cannot take part in a reading that is under way."""

@@ -36,7 +36,7 @@ def start_readings(
             latest = others[stream]
         number, mapping = latest.number, latest.mapping
         if is_read_again(name, stream, accepted):
-            if mapping != (wanted := mapping_digest(monitor, stream)):
+            if mapping != (wanted := reading_digest(monitor, stream)):
                 number, mapping = number + 1, wanted
             elif not latest.is_under_way:
                 log.info("%s: %s was already read again under this mapping, so it is not now", name, stream)
@@ -46,7 +46,7 @@ def start_readings(
     return started
 
 
-def mapping_digest(monitor: Monitor, stream: str) -> str:
+def reading_digest(monitor: Monitor, stream: str) -> str:
     """Of all that decides what a message gives. Of exchange rates, only the currencies count."""
     shared = (
         "classes",
